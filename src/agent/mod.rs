@@ -1,0 +1,3 @@
+//! The agent loop, which turns and tasks share.
+
+pub mod plugin;

@@ -1,0 +1,110 @@
+//! Where extensions plug into a run: prompt text, named agents, commands, tools and hooks.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use crate::conversation::{ToolCall, ToolResult};
+use crate::protocol::{CustomCommand, Mode, SessionId, TaskId};
+use crate::tools::{Consent, Tool};
+
+/// What the user's and the project's files add. The default adds nothing.
+#[derive(Clone, Default)]
+pub struct Plugins {
+    /// Follows the system prompt, for turns and tasks.
+    pub instructions: String,
+    /// Named at start-up, such as `AGENTS.md` or `3 skills`.
+    pub loaded: Vec<String>,
+    pub agents: Vec<NamedAgent>,
+    pub commands: Option<Arc<dyn Commands>>,
+    pub tools: Option<Arc<dyn ToolSource>>,
+    pub hooks: Option<Arc<dyn Hooks>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NamedAgent {
+    pub name: String,
+    pub description: String,
+    pub prompt: String,
+    /// By our names; a trailing `*` matches any ending. `None` is every tool that a task can have.
+    pub tools: Option<Vec<String>>,
+    /// `None` inherits the session's.
+    pub model: Option<String>,
+    pub max_rounds: Option<u32>,
+}
+
+pub trait Commands: Send + Sync {
+    fn list(&self) -> Vec<CustomCommand>;
+
+    /// The prompt that `/NAME ARGUMENTS` stands for, or `None` for any other text. May block.
+    fn expand(&self, line: &str) -> Option<Result<String, String>>;
+}
+
+#[async_trait]
+pub trait ToolSource: Send + Sync {
+    /// The tools of this moment in a stable order, and warnings for the user. Called before every
+    /// request, so it is quick, but for a short wait the first time. Safe to drop.
+    async fn tools(&self) -> (Vec<Arc<dyn Tool>>, Vec<String>);
+
+    /// Does what `/mcp ARGUMENTS` says, and returns the lines to show. Safe to drop.
+    async fn control(&self, arguments: &str) -> String;
+
+    /// Ends every server, and waits for that.
+    async fn shut_down(&self);
+}
+
+#[async_trait]
+pub trait Hooks: Send + Sync {
+    /// Never dropped half-way: on a cancel it ends its processes, and only then returns.
+    async fn fire(&self, moment: Moment<'_>, scene: &Scene, cancel: &CancellationToken) -> Verdict;
+}
+
+pub enum Moment<'a> {
+    /// `source` is `startup`, `resume` or `clear`.
+    SessionStart {
+        source: &'a str,
+    },
+    /// `reason` is `clear` or `exit`.
+    SessionEnd {
+        reason: &'a str,
+    },
+    Prompt(&'a str),
+    BeforeTool(&'a ToolCall),
+    AfterTool(&'a ToolCall, &'a ToolResult),
+    /// `task` is set for a sub-agent. `repeated` says that a hook has already sent this run back to work.
+    Stop {
+        task: Option<TaskId>,
+        answer: &'a str,
+        repeated: bool,
+    },
+    BeforeCompaction {
+        manual: bool,
+        keep: &'a str,
+    },
+    /// A question waits for the user.
+    Notification(&'a str),
+}
+
+#[derive(Clone, Debug)]
+pub struct Scene {
+    pub session: SessionId,
+    pub log: PathBuf,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Verdict {
+    /// Refuses the prompt or the call, or sends a run that would stop back to work, with this reason.
+    pub block: Option<String>,
+    /// Ends the turn, with this reason.
+    pub halt: Option<String>,
+    pub consent: Consent,
+    /// The call's new arguments, under our names.
+    pub arguments: Option<String>,
+    /// For the model.
+    pub context: Vec<String>,
+    /// For the user.
+    pub warnings: Vec<String>,
+}

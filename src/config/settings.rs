@@ -1,0 +1,165 @@
+//! Every setting, with its default. `config.toml.example` shows the same keys.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use crate::protocol::{Api, Delivery, Mode, OnHangup};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Config {
+    /// `PROVIDER/MODEL`.
+    pub model: Option<String>,
+    pub providers: BTreeMap<String, Provider>,
+    /// By `PROVIDER/MODEL`, or by the bare model name.
+    pub prices: BTreeMap<String, Price>,
+    pub local: Local,
+    pub settings: Settings,
+    pub survey: Survey,
+    pub permissions: Permissions,
+    pub sandbox: Sandbox,
+    pub tasks: Tasks,
+    /// By event name.
+    pub hooks: BTreeMap<String, Vec<HookGroup>>,
+    pub mcp: BTreeMap<String, McpServer>,
+}
+
+/// A key left out keeps the value of the built-in provider of that name, if there is one.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Provider {
+    pub api: Option<Api>,
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
+    pub context_window: Option<u64>,
+    pub max_output_tokens: Option<u64>,
+    pub reasoning_effort: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    pub max_retries: Option<u32>,
+    pub first_byte_timeout_secs: Option<u64>,
+    pub stall_timeout_secs: Option<u64>,
+}
+
+/// US dollars a million tokens. A cache price left out is the input price.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Local {
+    /// A Hugging Face repository or the path of a GGUF file.
+    pub model: Option<String>,
+    pub context_window: Option<u64>,
+    /// More arguments for `llama-server`.
+    pub server_args: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub followup_behavior: Delivery,
+    pub on_hangup: OnHangup,
+    pub esc_timeout_ms: Option<u64>,
+    pub bell: bool,
+    pub timestamps: bool,
+    /// How long an approval waits while no terminal is attached.
+    pub detached_approval_secs: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            followup_behavior: Delivery::Steer,
+            on_hangup: OnHangup::Auto,
+            esc_timeout_ms: None,
+            bell: true,
+            timestamps: false,
+            detached_approval_secs: 300,
+        }
+    }
+}
+
+/// The engine clamps the numbers.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default)]
+pub struct Survey {
+    pub enabled: bool,
+    pub max_questions: i64,
+    pub timeout_secs: i64,
+}
+
+impl Default for Survey {
+    fn default() -> Self {
+        Self { enabled: false, max_questions: 3, timeout_secs: 120 }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Permissions {
+    pub mode: Mode,
+    pub allow: Vec<String>,
+    pub deny: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Sandbox {
+    pub network: bool,
+    pub writable: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default)]
+pub struct Tasks {
+    pub max_running: std::num::NonZeroUsize,
+    pub max_rounds: std::num::NonZeroU32,
+}
+
+impl Default for Tasks {
+    fn default() -> Self {
+        Self {
+            max_running: const { std::num::NonZeroUsize::new(8).unwrap() },
+            max_rounds: const { std::num::NonZeroU32::new(100).unwrap() },
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct HookGroup {
+    pub matcher: String,
+    pub hooks: Vec<Hook>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Hook {
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub command: String,
+    /// Seconds.
+    pub timeout: Option<f64>,
+}
+
+/// `command` for a stdio server, or `url` for streamable HTTP.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct McpServer {
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    /// For one call.
+    pub timeout_secs: Option<u64>,
+}

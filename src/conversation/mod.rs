@@ -1,0 +1,230 @@
+//! A provider-neutral conversation. It changes only by [`Change`]s, which are what the log stores,
+//! and a request can only see calls together with their results.
+
+mod message;
+mod reminder;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use message::*;
+
+use crate::protocol::{ToolStatus, ToolView};
+
+/// Cheap to clone: entries are shared.
+#[derive(Clone, Debug, Default)]
+pub struct Conversation {
+    epoch: Arc<Epoch>,
+    entries: Arc<Vec<Arc<Entry>>>,
+    open: Option<OpenExchange>,
+    /// Survey results of entries that compaction has replaced.
+    pinned: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Entry {
+    User(UserMessage),
+    Exchange(Exchange),
+}
+
+/// A reply, with one result for each of its calls.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Exchange {
+    reply: Reply,
+    results: Vec<ToolResult>,
+}
+
+impl Exchange {
+    pub fn reply(&self) -> &Reply {
+        &self.reply
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = (&ToolCall, &ToolResult)> {
+        self.reply.calls().zip(&self.results)
+    }
+}
+
+#[derive(Clone, Debug)]
+struct OpenExchange {
+    reply: Reply,
+    slots: Vec<Slot>,
+}
+
+#[derive(Clone, Debug)]
+enum Slot {
+    Empty,
+    Provisional(ToolResult),
+    Final(ToolResult),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Epoch(Epoch),
+    User(UserMessage),
+    Reply(Reply),
+    /// `index` counts the calls of the last reply.
+    Result {
+        index: usize,
+        result: ToolResult,
+    },
+    /// Stands as the result if the call is cut off, so that answers given so far are kept.
+    Provisional {
+        index: usize,
+        result: ToolResult,
+    },
+    /// Gives each call that has no result this one.
+    Closed(ToolResult),
+    /// All but the last `keep` entries give way to the summary.
+    Compacted {
+        summary: String,
+        keep: usize,
+    },
+    /// The model can't take images or PDFs. Messages with them that it never answered go too.
+    MediaDropped,
+}
+
+impl Conversation {
+    pub fn epoch(&self) -> &Epoch {
+        &self.epoch
+    }
+
+    /// The history for a request. A reply whose calls still run is not part of it yet.
+    pub fn entries(&self) -> &[Arc<Entry>] {
+        &self.entries
+    }
+
+    pub fn has_open_calls(&self) -> bool {
+        self.open.is_some()
+    }
+
+    pub fn apply(&mut self, change: Change) {
+        match change {
+            Change::Result { index, result } => return self.fill(index, Slot::Final(result)),
+            Change::Provisional { index, result } => return self.fill(index, Slot::Provisional(result)),
+            Change::Closed(result) => return self.close(&result),
+            _ => self.close(&ToolResult::new(
+                ToolStatus::Interrupted,
+                "Interrupted: steerline ended before this call finished. It may have run in part.",
+            )),
+        }
+        match change {
+            Change::Epoch(epoch) => {
+                self.epoch = Arc::new(epoch);
+                self.forget_reasoning();
+            }
+            Change::User(message) => self.push(Entry::User(message)),
+            Change::Reply(reply) => {
+                let slots = reply.calls().map(|_| Slot::Empty).collect();
+                self.open = Some(OpenExchange { reply, slots });
+                self.close_if_answered();
+            }
+            Change::Compacted { summary, keep } => self.compact(summary, keep),
+            Change::MediaDropped => self.drop_media(),
+            Change::Result { .. } | Change::Provisional { .. } | Change::Closed(_) => {}
+        }
+    }
+
+    /// The user's messages with images or PDFs that no reply has followed.
+    pub fn unanswered_with_media(&self) -> impl Iterator<Item = &UserMessage> {
+        self.entries[self.answered()..].iter().filter_map(|entry| match &**entry {
+            Entry::User(message) if message.media().next().is_some() => Some(message),
+            _ => None,
+        })
+    }
+
+    /// How many entries there are up to and including the last reply.
+    pub fn answered(&self) -> usize {
+        self.entries.iter().rposition(|entry| matches!(**entry, Entry::Exchange(_))).map_or(0, |last| last + 1)
+    }
+
+    fn push(&mut self, entry: Entry) {
+        Arc::make_mut(&mut self.entries).push(Arc::new(entry));
+    }
+
+    fn fill(&mut self, index: usize, value: Slot) {
+        let slot = self.open.as_mut().and_then(|open| open.slots.get_mut(index));
+        if let Some(slot @ (Slot::Empty | Slot::Provisional(_))) = slot {
+            *slot = value;
+            self.close_if_answered();
+        }
+    }
+
+    fn close_if_answered(&mut self) {
+        if self.open.as_ref().is_some_and(|open| open.slots.iter().all(|slot| matches!(slot, Slot::Final(_)))) {
+            self.close(&ToolResult::done(""));
+        }
+    }
+
+    fn close(&mut self, missing: &ToolResult) {
+        let Some(OpenExchange { reply, slots }) = self.open.take() else { return };
+        let results = slots.into_iter().map(|slot| match slot {
+            Slot::Empty => missing.clone(),
+            Slot::Provisional(result) | Slot::Final(result) => result,
+        });
+        self.push(Entry::Exchange(Exchange { reply, results: results.collect() }));
+    }
+
+    /// Signatures cover all that came before them, so none outlives a change to it.
+    fn forget_reasoning(&mut self) {
+        let is_bound = |block: &Block| block.opaque.is_some() || matches!(block.body, Body::Reasoning(_));
+        for entry in Arc::make_mut(&mut self.entries) {
+            if matches!(&**entry, Entry::Exchange(exchange) if exchange.reply.blocks.iter().any(is_bound))
+                && let Entry::Exchange(Exchange { reply, .. }) = Arc::make_mut(entry)
+            {
+                reply.blocks.retain(|block| !matches!(block.body, Body::Reasoning(_)));
+                reply.blocks.iter_mut().for_each(|block| block.opaque = None);
+            }
+        }
+    }
+
+    fn compact(&mut self, mut summary: String, keep: usize) {
+        let entries = Arc::make_mut(&mut self.entries);
+        for entry in entries.drain(..entries.len().saturating_sub(keep)) {
+            if let Entry::Exchange(exchange) = &*entry {
+                let surveys = exchange.results.iter().filter(|result| matches!(result.view, Some(ToolView::Survey(_))));
+                self.pinned.extend(surveys.map(|result| result.text.clone()));
+            }
+        }
+        if !self.pinned.is_empty() {
+            summary += "\n\nWhat the user answered earlier, word for word:\n";
+            summary += &self.pinned.join("\n");
+        }
+        entries.insert(0, Arc::new(Entry::User(UserMessage::new(UserKind::Summary, summary))));
+        self.forget_reasoning();
+    }
+
+    fn drop_media(&mut self) {
+        const NOTE: &str = "\n[An attached image or PDF was removed: this model can't take it.]";
+        let answered = self.answered();
+        let entries = Arc::make_mut(&mut self.entries);
+        let mut unanswered = entries.split_off(answered);
+        unanswered.retain(|entry| !entry.has_media());
+        for entry in entries.iter_mut().filter(|entry| entry.has_media()) {
+            match Arc::make_mut(entry) {
+                Entry::User(message) => {
+                    message.attachments.retain(|attachment| !attachment.is_media());
+                    message.text += NOTE;
+                }
+                Entry::Exchange(exchange) => {
+                    for result in exchange.results.iter_mut().filter(|result| !result.media.is_empty()) {
+                        result.media.clear();
+                        result.text += NOTE;
+                    }
+                }
+            }
+        }
+        entries.append(&mut unanswered);
+        self.forget_reasoning();
+    }
+}
+
+impl Entry {
+    pub fn has_media(&self) -> bool {
+        match self {
+            Self::User(message) => message.media().next().is_some(),
+            Self::Exchange(exchange) => exchange.results.iter().any(|result| !result.media.is_empty()),
+        }
+    }
+}

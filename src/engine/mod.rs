@@ -1,0 +1,1 @@
+//! The session actor: turns, queues, questions and tasks.

@@ -1,0 +1,1 @@
+//! What users bring: instructions, skills, commands, agents, hooks and MCP servers.

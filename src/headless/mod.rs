@@ -1,0 +1,1 @@
+//! The front ends for `-p`, `--json` and scripts.

@@ -1,0 +1,24 @@
+//! steerline: a line-oriented coding agent for the terminal.
+
+mod agent;
+mod app;
+mod cli;
+mod config;
+mod conversation;
+mod disk;
+mod engine;
+mod extensions;
+mod guard;
+mod headless;
+mod model;
+mod process;
+mod protocol;
+mod remote;
+mod slash;
+mod store;
+mod terminal;
+mod text;
+mod tools;
+mod transcript;
+
+fn main() {}

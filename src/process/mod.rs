@@ -1,0 +1,1 @@
+//! The supervisor that every child process runs under.

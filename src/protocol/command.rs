@@ -1,0 +1,95 @@
+//! What a front end can ask of the engine.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CallNumber, Delivery, Mode, Origin, QuestionId, StopKey};
+
+/// An argument of `None` asks for the current value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Command {
+    /// A message. The engine answers with `Accepted` or `Refused`.
+    Submit(Submission),
+    /// `!COMMAND`.
+    Shell(String),
+    /// Dismisses an open question that the user asked for; else stops the foreground work.
+    Cancel(StopKey),
+    Pause,
+    Continue,
+
+    ListQueues,
+    ClearQueues,
+    /// Drops the message with this number in the listing, counted from 1.
+    Unqueue(usize),
+
+    /// The line typed at a question. The engine judges it, and asks again if need be.
+    Answer {
+        id: QuestionId,
+        text: String,
+    },
+    /// A key was pressed at a timed question, which restarts its clock.
+    Typing(QuestionId),
+    SkipSurvey,
+    BackInSurvey,
+
+    FollowupBehavior(Option<Delivery>),
+    Survey(Option<bool>),
+    Mode(Option<Mode>),
+    Model(Option<String>),
+
+    StartTask {
+        prompt: String,
+        agent: Option<String>,
+    },
+    /// Ctrl+B, or `/bg` with no prompt.
+    MoveToBackground,
+    /// Without a file, the engine asks for the lines.
+    Batch(Option<PathBuf>),
+    Tasks(Option<String>),
+    /// A task id as typed, or `all`.
+    Stop(String),
+
+    Output(Option<CallNumber>),
+    /// What the summary should keep; may be empty.
+    Compact(String),
+    Usage,
+    Diff {
+        whole_session: bool,
+    },
+    Undo,
+    Redo,
+    /// The words after `/mcp`.
+    Mcp(String),
+
+    New,
+    Resume(Option<String>),
+    /// `/exit`: asks first if there is work.
+    Exit,
+    /// The end of input: exits once the turn, follow-ups and agent tasks are done.
+    Finish,
+    /// A signal or a closed pipe: stops everything and exits with this code.
+    Shutdown(u8),
+    /// The terminal is gone. Work goes on, approvals time out, and the engine exits when done.
+    Detached,
+    /// A terminal holds the session again.
+    Attached,
+
+    /// Answered with `Synced`, after every event of the commands before it.
+    Sync,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Submission {
+    /// As typed. The engine expands a custom command and attaches each `@PATH`.
+    pub text: String,
+    /// `None` follows the `followup_behavior` setting.
+    pub delivery: Option<Delivery>,
+    pub origin: Origin,
+}
+
+impl Submission {
+    pub fn typed(text: impl Into<String>) -> Self {
+        Self { text: text.into(), delivery: None, origin: Origin::User }
+    }
+}

@@ -1,0 +1,247 @@
+//! What the engine tells a front end. Text in an event is raw: whoever prints it makes it safe.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    CallNumber, Delivery, Mode, OnHangup, Origin, QuestionId, SessionId, StopKey, TaskId, TaskStatus, ToolStatus,
+    ToolView, Usage,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    /// A conversation begins: at start-up, and after `/new` or `/resume`.
+    /// Set-up may send notices, questions, progress, status and `Exit` before the first one.
+    Started(Box<SessionInfo>),
+    /// Past exchanges of a resumed session, to be shown and not acted on.
+    History(Vec<Event>),
+    /// Sent whenever it changes, after the events that changed it.
+    Status(Status),
+
+    /// `waits` is `None` when the message starts a turn at once.
+    Accepted {
+        text: String,
+        origin: Origin,
+        waits: Option<Delivery>,
+        waiting: Waiting,
+    },
+    /// Not sent: the text goes back to its sender.
+    Refused {
+        text: String,
+        origin: Origin,
+        reason: String,
+    },
+    /// A message that waited is now with the model.
+    Delivered {
+        text: String,
+        delivery: Delivery,
+    },
+    /// Messages that will never be sent, oldest first.
+    Dropped(Vec<String>),
+
+    TurnStarted,
+    Text(String),
+    Reasoning(String),
+    /// The reply that was streaming is whole.
+    ReplyEnded,
+    /// The reply so far is void, and the request goes out again after the wait.
+    Retrying {
+        reason: String,
+        wait: Duration,
+    },
+    ToolStarted(Call),
+    /// More output of a running call.
+    ToolOutput {
+        number: CallNumber,
+        text: String,
+    },
+    ToolEnded {
+        call: Call,
+        status: ToolStatus,
+        view: ToolView,
+    },
+    /// Also ends other foreground work, such as `!COMMAND` or `/compact`.
+    TurnEnded(TurnReport),
+
+    /// Takes the place of any question that is open.
+    Asked(Question),
+    /// The question is no longer open. A half-typed answer is not a message.
+    Settled(QuestionId),
+
+    TaskStarted {
+        id: TaskId,
+        description: String,
+    },
+    TaskEnded {
+        id: TaskId,
+        status: TaskStatus,
+        summary: String,
+    },
+
+    Notice {
+        level: Level,
+        text: String,
+    },
+    /// Lines that the user asked for, such as `/tasks`.
+    Listing(String),
+    /// A unified diff that the user asked for.
+    Diff(String),
+    /// A download, in bytes. Shown on the live row until the next `Status`.
+    Progress {
+        label: String,
+        done: u64,
+        total: u64,
+    },
+
+    Synced,
+    /// The last event: all work has ended, and the process exits with this code.
+    Exit(u8),
+}
+
+impl Event {
+    pub fn info(text: impl Into<String>) -> Self {
+        Self::Notice { level: Level::Info, text: text.into() }
+    }
+
+    pub fn warning(text: impl Into<String>) -> Self {
+        Self::Notice { level: Level::Warning, text: text.into() }
+    }
+
+    pub fn error(text: impl Into<String>) -> Self {
+        Self::Notice { level: Level::Error, text: text.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Info,
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SessionInfo {
+    pub id: SessionId,
+    pub model: String,
+    pub mode: Mode,
+    pub folder: PathBuf,
+    /// Instruction files and the like, named at start-up.
+    pub loaded: Vec<String>,
+    pub commands: Vec<CustomCommand>,
+    pub preferences: Preferences,
+}
+
+/// A slash command or skill from the user's files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CustomCommand {
+    /// Without the slash.
+    pub name: String,
+    pub argument_hint: String,
+    pub description: String,
+}
+
+/// The settings that front ends act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Preferences {
+    pub bell: bool,
+    pub timestamps: bool,
+    /// `None` leaves it to the terminal, which knows whether it is reached over ssh.
+    pub esc_timeout_ms: Option<u64>,
+    pub on_hangup: OnHangup,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    pub activity: Activity,
+    pub waiting: Waiting,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Activity {
+    #[default]
+    Idle,
+    Working,
+    Paused,
+    /// Cancelled, and not yet ended.
+    Stopping,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Waiting {
+    pub steered: usize,
+    pub queued: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Call {
+    pub number: CallNumber,
+    pub tool: String,
+    /// The argument that says most, such as the path or the command.
+    pub subject: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TurnReport {
+    pub outcome: Outcome,
+    /// The text of the last reply.
+    pub answer: String,
+    /// Zero where no model was asked, and then not worth a line.
+    pub usage: Usage,
+    pub elapsed: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Done,
+    /// `None` when it was not a key but `/new`, `/exit` or a signal.
+    Interrupted(Option<StopKey>),
+    Failed(String),
+    /// Stopped by a limit, or no answer came after a refused tool.
+    Limited(String),
+    Moved(TaskId),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub id: QuestionId,
+    pub kind: QuestionKind,
+    /// Printed for good above the answer row; may be empty or several lines.
+    pub text: String,
+    /// Printed before the text.
+    pub diff: Option<String>,
+    /// What the answer row starts out holding.
+    pub initial: String,
+    /// The user's last line led to it, so there is no type-ahead to guard against.
+    pub expected: bool,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum QuestionKind {
+    Approval,
+    /// The command of an approval, to be edited. Its answer is never a slash command.
+    EditCommand,
+    Survey,
+    Confirm,
+    /// A number from a list.
+    Pick,
+    /// One more prompt for `/batch`. Its answer is never a slash command.
+    BatchLine,
+}
+
+impl QuestionKind {
+    pub fn prompt(self) -> &'static str {
+        match self {
+            Self::Approval => "allow> ",
+            Self::EditCommand => "command> ",
+            Self::Survey => "answer> ",
+            Self::Confirm => "[y/N] ",
+            Self::Pick => "number> ",
+            Self::BatchLine => "batch> ",
+        }
+    }
+}

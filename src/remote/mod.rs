@@ -1,0 +1,1 @@
+//! Carries the protocol over a socket, for `attach` and `send`.

@@ -1,0 +1,4 @@
+//! What steerline keeps on disk: session logs and undo snapshots.
+
+pub mod sessions;
+pub mod undo;

@@ -1,0 +1,38 @@
+//! What a line of a session log holds.
+
+use serde::{Deserialize, Serialize};
+
+use crate::conversation::Change;
+use crate::protocol::{Outcome, TaskId, TaskStatus, Usage};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// The task whose run this belongs to; none for the foreground.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<TaskId>,
+    pub fact: Fact,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fact {
+    Change(Change),
+    /// Of one request. `cost` is in US dollars, where the price was known.
+    Usage {
+        usage: Usage,
+        cost: Option<f64>,
+    },
+    TurnEnded(Outcome),
+    /// `at` is in seconds since 1970.
+    TaskStarted {
+        description: String,
+        at: i64,
+    },
+    TaskEnded {
+        status: TaskStatus,
+        output: String,
+        at: i64,
+    },
+    /// The foreground conversation has been given the task's result.
+    TaskReported,
+}

@@ -1,0 +1,1 @@
+//! Snapshots of the workspace, for `/diff`, `/undo` and `/redo`.

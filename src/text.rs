@@ -1,0 +1,74 @@
+//! Small text helpers that every layer uses.
+
+/// The longest start of `text` within `bytes`.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// The longest end of `text` within `bytes`.
+pub fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+/// Keeps the start and the end, and says how much went between them.
+pub fn cut_middle(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let (start, end) = (head(text, bytes / 2), tail(text, bytes / 2));
+    format!("{start}\n[{} bytes cut]\n{end}", text.len() - start.len() - end.len())
+}
+
+/// `text` on one line of at most `chars` characters, with `...` after it where it was cut.
+pub fn one_line(text: &str, chars: usize) -> String {
+    let mut rest = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
+    let line: String = rest.by_ref().take(chars).collect();
+    if rest.next().is_some() { line + "..." } else { line }
+}
+
+/// `1 file`, `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The candidate that `word` is most likely a slip for, if any is close.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = head(word, 100).to_lowercase();
+    let scored =
+        candidates.into_iter().map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate));
+    scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+}
+
+/// The text of a file as editors save it: UTF-8, UTF-16 with a BOM, or else Latin-1; any line ending.
+pub fn decode(bytes: &[u8]) -> String {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => match std::str::from_utf8(rest) {
+            Ok(text) => text.to_owned(),
+            Err(_) => rest.iter().copied().map(char::from).collect(),
+        },
+    };
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!(cut_middle("ééééé", 5), "é\n[6 bytes cut]\né");
+        assert_eq!(one_line(" a\n\tbé c ", 4), "a bé...");
+    }
+
+    #[test]
+    fn files_decode_however_they_were_saved() {
+        for bytes in [&b"\xef\xbb\xbf\xc3\xa9\r\n"[..], b"\xff\xfe\xe9\0\r\0\n\0", b"\xfe\xff\0\xe9\0\n", b"\xe9\r"] {
+            assert_eq!(decode(bytes), "é\n");
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The tools that read, search and change files.
+
+/// What one run has seen of each file.
+#[derive(Default)]
+pub struct Seen {}

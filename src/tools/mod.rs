@@ -1,0 +1,61 @@
+//! The tools that a model can call: one file each, behind one small trait.
+
+mod context;
+pub mod files;
+mod host;
+pub mod shell;
+
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+
+pub use context::{Consent, Context, Permit};
+pub use host::*;
+
+use crate::conversation::{Json, ToolResult, ToolSpec};
+use crate::protocol::ToolStatus;
+
+#[async_trait]
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> ToolSpec;
+
+    /// Calls of such tools run side by side.
+    fn only_reads(&self) -> bool {
+        false
+    }
+
+    /// Never dropped half-way: on a cancel it ends its work promptly, and only then returns.
+    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError>;
+}
+
+/// Why a call did nothing. The text goes to the model, so it says what to do instead.
+#[derive(Debug, thiserror::Error)]
+pub enum ToolError {
+    #[error("{0}")]
+    Failed(String),
+    #[error("{0}")]
+    Refused(String),
+    #[error("Interrupted before it did anything.")]
+    Cancelled,
+}
+
+impl From<ToolError> for ToolResult {
+    fn from(error: ToolError) -> Self {
+        let status = match error {
+            ToolError::Failed(_) => ToolStatus::Failed,
+            ToolError::Refused(_) => ToolStatus::Refused,
+            ToolError::Cancelled => ToolStatus::Interrupted,
+        };
+        Self::new(status, error.to_string())
+    }
+}
+
+pub fn spec(name: &str, description: &str, parameters: serde_json::Value) -> ToolSpec {
+    ToolSpec { name: name.into(), description: description.into(), parameters: Json(parameters.to_string()) }
+}
+
+/// Reads a call's arguments. Models send nothing at all for `{}`.
+pub fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T, ToolError> {
+    serde_json::from_str(if arguments.trim().is_empty() { "{}" } else { arguments }).map_err(|error| {
+        ToolError::Failed(format!("Invalid arguments: {error}. Call it again with a JSON object that fits its schema."))
+    })
+}

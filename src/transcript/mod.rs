@@ -1,0 +1,1 @@
+//! Events rendered as lines.

@@ -1,0 +1,1 @@
+//! Turns, steering, questions, tasks and compaction.

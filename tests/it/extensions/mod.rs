@@ -1,0 +1,1 @@
+//! Instructions, skills, commands, agents, hooks and MCP.

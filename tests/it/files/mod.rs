@@ -1,0 +1,1 @@
+//! File tools, attachments and undo.

@@ -1,0 +1,11 @@
+//! Every integration test, in one binary. They drive the real program against a scripted model.
+
+mod engine;
+mod extensions;
+mod files;
+mod model;
+mod remote;
+mod safety;
+mod scripting;
+mod support;
+mod terminal;

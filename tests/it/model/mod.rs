@@ -1,0 +1,1 @@
+//! Dialects, providers and faults.

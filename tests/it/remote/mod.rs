@@ -1,0 +1,1 @@
+//! Hang-ups, attach and send.

@@ -1,0 +1,1 @@
+//! Pipes, scripts, config and sessions.

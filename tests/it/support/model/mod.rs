@@ -1,0 +1,1 @@
+//! A scripted model on loopback, as strict as the real services.

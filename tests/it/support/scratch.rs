@@ -1,0 +1,1 @@
+//! A scratch home and project, and the real binary run in them.
