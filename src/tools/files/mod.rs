@@ -1,5 +1,16 @@
 //! The tools that read, search and change files.
 
-/// What one run has seen of each file.
-#[derive(Default)]
-pub struct Seen {}
+mod attach;
+mod media;
+mod seen;
+
+use std::sync::Arc;
+
+pub use attach::attachments;
+pub use seen::Seen;
+
+use super::Tool;
+
+pub fn all() -> Vec<Arc<dyn Tool>> {
+    Vec::new()
+}

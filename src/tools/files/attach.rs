@@ -1,0 +1,100 @@
+//! Loads the files that a message names with `@PATH`.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::media::{self, Kind, MAX_IMAGE_BYTES};
+use crate::config::Paths;
+use crate::conversation::{Attachment, Content};
+use crate::{disk, text};
+
+const MAX_TEXT_BYTES: u64 = 256 << 10;
+const MAX_PDF_BYTES: u64 = 10 << 20;
+const MAX_MESSAGE_BYTES: usize = 20 << 20;
+/// No path is longer, so a long paste is scanned in linear time.
+const MAX_PATH_BYTES: usize = 4096;
+const CLOSING_PUNCTUATION: [char; 12] = ['.', ',', ';', ':', '!', '?', ')', ']', '}', '"', '\'', '`'];
+
+#[derive(Debug, thiserror::Error)]
+#[error("Can't attach {name}: {reason}. Without the @, it is only a name in your message.")]
+pub struct AttachError {
+    name: String,
+    reason: io::Error,
+}
+
+/// Every file that `message` mentions, once each. An `@word` that names no file is only text. Blocks.
+pub fn attachments(message: &str, paths: &Paths) -> Result<Vec<Attachment>, AttachError> {
+    let mut attached = Vec::new();
+    let mut known = HashSet::new();
+    let mut total = 0;
+    for (name, path) in mentions(message).filter_map(|mention| find_file(&mention, paths)) {
+        if !known.insert(path.clone()) {
+            continue;
+        }
+        match load(&path, &mut total) {
+            Ok(content) => attached.push(Attachment { name, content }),
+            Err(reason) => return Err(AttachError { name, reason }),
+        }
+    }
+    Ok(attached)
+}
+
+/// What follows each `@` that starts a word, without its quotes or escapes.
+fn mentions(message: &str) -> impl Iterator<Item = String> {
+    let starts_word = |at: usize| message[..at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
+    message.match_indices('@').filter(move |(at, _)| starts_word(*at)).filter_map(|(at, _)| {
+        let rest = text::head(&message[at + 1..], MAX_PATH_BYTES);
+        match rest.chars().next()? {
+            quote @ ('"' | '\'') => rest[1..].split_once(quote).map(|(name, _)| name.to_owned()),
+            _ => Some(bare_word(rest)),
+        }
+    })
+}
+
+fn bare_word(text: &str) -> String {
+    let mut word = String::new();
+    let mut chars = text.chars();
+    while let Some(c) = chars.next().filter(|c| !c.is_whitespace()) {
+        word.extend(if c == '\\' { chars.next() } else { Some(c) });
+    }
+    word
+}
+
+/// The file that a mention names, where need be without the punctuation of its sentence.
+fn find_file(mention: &str, paths: &Paths) -> Option<(String, PathBuf)> {
+    let mut names = std::iter::successors(Some(mention), |name| name.strip_suffix(CLOSING_PUNCTUATION));
+    names.find_map(|name| {
+        let path = name.strip_prefix("~/").map_or_else(|| paths.cwd.join(name), |rest| paths.home.join(rest));
+        let path = path.canonicalize().ok().filter(|path| !path.is_dir())?;
+        Some((name.to_owned(), path))
+    })
+}
+
+fn load(path: &Path, total: &mut usize) -> io::Result<Content> {
+    let mut read = |limit| {
+        let bytes = disk::read_limited(path, limit)?;
+        *total += bytes.len();
+        if *total > MAX_MESSAGE_BYTES {
+            return Err(io::Error::other(format!("one message takes at most {} MiB", MAX_MESSAGE_BYTES >> 20)));
+        }
+        Ok(bytes)
+    };
+    match Kind::of_file(&disk::open_regular(path)?)? {
+        Kind::Text => Ok(Content::Text(text::decode(&read(MAX_TEXT_BYTES)?))),
+        Kind::Image(media_type) => Ok(media::image(media_type, &read(MAX_IMAGE_BYTES)?)),
+        Kind::Pdf => Ok(media::pdf(&read(MAX_PDF_BYTES)?)),
+        Kind::Binary => Err(io::Error::other("it is not text, a PDF, or a PNG, JPEG, GIF or WebP image")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mention_starts_a_word_and_may_be_quoted() {
+        let found: Vec<_> = mentions("@a me@b.org (@c) @\"d e\" @'f g' @h\\ i\n@j @\"open @").collect();
+        assert_eq!(found, ["a", "c)", "d e", "f g", "h i", "j"]);
+    }
+}
