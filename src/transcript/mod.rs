@@ -1,1 +1,15 @@
-//! Events rendered as lines.
+//! Events rendered as lines, for a screen or a file. Whatever comes out is safe to print.
+
+mod calls;
+mod markdown;
+mod page;
+mod renderer;
+mod safe;
+mod tap;
+mod wording;
+
+pub use page::{Medium, Tone};
+pub use renderer::Renderer;
+pub use safe::{safe, visible};
+pub use tap::tap;
+pub use wording::counts;

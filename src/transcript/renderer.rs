@@ -1,0 +1,324 @@
+//! Turns each event into the text that it adds to the conversation.
+
+use super::calls::{self, Calls};
+use super::markdown::Markdown;
+use super::page::{Medium, Page, Tone};
+use super::safe::Filter;
+use super::{safe, visible, wording};
+use crate::protocol::{
+    Delivery, Event, Level, Origin, Outcome, Question, QuestionKind, SessionInfo, StopKey, TaskStatus, TurnReport,
+    Usage,
+};
+use crate::text::{count, one_line};
+
+/// How many characters of reasoning are shown without `--verbose`.
+const FOLDED_CHARS: usize = 60;
+/// How many characters stand for a message or a task's result that is named in passing.
+const MENTION_CHARS: usize = 200;
+
+/// Output only ever appends. It may stop in the middle of a line, and never leaves a style on.
+pub struct Renderer {
+    page: Page,
+    verbose: bool,
+    stream: Stream,
+    filter: Filter,
+    calls: Calls,
+    /// Answers stand apart from the work around them.
+    last: Block,
+    replaying: bool,
+}
+
+enum Stream {
+    None,
+    Answer(Markdown),
+    /// How many more characters may be shown; `None` once it has been folded.
+    Reasoning(Option<usize>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Block {
+    Answer,
+    Work,
+    Other,
+}
+
+impl Renderer {
+    pub fn new(medium: Medium, verbose: bool) -> Self {
+        Self {
+            page: Page::new(medium),
+            verbose,
+            stream: Stream::None,
+            filter: Filter::default(),
+            calls: Calls::default(),
+            last: Block::Other,
+            replaying: false,
+        }
+    }
+
+    /// For a file or a pipe: no escape code and no carriage return.
+    pub fn plain(verbose: bool) -> Self {
+        Self::new(Medium::File, verbose)
+    }
+
+    pub fn render(&mut self, event: &Event) -> String {
+        self.event(event);
+        self.page.take()
+    }
+
+    /// A line that the user gave and that no event repeats, such as a slash command or an answer.
+    pub fn typed(&mut self, prompt: &str, line: &str) -> String {
+        self.said(prompt, line, "");
+        self.page.take()
+    }
+
+    /// The user's line is already on the screen, where they typed it.
+    pub fn echoed(&mut self) {
+        self.page.skip_line();
+        self.last = Block::Other;
+    }
+
+    /// A muted line of the front end's own.
+    pub fn hint(&mut self, text: &str) -> String {
+        self.aside(Tone::Muted, text);
+        self.page.take()
+    }
+
+    /// Ends the unfinished line, if there is one.
+    pub fn finish(&mut self) -> String {
+        self.make_way();
+        self.page.take()
+    }
+
+    pub fn in_code_block(&self) -> bool {
+        matches!(&self.stream, Stream::Answer(markdown) if markdown.in_code_block())
+    }
+
+    fn event(&mut self, event: &Event) {
+        match event {
+            Event::Started(info) => self.started(info),
+            Event::History(events) => self.replay(events),
+            Event::Accepted { text, origin, waits, waiting } => {
+                let prompt = if *origin == Origin::User { "> " } else { "(from outside) > " };
+                self.said(prompt, text, &waits.map(|_| wording::counts(*waiting)).unwrap_or_default());
+            }
+            Event::Refused { origin: Origin::User, reason, .. } => {
+                self.aside(Tone::Warning, &format!("Not sent: {reason}"));
+            }
+            Event::Refused { reason, .. } => {
+                self.aside(Tone::Warning, &format!("A message from outside was refused: {reason}"));
+            }
+            Event::Delivered { text, delivery } => {
+                let kind = if *delivery == Delivery::Steer { "Steer" } else { "Follow-up" };
+                self.aside(Tone::Muted, &format!("{kind} delivered: {}", one_line(text, FOLDED_CHARS)));
+            }
+            Event::Dropped(messages) => self.dropped(messages),
+            Event::Text(text) => self.answer(text),
+            Event::Reasoning(text) => self.reasoning(text),
+            Event::ReplyEnded => self.end_stream(),
+            Event::Retrying { reason, wait } => {
+                self.end_stream();
+                self.aside(Tone::Warning, &format!("Retrying in {}: {reason}", wording::duration(*wait)));
+            }
+            Event::ToolStarted(call) => {
+                self.begin(Block::Work);
+                self.calls.start(call, &mut self.page);
+            }
+            Event::ToolEnded { call, status, view } => {
+                self.begin(Block::Work);
+                let surveys = self.replaying || self.page.medium == Medium::File;
+                self.calls.end(call, *status, view, surveys, &mut self.page);
+            }
+            Event::TurnEnded(report) => self.turn_ended(report),
+            Event::Asked(question) => self.question(question),
+            Event::TaskStarted { id, description } => {
+                self.aside(Tone::Muted, &format!("{id} started: {}", one_line(description, MENTION_CHARS)));
+            }
+            Event::TaskEnded { id, status, summary } => {
+                let tone = if *status == TaskStatus::Failed { Tone::Bad } else { Tone::Muted };
+                let line = format!("{id} {status}: {}", one_line(summary, MENTION_CHARS));
+                self.aside(tone, line.trim_end_matches([':', ' ']));
+            }
+            Event::Notice { level: Level::Info, text } => self.aside(Tone::Muted, text),
+            Event::Notice { level: Level::Warning, text } => self.aside(Tone::Warning, &format!("warning: {text}")),
+            Event::Notice { level: Level::Error, text } => self.aside(Tone::Bad, &format!("error: {text}")),
+            Event::Listing(text) => self.aside(Tone::Normal, text),
+            Event::Diff(text) => {
+                self.make_way();
+                calls::diff(text, &mut self.page);
+            }
+            Event::Exit(_) => self.make_way(),
+            Event::Status(_)
+            | Event::TurnStarted
+            | Event::ToolOutput { .. }
+            | Event::Settled(_)
+            | Event::Progress { .. }
+            | Event::Synced => {}
+        }
+    }
+
+    fn started(&mut self, info: &SessionInfo) {
+        self.end_stream();
+        self.calls = Calls::default();
+        self.page.timestamps = info.preferences.timestamps;
+        let dot = self.page.medium.pick(" · ", ", ");
+        let folder = match dirs::home_dir().and_then(|home| Some(info.folder.strip_prefix(home).ok()?.to_owned())) {
+            Some(below) => format!("~/{}", below.display()).trim_end_matches('/').to_owned(),
+            None => info.folder.display().to_string(),
+        };
+        self.page.gap();
+        self.page.write(Tone::Strong, "steerline");
+        self.page.write(Tone::Muted, &safe(&format!("{dot}{}{dot}{} mode{dot}{folder}", info.model, info.mode)));
+        let loaded = (!info.loaded.is_empty()).then(|| format!("Loaded {}", info.loaded.join(", ")));
+        let help = (self.page.medium != Medium::File).then(|| format!("/help for commands{dot}Esc stops the work"));
+        self.page.line(Tone::Muted, &safe(&loaded.into_iter().chain(help).collect::<Vec<_>>().join(dot)));
+        self.page.gap();
+    }
+
+    fn replay(&mut self, events: &[Event]) {
+        // The present time would be the wrong one.
+        let timestamps = std::mem::take(&mut self.page.timestamps);
+        self.replaying = true;
+        events.iter().for_each(|event| self.event(event));
+        (self.replaying, self.page.timestamps) = (false, timestamps);
+        self.make_way();
+        self.page.gap();
+    }
+
+    fn said(&mut self, prompt: &str, text: &str, counts: &str) {
+        self.make_way();
+        if self.last == Block::Answer {
+            self.page.gap();
+        }
+        self.last = Block::Other;
+        self.page.begin();
+        self.page.write(Tone::Normal, &format!("{prompt}{}", safe(text).trim_end()));
+        self.page.write(Tone::Muted, counts);
+        self.page.end_line();
+    }
+
+    fn dropped(&mut self, messages: &[String]) {
+        if messages.is_empty() {
+            return;
+        }
+        let recall = if self.page.medium == Medium::File { "" } else { " (Up recalls)" };
+        self.aside(Tone::Muted, &format!("Dropped {}{recall}:", count(messages.len(), "message")));
+        for message in messages {
+            self.aside(Tone::Muted, &format!("  {}", one_line(message, MENTION_CHARS)));
+        }
+    }
+
+    fn answer(&mut self, text: &str) {
+        let text = self.filter.pass(text);
+        let mut text = text.as_str();
+        if !matches!(self.stream, Stream::Answer(_)) {
+            text = text.trim_start_matches('\n');
+            if text.trim().is_empty() {
+                return;
+            }
+            self.begin(Block::Answer);
+            self.page.begin();
+            if self.page.medium == Medium::PlainScreen {
+                self.page.write(Tone::Normal, "assistant: ");
+            }
+            self.stream = Stream::Answer(Markdown::default());
+        }
+        if let Stream::Answer(markdown) = &mut self.stream {
+            markdown.write(text, &mut self.page);
+        }
+    }
+
+    fn reasoning(&mut self, text: &str) {
+        let text = self.filter.pass(text);
+        let mut text = text.as_str();
+        if !matches!(self.stream, Stream::Reasoning(_)) {
+            text = text.trim_start();
+            if text.is_empty() {
+                return;
+            }
+            self.begin(Block::Work);
+            self.page.begin();
+            self.page.write(Tone::Muted, "thinking: ");
+            self.stream = Stream::Reasoning(Some(FOLDED_CHARS));
+        }
+        if self.verbose {
+            self.page.write(Tone::Muted, text);
+        } else if let Stream::Reasoning(Some(room)) = self.stream {
+            let shown: String = text.chars().take(room).map(|c| if c.is_whitespace() { ' ' } else { c }).collect();
+            self.page.write(Tone::Muted, &shown);
+            let room = room.checked_sub(text.chars().count());
+            if room.is_none() {
+                self.page.write(Tone::Muted, self.page.medium.pick("…\n", "...\n"));
+            }
+            self.stream = Stream::Reasoning(room);
+        }
+    }
+
+    fn turn_ended(&mut self, report: &TurnReport) {
+        self.end_stream();
+        self.calls = Calls::default();
+        match &report.outcome {
+            Outcome::Done if report.usage == Usage::default() => {}
+            Outcome::Done => {
+                let dot = self.page.medium.pick(" · ", ", ");
+                let line = format!("{}{dot}{}", wording::duration(report.elapsed), wording::tokens(report.usage));
+                self.aside(Tone::Muted, &line);
+            }
+            Outcome::Interrupted(key) => self.aside(
+                Tone::Muted,
+                match key {
+                    Some(StopKey::Esc) => "Interrupted (Esc)",
+                    Some(StopKey::CtrlC) => "Interrupted (Ctrl+C)",
+                    Some(StopKey::CtrlD) => "Interrupted (Ctrl+D)",
+                    None => "Interrupted",
+                },
+            ),
+            Outcome::Failed(reason) => self.aside(Tone::Bad, &format!("error: {reason}")),
+            Outcome::Limited(reason) => self.aside(Tone::Warning, reason),
+            Outcome::Moved(task) => self.aside(Tone::Muted, &format!("Moved to the background as {task}")),
+        }
+        self.page.gap();
+        self.last = Block::Other;
+    }
+
+    fn question(&mut self, question: &Question) {
+        // A file gets the whole survey when it ends.
+        if question.kind == QuestionKind::Survey && self.page.medium == Medium::File {
+            return;
+        }
+        self.make_way();
+        if let Some(diff) = &question.diff {
+            calls::diff(diff, &mut self.page);
+            self.calls.asked_about(diff);
+        }
+        self.page.line(Tone::Normal, visible(&question.text).trim_end());
+    }
+
+    /// Lines that may come at any time. A stream that they break into carries on below them.
+    fn aside(&mut self, tone: Tone, text: &str) {
+        self.make_way();
+        self.page.line(tone, safe(text).trim_end());
+    }
+
+    fn make_way(&mut self) {
+        self.calls.step_aside(&mut self.page);
+        self.page.end_line();
+    }
+
+    fn begin(&mut self, block: Block) {
+        self.end_stream();
+        if self.last != block && self.last != Block::Other {
+            self.page.gap();
+        }
+        self.last = block;
+    }
+
+    fn end_stream(&mut self) {
+        match std::mem::replace(&mut self.stream, Stream::None) {
+            Stream::None => return,
+            Stream::Answer(mut markdown) => markdown.finish(&mut self.page),
+            Stream::Reasoning(_) => {}
+        }
+        self.filter = Filter::default();
+        self.page.end_line();
+    }
+}

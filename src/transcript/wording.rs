@@ -1,0 +1,35 @@
+//! Numbers as people read them.
+
+use std::time::Duration;
+
+use crate::protocol::{Usage, Waiting};
+
+/// ` (2 steered)`, ` (1 queued)`, both, or nothing.
+pub fn counts(waiting: Waiting) -> String {
+    match (waiting.steered, waiting.queued) {
+        (0, 0) => String::new(),
+        (steered, 0) => format!(" ({steered} steered)"),
+        (0, queued) => format!(" ({queued} queued)"),
+        (steered, queued) => format!(" ({steered} steered, {queued} queued)"),
+    }
+}
+
+pub fn duration(time: Duration) -> String {
+    match time.as_secs() {
+        0..10 => format!("{:.1} s", time.as_secs_f64()),
+        seconds @ 10..60 => format!("{seconds} s"),
+        seconds => format!("{} min {} s", seconds / 60, seconds % 60),
+    }
+}
+
+pub fn tokens(usage: Usage) -> String {
+    format!("{} tokens in, {} out", rounded(usage.input), rounded(usage.output))
+}
+
+fn rounded(number: u64) -> String {
+    match number {
+        0..10_000 => number.to_string(),
+        10_000..1_000_000 => format!("{}k", number / 1000),
+        _ => format!("{:.1}M", number as f64 / 1e6),
+    }
+}
