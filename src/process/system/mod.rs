@@ -1,0 +1,12 @@
+//! All that differs between systems. Both sides offer the same names.
+
+cfg_select! {
+    target_os = "linux" => {
+        mod linux;
+        pub use linux::*;
+    }
+    _ => {
+        mod portable;
+        pub use portable::*;
+    }
+}

@@ -1,0 +1,58 @@
+//! Other Unixes: a family is a process group, and there is no sandbox.
+
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fmt, io};
+
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
+use crate::process::Policy;
+
+/// Orphans are not our children here, so their end wakes nobody.
+pub const STRAY_POLL: Option<Duration> = Some(Duration::from_millis(50));
+
+/// A whole process group.
+pub struct Process(Pid);
+
+impl Process {
+    pub fn signal(&self, signal: Signal) {
+        kill_process_group(self.0, signal).ok();
+    }
+
+    pub fn kill(&self) {
+        self.signal(Signal::KILL);
+    }
+}
+
+impl fmt::Display for Process {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "process group {}", self.0.as_raw_nonzero())
+    }
+}
+
+pub fn own_program() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+pub fn prepare_launcher() {}
+
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(())
+}
+
+pub fn has_strays(program: Pid) -> bool {
+    test_kill_process_group(program).is_ok()
+}
+
+pub fn descendants(program: Pid) -> Vec<Process> {
+    vec![Process(program)]
+}
+
+pub fn orphans(_spared: &[Pid]) -> Vec<Process> {
+    Vec::new()
+}
+
+pub fn confine(_policy: &Policy, _to_join: Vec<OwnedFd>) -> io::Result<Vec<OwnedFd>> {
+    Err(io::Error::other("it needs Linux"))
+}

@@ -1,0 +1,55 @@
+//! A private temp folder that lasts as long as the session.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const PREFIX: &str = "steerline-tmp-";
+/// A younger folder may belong to a session that is about to lock it.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
+
+/// Removed when dropped; after a `kill -9`, by the next session that makes one.
+pub struct TempFolder {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl TempFolder {
+    /// Blocks.
+    pub fn new() -> io::Result<Self> {
+        let parent = std::env::temp_dir().canonicalize().or_else(|_| fs::canonicalize("/tmp"))?;
+        let folder =
+            tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(&parent)?;
+        let lock = File::open(folder.path())?;
+        lock.lock()?;
+        std::thread::Builder::new().spawn(move || remove_abandoned(&parent)).ok();
+        Ok(Self { path: folder.keep(), _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for TempFolder {
+    fn drop(&mut self) {
+        fs::remove_dir_all(&self.path).ok();
+    }
+}
+
+fn remove_abandoned(parent: &Path) {
+    let user = rustix::process::geteuid().as_raw();
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
+            && let Ok(metadata) = entry.metadata()
+            && metadata.is_dir()
+            && metadata.uid() == user
+            && metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
+            && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
+        {
+            fs::remove_dir_all(entry.path()).ok();
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! What passes between steerline and its helpers: lines of JSON, and open files.
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// The `argv[0]` of a launcher. Without "steerline" in it, `pkill -9 steerline` leaves it to clean up.
+pub const HELPER_NAME: &str = "sl-supervisor";
+/// The argument of a launcher that is to confine itself.
+pub const CONFINE: &str = "confine";
+
+/// A socket, and a program's three standard streams.
+const MOST_FILES: usize = 4;
+
+/// The one thing that a supervisor is told. After it, the end of the socket means stop.
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+    pub cwd: OsString,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Started,
+    NotStarted {
+        errno: Option<i32>,
+        reason: String,
+    },
+    Exited(super::Exit),
+    /// The last report. Nothing runs any more, but for the processes named.
+    Ended {
+        survivors: Vec<String>,
+    },
+}
+
+pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+pub fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    socket.write_all(&encode(message)?)
+}
+
+/// Reads ahead, so the other side must send nothing more until it has been answered.
+pub fn receive<T: DeserializeOwned>(socket: &UnixStream) -> io::Result<T> {
+    let mut line = Vec::new();
+    BufReader::new(socket).read_until(b'\n', &mut line)?;
+    Ok(serde_json::from_slice(&line)?)
+}
+
+pub fn send_files(socket: &UnixStream, files: &[OwnedFd]) -> io::Result<()> {
+    let files: Vec<BorrowedFd> = files.iter().map(AsFd::as_fd).collect();
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if !files.is_empty() {
+        control.push(SendAncillaryMessage::ScmRights(&files));
+    }
+    retry_on_intr(|| rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty()))?;
+    Ok(())
+}
+
+pub fn receive_files(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let received = retry_on_intr(|| {
+        rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::empty())
+    })?;
+    if received.bytes == 0 {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    let mut files = Vec::new();
+    for message in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(rights) = message {
+            files.extend(rights);
+        }
+    }
+    files.iter().try_for_each(|file| fcntl_setfd(file, FdFlags::CLOEXEC))?;
+    Ok(files)
+}
