@@ -1,9 +1,21 @@
 //! Decides what the model may do unasked.
 
+pub mod trust;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::config::{Config, Paths};
 use crate::protocol::Mode;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct GuardError(String);
+
+/// Tries the sandbox for real: what it enforces, or why there is none. Blocks.
+pub fn sandbox_report(_paths: &Paths, _config: &Config) -> Result<String, String> {
+    Err("it is not built yet".into())
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -64,6 +76,24 @@ impl Guard {
     pub fn new(workspace: PathBuf, mode: Mode) -> Self {
         Self { workspace, state: Mutex::new(State { mode, granted: Vec::new() }) }
     }
+
+    /// May block.
+    pub fn load(paths: &Paths, config: &Config) -> Result<Self, GuardError> {
+        Ok(Self::new(paths.workspace.clone(), config.permissions.mode))
+    }
+
+    /// Drops what was allowed for this conversation only.
+    pub fn forget_approvals(&self) {
+        self.state().granted.clear();
+    }
+
+    /// Whether a run that nobody answers would be blocked at most steps. May block.
+    pub fn much_would_ask(&self) -> bool {
+        self.mode() != Mode::Full
+    }
+
+    /// Ends the sandbox and removes its temp folder. Blocks.
+    pub fn close(&self) {}
 
     /// A guard for a task, which keeps the mode of this moment.
     pub fn fork(&self) -> Self {

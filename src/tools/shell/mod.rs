@@ -1,1 +1,173 @@
-//! The `bash` tool.
+//! The `bash` tool, and the user's own `!COMMAND`.
+
+mod arguments;
+mod capture;
+mod running;
+mod spill;
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use self::arguments::Arguments;
+use self::capture::Capture;
+use self::running::{Outcome, Running};
+use self::spill::Spill;
+use super::{Context, Target, Tool, ToolError};
+use crate::config::{Config, Paths};
+use crate::conversation::{ToolResult, ToolSpec};
+use crate::disk::blocking;
+use crate::guard::{Action, Confinement};
+use crate::process::{Launch, Supervisor};
+use crate::protocol::ToolStatus;
+use crate::text::one_line;
+
+/// Nobody is at the keyboard, so nothing may wait for a key.
+const UNATTENDED: [(&str, &str); 10] = [
+    ("TERM", "dumb"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("PYTHONUNBUFFERED", "1"),
+];
+
+pub struct Shell {
+    paths: Arc<Paths>,
+    supervisor: Supervisor,
+    spill: Arc<Mutex<Spill>>,
+}
+
+impl Shell {
+    pub fn new(paths: Arc<Paths>, _config: &Config, supervisor: Supervisor) -> Arc<Self> {
+        Arc::new(Self { paths, supervisor, spill: Arc::default() })
+    }
+
+    /// Runs the user's own command: supervised, but with no ruling, sandbox or timeout.
+    pub async fn run_for_user(&self, command: &str, context: &Context) -> ToolResult {
+        match self.start(self.launch(command), context).await {
+            Ok(running) => self.finish(running, command, Duration::MAX, context).await,
+            Err(error) => error.into(),
+        }
+    }
+
+    /// Removes the spill files.
+    pub async fn close(&self) {
+        let spill = self.spill.clone();
+        blocking(move || *spill.lock().unwrap_or_else(PoisonError::into_inner) = Spill::default()).await;
+    }
+
+    fn launch(&self, command: &str) -> Launch {
+        let launch = Launch::shell(command, &self.paths.cwd).merge_output();
+        UNATTENDED.into_iter().fold(launch, |launch, (name, value)| launch.env(name, value))
+    }
+
+    async fn start(&self, launch: Launch, context: &Context) -> Result<Running, ToolError> {
+        if context.cancel.is_cancelled() {
+            return Err(ToolError::Cancelled);
+        }
+        self.supervisor.spawn(launch).await.map(Running::new).map_err(|error| {
+            ToolError::Failed(match error.kind() {
+                std::io::ErrorKind::ArgumentListTooLong => {
+                    "The command is too long for the system. Write it to a file, and run that.".into()
+                }
+                _ => format!("The command could not be started: {error}."),
+            })
+        })
+    }
+
+    async fn finish(&self, mut running: Running, command: &str, timeout: Duration, context: &Context) -> ToolResult {
+        let outcome = running.follow(timeout, context).await;
+        let stopped = match outcome {
+            Outcome::LeftBehind(_) => Ok(()),
+            _ => running.stop().await,
+        };
+        let mut result = ToolResult::done(self.excerpt(running.take_output()).await);
+        match outcome {
+            Outcome::Exited(exit) | Outcome::LeftBehind(exit) if !exit.success() => {
+                result.status = ToolStatus::Failed;
+                add_note(&mut result, &exit.to_string());
+            }
+            Outcome::Exited(_) | Outcome::LeftBehind(_) => {}
+            Outcome::TimedOut => {
+                result.status = ToolStatus::Failed;
+                let seconds = timeout.as_secs_f64();
+                add_note(
+                    &mut result,
+                    &format!("timed out after {seconds} s and was killed; raise `timeout`, or set `background`"),
+                );
+            }
+            Outcome::Cancelled => {
+                result.status = ToolStatus::Interrupted;
+                add_note(&mut result, "interrupted by the user and killed; it may have done part of its work");
+            }
+        }
+        if let Outcome::LeftBehind(_) = outcome {
+            let job = running.into_job(format!("left running by: {}", one_line(command, 200)), false);
+            match context.host.adopt(job).await {
+                Some(id) => add_note(&mut result, &format!("a process that it started is still running, as task {id}")),
+                None => add_note(&mut result, "a process that it left running was stopped"),
+            }
+        }
+        if let Err(survivors) = stopped {
+            context.host.warn(&survivors.to_string());
+            add_note(&mut result, &survivors.to_string());
+        }
+        result
+    }
+
+    async fn excerpt(&self, capture: Capture) -> String {
+        if capture.fits_excerpt() {
+            return capture.excerpt("");
+        }
+        let spill = self.spill.clone();
+        blocking(move || capture.excerpt(&spill.lock().unwrap_or_else(PoisonError::into_inner).save(&capture))).await
+    }
+}
+
+#[async_trait]
+impl Tool for Shell {
+    fn spec(&self) -> ToolSpec {
+        arguments::spec()
+    }
+
+    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
+        let Arguments { command, timeout, background, unsandboxed } = Arguments::parse(arguments)?;
+        let permit = context.authorize(Action::Run { command: command.clone(), unsandboxed }, None).await?;
+        let command = permit.edited.as_deref().unwrap_or(&command);
+        if permit.confinement != Confinement::TempOnly {
+            context.host.will_change(Target::Anything).await;
+        }
+        let running = self.start(self.launch(command), context).await?;
+        let mut result = if background {
+            send_to_background(running, command, context).await?
+        } else {
+            self.finish(running, command, timeout, context).await
+        };
+        if permit.edited.is_some() {
+            result.text.insert_str(0, &format!("[the user changed the command to: {command}]\n"));
+        }
+        Ok(result)
+    }
+}
+
+async fn send_to_background(mut running: Running, command: &str, context: &Context) -> Result<ToolResult, ToolError> {
+    running.take_output();
+    match context.host.adopt(running.into_job(one_line(command, 200), true)).await {
+        Some(id) => Ok(ToolResult::done(format!("Running in the background as task {id}."))),
+        None => Err(ToolError::Failed("The command was started, but could not become a task and was stopped.".into())),
+    }
+}
+
+/// Puts a word of ours on a line of its own, after the command's output.
+fn add_note(result: &mut ToolResult, note: &str) {
+    if !result.text.is_empty() && !result.text.ends_with('\n') {
+        result.text.push('\n');
+    }
+    result.text += &format!("[{note}]");
+}
