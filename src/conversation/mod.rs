@@ -11,6 +11,10 @@ use serde::{Deserialize, Serialize};
 pub use message::*;
 
 use crate::protocol::{ToolStatus, ToolView};
+use crate::text::cut_middle;
+
+/// How much of each message of the request in hand outlives compaction.
+const IN_HAND_BYTES: usize = 8 * 1024;
 
 /// Cheap to clone: entries are shared.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +24,8 @@ pub struct Conversation {
     open: Option<OpenExchange>,
     /// Survey results of entries that compaction has replaced.
     pinned: Vec<String>,
+    /// The latest prompt and its steers, among those entries.
+    in_hand: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,6 +89,8 @@ pub enum Change {
     },
     /// The model can't take images or PDFs. Messages with them that it never answered go too.
     MediaDropped,
+    /// The user's messages that the model never answered are handed back, being too large for it.
+    Withdrawn,
 }
 
 impl Conversation {
@@ -121,17 +129,26 @@ impl Conversation {
                 self.close_if_answered();
             }
             Change::Compacted { summary, keep } => self.compact(summary, keep),
-            Change::MediaDropped => self.drop_media(),
+            Change::MediaDropped => {
+                self.withdraw(Entry::has_media);
+                self.drop_media();
+            }
+            Change::Withdrawn => self.withdraw(|entry| entry.spoken().is_some()),
             Change::Result { .. } | Change::Provisional { .. } | Change::Closed(_) => {}
         }
     }
 
-    /// The user's messages with images or PDFs that no reply has followed.
-    pub fn unanswered_with_media(&self) -> impl Iterator<Item = &UserMessage> {
-        self.entries[self.answered()..].iter().filter_map(|entry| match &**entry {
-            Entry::User(message) if message.media().next().is_some() => Some(message),
-            _ => None,
+    /// Whether it is the model's move.
+    pub fn awaits_reply(&self) -> bool {
+        self.entries.last().is_some_and(|entry| match &**entry {
+            Entry::User(_) => true,
+            Entry::Exchange(exchange) => !exchange.results.is_empty(),
         })
+    }
+
+    /// The user's own messages that no reply has followed.
+    pub fn unanswered(&self) -> impl Iterator<Item = &UserMessage> {
+        self.entries[self.answered()..].iter().filter_map(|entry| entry.spoken())
     }
 
     /// How many entries there are up to and including the last reply.
@@ -185,23 +202,37 @@ impl Conversation {
             if let Entry::Exchange(exchange) = &*entry {
                 let surveys = exchange.results.iter().filter(|result| matches!(result.view, Some(ToolView::Survey(_))));
                 self.pinned.extend(surveys.map(|result| result.text.clone()));
+            } else if let Some(message) = entry.spoken() {
+                if message.kind == UserKind::Prompt {
+                    self.in_hand.clear();
+                }
+                self.in_hand.push(cut_middle(&message.text, IN_HAND_BYTES));
             }
         }
         if !self.pinned.is_empty() {
             summary += "\n\nWhat the user answered earlier, word for word:\n";
             summary += &self.pinned.join("\n");
         }
+        let has_newer =
+            entries.iter().filter_map(|entry| entry.spoken()).any(|message| message.kind == UserKind::Prompt);
+        if !has_newer && !self.in_hand.is_empty() {
+            summary += "\n\nThe user's latest request, word for word:\n";
+            summary += &self.in_hand.join("\n");
+        }
         entries.insert(0, Arc::new(Entry::User(UserMessage::new(UserKind::Summary, summary))));
         self.forget_reasoning();
     }
 
-    fn drop_media(&mut self) {
-        const NOTE: &str = "\n[An attached image or PDF was removed: this model can't take it.]";
+    fn withdraw(&mut self, is_at_fault: impl Fn(&Entry) -> bool) {
         let answered = self.answered();
         let entries = Arc::make_mut(&mut self.entries);
-        let mut unanswered = entries.split_off(answered);
-        unanswered.retain(|entry| !entry.has_media());
-        for entry in entries.iter_mut().filter(|entry| entry.has_media()) {
+        let unanswered = entries.split_off(answered);
+        entries.extend(unanswered.into_iter().filter(|entry| !is_at_fault(entry)));
+    }
+
+    fn drop_media(&mut self) {
+        const NOTE: &str = "\n[An attached image or PDF was removed: this model can't take it.]";
+        for entry in Arc::make_mut(&mut self.entries).iter_mut().filter(|entry| entry.has_media()) {
             match Arc::make_mut(entry) {
                 Entry::User(message) => {
                     message.attachments.retain(|attachment| !attachment.is_media());
@@ -215,12 +246,19 @@ impl Conversation {
                 }
             }
         }
-        entries.append(&mut unanswered);
         self.forget_reasoning();
     }
 }
 
 impl Entry {
+    /// The message, if it is a prompt or a steer.
+    pub fn spoken(&self) -> Option<&UserMessage> {
+        match self {
+            Self::User(message @ UserMessage { kind: UserKind::Prompt | UserKind::Steer, .. }) => Some(message),
+            _ => None,
+        }
+    }
+
     pub fn has_media(&self) -> bool {
         match self {
             Self::User(message) => message.media().next().is_some(),
