@@ -1,9 +1,13 @@
 //! File operations that every layer uses. They block, so async code calls them through [`blocking`].
 
+mod replace;
+
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
+
+pub use replace::replace;
 
 /// Runs blocking work off the runtime, and waits for its end.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

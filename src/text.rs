@@ -1,5 +1,7 @@
 //! Small text helpers that every layer uses.
 
+pub mod diff;
+
 /// The longest start of `text` within `bytes`.
 pub fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]

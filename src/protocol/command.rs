@@ -86,10 +86,12 @@ pub struct Submission {
     /// `None` follows the `followup_behavior` setting.
     pub delivery: Option<Delivery>,
     pub origin: Origin,
+    /// Piped stdin, which follows the message as it is.
+    pub piped: Option<String>,
 }
 
 impl Submission {
     pub fn typed(text: impl Into<String>) -> Self {
-        Self { text: text.into(), delivery: None, origin: Origin::User }
+        Self { text: text.into(), delivery: None, origin: Origin::User, piped: None }
     }
 }
