@@ -1,1 +1,251 @@
-//! The command line.
+//! The command line. One table feeds the parser, `--help`, the completions and the manual page.
+
+use std::io::{self, Write};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, ValueHint};
+use clap_complete::Shell;
+
+use crate::protocol::{Api, Delivery, Mode, UnknownWord};
+
+const EXAMPLES: &str = "\
+Examples:
+  steerline                                  start a conversation
+  steerline -c                               carry on with this folder's latest one
+  steerline -p 'what does main.rs do?'       one turn; only the answer goes to stdout
+  git diff | steerline -p 'review this'      piped input is added to the message
+  steerline < steps.txt                      one message or slash command a line
+  steerline --base-url http://127.0.0.1:8080/v1 -m NAME
+
+Exit codes:
+  0 done; 1 a turn failed; 2 bad usage or config; 3 stopped by a limit;
+  128 + N ended by signal N";
+
+/// A line-oriented coding agent that really stops on Esc.
+#[derive(Clone, Debug, Parser)]
+#[command(name = "steerline", version, after_help = EXAMPLES, disable_help_subcommand = true, args_override_self = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Subcommand>,
+
+    /// The first message
+    #[arg(value_name = "MESSAGE")]
+    opening: Option<String>,
+
+    /// Run one turn and print only its answer
+    // It takes the message as its value, so that `-p sessions` is a message and not the subcommand.
+    #[arg(short, long, value_name = "MESSAGE", help_heading = "Scripts")]
+    print: Option<Option<String>>,
+    /// Print events as JSON, one object a line
+    #[arg(long, help_heading = "Scripts")]
+    pub json: bool,
+    /// Wait for the end of piped input, however slow it is
+    #[arg(long, help_heading = "Scripts")]
+    pub stdin: bool,
+    /// Stop a turn after N requests to the model
+    #[arg(long, value_name = "N", help_heading = "Scripts")]
+    pub max_rounds: Option<NonZeroU32>,
+    /// Stop once this many US dollars are spent
+    #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Scripts")]
+    pub max_cost: Option<f64>,
+
+    /// The model; with --base-url, its bare name
+    #[arg(short, long, global = true, value_name = "PROVIDER/MODEL", help_heading = "Model")]
+    pub model: Option<String>,
+    /// Use this server; its key, if any, is in STEERLINE_API_KEY
+    #[arg(long, global = true, value_name = "URL", value_parser = http_url, help_heading = "Model")]
+    pub base_url: Option<String>,
+    /// The dialect that --base-url speaks [default: chat]
+    #[arg(long, global = true, value_parser = word::<Api>(Api::WORDS), ignore_case = true, help_heading = "Model")]
+    pub api: Option<Api>,
+    /// Run a model on this machine, downloading it if need be
+    #[arg(long, global = true, help_heading = "Model")]
+    pub local: bool,
+
+    /// Carry on with this folder's latest session
+    #[arg(short = 'c', long = "continue", conflicts_with = "resume", help_heading = "Sessions")]
+    pub continue_latest: bool,
+    /// Carry on with a session, by the start of its id or from a list
+    #[arg(long, value_name = "ID", help_heading = "Sessions")]
+    pub resume: Option<Option<String>>,
+    /// With -c or --resume: work in a copy of the session
+    #[arg(long, help_heading = "Sessions")]
+    pub fork: bool,
+
+    /// How much the model may do unasked [default: auto]
+    #[arg(long, global = true, value_parser = word::<Mode>(Mode::WORDS), ignore_case = true)]
+    pub mode: Option<Mode>,
+    /// Trust this project's config, hooks, commands, agents and MCP servers
+    #[arg(long, global = true)]
+    pub trust: bool,
+    /// Let the model ask you questions
+    #[arg(long)]
+    pub survey: bool,
+    /// Also write the conversation to FILE, as plain text
+    #[arg(long, global = true, value_name = "FILE", value_parser = absolute(), value_hint = ValueHint::FilePath)]
+    pub transcript: Option<PathBuf>,
+    /// Only append plain text, as a screen reader needs
+    #[arg(long, global = true)]
+    pub plain: bool,
+    /// Show the model's reasoning in full
+    #[arg(long, global = true)]
+    pub verbose: bool,
+    /// Read and save settings in FILE instead of the usual one
+    #[arg(long, global = true, value_name = "FILE", value_parser = absolute(), value_hint = ValueHint::FilePath)]
+    pub config: Option<PathBuf>,
+    /// Work in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, clap::Subcommand)]
+pub enum Subcommand {
+    /// List this folder's sessions
+    Sessions,
+    /// Print a session as Markdown
+    Export {
+        /// The start of its id [default: this folder's latest]
+        id: Option<String>,
+    },
+    /// Join a live session
+    Attach {
+        /// The start of its id [default: the one in this folder]
+        id: Option<String>,
+    },
+    /// Send a message to a live session
+    Send(SendArgs),
+    /// Check the set-up, and say how to mend it
+    Doctor,
+    /// Print completions for a shell
+    Completions { shell: Shell },
+    /// Print the manual page
+    Man,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct SendArgs {
+    /// The start of the session's id [default: the one in this folder]
+    #[arg(long, value_name = "ID")]
+    pub to: Option<String>,
+    /// Join the running turn
+    #[arg(long, conflicts_with = "queue")]
+    steer: bool,
+    /// Wait for a turn of its own
+    #[arg(long)]
+    queue: bool,
+    /// The message [default: standard input]
+    pub text: Option<String>,
+}
+
+impl SendArgs {
+    /// `None` leaves it to the session's setting.
+    pub fn delivery(&self) -> Option<Delivery> {
+        self.steer.then_some(Delivery::Steer).or(self.queue.then_some(Delivery::FollowUp))
+    }
+}
+
+impl Cli {
+    /// Parses the arguments. Exits after `--help` or `--version`, and with code 2 on bad usage.
+    pub fn from_args() -> Self {
+        let cli = Self::parse();
+        match cli.conflict() {
+            Some(conflict) => Self::command().error(ErrorKind::ArgumentConflict, conflict).exit(),
+            None => cli,
+        }
+    }
+
+    /// MESSAGE, with or without `-p`.
+    pub fn message(&self) -> Option<&str> {
+        self.print.as_ref().and_then(Option::as_deref).or(self.opening.as_deref())
+    }
+
+    /// Whether `-p` was given.
+    pub fn prints(&self) -> bool {
+        self.print.is_some()
+    }
+
+    /// What clap can't judge, as global flags may stand on either side of a subcommand.
+    fn conflict(&self) -> Option<&'static str> {
+        let resumes = self.continue_latest || self.resume.is_some();
+        let limited = self.max_rounds.is_some() || self.max_cost.is_some();
+        let has_message = self.prints() || self.opening.is_some();
+        let converses = has_message || resumes || limited || self.json || self.stdin || self.survey;
+        let conflicts = [
+            (self.command.is_some() && converses, "a subcommand takes no message and no flag of a conversation"),
+            (matches!(self.print, Some(Some(_))) && self.opening.is_some(), "give one message, in quotes"),
+            (self.api.is_some() && self.base_url.is_none(), "--api needs --base-url"),
+            (self.local && self.base_url.is_some(), "--local can't be used with --base-url"),
+            (self.local && self.model.is_some(), "--local can't be used with --model; set [local] model in the config"),
+            (self.fork && !resumes, "--fork needs -c or --resume"),
+            (self.stdin && !has_message, "--stdin needs -p or a message"),
+            (
+                self.prints() && self.resume == Some(None),
+                "with -p, --resume needs an id; `steerline sessions` lists them",
+            ),
+        ];
+        conflicts.into_iter().find_map(|(found, conflict)| found.then_some(conflict))
+    }
+}
+
+pub fn print_completions(shell: Shell) -> io::Result<()> {
+    // The generator panics on a failed write, so it is not given the pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "steerline", &mut script);
+    io::stdout().write_all(&script)
+}
+
+pub fn print_man() -> io::Result<()> {
+    clap_mangen::Man::new(Cli::command()).render(&mut io::stdout().lock())
+}
+
+fn word<T>(words: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: FromStr<Err = UnknownWord> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(words).try_map(|word| word.parse::<T>())
+}
+
+/// A file is named from where the user stands, whatever `-C` says.
+fn absolute() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(std::path::absolute)
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
+    amount.filter(|amount| amount.is_finite() && *amount > 0.0).ok_or("expected an amount above zero, such as 2.50")
+}
+
+fn http_url(text: &str) -> Result<String, &'static str> {
+    match url::Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(text.trim().to_owned()),
+        _ => Err("expected a URL such as http://127.0.0.1:8080/v1"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Cli {
+        Cli::try_parse_from(line.split(' ')).unwrap()
+    }
+
+    #[test]
+    fn the_message_may_stand_anywhere() {
+        for line in ["s -p hi -c", "s -p -c hi", "s hi -cp", "s -p -- hi"] {
+            let cli = parse(line);
+            assert_eq!((cli.message(), cli.prints(), cli.conflict()), (Some("hi"), true, None), "{line}");
+        }
+        assert_eq!(parse("s -p sessions").message(), Some("sessions"));
+    }
+
+    #[test]
+    fn global_flags_stand_on_either_side_of_a_subcommand() {
+        let cli = parse("s --base-url http://x/v1 doctor --api Messages");
+        assert_eq!((cli.api, cli.conflict()), (Some(Api::Messages), None));
+    }
+}
