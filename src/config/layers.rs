@@ -1,0 +1,132 @@
+//! Reads the user's file, lays the project's over it, and the environment over both.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use super::{Config, ConfigError, MAX_FILE_BYTES, Paths, Permissions, Place, keys};
+use crate::protocol::Delivery;
+
+type Table<'a> = Spanned<DeTable<'a>>;
+
+/// The settings, and warnings about them. A project that is not trusted gives only its deny rules.
+pub fn load(paths: &Paths, project_trusted: bool) -> Result<(Config, Vec<String>), ConfigError> {
+    let mut warnings = Vec::new();
+    let user = Layer::read(&paths.config_file)?;
+    let project = Layer::read(&paths.project_config())?;
+    let mut config = combine(&user, &project, project_trusted, &mut warnings)?;
+    if let Some(model) = variable("STEERLINE_MODEL") {
+        config.model = Some(model);
+    }
+    if let Some(mode) = variable("STEERLINE_MODE") {
+        config.permissions.mode =
+            mode.parse().map_err(|cause| ConfigError::Variable { name: "STEERLINE_MODE", cause })?;
+    }
+    Ok((config, warnings))
+}
+
+fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}
+
+fn combine(user: &Layer, project: &Layer, trusted: bool, warnings: &mut Vec<String>) -> Result<Config, ConfigError> {
+    let mut table = user.check(user.parse()?, warnings)?;
+    let mut over = project.parse()?;
+    if !trusted {
+        keep_only_deny_rules(over.get_mut());
+    }
+    overlay(table.get_mut(), project.check(over, warnings)?.into_inner(), &[]);
+    Config::deserialize(Deserializer::from(table)).map_err(|error| project.invalid(&error))
+}
+
+/// Keys that mean nothing stay too, so that a misspelt `deny` is warned of.
+fn keep_only_deny_rules(table: &mut DeTable) {
+    for key in keys::fields::<Config>().iter().filter(|key| **key != "permissions") {
+        table.remove(*key);
+    }
+    if let Some(DeValue::Table(permissions)) = table.get_mut("permissions").map(Spanned::get_mut) {
+        for key in keys::fields::<Permissions>().iter().filter(|key| **key != "deny") {
+            permissions.remove(*key);
+        }
+    }
+}
+
+fn overlay<'a>(base: &mut DeTable<'a>, over: DeTable<'a>, path: &[&str]) {
+    for (key, value) in over {
+        let path = [path, &[key.get_ref()]].concat();
+        // Half of one server's definition and half of another's would describe neither.
+        let stands_alone = matches!(path[..], ["mcp", _]);
+        let adds_up = matches!(path[..], ["permissions" | "sandbox" | "hooks", _]);
+        let span = value.span();
+        match (base.get_mut(&key).map(Spanned::get_mut), value.into_inner()) {
+            (Some(DeValue::Table(base)), DeValue::Table(over)) if !stands_alone => overlay(base, over, &path),
+            (Some(DeValue::Array(base)), DeValue::Array(over)) if adds_up => {
+                over.into_iter().for_each(|item| base.push(item));
+            }
+            (_, value) => drop(base.insert(key, Spanned::new(span, value))),
+        }
+    }
+}
+
+/// One config file. A missing one is empty.
+struct Layer {
+    path: PathBuf,
+    text: String,
+}
+
+impl Layer {
+    fn read(path: &Path) -> Result<Self, ConfigError> {
+        let text = match crate::disk::read_text(path, MAX_FILE_BYTES) {
+            Ok(text) => text,
+            Err(_) if path == Path::new("/dev/null") => String::new(),
+            Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => String::new(),
+            Err(cause) => return Err(ConfigError::Unreadable { path: path.to_owned(), cause }),
+        };
+        Ok(Self { path: path.to_owned(), text })
+    }
+
+    fn parse(&self) -> Result<Table<'_>, ConfigError> {
+        DeTable::parse(&self.text).map_err(|error| self.invalid(&error))
+    }
+
+    /// Judges the file alone, while its faults can still be traced to their lines.
+    fn check<'a>(&self, mut table: Table<'a>, warnings: &mut Vec<String>) -> Result<Table<'a>, ConfigError> {
+        warnings.extend(self.forgive_followup_behavior(table.get_mut()));
+        let mut unknown = Vec::new();
+        serde_ignored::deserialize::<_, _, Config>(Deserializer::from(table.clone()), |path| {
+            unknown.push(keys::steps(&path));
+        })
+        .map_err(|error| self.invalid(&error))?;
+        let root = Spanned::new(0..0, DeValue::Table(table.get_ref().clone()));
+        for steps in unknown {
+            let value = steps.iter().try_fold(&root, |value, step| {
+                let value = value.get_ref();
+                value.get(step.as_str()).or_else(|| value.get(step.parse::<usize>().ok()?))
+            });
+            let place = Place::new(&self.path, &self.text, value.map(Spanned::span));
+            warnings.push(format!("{place}: {}", keys::describe_unknown(&steps)));
+        }
+        Ok(table)
+    }
+
+    fn forgive_followup_behavior(&self, table: &mut DeTable) -> Option<String> {
+        let DeValue::Table(settings) = table.get_mut("settings")?.get_mut() else { return None };
+        let value = settings.get_mut("followup_behavior")?;
+        if value.get_ref().as_str().is_some_and(|word| word.parse::<Delivery>().is_ok()) {
+            return None;
+        }
+        *value.get_mut() = DeValue::String(Delivery::Steer.to_string().into());
+        let place = Place::new(&self.path, &self.text, Some(value.span()));
+        let given = crate::text::one_line(self.text.get(value.span()).unwrap_or_default(), 40);
+        Some(format!("{place}: followup_behavior is {given}, not steer or followup; using steer"))
+    }
+
+    fn invalid(&self, error: &toml::de::Error) -> ConfigError {
+        let problem = error.message().trim().replace('\n', "; ");
+        ConfigError::Invalid { place: Place::new(&self.path, &self.text, error.span()), problem }
+    }
+}
