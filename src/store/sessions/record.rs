@@ -1,20 +1,16 @@
-//! What a line of a session log holds.
-
-use serde::{Deserialize, Serialize};
+//! What a session log remembers. `format` says how it is written.
 
 use crate::conversation::Change;
 use crate::protocol::{Outcome, TaskId, TaskStatus, Usage};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     /// The task whose run this belongs to; none for the foreground.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task: Option<TaskId>,
     pub fact: Fact,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Fact {
     Change(Change),
     /// Of one request. `cost` is in US dollars, where the price was known.

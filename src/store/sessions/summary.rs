@@ -1,0 +1,52 @@
+//! A session as a list shows it, from its first line alone.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fmt, io};
+
+use super::format::VERSION;
+use super::{id_of, log, reader};
+use crate::protocol::SessionId;
+use crate::text::one_line;
+
+/// Leaves room for a number in front, within 80 columns.
+const TITLE_COLUMNS: usize = 40;
+
+#[derive(Clone, Debug)]
+pub struct Summary {
+    pub id: SessionId,
+    pub path: PathBuf,
+    /// The start of its first message.
+    pub title: String,
+    pub written: SystemTime,
+    /// A running steerline holds it.
+    pub live: bool,
+}
+
+impl Summary {
+    pub(super) fn of(path: &Path) -> io::Result<Self> {
+        let file = crate::disk::open_regular(path)?;
+        let opening = reader::opening(&file)?;
+        let title = match opening.header {
+            _ if opening.version.is_some_and(|version| version > VERSION) => "(from a newer steerline)".to_owned(),
+            Some(header) => header.title,
+            None => "(its first line is damaged)".to_owned(),
+        };
+        let written = file.metadata()?.modified()?;
+        Ok(Self { id: id_of(path), path: path.to_owned(), title, written, live: log::has_writer(&file) })
+    }
+
+    /// In the user's time zone.
+    pub fn written_at(&self) -> String {
+        jiff::ZonedDateTime::try_from(self.written)
+            .map(|time| time.strftime("%Y-%m-%d %H:%M").to_string())
+            .unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let live = if self.live { "(live) " } else { "" };
+        write!(f, "{}  {}  {live}{}", self.id, self.written_at(), one_line(&self.title, TITLE_COLUMNS - live.len()))
+    }
+}
