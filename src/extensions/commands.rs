@@ -1,0 +1,107 @@
+//! Slash commands from Markdown files, and skills invoked by name.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::front_matter::{Document, Malformed};
+use super::skills::Skill;
+use super::sources::{Place, Sources, slug};
+use super::template::{self, Numbered};
+use crate::agent::plugin::Commands;
+use crate::config::Paths;
+use crate::protocol::CustomCommand;
+use crate::text;
+
+const MAX_DESCRIPTION_CHARS: usize = 100;
+/// Other agents run these themselves. Left to the model, they pass the rules and the sandbox like any command.
+const SHELL_NOTE: &str = "Where this message has !`COMMAND`, run that command first and use its output there.";
+
+pub struct CommandSet {
+    paths: Arc<Paths>,
+    by_name: BTreeMap<String, Entry>,
+}
+
+struct Entry {
+    listed: CustomCommand,
+    prompt: Prompt,
+}
+
+enum Prompt {
+    /// Held from start-up, since that is the text which the user trusted.
+    Command(String),
+    /// Read when it is invoked.
+    Skill(Place),
+}
+
+impl CommandSet {
+    pub fn load(paths: &Arc<Paths>, sources: &mut Sources) -> Self {
+        let mut by_name = BTreeMap::new();
+        for (mut trail, file) in sources.markdown_files("commands") {
+            trail.push(file.stem());
+            let name = slug(&trail.join(":"));
+            if name != "readme"
+                && let Some(entry) = sources.parse(&file, |text| parse(&name, text))
+            {
+                by_name.entry(name).or_insert(entry);
+            }
+        }
+        Self { paths: paths.clone(), by_name }
+    }
+
+    pub fn count(&self) -> usize {
+        self.by_name.len()
+    }
+
+    /// A command keeps its name against a skill.
+    pub fn add_skills(&mut self, skills: Vec<Skill>) {
+        for skill in skills.into_iter().filter(|skill| skill.for_user) {
+            let listed = listing(&skill.name, skill.argument_hint, &skill.description);
+            self.by_name.entry(skill.name).or_insert(Entry { listed, prompt: Prompt::Skill(skill.file) });
+        }
+    }
+
+    fn invoke_skill(&self, listed: &CustomCommand, file: &Place, arguments: &str) -> anyhow::Result<String> {
+        let text = file.read(&self.paths)?;
+        let folder = file.path.parent().unwrap_or(&file.path).display().to_string();
+        let body = Document::parse(&text)?.body.replace("${CLAUDE_SKILL_DIR}", &folder);
+        // In a skill that announces no arguments, `$1` is part of a shell example.
+        let numbered = if listed.argument_hint.is_empty() { Numbered::Kept } else { Numbered::Filled };
+        let body = template::fill(&body, arguments, numbered);
+        Ok(format!("Follow the skill {}. Paths in it start from {folder}.\n\n{body}", listed.name))
+    }
+}
+
+impl Commands for CommandSet {
+    fn list(&self) -> Vec<CustomCommand> {
+        self.by_name.values().map(|entry| entry.listed.clone()).collect()
+    }
+
+    fn expand(&self, line: &str) -> Option<Result<String, String>> {
+        let line = line.trim().strip_prefix('/')?;
+        let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let Entry { listed, prompt } = self.by_name.get(&name.to_lowercase())?;
+        Some(match prompt {
+            Prompt::Command(body) => Ok(template::fill(body, arguments.trim(), Numbered::Filled)),
+            Prompt::Skill(file) => self
+                .invoke_skill(listed, file, arguments.trim())
+                .map_err(|cause| format!("Could not read {}: {cause}", file.path.display())),
+        })
+    }
+}
+
+fn parse(name: &str, text: &str) -> Result<Entry, Malformed> {
+    let document = Document::parse(text)?;
+    if name.is_empty() || document.body.is_empty() {
+        return Err(Malformed::Missing(if name.is_empty() { "name" } else { "prompt" }));
+    }
+    let mut body = document.body.to_owned();
+    if body.split_whitespace().any(|word| word.starts_with("!`")) {
+        body = format!("{body}\n\n{SHELL_NOTE}");
+    }
+    let listed = listing(name, document.text("argument-hint").unwrap_or_default(), &document.description());
+    Ok(Entry { listed, prompt: Prompt::Command(body) })
+}
+
+fn listing(name: &str, argument_hint: String, description: &str) -> CustomCommand {
+    CustomCommand { name: name.into(), argument_hint, description: text::one_line(description, MAX_DESCRIPTION_CHARS) }
+}

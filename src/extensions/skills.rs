@@ -1,0 +1,86 @@
+//! Skills: folders with a `SKILL.md`, whose body the model reads only when it needs it.
+
+use std::collections::BTreeMap;
+
+use super::front_matter::{Document, Malformed};
+use super::sources::{MAX_DEPTH, Place, Sources, slug};
+use crate::text;
+
+const MAX_DESCRIPTION_CHARS: usize = 1024;
+/// What the list may take of the prompt.
+const MAX_LIST_BYTES: usize = 64 * 1024;
+const PREAMBLE: &str = "Skills are instructions for particular jobs. When the job at hand fits one, read its file \
+    first and follow it. Paths in it start from its folder.";
+
+pub struct Skill {
+    pub name: String,
+    pub description: String,
+    pub argument_hint: String,
+    pub file: Place,
+    /// Whether `/NAME` invokes it.
+    pub for_user: bool,
+    /// Whether the prompt lists it.
+    for_model: bool,
+}
+
+/// By name. The nearest folder wins, and the project beats the user.
+pub fn load(sources: &mut Sources) -> Vec<Skill> {
+    let paths = sources.paths;
+    let project = sources.project_folders().into_iter().rev().filter(|folder| folder.path != paths.home);
+    let project = project.flat_map(|folder| [".steerline", ".agents", ".claude"].map(|name| folder.join(name)));
+    let user = [".agents", ".claude", ".codex"].map(|name| paths.home.join(name));
+    let user = std::iter::once(paths.config_dir.clone()).chain(user).map(Place::user);
+
+    let mut skills = BTreeMap::new();
+    for folder in project.chain(user) {
+        search(&folder.join("skills"), 0, sources, &mut skills);
+    }
+    skills.into_values().collect()
+}
+
+fn search(parent: &Place, depth: usize, sources: &mut Sources, skills: &mut BTreeMap<String, Skill>) {
+    for folder in sources.entries(parent) {
+        if let Some(file) = folder.find("SKILL.md") {
+            if let Some(skill) = sources.parse(&file, |text| parse(text, &folder, &file)) {
+                skills.entry(skill.name.clone()).or_insert(skill);
+            }
+        } else if depth < MAX_DEPTH {
+            search(&folder, depth + 1, sources, skills);
+        }
+    }
+}
+
+fn parse(text: &str, folder: &Place, file: &Place) -> Result<Skill, Malformed> {
+    let document = Document::parse(text)?;
+    let name = slug(&document.text("name").unwrap_or_else(|| folder.name()));
+    let description = text::one_line(&document.description(), MAX_DESCRIPTION_CHARS);
+    if name.is_empty() || description.is_empty() {
+        return Err(Malformed::Missing(if name.is_empty() { "name" } else { "description" }));
+    }
+    Ok(Skill {
+        name,
+        description,
+        argument_hint: document.text("argument-hint").unwrap_or_default(),
+        file: file.clone(),
+        for_user: document.flag("user-invocable")?.unwrap_or(true),
+        for_model: !document.flag("disable-model-invocation")?.unwrap_or(false),
+    })
+}
+
+/// The part of the prompt that lists them; empty without any.
+pub fn prompt(skills: &[Skill], warnings: &mut Vec<String>) -> String {
+    let (mut list, mut left_out) = (String::new(), 0);
+    for skill in skills.iter().filter(|skill| skill.for_model) {
+        let line = format!("\n- {} ({}): {}", skill.name, skill.file.path.display(), skill.description);
+        if list.len() + line.len() <= MAX_LIST_BYTES {
+            list += &line;
+        } else {
+            left_out += 1;
+        }
+    }
+    if left_out > 0 {
+        let (skills, limit) = (text::count(left_out, "skill"), MAX_LIST_BYTES / 1024);
+        warnings.push(format!("The model is not told of {skills}: the list may take {limit} KiB. /NAME still works"));
+    }
+    if list.is_empty() { list } else { format!("{PREAMBLE}{list}") }
+}

@@ -1,0 +1,175 @@
+//! Finds and reads the files that users write, and collects what is wrong with them.
+
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::config::Paths;
+use crate::disk;
+
+const MAX_FILE_BYTES: u64 = 1024 * 1024;
+/// How deep commands, agents and skills may lie in sub-folders. It also ends a loop of symlinks.
+pub const MAX_DEPTH: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    User,
+    /// Perhaps a stranger, so its files may not lead out of the workspace.
+    Project,
+}
+
+/// A file or folder, which need not exist.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub path: PathBuf,
+    pub owner: Owner,
+}
+
+impl Place {
+    pub fn user(path: PathBuf) -> Self {
+        Self { path, owner: Owner::User }
+    }
+
+    pub fn join(&self, name: impl AsRef<Path>) -> Self {
+        Self { path: self.path.join(name), owner: self.owner }
+    }
+
+    /// The file `name` in this folder, in any of the letter cases that people give it.
+    pub fn find(&self, name: &str) -> Option<Self> {
+        let lower = name.to_ascii_lowercase();
+        let capitalised = name[..1].to_ascii_uppercase() + &lower[1..];
+        let spellings = [name.to_owned(), lower, capitalised, name.to_ascii_uppercase()];
+        spellings.iter().map(|name| self.join(name)).find(Self::exists)
+    }
+
+    /// A broken link exists too, so that it is reported.
+    pub fn exists(&self) -> bool {
+        self.path.symlink_metadata().is_ok()
+    }
+
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn stem(&self) -> String {
+        self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn read(&self, paths: &Paths) -> io::Result<String> {
+        self.check_bounds(paths)?;
+        let text = disk::read_text(&self.path, MAX_FILE_BYTES)?;
+        if text.contains('\0') { Err(io::Error::other("it is not a text file")) } else { Ok(text) }
+    }
+
+    fn check_bounds(&self, paths: &Paths) -> io::Result<()> {
+        if self.owner == Owner::Project && !self.path.canonicalize()?.starts_with(&paths.workspace) {
+            return Err(io::Error::other("it leads outside the workspace"));
+        }
+        Ok(())
+    }
+}
+
+pub fn is_markdown(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ["md", "markdown"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
+}
+
+pub struct Sources<'a> {
+    pub paths: &'a Paths,
+    pub project_trusted: bool,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(paths: &'a Paths, project_trusted: bool) -> Self {
+        Self { paths, project_trusted, warnings: Vec::new() }
+    }
+
+    /// The folders from the workspace down to the current one.
+    pub fn project_folders(&self) -> Vec<Place> {
+        let inside = self.paths.cwd.ancestors().take_while(|folder| folder.starts_with(&self.paths.workspace));
+        let mut folders: Vec<_> = inside.map(|path| Place { path: path.to_owned(), owner: Owner::Project }).collect();
+        folders.reverse();
+        folders
+    }
+
+    /// The project's file or folder `name`, if it may take effect.
+    pub fn trusted(&self, name: &str) -> Option<Place> {
+        let path = self.paths.workspace.join(name);
+        // Started in the home folder, `.claude` is the user's own, and is loaded as that.
+        let users_own = self.paths.workspace == self.paths.home && name.starts_with(".claude");
+        (self.project_trusted && !users_own).then_some(Place { path, owner: Owner::Project })
+    }
+
+    /// The Markdown files of a `kind`, such as `commands`, with the names of their sub-folders. Earlier ones win.
+    pub fn markdown_files(&mut self, kind: &str) -> Vec<(Vec<String>, Place)> {
+        let project = [".steerline", ".claude"].map(|folder| self.trusted(folder));
+        let user = [self.paths.config_dir.clone(), self.paths.home.join(".claude")].map(Place::user);
+        let mut files = Vec::new();
+        for folder in project.into_iter().flatten().chain(user) {
+            self.walk(&folder.join(kind), &[], &mut files);
+        }
+        files
+    }
+
+    fn walk(&mut self, folder: &Place, trail: &[String], files: &mut Vec<(Vec<String>, Place)>) {
+        for entry in self.entries(folder) {
+            if is_markdown(&entry.path) {
+                files.push((trail.to_vec(), entry));
+            } else if trail.len() < MAX_DEPTH && entry.path.is_dir() {
+                self.walk(&entry, &[trail, &[entry.name()]].concat(), files);
+            }
+        }
+    }
+
+    /// What a folder holds, by name, without hidden files. A missing folder holds nothing.
+    pub fn entries(&mut self, folder: &Place) -> Vec<Place> {
+        let listing = folder.path.read_dir().and_then(|listing| folder.check_bounds(self.paths).map(|()| listing));
+        match listing {
+            Ok(listing) => {
+                let mut names: Vec<_> = listing.flatten().map(|entry| entry.file_name()).collect();
+                names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
+                names.sort();
+                names.into_iter().map(|name| folder.join(name)).collect()
+            }
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Vec::new(),
+            Err(error) => {
+                self.skip(folder, error);
+                Vec::new()
+            }
+        }
+    }
+
+    /// Reads and parses a file, or says why it is skipped.
+    pub fn parse<T, E: Display>(&mut self, file: &Place, parse: impl FnOnce(&str) -> Result<T, E>) -> Option<T> {
+        let text = self.read(file)?;
+        parse(&text).map_err(|cause| self.skip(file, cause)).ok()
+    }
+
+    pub fn read(&mut self, file: &Place) -> Option<String> {
+        file.read(self.paths).map_err(|cause| self.skip(file, cause)).ok()
+    }
+
+    pub fn skip(&mut self, place: &Place, cause: impl Display) {
+        self.warnings.push(format!("Skipped {}: {cause}", self.label(place)));
+    }
+
+    /// A short path for the user to read.
+    pub fn label(&self, place: &Place) -> String {
+        match (place.path.strip_prefix(&self.paths.workspace), place.path.strip_prefix(&self.paths.home)) {
+            (Ok(inside), _) if place.owner == Owner::Project => inside.display().to_string(),
+            (_, Ok(inside)) => format!("~/{}", inside.display()),
+            _ => place.path.display().to_string(),
+        }
+    }
+}
+
+/// A name as it is typed after a slash or a flag: lower case, and one word.
+pub fn slug(name: &str) -> String {
+    let words = name.split(|letter: char| !letter.is_alphanumeric() && !"-_.:".contains(letter));
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-").to_lowercase()
+}
+
+/// A key without its case and separators, so that `maxTurns`, `max_turns` and `Max-Turns` are one.
+pub fn fold(key: &str) -> String {
+    key.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
+}
