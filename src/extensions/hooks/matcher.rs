@@ -1,0 +1,108 @@
+//! Decides whether a hook is meant for a moment: its group's `matcher`, and its own `if`.
+
+use std::path::Path;
+
+use globset::{Glob, GlobMatcher};
+use grep_matcher::Matcher as _;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+
+use super::{arguments, event};
+use crate::agent::plugin::Moment;
+use crate::config::Paths;
+use crate::conversation::ToolCall;
+use crate::extensions::tool_names;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadMatcher {
+    #[error("the matcher `{0}` is not a regular expression")]
+    Pattern(String),
+    #[error("`{0}` is not a condition such as `Bash(git *)`")]
+    Condition(String),
+}
+
+pub struct Matcher {
+    pattern: Pattern,
+    condition: Option<Condition>,
+}
+
+enum Pattern {
+    Any,
+    Names(Vec<String>),
+    Regex(Box<RegexMatcher>),
+}
+
+/// `Bash(git *)` or `Edit(*.ts)`.
+struct Condition {
+    tool: String,
+    glob: GlobMatcher,
+}
+
+impl Matcher {
+    pub fn new(pattern: &str, condition: Option<&str>) -> Result<Self, BadMatcher> {
+        let condition = condition.map(|text| Condition::new(text).ok_or_else(|| BadMatcher::Condition(text.into())));
+        Ok(Self { pattern: Pattern::new(pattern.trim())?, condition: condition.transpose()? })
+    }
+
+    pub fn matches(&self, moment: &Moment, paths: &Paths) -> bool {
+        event::subject(moment).is_none_or(|subject| self.pattern.matches(subject))
+            && self.condition.as_ref().is_none_or(|condition| match moment {
+                Moment::BeforeTool(call) | Moment::AfterTool(call, _) => condition.holds(call, paths),
+                _ => false,
+            })
+    }
+}
+
+impl Pattern {
+    fn new(text: &str) -> Result<Self, BadMatcher> {
+        if matches!(text, "" | "*") {
+            Ok(Self::Any)
+        } else if text.chars().all(|letter| letter.is_alphanumeric() || "_-|, ".contains(letter)) {
+            Ok(Self::Names(text.split(['|', ',']).map(|name| their_name(name.trim())).collect()))
+        } else {
+            let regex = RegexMatcherBuilder::new().case_insensitive(true).build(text);
+            regex.map(|regex| Self::Regex(Box::new(regex))).map_err(|_| BadMatcher::Pattern(text.into()))
+        }
+    }
+
+    fn matches(&self, subject: &str) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Names(names) => names.iter().any(|name| name.eq_ignore_ascii_case(subject)),
+            Self::Regex(regex) => regex.is_match(subject.as_bytes()).unwrap_or(false),
+        }
+    }
+}
+
+impl Condition {
+    fn new(text: &str) -> Option<Self> {
+        let (tool, pattern) = match text.trim().split_once('(') {
+            Some((tool, rest)) => (tool, rest.strip_suffix(')')?),
+            None => (text, "*"),
+        };
+        let pattern = match pattern.strip_suffix(" *").or_else(|| pattern.strip_suffix(":*")) {
+            Some(words) => format!("{{{words},{words} *}}"),
+            None => pattern.to_owned(),
+        };
+        Some(Self { tool: their_name(tool.trim()), glob: Glob::new(&pattern).ok()?.compile_matcher() })
+    }
+
+    fn holds(&self, call: &ToolCall, paths: &Paths) -> bool {
+        let arguments = arguments::theirs(call, paths);
+        let argument = |name| arguments.get(name).and_then(|value| value.as_str());
+        let fits = match (argument("command"), argument("file_path").or_else(|| argument("path"))) {
+            (Some(command), _) => {
+                command.split([';', '&', '|', '\n', '(', ')', '`']).any(|part| self.glob.is_match(part.trim()))
+            }
+            (None, path) => {
+                let path = Path::new(path.unwrap_or_default());
+                self.glob.is_match(path)
+                    || path.strip_prefix(&paths.workspace).is_ok_and(|path| self.glob.is_match(path))
+            }
+        };
+        fits && self.tool.eq_ignore_ascii_case(tool_names::theirs(&call.name))
+    }
+}
+
+fn their_name(name: &str) -> String {
+    tool_names::ours(name).map_or(name, tool_names::theirs).to_owned()
+}

@@ -1,0 +1,127 @@
+//! Gathers hooks from our config and from `.claude/settings.json`.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, bail, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::event::Event;
+use super::matcher::Matcher;
+use crate::config::Config;
+use crate::extensions::json::{self, Object};
+use crate::extensions::sources::{Place, Sources};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+/// For `SessionEnd` and `Notification`, which nobody should be kept waiting for.
+const BRIEF_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Hook {
+    pub event: Event,
+    pub matcher: Matcher,
+    pub command: String,
+    /// With these, `command` is a program and no shell is used.
+    pub args: Option<Vec<String>>,
+    pub timeout: Duration,
+    /// Nothing waits for it, and its answer is not heard.
+    pub background: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct File {
+    hooks: Object,
+    #[serde(rename = "disableallhooks")]
+    disabled: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct Group {
+    #[serde(default)]
+    matcher: String,
+    hooks: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    command: String,
+    args: Option<Vec<String>>,
+    timeout: Option<Value>,
+    #[serde(rename = "if")]
+    condition: Option<String>,
+    #[serde(rename = "async")]
+    background: bool,
+}
+
+pub fn load(config: &Config, sources: &mut Sources) -> Vec<Hook> {
+    let mut hooks = Vec::new();
+    let mut add = |origin: &str, event: &str, hook: anyhow::Result<Hook>, warnings: &mut Vec<String>| match hook {
+        Ok(hook) => hooks.push(hook),
+        Err(cause) => warnings.push(format!("Skipped a {event} hook in {origin}: {cause:#}")),
+    };
+    for (event, groups) in &config.hooks {
+        for (matcher, hook) in groups.iter().flat_map(|group| group.hooks.iter().map(|hook| (&group.matcher, hook))) {
+            let (kind, command, timeout) = (hook.kind.clone(), hook.command.clone(), hook.timeout.map(Value::from));
+            let entry = Entry { kind, command, timeout, ..Entry::default() };
+            add("the config", event, check(event, matcher, entry), &mut sources.warnings);
+        }
+    }
+    for (origin, file) in settings_files(sources) {
+        for (event, groups) in file.hooks {
+            for hook in list(groups).into_iter().flat_map(|group| read_group(&event, group)) {
+                add(&origin, &event, hook, &mut sources.warnings);
+            }
+        }
+    }
+    hooks
+}
+
+/// With their labels. `disableAllHooks`, as the last file to set it has it, turns off the hooks of them all.
+fn settings_files(sources: &mut Sources) -> Vec<(String, File)> {
+    let user = Place::user(sources.paths.home.join(".claude/settings.json"));
+    let project = [".claude/settings.json", ".claude/settings.local.json"].map(|name| sources.trusted(name));
+    let places = std::iter::once(user).chain(project.into_iter().flatten()).filter(Place::exists);
+    let files: Vec<(String, File)> =
+        places.filter_map(|place| Some((sources.label(&place), sources.parse(&place, json::parse)?))).collect();
+    if files.iter().rev().find_map(|(_, file)| file.disabled) == Some(true) { Vec::new() } else { files }
+}
+
+fn read_group(event: &str, value: Value) -> Vec<anyhow::Result<Hook>> {
+    match json::fields::<Group>(value.clone()) {
+        // People often leave out the inner list, and put the command beside the matcher.
+        Ok(Group { matcher, hooks }) => {
+            list(hooks.unwrap_or(value)).into_iter().map(|entry| check(event, &matcher, json::fields(entry)?)).collect()
+        }
+        Err(error) => vec![Err(error.into())],
+    }
+}
+
+fn list(value: Value) -> Vec<Value> {
+    match value {
+        Value::Array(items) => items,
+        Value::Null => Vec::new(),
+        one => vec![one],
+    }
+}
+
+fn check(event: &str, matcher: &str, entry: Entry) -> anyhow::Result<Hook> {
+    let event = Event::named(event).context("steerline has no such event")?;
+    if let Some(kind) = entry.kind.filter(|kind| !kind.trim().eq_ignore_ascii_case("command")) {
+        bail!("its type is `{kind}`, and only `command` hooks run");
+    }
+    ensure!(!entry.command.trim().is_empty(), "it has no command");
+    let timeout = match entry.timeout.map(json::text) {
+        Some(seconds) => {
+            let timeout = seconds.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            let timeout = timeout.filter(|timeout| !timeout.is_zero());
+            timeout.with_context(|| format!("its timeout `{seconds}` is not a number of seconds above 0"))?
+        }
+        None if matches!(event, Event::SessionEnd | Event::Notification) => BRIEF_TIMEOUT,
+        None => DEFAULT_TIMEOUT,
+    };
+    let matcher = Matcher::new(matcher, entry.condition.as_deref())?;
+    Ok(Hook { event, matcher, command: entry.command, args: entry.args, timeout, background: entry.background })
+}
