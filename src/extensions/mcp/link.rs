@@ -1,0 +1,176 @@
+//! One connection to an MCP server, over stdio or streamable HTTP.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, anyhow};
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService,
+};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
+use rmcp::{ClientHandler, RoleClient};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tokio::task::JoinHandle;
+
+use super::settings::Address;
+use crate::config::Paths;
+use crate::disk::blocking;
+use crate::process::{Child, Launch, Supervisor};
+use crate::text;
+
+/// How long a server gets to leave by itself before it is stopped.
+pub const GRACE: Duration = Duration::from_millis(500);
+const STDERR_BYTES: usize = 400;
+const MAX_ERROR_CHARS: usize = 2000;
+
+pub type Service = RunningService<RoleClient, Client>;
+
+/// Our side of the protocol. It is called when the server's tools change.
+#[derive(Clone)]
+pub struct Client(pub Arc<dyn Fn() + Send + Sync>);
+
+impl ClientHandler for Client {
+    fn get_info(&self) -> ClientConfig {
+        let steerline = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
+        let config = ClientConfig::new(ClientCapabilities::default(), steerline);
+        config.with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        (self.0)();
+    }
+}
+
+/// Holds the process apart from the future that starts it, so that it can be stopped and waited for at any point.
+pub struct Link {
+    paths: Arc<Paths>,
+    supervisor: Supervisor,
+    process: Option<Process>,
+}
+
+struct Process {
+    child: Child,
+    stderr: JoinHandle<String>,
+}
+
+impl Link {
+    pub fn new(paths: Arc<Paths>, supervisor: Supervisor) -> Self {
+        Self { paths, supervisor, process: None }
+    }
+
+    /// Tries `initialize` first: some older servers hang or crash on the newer `server/discover`.
+    pub async fn open(&mut self, address: &Address, client: Client) -> anyhow::Result<Service> {
+        let refusal = match self.shake_hands(address, client.clone(), ClientLifecycleMode::Initialize).await? {
+            Ok(service) => return Ok(service),
+            Err(refusal) => refusal,
+        };
+        if matches!(refusal, ClientInitializeError::JsonRpcError(_)) {
+            self.close().await;
+            let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
+            if let Ok(service) = self.shake_hands(address, client, discover).await? {
+                return Ok(service);
+            }
+        }
+        Err(match refusal {
+            _ if refusal.is_authorization_required() => anyhow!("it wants a login; give it a token in `headers`"),
+            ClientInitializeError::ConnectionClosed(_) => anyhow!("it closed the connection"),
+            _ => anyhow!(explain(&refusal)),
+        })
+    }
+
+    async fn shake_hands(
+        &mut self,
+        address: &Address,
+        client: Client,
+        lifecycle: ClientLifecycleMode,
+    ) -> anyhow::Result<Result<Service, ClientInitializeError>> {
+        Ok(match address {
+            Address::Stdio { program, args, env } => {
+                client.serve_with_lifecycle(self.spawn(program, args, env).await?, lifecycle).await
+            }
+            Address::Http { url, headers } => client.serve_with_lifecycle(http(url, headers).await?, lifecycle).await,
+        })
+    }
+
+    async fn spawn(
+        &mut self,
+        program: &str,
+        args: &[String],
+        env: &[(String, String)],
+    ) -> anyhow::Result<(pipe::Receiver, pipe::Sender)> {
+        let workspace = &self.paths.workspace;
+        let launch = Launch::new(program, workspace).args(args).env("CLAUDE_PROJECT_DIR", workspace).pipe_stdin();
+        let launch = env.iter().fold(launch, |launch, (name, value)| launch.env(name, value));
+        let mut child =
+            self.supervisor.spawn(launch).await.map_err(|error| anyhow!("`{program}` can't run: {error}"))?;
+        let pipes = child.stdout.take().zip(child.stdin.take()).context("it has no pipes");
+        self.process = Some(Process { stderr: tokio::spawn(last_words(child.stderr.take())), child });
+        pipes
+    }
+
+    /// Waits for the server's process to exit; for ever, where it has none.
+    pub async fn exited(&mut self) {
+        match &mut self.process {
+            Some(process) => drop(process.child.wait().await),
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Ends the process, and returns what may explain a failure: how it exited, and the end of its stderr.
+    pub async fn close(&mut self) -> Vec<String> {
+        let Some(Process { mut child, stderr }) = self.process.take() else { return Vec::new() };
+        let exit = tokio::time::timeout(GRACE, child.wait()).await.ok().map(|exit| exit.to_string());
+        let survivors = child.stop().await.err().map(|survivors| survivors.to_string());
+        let stderr = tokio::time::timeout(GRACE, stderr).await.ok().and_then(Result::ok);
+        let stderr = stderr.filter(|text| !text.is_empty()).map(|text| format!("its last output: {text}"));
+        [exit, survivors, stderr].into_iter().flatten().collect()
+    }
+}
+
+async fn last_words(stderr: Option<pipe::Receiver>) -> String {
+    let (mut kept, mut chunk) = (Vec::new(), vec![0; 4096]);
+    if let Some(mut stderr) = stderr {
+        while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
+            kept.extend(&chunk[..length]);
+            kept.drain(..kept.len().saturating_sub(STDERR_BYTES));
+        }
+    }
+    text::one_line(&String::from_utf8_lossy(&kept), STDERR_BYTES)
+}
+
+async fn http(
+    url: &str,
+    headers: &[(String, String)],
+) -> anyhow::Result<StreamableHttpClientTransport<reqwest::Client>> {
+    let parsed = url::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let parsed = parsed.context("its `url` is not an address that starts with http:// or https://")?;
+    let headers = headers.iter().map(|(name, value)| {
+        let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok());
+        header.with_context(|| format!("the header {name} holds a character that HTTP forbids"))
+    });
+    let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers.collect::<Result<_, _>>()?);
+    let client = blocking(move || http_client(&parsed)).await.map_err(|error| anyhow!(explain(&error)))?;
+    Ok(StreamableHttpClientTransport::with_client(client, config))
+}
+
+fn http_client(url: &url::Url) -> reqwest::Result<reqwest::Client> {
+    rustls::crypto::ring::default_provider().install_default().ok();
+    // A redirect would carry the headers, and the token in them, to another server.
+    let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.build()
+}
+
+/// The innermost cause. The outer ones name Rust types, and the URL, which may hold a key.
+pub fn explain(error: &(dyn Error + 'static)) -> String {
+    let inner = match (error.downcast_ref(), error.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {
+        (Some(ClientInitializeError::TransportError { error, .. }), _) => Some(&*error.error as &(dyn Error + 'static)),
+        (_, Some(StreamableHttpError::Client(error))) => Some(error as _),
+        _ => error.source(),
+    };
+    inner.map_or_else(|| text::one_line(&error.to_string(), MAX_ERROR_CHARS), explain)
+}

@@ -1,0 +1,137 @@
+//! Gathers MCP servers from our config and from `.mcp.json`, and fills in their `${VARIABLES}`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::config::{Config, McpServer, Paths};
+use crate::extensions::json::{self, Object};
+use crate::extensions::sources::{Place, Sources, fold};
+
+const DEFAULT_CALL_TIMEOUT_SECS: u64 = 120;
+
+#[derive(Deserialize)]
+struct File {
+    #[serde(rename = "mcpservers", alias = "servers")]
+    servers: Option<Object>,
+    #[serde(flatten)]
+    others: Object,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    command: Option<String>,
+    args: Vec<Value>,
+    env: Object,
+    url: Option<String>,
+    headers: Object,
+    #[serde(rename = "timeoutsecs")]
+    timeout_secs: Option<u64>,
+    disabled: bool,
+}
+
+/// The config wins, so that users can replace a project's server with their own.
+pub fn load(config: &Config, sources: &mut Sources) -> BTreeMap<String, McpServer> {
+    let mut servers = config.mcp.clone();
+    let Some(place) = sources.trusted(".mcp.json").filter(Place::exists) else { return servers };
+    let Some(file) = sources.parse(&place, json::parse::<File>) else { return servers };
+    if file.servers.is_none() && !file.others.is_empty() {
+        sources.skip(&place, "it has no `mcpServers` key");
+    }
+    for (name, entry) in file.servers.unwrap_or_default() {
+        match json::fields::<Entry>(entry) {
+            Ok(entry) if entry.disabled => {}
+            Ok(entry) => drop(servers.entry(name).or_insert(entry.into())),
+            Err(cause) => sources.warnings.push(format!("Skipped the server {name} in .mcp.json: {cause}")),
+        }
+    }
+    servers
+}
+
+impl From<Entry> for McpServer {
+    fn from(entry: Entry) -> Self {
+        let texts = |object: Object| object.into_iter().map(|(key, value)| (key, json::text(value))).collect();
+        Self {
+            kind: entry.kind,
+            command: entry.command,
+            args: entry.args.into_iter().map(json::text).collect(),
+            env: texts(entry.env),
+            url: entry.url,
+            headers: texts(entry.headers),
+            timeout_secs: entry.timeout_secs,
+        }
+    }
+}
+
+pub fn call_timeout(server: &McpServer) -> Duration {
+    Duration::from_secs(server.timeout_secs.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_CALL_TIMEOUT_SECS))
+}
+
+/// How to reach a server.
+pub enum Address {
+    Stdio { program: String, args: Vec<String>, env: Vec<(String, String)> },
+    Http { url: String, headers: Vec<(String, String)> },
+}
+
+impl Address {
+    pub fn of(server: &McpServer, paths: &Paths) -> anyhow::Result<Self> {
+        let variable = |name: &str| match name {
+            "CLAUDE_PROJECT_DIR" | "workspaceFolder" => Some(paths.workspace.to_string_lossy().into_owned()),
+            _ => std::env::var(name).ok(),
+        };
+        let fill = |text: &str| expand(text, variable);
+        let fill_values = |pairs: &BTreeMap<String, String>| {
+            pairs.iter().map(|(key, value)| Ok((key.clone(), fill(value)?))).collect::<anyhow::Result<_>>()
+        };
+        match (fold(server.kind.as_deref().unwrap_or_default()).as_str(), &server.command, &server.url) {
+            ("" | "stdio", Some(command), _) => Ok(Self::Stdio {
+                program: fill(command.trim())?,
+                args: server.args.iter().map(|argument| fill(argument)).collect::<Result<_, _>>()?,
+                env: fill_values(&server.env)?,
+            }),
+            ("" | "http" | "streamablehttp", _, Some(url)) => {
+                Ok(Self::Http { url: fill(url.trim())?, headers: fill_values(&server.headers)? })
+            }
+            ("" | "stdio" | "http" | "streamablehttp", ..) => bail!("it needs a `command` (stdio) or a `url` (http)"),
+            ("sse", ..) => {
+                bail!("the old SSE transport is not supported; use type `http` and the server's /mcp address")
+            }
+            (other, ..) => bail!("its type is `{other}`, but must be `stdio` or `http`"),
+        }
+    }
+}
+
+/// Fills in `${NAME}` and `${NAME:-default}`. What a variable holds is not looked at again.
+fn expand(text: &str, variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<String> {
+    let (mut filled, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once("${")
+        && let Some((inside, after)) = after.split_once('}')
+    {
+        let inside = inside.strip_prefix("env:").unwrap_or(inside);
+        filled += before;
+        filled += &match inside.split_once(":-") {
+            Some((name, default)) => variable(name).filter(|value| !value.is_empty()).unwrap_or_else(|| default.into()),
+            None => variable(inside).with_context(|| format!("the variable {inside} is not set"))?,
+        };
+        rest = after;
+    }
+    Ok(filled + rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_are_filled_in_once() {
+        let variable = |name: &str| (name == "SET").then(|| "${SET}".to_owned());
+        assert_eq!(expand("$SET ${SET:-a} ${UNSET:-b}${UNSET:-} ${", variable).unwrap(), "$SET ${SET} b ${");
+        assert_eq!(expand("${UNSET}", variable).unwrap_err().to_string(), "the variable UNSET is not set");
+    }
+}
