@@ -1,0 +1,147 @@
+//! From a model's name to its server: built-in providers, the config's, and `--base-url`.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use futures_util::future::join_all;
+
+use super::endpoint::{self, Endpoint, SetupError};
+use super::providers::{self, BUILT_IN};
+use super::window::Window;
+use super::{Model, prices, served};
+use crate::config::{Config, Price, Provider};
+use crate::protocol::Api;
+use crate::text::nearest;
+
+const DIRECT_KEY_VARIABLE: &str = "STEERLINE_API_KEY";
+
+/// A server given on the command line.
+#[derive(Clone, Debug)]
+pub struct Direct {
+    pub base_url: String,
+    pub api: Api,
+}
+
+#[derive(Clone)]
+pub struct Catalog {
+    providers: BTreeMap<String, Entry>,
+    direct: Option<Result<Arc<Endpoint>, SetupError>>,
+    /// The model that steerline started with.
+    chosen: Option<String>,
+    prices: BTreeMap<String, Price>,
+}
+
+#[derive(Clone, Default)]
+struct Entry {
+    /// Its table in the config.
+    settings: Option<Provider>,
+    endpoint: OnceLock<Result<Arc<Endpoint>, SetupError>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ResolveError {
+    #[error("`{name}` is not PROVIDER/MODEL. The providers are {}.", .known.join(", "))]
+    Unqualified { name: String, known: Vec<String> },
+    #[error("There is no provider `{name}`. Did you mean `{nearest}`?")]
+    Misspelt { name: String, nearest: String },
+    #[error("There is no provider `{name}`. Add [providers.{name}] to the config, or use one of {}.", .known.join(", "))]
+    Unknown { name: String, known: Vec<String> },
+    #[error(transparent)]
+    Setup(#[from] SetupError),
+}
+
+impl Catalog {
+    pub fn new(config: &Config, direct: Option<Direct>) -> Self {
+        let built_in = BUILT_IN.iter().map(|provider| (provider.name.to_owned(), Entry::default()));
+        let configured = config
+            .providers
+            .iter()
+            .map(|(name, settings)| (name.clone(), Entry { settings: Some(settings.clone()), ..Entry::default() }));
+        Self {
+            providers: built_in.chain(configured).collect(),
+            direct: direct.map(|direct| direct.endpoint().map(Arc::new)),
+            chosen: config.model.clone(),
+            prices: config.prices.clone(),
+        }
+    }
+
+    /// Takes `PROVIDER/MODEL`, or the bare name of a model at `--base-url`.
+    pub fn resolve(&self, name: &str) -> Result<Model, ResolveError> {
+        let name = name.trim();
+        let parts = name.split_once('/').filter(|(_, id)| !id.is_empty());
+        // Bare names have slashes too, so only the user's own tables can take one from `--base-url`.
+        let leaves_direct =
+            self.chosen.as_deref() != Some(name) && parts.is_some_and(|(provider, _)| self.is_configured(provider));
+        let (endpoint, id) = match (&self.direct, parts) {
+            (Some(direct), _) if !leaves_direct && !name.is_empty() => (direct.clone()?, name),
+            (_, Some((provider, id))) => (self.endpoint(provider)?, id),
+            (_, None) => return Err(ResolveError::Unqualified { name: name.to_owned(), known: self.names() }),
+        };
+        let configured_price = self.prices.get(name).or(self.prices.get(id)).copied();
+        Ok(Model {
+            name: name.into(),
+            id: id.into(),
+            price: configured_price.or_else(|| prices::built_in(endpoint.vendor, id)),
+            window: Arc::new(Window::default()),
+            endpoint,
+        })
+    }
+
+    /// The models of every provider that has a key or a table, and of local servers that answer.
+    pub async fn list(&self) -> Vec<String> {
+        let in_use = self.providers.keys().filter(|name| self.is_configured(name) || self.is_at_hand(name));
+        let endpoints = self.direct.iter().flatten().cloned().chain(in_use.filter_map(|name| self.endpoint(name).ok()));
+        join_all(endpoints.map(|endpoint| async move {
+            let mut ids = served::models(&endpoint).await.unwrap_or_default();
+            let Some(provider) = &endpoint.provider else { return ids };
+            if ids.is_empty() {
+                ids.extend(providers::named(provider).and_then(|known| known.default_model).map(str::to_owned));
+            }
+            ids.into_iter().map(|id| format!("{provider}/{id}")).collect()
+        }))
+        .await
+        .concat()
+    }
+
+    /// Every variable that may hold a provider's key.
+    pub fn key_variables(&self) -> Vec<String> {
+        let built_in = BUILT_IN.iter().flat_map(|provider| provider.key_variables).copied();
+        let configured = self.providers.values().filter_map(|entry| entry.settings.as_ref()?.api_key_env.as_deref());
+        let all = built_in.chain(configured).chain([DIRECT_KEY_VARIABLE]).map(str::trim);
+        all.filter(|name| !name.is_empty()).map(str::to_owned).collect()
+    }
+
+    fn is_configured(&self, provider: &str) -> bool {
+        self.providers.get(provider).is_some_and(|entry| entry.settings.is_some())
+    }
+
+    /// Whether a built-in provider is worth asking with no table of its own.
+    fn is_at_hand(&self, provider: &str) -> bool {
+        let is_usable = |endpoint: Arc<Endpoint>| endpoint.has_key || !endpoint.vendor.is_hosted();
+        self.direct.is_none() && self.endpoint(provider).is_ok_and(is_usable)
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.providers.keys().cloned().collect()
+    }
+
+    fn endpoint(&self, name: &str) -> Result<Arc<Endpoint>, ResolveError> {
+        let Some(entry) = self.providers.get(name) else {
+            return Err(match nearest(name, self.providers.keys().map(String::as_str)) {
+                Some(nearest) => ResolveError::Misspelt { name: name.to_owned(), nearest: nearest.to_owned() },
+                None => ResolveError::Unknown { name: name.to_owned(), known: self.names() },
+            });
+        };
+        let set_up = || Endpoint::of_provider(name, entry.settings.clone().unwrap_or_default()).map(Arc::new);
+        Ok(entry.endpoint.get_or_init(set_up).clone()?)
+    }
+}
+
+impl Direct {
+    fn endpoint(self) -> Result<Endpoint, SetupError> {
+        let url = endpoint::parse_url(&self.base_url, "--base-url")?;
+        let settings = Provider { api: Some(self.api), ..Provider::default() };
+        let key = endpoint::variable(DIRECT_KEY_VARIABLE);
+        Endpoint::new(None, None, url, settings, Some(DIRECT_KEY_VARIABLE.to_owned()), key)
+    }
+}

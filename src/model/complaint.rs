@@ -1,0 +1,146 @@
+//! A server's error, in any of the shapes that servers give it, and what it means.
+
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use super::media::Media;
+
+const OVERFLOW: &[&str] = &[
+    "prompt is too long",
+    "context_length_exceeded",
+    "exceeds the context window",
+    "maximum context length",
+    "exceeds the available context size",
+    "exceed_context_size_error",
+    "exceed context limit",
+    "input token count",
+    "too large for model with",
+    "maximum prompt length is",
+    "reduce the length of the messages",
+    "greater than the context length",
+    "longer than the context length",
+];
+/// The window follows one of these in an overflow error.
+const BEFORE_WINDOW: &[&str] = &[
+    "\"n_ctx\":",
+    "context size (",
+    "context length is ",
+    "prompt length is ",
+    "tokens > ",
+    "tokens allowed (",
+    "for model with ",
+];
+const SPENT: &[&str] =
+    &["insufficient_quota", "credit_balance", "credit balance", "spend_limit", "usage_limit_exceeded", "usage limits"];
+const BAD_KEY: &[&str] = &["authentication_error", "invalid_api_key", "api key not valid", "valid api key"];
+const MEDIA: &[&str] =
+    &["image", "pdf", "vision", "multimodal", "multi-modal", "document", "content[].type", "file_data"];
+/// Errors that come as a 500, or inside a stream, and that would only come again.
+const LASTING: &[&str] = &["failed to parse tool call arguments", "invalid_request", "invalid_prompt", "--jinja"];
+
+#[derive(Debug)]
+pub struct Complaint {
+    /// None for an error inside a stream, unless it names one.
+    pub status: Option<StatusCode>,
+    /// The server's own words.
+    pub message: String,
+    pub retry_after: Option<Duration>,
+    should_retry: Option<bool>,
+    /// The whole body in lower case, since the telling word may be in any field.
+    body: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    Overflow,
+    Media,
+    BadKey,
+    Spent,
+    NotFound,
+    /// Worth another try.
+    Passing,
+    Rejected,
+}
+
+impl Complaint {
+    pub fn of_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
+        let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
+        let millis = header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
+        let complaint = Self::of_event(body);
+        Self {
+            status: Some(status),
+            retry_after: millis.or_else(|| header("retry-after").and_then(seconds_or_date)).or(complaint.retry_after),
+            should_retry: header("x-should-retry").and_then(|value| value.parse().ok()),
+            ..complaint
+        }
+    }
+
+    pub fn of_event(body: &str) -> Self {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let outer = json.get(0).unwrap_or(&json);
+        let error = outer.get("error").filter(|error| !error.is_null()).unwrap_or(outer);
+        let words = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str).unwrap_or(body);
+        let message = match error["metadata"]["raw"].as_str() {
+            // OpenRouter's own message is only "Provider returned error".
+            Some(upstream) => format!("{words}: {upstream}"),
+            None => words.to_owned(),
+        };
+        let mut details = error["details"].as_array().into_iter().flatten();
+        Self {
+            status: error["code"].as_u64().and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok()),
+            message,
+            retry_after: details.find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?)),
+            should_retry: None,
+            // Written out again, so that escapes such as `\u003e` don't hide a phrase.
+            body: if json.is_null() { body.to_lowercase() } else { json.to_string().to_lowercase() },
+        }
+    }
+
+    pub fn meaning(&self, media: Media) -> Meaning {
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.body.contains(phrase));
+        let status = self.status.map(|status| status.as_u16());
+        let meaning = match status {
+            _ if says(SPENT) => return Meaning::Spent,
+            Some(402) if self.retry_after.is_none() => return Meaning::Spent,
+            Some(401) => return Meaning::BadKey,
+            _ if says(BAD_KEY) => return Meaning::BadKey,
+            Some(402 | 429) => Meaning::Passing,
+            _ if says(OVERFLOW) => return Meaning::Overflow,
+            Some(400 | 404 | 415 | 422 | 500) | None if media != Media::None && says(MEDIA) => return Meaning::Media,
+            Some(400 | 413 | 415 | 422) if media == Media::New => return Meaning::Media,
+            Some(413) => return Meaning::Overflow,
+            Some(404 | 405) => Meaning::NotFound,
+            Some(500) | None if says(LASTING) => Meaning::Rejected,
+            Some(408 | 409 | 500..) | None => Meaning::Passing,
+            Some(_) => Meaning::Rejected,
+        };
+        match (meaning, self.should_retry) {
+            (_, Some(true)) => Meaning::Passing,
+            (Meaning::Passing, Some(false)) => Meaning::Rejected,
+            _ => meaning,
+        }
+    }
+
+    /// The context window that an overflow error names.
+    pub fn stated_window(&self) -> Option<u64> {
+        BEFORE_WINDOW.iter().find_map(|phrase| {
+            let (_, rest) = self.body.split_once(phrase)?;
+            let number = rest.split(|c: char| !c.is_ascii_digit() && c != ',').next()?;
+            number.replace(',', "").parse().ok().filter(|tokens| *tokens > 0)
+        })
+    }
+}
+
+fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.parse().ok()?).ok()
+}
+
+fn seconds_or_date(text: &str) -> Option<Duration> {
+    seconds(text).or_else(|| {
+        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+        Some(date.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
+    })
+}

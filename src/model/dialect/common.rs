@@ -1,0 +1,112 @@
+//! What the dialects share: making a model's own words fit to send back, and keeping opaque data.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::conversation::{Block, CallId, Json, ToolCall};
+use crate::protocol::Api;
+
+const MAX_NAME_BYTES: usize = 64;
+
+pub fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("wire types have string keys and nothing else that can fail")
+}
+
+/// `text` if it is a JSON object, or else `{}`: servers refuse a history with anything else in it.
+pub fn object(text: &str) -> &RawValue {
+    let parsed = serde_json::from_str::<&RawValue>(text).ok().filter(|json| json.get().starts_with('{'));
+    parsed.unwrap_or_else(|| serde_json::from_str("{}").expect("this is JSON"))
+}
+
+/// A call's arguments, which some servers send as an object and not as the text of one.
+pub fn arguments_text(arguments: &RawValue) -> String {
+    serde_json::from_str(arguments.get()).unwrap_or_else(|_| arguments.get().to_owned())
+}
+
+pub fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+/// A call's tool, in the form that servers accept even if the model made the name up.
+pub fn tool_name(call: &ToolCall) -> Cow<'_, str> {
+    match call.name.as_str() {
+        "" => "unnamed".into(),
+        name if name.len() <= MAX_NAME_BYTES && name.chars().all(is_name_char) => name.into(),
+        name => name.chars().take(MAX_NAME_BYTES).map(|c| if is_name_char(c) { c } else { '_' }).collect(),
+    }
+}
+
+/// An id that `fits` this server. Another's is replaced by nine letters and digits, which suit every server.
+pub fn call_id(id: &CallId, fits: impl Fn(&str) -> bool) -> Cow<'_, str> {
+    if fits(&id.0) { id.0.as_str().into() } else { blake3::hash(id.0.as_bytes()).to_hex()[..9].to_owned().into() }
+}
+
+/// Wraps what a dialect must send back, under its name, so that no other dialect takes it for its own.
+pub fn seal(api: Api, value: &impl Serialize) -> Json {
+    Json(format!("{{\"{api}\":{}}}", to_json(value)))
+}
+
+pub fn unseal<'a, T: Deserialize<'a>>(api: Api, block: &'a Block) -> Option<T> {
+    serde_json::from_str::<HashMap<String, T>>(&block.opaque.as_ref()?.0).ok()?.remove(&api.to_string())
+}
+
+/// A `data:` URL, written out without a copy of the data.
+pub struct DataUrl<'a> {
+    pub media_type: &'a str,
+    pub base64: &'a str,
+}
+
+pub const PDF: &str = "application/pdf";
+
+impl fmt::Display for DataUrl<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "data:{};base64,{}", self.media_type, self.base64)
+    }
+}
+
+impl Serialize for DataUrl<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// Message content: a plain string where that will do, since every server takes one.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum TextOr<'a, Part> {
+    Text(Cow<'a, str>),
+    Parts(Vec<Part>),
+}
+
+impl<'a, Part> TextOr<'a, Part> {
+    pub fn with_media(
+        text: Cow<'a, str>,
+        media: impl Iterator<Item = Part>,
+        as_part: impl FnOnce(Cow<'a, str>) -> Part,
+    ) -> Self {
+        let mut media = media.peekable();
+        if media.peek().is_none() {
+            Self::Text(text)
+        } else {
+            Self::Parts([as_part(text)].into_iter().chain(media).collect())
+        }
+    }
+}
+
+/// The cached part of a prompt, as both OpenAI dialects report it.
+#[derive(Default, Deserialize)]
+pub struct CacheDetails {
+    pub cached_tokens: Option<u64>,
+    pub cache_write_tokens: Option<u64>,
+}
+
+/// Asks Claude to cache the prompt up to here.
+#[derive(Clone, Copy, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum CacheControl {
+    Ephemeral,
+}

@@ -1,0 +1,198 @@
+//! One provider's server: its address, its key and its settings. Keys go no further than this file.
+
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, Method, RequestBuilder};
+use tokio::sync::OnceCell;
+use url::Url;
+
+use super::dialect::{self, Dialect};
+use super::http;
+use super::providers::{self, ANTHROPIC_BEARER_VARIABLE, BuiltIn, Vendor};
+use crate::config::Provider;
+
+const MAX_RETRIES: u32 = 4;
+const HOSTED_FIRST_BYTE_SECS: u64 = 600;
+const HOSTED_STALL_SECS: u64 = 300;
+/// A CPU can take this long over a large prompt.
+const OWN_FIRST_BYTE_SECS: u64 = 3600;
+/// Ollama says nothing while the model writes a tool call.
+const OWN_STALL_SECS: u64 = 900;
+/// Hiding anything shorter would only garble messages: such keys are placeholders, like `none`.
+const SHORTEST_SECRET: usize = 7;
+
+pub struct Endpoint {
+    /// The provider's name; none for `--base-url`.
+    pub provider: Option<String>,
+    pub vendor: Vendor,
+    pub dialect: &'static dyn Dialect,
+    pub settings: Provider,
+    /// Where the key came from, or would come from.
+    pub key_variable: Option<String>,
+    pub has_key: bool,
+    base_url: Url,
+    headers: HeaderMap,
+    secrets: Vec<String>,
+    client: OnceCell<Client>,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("Provider `{0}` has no address. Set `base_url` under [providers.{0}].")]
+    NoUrl(String),
+    #[error("{0} is not an http:// or https:// address, such as http://127.0.0.1:8080/v1.")]
+    BadUrl(String),
+    #[error("Provider `{provider}` needs a key, and {variable} is not set.")]
+    NoKey { provider: String, variable: String },
+    #[error("`api_key_env` under [providers.{0}] takes the name of a variable, not the key itself.")]
+    NotAVariable(String),
+    #[error("{0} holds a character that no HTTP header can carry.")]
+    BadHeader(String),
+}
+
+/// A variable's value, unless it is blank.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+impl Endpoint {
+    /// A provider from its table in the config, which lies over the built-in one of that name.
+    pub fn of_provider(name: &str, settings: Provider) -> Result<Self, SetupError> {
+        let built_in = providers::named(name);
+        let from_variable =
+            built_in.and_then(|known| Some((known.base_url_from(&variable(known.url_variable)?), known.url_variable)));
+        let base_url = match (from_variable, settings.base_url.as_deref().or(built_in.map(|known| known.base_url))) {
+            (Some((url, source)), _) => parse_url(&url, source)?,
+            (None, Some(url)) => parse_url(url, &format!("`base_url` under [providers.{name}]"))?,
+            (None, None) => return Err(SetupError::NoUrl(name.to_owned())),
+        };
+        let usual = built_in.map_or(&[][..], |known| known.key_variables);
+        let key_variable = match settings.api_key_env.as_deref().map(str::trim) {
+            Some("") => None,
+            Some(named) if !is_variable_name(named) => return Err(SetupError::NotAVariable(name.to_owned())),
+            Some(named) => Some(named),
+            None => usual.iter().find(|name| variable(name).is_some()).or(usual.first()).copied(),
+        };
+        let key = key_variable.and_then(variable);
+        let needs_key = settings.api_key_env.is_some() || providers::hosted_at(&base_url).is_some();
+        let key_variable = key_variable.map(str::to_owned);
+        if let (None, true, Some(variable)) = (&key, needs_key, &key_variable) {
+            return Err(SetupError::NoKey { provider: name.to_owned(), variable: variable.clone() });
+        }
+        Self::new(Some(name), built_in, base_url, settings, key_variable, key)
+    }
+
+    pub fn new(
+        provider: Option<&str>,
+        built_in: Option<&BuiltIn>,
+        base_url: Url,
+        settings: Provider,
+        key_variable: Option<String>,
+        key: Option<String>,
+    ) -> Result<Self, SetupError> {
+        let dialect = dialect::of(settings.api.or(built_in.map(|known| known.api)).unwrap_or_default());
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        for (name, value) in dialect.headers() {
+            headers.insert(*name, HeaderValue::from_static(value));
+        }
+        if let Some(key) = &key {
+            let source = key_variable.as_deref().unwrap_or("The key");
+            match dialect.key_header().filter(|_| source != ANTHROPIC_BEARER_VARIABLE) {
+                Some(name) => headers.insert(name, header_value(key, source)?),
+                None => headers.insert(AUTHORIZATION, header_value(&format!("Bearer {key}"), source)?),
+            };
+        }
+        let mut secrets: Vec<String> = key.iter().cloned().collect();
+        for (name, value) in &settings.headers {
+            let source = format!("The header {name:?}");
+            let name = HeaderName::try_from(name).map_err(|_| SetupError::BadHeader(source.clone()))?;
+            if ["auth", "key", "token", "secret", "cookie"].iter().any(|word| name.as_str().contains(word)) {
+                secrets.extend(value.split_whitespace().last().map(str::to_owned));
+            }
+            headers.insert(name, header_value(value, &source)?);
+        }
+        secrets.extend(base_url.password().map(str::to_owned));
+        secrets.extend(base_url.query_pairs().filter(|(name, _)| name.contains("key")).map(|(_, value)| value.into()));
+        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+        Ok(Self {
+            provider: provider.map(str::to_owned),
+            vendor: built_in.or(providers::hosted_at(&base_url)).map_or(Vendor::Unknown, |known| known.vendor),
+            dialect,
+            settings,
+            key_variable,
+            has_key: key.is_some(),
+            base_url,
+            headers,
+            secrets,
+            client: OnceCell::new(),
+        })
+    }
+
+    /// A request for `path` under the base URL. Each leading `../` goes up a level first.
+    pub async fn request(&self, method: Method, path: &str) -> reqwest::Result<RequestBuilder> {
+        let client = self.client.get_or_try_init(|| http::client(&self.base_url)).await?;
+        let mut url = self.base_url.clone();
+        url.set_path(&format!("{}/{path}", self.base_url.path().trim_end_matches('/')));
+        Ok(client.request(method, url).headers(self.headers.clone()))
+    }
+
+    /// The base URL, without the parts that can hold a secret.
+    pub fn address(&self) -> String {
+        format!("{}{}", self.base_url.origin().ascii_serialization(), self.base_url.path().trim_end_matches('/'))
+    }
+
+    /// Servers quote keys in their errors.
+    pub fn hide_secrets(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"))
+    }
+
+    /// Tells the user where one of the provider's settings goes.
+    pub fn setting(&self, key: &str) -> String {
+        format!("`{key}` under [providers.{}] in the config", self.provider.as_deref().unwrap_or("NAME"))
+    }
+
+    pub fn max_retries(&self) -> u32 {
+        self.settings.max_retries.unwrap_or(MAX_RETRIES)
+    }
+
+    pub fn first_byte_timeout(&self) -> Duration {
+        let usual = if self.vendor.is_hosted() { HOSTED_FIRST_BYTE_SECS } else { OWN_FIRST_BYTE_SECS };
+        timeout(self.settings.first_byte_timeout_secs.unwrap_or(usual))
+    }
+
+    pub fn stall_timeout(&self) -> Duration {
+        let usual = if self.vendor.is_hosted() { HOSTED_STALL_SECS } else { OWN_STALL_SECS };
+        timeout(self.settings.stall_timeout_secs.unwrap_or(usual))
+    }
+}
+
+/// Zero means no limit.
+fn timeout(secs: u64) -> Duration {
+    const YEAR: u64 = 365 * 24 * 3600;
+    Duration::from_secs(if secs == 0 { YEAR } else { secs.min(YEAR) })
+}
+
+pub fn parse_url(text: &str, source: &str) -> Result<Url, SetupError> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let mut url = url.ok_or_else(|| SetupError::BadUrl(source.to_owned()))?;
+    // Documentation tends to give the whole address of a request, and people paste that.
+    let path = url.path().trim_end_matches('/').to_owned();
+    if let Some(base) = dialect::all().find_map(|dialect| path.strip_suffix(dialect.path())?.strip_suffix('/')) {
+        url.set_path(base);
+    }
+    Ok(url)
+}
+
+fn is_variable_name(text: &str) -> bool {
+    const LONGEST_LOWER_CASE_NAME: usize = 30;
+    let looks_random = text.len() > LONGEST_LOWER_CASE_NAME && text.contains(char::is_lowercase);
+    !looks_random && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn header_value(text: &str, source: &str) -> Result<HeaderValue, SetupError> {
+    let mut value = HeaderValue::from_str(text).map_err(|_| SetupError::BadHeader(source.to_owned()))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
