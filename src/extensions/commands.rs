@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::front_matter::{Document, Malformed};
 use super::skills::Skill;
 use super::sources::{Place, Sources, slug};
-use super::template::{self, Numbered};
+use super::template::Template;
 use crate::agent::plugin::Commands;
 use crate::config::Paths;
 use crate::protocol::CustomCommand;
@@ -28,7 +28,7 @@ struct Entry {
 
 enum Prompt {
     /// Held from start-up, since that is the text which the user trusted.
-    Command(String),
+    Command(Template),
     /// Read when it is invoked.
     Skill(Place),
 }
@@ -60,14 +60,12 @@ impl CommandSet {
         }
     }
 
-    fn invoke_skill(&self, listed: &CustomCommand, file: &Place, arguments: &str) -> anyhow::Result<String> {
+    fn invoke_skill(&self, name: &str, file: &Place, arguments: &str) -> anyhow::Result<String> {
         let text = file.read(&self.paths)?;
         let folder = file.path.parent().unwrap_or(&file.path).display().to_string();
-        let body = Document::parse(&text)?.body.replace("${CLAUDE_SKILL_DIR}", &folder);
-        // In a skill that announces no arguments, `$1` is part of a shell example.
-        let numbered = if listed.argument_hint.is_empty() { Numbered::Kept } else { Numbered::Filled };
-        let body = template::fill(&body, arguments, numbered);
-        Ok(format!("Follow the skill {}. Paths in it start from {folder}.\n\n{body}", listed.name))
+        let text = text.replace("${CLAUDE_SKILL_DIR}", &folder);
+        let body = prompt_from(&Template::skill(&Document::parse(&text)?), arguments);
+        Ok(format!("Follow the skill {name}. Paths in it start from {folder}.\n\n{body}"))
     }
 }
 
@@ -81,9 +79,9 @@ impl Commands for CommandSet {
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let Entry { listed, prompt } = self.by_name.get(&name.to_lowercase())?;
         Some(match prompt {
-            Prompt::Command(body) => Ok(template::fill(body, arguments.trim(), Numbered::Filled)),
+            Prompt::Command(template) => Ok(prompt_from(template, arguments.trim())),
             Prompt::Skill(file) => self
-                .invoke_skill(listed, file, arguments.trim())
+                .invoke_skill(&listed.name, file, arguments.trim())
                 .map_err(|cause| format!("Could not read {}: {cause}", file.path.display())),
         })
     }
@@ -94,12 +92,13 @@ fn parse(name: &str, text: &str) -> Result<Entry, Malformed> {
     if name.is_empty() || document.body.is_empty() {
         return Err(Malformed::Missing(if name.is_empty() { "name" } else { "prompt" }));
     }
-    let mut body = document.body.to_owned();
-    if body.split_whitespace().any(|word| word.starts_with("!`")) {
-        body = format!("{body}\n\n{SHELL_NOTE}");
-    }
     let listed = listing(name, document.text("argument-hint").unwrap_or_default(), &document.description());
-    Ok(Entry { listed, prompt: Prompt::Command(body) })
+    Ok(Entry { listed, prompt: Prompt::Command(Template::command(&document)) })
+}
+
+fn prompt_from(template: &Template, arguments: &str) -> String {
+    let prompt = template.fill(arguments);
+    if template.wants_command_output() { format!("{prompt}\n\n{SHELL_NOTE}") } else { prompt }
 }
 
 fn listing(name: &str, argument_hint: String, description: &str) -> CustomCommand {

@@ -1,47 +1,99 @@
-//! Puts a command's arguments in the place of `$ARGUMENTS`, `$ARGUMENTS[0]` and `$1`.
+//! Puts a command's arguments in the place of `$ARGUMENTS`, `$ARGUMENTS[0]`, `$1` and declared `$names`.
 
-/// What becomes of `$1` to `$9`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Numbered {
-    Filled,
-    Kept,
+use super::front_matter::Document;
+
+pub struct Template {
+    text: String,
+    /// From `arguments:` in the front matter, by position.
+    names: Vec<String>,
+    /// The digit that stands for the first word, or `None` where `$1` is only text.
+    first_digit: Option<u8>,
 }
 
-/// One pass, so an argument that holds `$1` stays as typed. Arguments that find no place follow the text.
-pub fn fill(template: &str, arguments: &str, numbered: Numbered) -> String {
-    let words = words(arguments);
-    let mut pieces = template.split('$');
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    let mut placed = 0;
-    for piece in pieces {
-        if let Some((index, rest)) = position(piece, numbered) {
-            text += words.get(index).unwrap_or(&"");
-            text += rest;
-            placed = placed.max(index.saturating_add(1));
-        } else if let Some(rest) = piece.strip_prefix("ARGUMENTS").or_else(|| piece.strip_prefix("{ARGUMENTS}")) {
-            text += arguments;
-            text += rest;
-            placed = usize::MAX;
-        } else {
-            text.push('$');
-            text += piece;
+/// What a `$` asks for.
+enum Slot {
+    All,
+    Word(usize),
+}
+
+impl Template {
+    pub fn command(document: &Document) -> Self {
+        // Agents disagree on where counting starts. A `$0` outside code shows which way a file was written.
+        let from_zero = document.body.split('`').step_by(2).flat_map(|prose| prose.split('$').skip(1));
+        let from_zero = from_zero.filter_map(lone_digit).any(|digit| digit == b'0');
+        Self {
+            text: document.body.to_owned(),
+            names: document.list("arguments").unwrap_or_default(),
+            first_digit: Some(if from_zero { b'0' } else { b'1' }),
         }
     }
-    match words.get(placed..) {
-        None | Some([]) => text,
-        Some(_) if placed == 0 => format!("{text}\n\n{arguments}"),
-        Some(unplaced) => format!("{text}\n\n{}", unplaced.join(" ")),
+
+    /// In a skill that announces no arguments, `$1` is part of a shell example.
+    pub fn skill(document: &Document) -> Self {
+        let template = Self::command(document);
+        Self { first_digit: document.text("argument-hint").and(template.first_digit), ..template }
+    }
+
+    /// Whether it has !`COMMAND` in it.
+    pub fn wants_command_output(&self) -> bool {
+        self.text.split_whitespace().any(|word| word.starts_with("!`"))
+    }
+
+    /// One pass, so an argument that holds `$1` stays as typed. Arguments that find no place follow the text.
+    pub fn fill(&self, arguments: &str) -> String {
+        let words = words(arguments);
+        let mut pieces = self.text.split('$');
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        let mut placed = 0;
+        for piece in pieces {
+            match self.slot(piece) {
+                Some(_) if text.ends_with('\\') => {
+                    text.pop();
+                    text.extend(["$", piece]);
+                }
+                Some((Slot::All, rest)) => {
+                    text.extend([arguments, rest]);
+                    placed = words.len();
+                }
+                Some((Slot::Word(index), rest)) => {
+                    text.extend([words.get(index).unwrap_or(&""), rest]);
+                    placed = placed.max(index.saturating_add(1));
+                }
+                None => text.extend(["$", piece]),
+            }
+        }
+        match words.get(placed..) {
+            None | Some([]) => text,
+            Some(_) if placed == 0 => format!("{text}\n\n{arguments}"),
+            Some(unplaced) => format!("{text}\n\n{}", unplaced.join(" ")),
+        }
+    }
+
+    /// What the text after a `$` asks for, and what follows that.
+    fn slot<'a>(&self, piece: &'a str) -> Option<(Slot, &'a str)> {
+        if let Some((index, rest)) = piece.strip_prefix("ARGUMENTS[").and_then(|rest| rest.split_once(']'))
+            && let Ok(index) = index.parse()
+        {
+            return Some((Slot::Word(index), rest));
+        }
+        if let Some(rest) = piece.strip_prefix("ARGUMENTS").or_else(|| piece.strip_prefix("{ARGUMENTS}")) {
+            return Some((Slot::All, rest));
+        }
+        if let Some(digit) = lone_digit(piece) {
+            return Some((Slot::Word(digit.checked_sub(self.first_digit?)?.into()), &piece[1..]));
+        }
+        self.names.iter().enumerate().find_map(|(index, name)| {
+            let rest = piece.strip_prefix(name)?;
+            (!rest.starts_with(|next: char| next.is_alphanumeric() || next == '_')).then_some((Slot::Word(index), rest))
+        })
     }
 }
 
-/// The index of the word that the text after a `$` asks for, and what follows it. `$10` and `$1.50` are prices.
-fn position(piece: &str, numbered: Numbered) -> Option<(usize, &str)> {
-    if let Some((index, rest)) = piece.strip_prefix("ARGUMENTS[").and_then(|rest| rest.split_once(']')) {
-        return Some((index.parse().ok()?, rest));
-    }
+/// `$10`, `$1.50` and `$5M` are prices.
+fn lone_digit(piece: &str) -> Option<u8> {
     match piece.as_bytes() {
-        [_, b'0'..=b'9', ..] | [_, b'.' | b',', b'0'..=b'9', ..] => None,
-        [digit @ b'1'..=b'9', ..] if numbered == Numbered::Filled => Some((usize::from(digit - b'1'), &piece[1..])),
+        [_, b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z', ..] | [_, b'.' | b',', b'0'..=b'9', ..] => None,
+        [digit @ b'0'..=b'9', ..] => Some(*digit),
         _ => None,
     }
 }
@@ -66,15 +118,24 @@ mod tests {
 
     #[test]
     fn arguments_are_placed_once_and_none_is_lost() {
-        for (template, arguments, expected) in [
+        for (file, arguments, expected) in [
             ("Fix $1 in $2.", "\"the bug\" it's", "Fix the bug in it's."),
             ("$ARGUMENTS|$1|$ARGUMENTS[1]|$3", "$2 $ARGUMENTS", "$2 $ARGUMENTS|$2|$ARGUMENTS|"),
-            ("$10, $1.50, $HOME and $", "a  \"b\"", "$10, $1.50, $HOME and $\n\na  \"b\""),
+            ("$10, $1.50, $5M, \\$1, \\$HOME, $", "a  \"b\"", "$10, $1.50, $5M, $1, \\$HOME, $\n\na  \"b\""),
             ("Fix $1", "12 but keep the API", "Fix 12\n\nbut keep the API"),
             ("Review ${ARGUMENTS}", "", "Review "),
+            ("Move $0 to $1", "a b", "Move a to b"),
+            ("Explain `echo $0` to $1", "a", "Explain `echo $0` to a"),
+            ("---\narguments: [from, to]\n---\n$from to $to, $total", "a b", "a to b, $total"),
         ] {
-            assert_eq!(fill(template, arguments, Numbered::Filled), expected);
+            assert_eq!(Template::command(&Document::parse(file).unwrap()).fill(arguments), expected);
         }
-        assert_eq!(fill("awk '{print $1}'", "x", Numbered::Kept), "awk '{print $1}'\n\nx");
+    }
+
+    #[test]
+    fn a_skill_keeps_its_shell_examples() {
+        let fill = |file| Template::skill(&Document::parse(file).unwrap()).fill("x");
+        assert_eq!(fill("awk '{print $1}'"), "awk '{print $1}'\n\nx");
+        assert_eq!(fill("---\nargument-hint: FILE\n---\nLint $1"), "Lint x");
     }
 }

@@ -91,7 +91,8 @@ impl Condition {
         let argument = |name| arguments.get(name).and_then(|value| value.as_str());
         let fits = match (argument("command"), argument("file_path").or_else(|| argument("path"))) {
             (Some(command), _) => {
-                command.split([';', '&', '|', '\n', '(', ')', '`']).any(|part| self.glob.is_match(part.trim()))
+                let parts = command.split([';', '&', '|', '\n', '(', ')', '`']);
+                parts.chain([command]).any(|part| self.glob.is_match(part.trim()))
             }
             (None, path) => {
                 let path = Path::new(path.unwrap_or_default());

@@ -19,7 +19,7 @@ use tokio::task::JoinHandle;
 
 use super::settings::Address;
 use crate::config::Paths;
-use crate::disk::blocking;
+use crate::model;
 use crate::process::{Child, Launch, Supervisor};
 use crate::text;
 
@@ -154,15 +154,8 @@ async fn http(
         header.with_context(|| format!("the header {name} holds a character that HTTP forbids"))
     });
     let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers.collect::<Result<_, _>>()?);
-    let client = blocking(move || http_client(&parsed)).await.map_err(|error| anyhow!(explain(&error)))?;
+    let client = model::http::client(&parsed).await.map_err(|error| anyhow!(explain(&error)))?;
     Ok(StreamableHttpClientTransport::with_client(client, config))
-}
-
-fn http_client(url: &url::Url) -> reqwest::Result<reqwest::Client> {
-    rustls::crypto::ring::default_provider().install_default().ok();
-    // A redirect would carry the headers, and the token in them, to another server.
-    let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-    if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.build()
 }
 
 /// The innermost cause. The outer ones name Rust types, and the URL, which may hold a key.
