@@ -10,6 +10,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, ValueHint};
 use clap_complete::Shell;
 
+use crate::headless::{self, Format, Input, Stdin};
 use crate::protocol::{Api, Delivery, Mode, UnknownWord};
 
 const EXAMPLES: &str = "\
@@ -166,6 +167,32 @@ impl Cli {
     /// Whether `-p` was given.
     pub fn prints(&self) -> bool {
         self.print.is_some()
+    }
+
+    /// How to run without the terminal front end, if that is called for.
+    pub fn headless(&self, stdin_is_terminal: bool) -> Option<headless::Options> {
+        if stdin_is_terminal && !(self.prints() || self.json || self.stdin) {
+            return None;
+        }
+        let format = match (self.json, self.prints()) {
+            (true, _) => Format::Json,
+            (false, true) => Format::Answer,
+            (false, false) => Format::Transcript,
+        };
+        // With a message, stdin is never a script: in `git diff | steerline "review"`, no line may run as a command.
+        let input = match (self.message(), self.prints()) {
+            (None, false) => Input::Script,
+            (text, _) => {
+                let stdin = match text {
+                    _ if self.stdin => Stdin::Awaited,
+                    _ if stdin_is_terminal => Stdin::Ignored,
+                    Some(_) => Stdin::IfReady,
+                    None => Stdin::Awaited,
+                };
+                Input::Message { text: text.unwrap_or_default().to_owned(), stdin }
+            }
+        };
+        Some(headless::Options { input, format, verbose: self.verbose })
     }
 
     /// What clap can't judge, as global flags may stand on either side of a subcommand.

@@ -1,0 +1,129 @@
+//! Reads stdin on a thread: line by line as a script, or whole as part of a message.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::fd::AsFd;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use tokio::sync::mpsc;
+
+use super::{Input, Stdin};
+use crate::text::decode;
+
+const SILENCE_SECS: i64 = 3;
+/// For all that is piped into a message, and for one line of a script.
+const MAX_INPUT_MIB: u64 = 10;
+const MAX_INPUT_BYTES: u64 = MAX_INPUT_MIB * 1024 * 1024;
+
+#[derive(Debug)]
+pub enum Item {
+    Line(String),
+    Message { text: String, piped: Option<String> },
+    Warning(String),
+    Unusable(InputError),
+    End,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum InputError {
+    #[error("there is no message: give one after -p, or pipe it in")]
+    Empty,
+    #[error("the input is larger than {MAX_INPUT_MIB} MiB; save it as a file and name that in the message")]
+    TooLarge,
+    #[error("the input is not text; attach an image or a PDF with @PATH")]
+    Binary,
+    #[error("can't read stdin: {0}")]
+    Unreadable(#[from] io::Error),
+}
+
+pub struct Source(mpsc::Receiver<Item>);
+
+impl Source {
+    pub fn start(input: Input) -> Self {
+        let (sender, items) = mpsc::channel(1);
+        // Not the runtime's pool, whose shutdown would wait for a read that may never end.
+        std::thread::spawn(move || {
+            let give = |item| sender.blocking_send(item).is_ok();
+            let outcome = match input {
+                Input::Script => read_script(BufReader::new(PatientStdin), |line| give(Item::Line(line))),
+                Input::Message { text, stdin } => read_message(text, stdin, give),
+            };
+            if let Err(error) = outcome {
+                give(Item::Unusable(error));
+            }
+        });
+        Self(items)
+    }
+
+    pub async fn next(&mut self) -> Item {
+        self.0.recv().await.unwrap_or(Item::End)
+    }
+}
+
+fn read_message(text: String, stdin: Stdin, give: impl Fn(Item) -> bool) -> Result<(), InputError> {
+    let mut bytes = Vec::new();
+    match stdin {
+        Stdin::Ignored => {}
+        Stdin::IfReady if stays_silent() => {
+            let warning =
+                format!("stdin gave nothing in {SILENCE_SECS} s, so it is left out. Use --stdin to wait for it.");
+            give(Item::Warning(warning));
+        }
+        Stdin::IfReady | Stdin::Awaited => drop(PatientStdin.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)?),
+    }
+    let decoded = text_of(&bytes)?;
+    // UTF-8 keeps its carriage returns, which may be the very thing that a piped diff is about.
+    let piped = String::from_utf8(bytes).map_or(decoded, |text| text.trim_start_matches('\u{feff}').to_owned());
+    let piped = Some(piped).filter(|piped| !piped.trim().is_empty());
+    if text.trim().is_empty() && piped.is_none() {
+        return Err(InputError::Empty);
+    }
+    give(Item::Message { text, piped });
+    Ok(())
+}
+
+/// Stops early when `give` returns false.
+fn read_script(mut input: impl BufRead, mut give: impl FnMut(String) -> bool) -> Result<(), InputError> {
+    loop {
+        let mut bytes = Vec::new();
+        let mut limited = input.by_ref().take(MAX_INPUT_BYTES + 1);
+        if limited.read_until(b'\n', &mut bytes)? == 0 {
+            return Ok(());
+        }
+        // UTF-16, as PowerShell writes it, can't be split at bytes.
+        if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = bytes[..] {
+            limited.read_to_end(&mut bytes)?;
+        }
+        if !text_of(&bytes)?.lines().all(|line| give(line.to_owned())) {
+            return Ok(());
+        }
+    }
+}
+
+fn text_of(bytes: &[u8]) -> Result<String, InputError> {
+    if bytes.len() as u64 > MAX_INPUT_BYTES {
+        return Err(InputError::TooLarge);
+    }
+    Some(decode(bytes)).filter(|text| !text.contains('\0')).ok_or(InputError::Binary)
+}
+
+fn stays_silent() -> bool {
+    let (stdin, limit) = (io::stdin(), Timespec { tv_sec: SILENCE_SECS, tv_nsec: 0 });
+    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&limit))) == Ok(0)
+}
+
+/// Stdin that blocks even if the caller made it non-blocking.
+struct PatientStdin;
+
+impl Read for PatientStdin {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match rustix::io::read(io::stdin(), &mut *buffer) {
+                Err(Errno::AGAIN | Errno::INTR) => super::printer::wait(io::stdin().as_fd(), PollFlags::IN)?,
+                // `nohup` leaves stdin open for writing only.
+                Err(Errno::BADF) => return Ok(0),
+                outcome => return Ok(outcome?),
+            }
+        }
+    }
+}
