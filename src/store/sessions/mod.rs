@@ -2,6 +2,7 @@
 
 mod format;
 mod log;
+mod markdown;
 mod reader;
 mod record;
 mod replay;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use log::Log;
+pub use markdown::Markdown;
 pub use record::*;
 pub use replay::Replay;
 pub use summary::Summary;

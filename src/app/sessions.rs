@@ -1,0 +1,56 @@
+//! `steerline sessions` and `steerline export`. Both block, and return the exit code.
+
+use std::io::{self, BufWriter, ErrorKind, Write};
+
+use crate::protocol::exit;
+use crate::store::sessions::{Markdown, SessionError, Sessions, Which};
+use crate::transcript::safe;
+
+pub fn list(sessions: &Sessions) -> u8 {
+    let summaries = sessions.list();
+    if summaries.is_empty() {
+        eprintln!("No sessions in this folder yet.");
+    }
+    let lines: String = summaries.iter().map(|summary| safe(&summary.to_string()) + "\n").collect();
+    exit_code(io::stdout().write_all(lines.as_bytes()))
+}
+
+pub fn export(sessions: &Sessions, id: Option<String>) -> u8 {
+    match write_markdown(sessions, &id.map_or(Which::Latest, Which::Id)) {
+        Ok(written) => exit_code(written),
+        Err(error) => {
+            eprintln!("error: {}", safe(&error.to_string()));
+            exit::USAGE
+        }
+    }
+}
+
+fn write_markdown(sessions: &Sessions, which: &Which) -> Result<io::Result<()>, SessionError> {
+    let session = sessions.find(which)?;
+    let (mut out, mut written) = (BufWriter::new(io::stdout().lock()), Ok(()));
+    // The title waits for the first text, so that a refused log prints nothing.
+    let mut title = Some(format!("# Session {}, {}\n", session.id, session.written_at()));
+    let mut write = |text: String| {
+        if written.is_ok() {
+            written = out.write_all(safe(&(title.take().unwrap_or_default() + &text)).as_bytes());
+        }
+    };
+    let mut markdown = Markdown::default();
+    let damage = sessions.read(&session, &mut |record| write(markdown.render(&record)))?;
+    write(markdown.finish());
+    if let Some(damage) = damage {
+        eprintln!("warning: {}", safe(&damage));
+    }
+    Ok(written.and_then(|()| out.flush()))
+}
+
+/// For a subcommand that only prints. A reader that leaves early, as `head` does, is no failure.
+pub fn exit_code(written: io::Result<()>) -> u8 {
+    match written {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            eprintln!("error: can't write to stdout: {error}");
+            exit::FAILED
+        }
+        _ => exit::DONE,
+    }
+}
