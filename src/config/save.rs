@@ -1,9 +1,8 @@
 //! Changes one key of the user's file. The new text is spliced in, so every other byte stays.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use toml_edit::{Document, Item, Key, Table, TomlError, Value};
@@ -33,7 +32,7 @@ pub fn save(file: &Path, key: &[&str], value: impl Into<Value>) -> Result<(), Co
         place: Place::new(file, text, error.span()),
         problem: error.message().trim().replace('\n', "; "),
     })?;
-    replace(&target, folder, [bom, &new].concat().as_bytes()).map_err(unwritable)
+    replace(&target, [bom, &new].concat().as_bytes()).map_err(unwritable)
 }
 
 /// Unlike `canonicalize`, this also finds a target that does not exist yet.
@@ -95,37 +94,18 @@ fn dotted(key: &[&str]) -> String {
     key.iter().map(|step| Key::new(*step).to_string()).collect::<Vec<_>>().join(".")
 }
 
-fn replace(target: &Path, folder: &Path, bytes: &[u8]) -> io::Result<()> {
-    let Ok(old) = fs::metadata(target) else { return disk::write_private(target, bytes) };
-    if old.permissions().readonly() {
-        return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
+fn replace(target: &Path, bytes: &[u8]) -> io::Result<()> {
+    match target.metadata() {
+        Err(_) => disk::write_private(target, bytes),
+        Ok(old) if old.permissions().readonly() => Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only")),
+        Ok(_) => disk::replace(target, bytes, None),
     }
-    let in_place = || {
-        let mut file = File::options().write(true).open(target)?;
-        file.write_all(bytes)?;
-        file.set_len(bytes.len() as u64)
-    };
-    let by_rename = || {
-        let mut new = tempfile::NamedTempFile::new_in(folder)?;
-        new.write_all(bytes)?;
-        fchown(&new, Some(old.uid()), Some(old.gid()))?;
-        new.as_file().set_permissions(old.permissions())?;
-        new.as_file().sync_all()?;
-        new.persist(target).map(drop).map_err(|failure| failure.error)
-    };
-    // A rename would part hard links, and can't be done in a locked folder or to a mounted file.
-    if old.nlink() > 1 {
-        return in_place();
-    }
-    by_rename().or_else(|cause| match cause.kind() {
-        ErrorKind::PermissionDenied | ErrorKind::ResourceBusy => in_place(),
-        _ => Err(cause),
-    })
 }
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::{PermissionsExt, symlink};
+    use std::fs;
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
     use super::*;
 
