@@ -1,8 +1,21 @@
 //! The tools that read, search and change files.
 
 mod attach;
+mod change;
+mod document;
+mod edit;
+mod filter;
+mod glob;
+mod grep;
+mod lenient;
 mod media;
+mod near;
+mod page;
+mod place;
+mod read;
+mod search;
 mod seen;
+mod write;
 
 use std::sync::Arc;
 
@@ -11,6 +24,31 @@ pub use seen::Seen;
 
 use super::Tool;
 
+/// The most text that one call gives the model.
+const MAX_RESULT_BYTES: usize = 50_000;
+
 pub fn all() -> Vec<Arc<dyn Tool>> {
-    Vec::new()
+    let writer = change::Writer::default();
+    vec![
+        Arc::new(read::Read),
+        Arc::new(write::Write(writer.clone())),
+        Arc::new(edit::Edit(writer)),
+        Arc::new(grep::Grep),
+        Arc::new(glob::Glob),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    #[test]
+    fn the_specs_stay_small() {
+        let as_chat = |spec: crate::conversation::ToolSpec| {
+            let parameters: Value = serde_json::from_str(&spec.parameters.0).unwrap();
+            json!({"type": "function", "function": {"name": spec.name, "description": spec.description, "parameters": parameters}})
+        };
+        let bytes = Value::from_iter(super::all().iter().map(|tool| as_chat(tool.spec()))).to_string().len();
+        assert!(bytes < 2000, "{bytes} bytes");
+    }
 }

@@ -1,0 +1,149 @@
+//! Puts `new_string` into the original text. What it shares with `old_string` keeps the file's own bytes.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, capture_diff_slices_deadline};
+
+use super::locate::Leniency;
+use crate::tools::files::document::split_ending;
+
+const ALIGN_PATIENCE: Duration = Duration::from_millis(200);
+
+/// `None` if a place differs from `old` by more than one uniform shift of indentation.
+pub fn splice(text: &str, places: &[Range<usize>], old: &str, new: &str, leniency: Leniency) -> Option<String> {
+    let whole_lines = leniency == Leniency::Indentation;
+    let lines = Lines::new(old, new);
+    let mut endings = Endings { text, line_break: 0 };
+    let mut edited = String::with_capacity(text.len());
+    let mut copied = 0;
+    for place in places {
+        let mut found = &text[place.clone()];
+        if whole_lines && !old.ends_with('\n') {
+            found = split_ending(found).0;
+        }
+        edited += &text[copied..place.start];
+        copied = place.start + found.len();
+        let mut real: Vec<_> = found.split_inclusive('\n').map(split_ending).collect();
+        real.resize(lines.old.len(), ("", ""));
+        let shift = if whole_lines { Shift::between(&lines.old, &real)? } else { Shift::default() };
+        let ending = endings.around(copied);
+        lines.write(&real, shift, ending, &mut edited)?;
+        // The file lacks the final line break that both strings have, and stays so.
+        if old.ends_with('\n') && !found.ends_with('\n') && new.ends_with('\n') {
+            edited.truncate(split_ending(&edited).0.len());
+        }
+    }
+    Some(edited + &text[copied..])
+}
+
+struct Lines<'a> {
+    old: Vec<&'a str>,
+    /// Each with the old line that it keeps or rewrites, if any.
+    new: Vec<(&'a str, Option<usize>)>,
+}
+
+impl<'a> Lines<'a> {
+    fn new(old: &'a str, new: &'a str) -> Self {
+        let (old, new): (Vec<_>, Vec<_>) = (old.split('\n').collect(), new.split('\n').collect());
+        let deadline = Some(Instant::now() + ALIGN_PATIENCE);
+        let sources = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline)
+            .into_iter()
+            .flat_map(|op| op.old_range().map(Some).chain(std::iter::repeat(None)).take(op.new_range().len()));
+        Self { new: new.iter().copied().zip(sources).collect(), old }
+    }
+
+    /// `real` is the file's own version of each old line, with its ending. `after` ends the last one.
+    fn write(&self, real: &[(&str, &str)], shift: Shift, after: &str, out: &mut String) -> Option<()> {
+        let ending_of = |line: usize| Some(real[line].1).filter(|ending| !ending.is_empty());
+        let mut ending = ending_of(0).unwrap_or(after);
+        for (index, &(line, source)) in self.new.iter().enumerate() {
+            if index > 0 {
+                *out += ending;
+            }
+            match source {
+                None => *out += &shift.apply(line)?,
+                Some(source) if self.old[source] == line => *out += real[source].0,
+                Some(source) => rewrite(real[source].0, &shift.apply(self.old[source])?, &shift.apply(line)?, out),
+            }
+            if let Some(source) = source {
+                ending = ending_of(source).unwrap_or(after);
+            }
+        }
+        Some(())
+    }
+}
+
+/// Writes `new`, but takes the start and the end that it shares with `old` from `real`, quotes and all.
+fn rewrite(real: &str, old: &str, new: &str, out: &mut String) {
+    let (real, old) = (real.trim_end(), old.trim_end());
+    let (old_length, new_length) = (old.chars().count(), new.chars().count());
+    if real == old || real.chars().count() != old_length {
+        return out.push_str(new);
+    }
+    let start = old.chars().zip(new.chars()).take_while(|(a, b)| a == b).count();
+    let end = old.chars().rev().zip(new.chars().rev()).take_while(|(a, b)| a == b).count();
+    let end = end.min(old_length.min(new_length) - start);
+    out.extend(real.chars().take(start));
+    out.extend(new.chars().take(new_length - end).skip(start));
+    out.extend(real.chars().skip(old_length - end));
+}
+
+/// Indentation that the model left off every line, or put on.
+#[derive(Clone, Copy, Default)]
+struct Shift<'a> {
+    add: &'a str,
+    remove: &'a str,
+}
+
+impl<'a> Shift<'a> {
+    fn between(old: &[&'a str], real: &[(&'a str, &str)]) -> Option<Self> {
+        let indent = |line: &'a str| &line[..line.len() - line.trim_start().len()];
+        let filled = old.iter().zip(real).filter(|(old, _)| !old.trim().is_empty());
+        let mut indents = filled.map(|(old, real)| (indent(old), indent(real.0)));
+        let (old, real) = indents.next()?;
+        let shift = match real.strip_suffix(old) {
+            Some(add) => Self { add, remove: "" },
+            None => Self { add: "", remove: old.strip_suffix(real)? },
+        };
+        let fits = |old: &str, real: &str| {
+            old.strip_prefix(shift.remove).is_some_and(|rest| real.strip_prefix(shift.add) == Some(rest))
+        };
+        indents.all(|(old, real)| fits(old, real)).then_some(shift)
+    }
+
+    fn apply(self, line: &str) -> Option<Cow<'_, str>> {
+        if line.trim().is_empty() {
+            return Some(line.into());
+        }
+        let rest = line.strip_prefix(self.remove)?;
+        Some(if self.add.is_empty() { rest.into() } else { [self.add, rest].concat().into() })
+    }
+}
+
+/// Tells the line ending in use at rising offsets, in one pass however long the lines are.
+struct Endings<'a> {
+    text: &'a str,
+    /// The offset just after the line break that was found last.
+    line_break: usize,
+}
+
+impl Endings<'_> {
+    fn around(&mut self, offset: usize) -> &'static str {
+        // A place that ends with its line break is on that line, not the next.
+        let (bytes, from) = (self.text.as_bytes(), offset.saturating_sub(1));
+        if self.line_break <= from {
+            let next = memchr::memchr(b'\n', &bytes[from..]).map(|at| from + at);
+            match next {
+                Some(at) => self.line_break = at + 1,
+                // The last line has no ending and follows the one before, as will every later place.
+                None => {
+                    self.text = &self.text[..memchr::memrchr(b'\n', bytes).map_or(0, |at| at + 1)];
+                    self.line_break = usize::MAX;
+                }
+            }
+        }
+        if self.text[..self.line_break.min(self.text.len())].ends_with("\r\n") { "\r\n" } else { "\n" }
+    }
+}

@@ -1,0 +1,104 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+fn edit(text: &str, old: &str, new: &str) -> Result<String, Failure> {
+    replace(text, old, new, false).map(|edited| edited.text)
+}
+
+#[test]
+fn new_lines_end_as_their_neighbours_do() {
+    assert_eq!(edit("a\r\nb\r\nc\r\n", "a\nb", "x\ny\nz").unwrap(), "x\r\ny\r\nz\r\nc\r\n");
+    assert_eq!(edit("a\r\nb\nc\r\nd\n", "a\nb\nc", "a\nb\nB\nc\nC").unwrap(), "a\r\nb\nB\nc\r\nC\r\nd\n");
+    assert_eq!(edit("a\r\nb", "b", "b\nc").unwrap(), "a\r\nb\r\nc");
+    assert_eq!(edit("a\nb\n", "a\r\nb", "a\r\nc").unwrap(), "a\nc\n");
+}
+
+#[test]
+fn a_forgiving_match_keeps_the_bytes_that_the_edit_only_quotes() {
+    let text = "say “hi” — now  \nx = ‘1’ + 2\nend\u{a0}\n";
+    let edited = edit(text, "say \"hi\" - now\nx = '1' + 2\n", "say \"hi\" - now\nx = '1' + 3\n");
+    assert_eq!(edited.unwrap(), "say “hi” — now  \nx = ‘1’ + 3\nend\u{a0}\n");
+}
+
+#[test]
+fn a_uniform_shift_of_indentation_is_followed() {
+    let text = "def f():\n    if a:\n        b()\n";
+    assert_eq!(
+        edit(text, "if a:\n    b()", "if a:\n    c()\n\nd()").unwrap(),
+        "def f():\n    if a:\n        c()\n\n    d()\n"
+    );
+    assert_eq!(edit("a\n  b", "  a\n    b\n", "  a\n    c\n").unwrap(), "a\n  c");
+}
+
+#[test]
+fn indentation_is_never_guessed() {
+    assert_eq!(edit("  a\n  b\n", "a\n    b", "a\n    c"), Err(Failure::Missing));
+    assert_eq!(edit("\ta\n", "    a", "    b"), Err(Failure::Missing));
+    assert_eq!(edit("  a\n", "    a", "  a"), Err(Failure::Missing));
+}
+
+#[test]
+fn every_step_needs_a_single_match() {
+    assert_eq!(edit("aaa", "aa", "b"), Err(Failure::Ambiguous(vec![0, 1])));
+    assert_eq!(edit("a \nb\na  \nb\n", "a\nb", "c"), Err(Failure::Ambiguous(vec![0, 5])));
+    assert_eq!(edit("“a”\n\"a\"\n", "\"a\"", "b").unwrap(), "“a”\nb\n");
+}
+
+#[test]
+fn a_miss_points_at_the_line_that_differs() {
+    let text: String = (1..=100).map(|n| format!("let value_{n} = compute({n});\n")).collect();
+    let explain = |old| miss::explain(&Failure::Missing, &text, old, "x");
+    assert!(explain("let value_50 = compute(50);\nlet value_51 = other();").contains("lines 45-57:"));
+    assert!(explain("let valeu_73 = compute(73)").contains("lines 67-79:"));
+}
+
+fn text(pieces: &'static [&'static str], length: usize) -> impl Strategy<Value = String> {
+    prop::collection::vec(prop::sample::select(pieces), 0..length).prop_map(|pieces| pieces.concat())
+}
+
+const PLAIN: &[&str] = &["a", "b", "é", " ", "\n"];
+const WILD: &[&str] = &["a", "b", " ", "  ", "\t", "\n", "\n", "\r\n", "\r", "“", "\"", "\u{a0}", "&lt;"];
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn an_exact_edit_is_plain_replacement_in_either_line_ending(
+        body in text(PLAIN, 30), old in text(PLAIN, 4), new in text(PLAIN, 6),
+    ) {
+        prop_assume!(!old.is_empty() && old != new);
+        let file = format!("{body}{old}{body}\n");
+        let expected = file.replace(&old, &new);
+        for ending in ["\n", "\r\n"] {
+            let edited = replace(&file.replace('\n', ending), &old, &new, true).unwrap();
+            prop_assert_eq!(edited.text, expected.replace('\n', ending));
+        }
+    }
+
+    #[test]
+    fn any_edit_leaves_the_text_around_it_alone_and_any_failure_is_explained(
+        body in text(WILD, 20), new in text(WILD, 6), quoted in any::<(usize, usize)>(), slip in 0..4, all: bool,
+    ) {
+        let chars: Vec<_> = body.chars().collect();
+        let old: String = chars.iter().skip(quoted.0 % (chars.len() + 1)).take(quoted.1 % 12).collect();
+        let old = match slip {
+            0 => old,
+            1 => old.replace('“', "\"").replace(" \n", "\n"),
+            2 => old.split_inclusive('\n').map(|line| format!("  {line}")).collect(),
+            _ => old.replace('a', "b"),
+        };
+        for (before, after) in [("", ""), ("X–X", "X–X")] {
+            let file = format!("{before}{body}{after}");
+            match replace(&file, &old, &new, all) {
+                Ok(Edited { text, places, .. }) => {
+                    prop_assert!(text.starts_with(before) && text.ends_with(after), "{text:?}");
+                    let letters = |text: &str| text.matches(['a', 'b']).count();
+                    prop_assert_eq!(letters(&text) + places * letters(&old), letters(&file) + places * letters(&new));
+                }
+                Err(failure) => prop_assert!(!miss::explain(&failure, &file, &old, &new).is_empty()),
+            }
+        }
+    }
+}

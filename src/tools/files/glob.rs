@@ -1,0 +1,94 @@
+//! The `glob` tool: finds files by name.
+
+use async_trait::async_trait;
+use ignore::DirEntry;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::filter::Filter;
+use super::near::Near;
+use super::place::{self, Place};
+use super::search::{Listing, Scope};
+use crate::conversation::{ToolResult, ToolSpec};
+use crate::disk::blocking;
+use crate::protocol::ToolView;
+use crate::text::count;
+use crate::tools::{Context, Tool, ToolError, parse, spec};
+
+const MAX_FILES: usize = 500;
+
+pub struct Glob;
+
+#[derive(Deserialize)]
+struct Arguments {
+    #[serde(alias = "glob", alias = "query", alias = "name", alias = "file_pattern")]
+    pattern: Option<String>,
+    #[serde(alias = "directory", alias = "dir", alias = "folder")]
+    path: Option<String>,
+}
+
+#[async_trait]
+impl Tool for Glob {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({
+            "pattern": {"type": "string", "description": "Like *.py (any depth) or src/**/*.rs"},
+            "path": {"type": "string", "description": "Omit to search everything"},
+        });
+        spec(
+            "glob",
+            "Find files by name.",
+            json!({"type": "object", "properties": properties, "required": ["pattern"]}),
+        )
+    }
+
+    fn only_reads(&self) -> bool {
+        true
+    }
+
+    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
+        let Arguments { pattern, path } = parse(arguments)?;
+        let pattern = pattern.filter(|pattern| !matches!(pattern.trim(), "" | ".")).unwrap_or_else(|| "*".into());
+        let scope = Scope::find(path.as_deref(), context).await?;
+        let (scope, pattern) = narrow(scope, pattern, context).await?;
+        let context = context.clone();
+        blocking(move || glob(&pattern, scope, &context)).await
+    }
+}
+
+/// Starts the walk at the folder that the pattern spells out. That is faster, and reaches ignored and outside ones.
+async fn narrow(scope: Scope, pattern: String, context: &Context) -> Result<(Scope, String), ToolError> {
+    let (folder, rest) = match pattern.find(['*', '?', '[', '{', '!', '\\']) {
+        Some(wild) => pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1)),
+        None => (pattern.as_str(), "**"),
+    };
+    let start = if folder.starts_with('~') { folder.into() } else { scope.root.path.join(folder) };
+    let start = Place::find(&start.to_string_lossy(), context).await?;
+    let path = start.path.clone();
+    if folder.is_empty() || !blocking(move || path.is_dir()).await {
+        return Ok((scope, pattern));
+    }
+    if start != scope.root {
+        start.may_read(context).await?;
+    }
+    Ok((Scope { root: start, ..scope }, format!("./{rest}")))
+}
+
+fn glob(pattern: &str, scope: Scope, context: &Context) -> Result<ToolResult, ToolError> {
+    // Models often repeat `path` in the pattern, so unless it is anchored it may also start at the working folder.
+    let mut bases = vec![scope.root.path.clone()];
+    bases.extend((!pattern.starts_with("./")).then(|| context.paths.cwd.clone()));
+    let filter = &Filter::new(pattern, bases)?;
+    let findings = scope.search(MAX_FILES, context, || {
+        |entry: &DirEntry| {
+            Ok(Vec::from_iter(filter.admits(entry.path()).then(|| place::name(entry.path(), &context.paths))))
+        }
+    })?;
+    let Listing { mut text, lines, more } = findings.listing();
+    if lines == 0 {
+        let wanted = Place::at(scope.root.path.join(pattern.replace('*', "")), &context.paths);
+        let advice = Near::find(&wanted, context).advice(context);
+        text += &format!("No files match in {}. Ignored files are skipped. {advice}", scope.root.path.display());
+    }
+    let summary = format!("{}{}", if more { "over " } else { "" }, count(lines, "file"));
+    Ok(ToolResult::done(scope.notes + &text).shown_as(ToolView::Summary(summary)))
+}

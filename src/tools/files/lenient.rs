@@ -1,0 +1,31 @@
+//! Reads numbers and flags in the forms that models send them.
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+/// A number from 1. Zero, `null` and `""` all mean that none was given.
+pub fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
+    let word = word(deserializer)?;
+    match word.parse::<f64>() {
+        _ if word.is_empty() => Ok(None),
+        Ok(number) if number >= 0.0 => Ok(Some(number as usize).filter(|number| *number > 0)),
+        _ => Err(D::Error::custom(format!("expected a number from 1, got `{word}`"))),
+    }
+}
+
+pub fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    match word(deserializer)?.as_str() {
+        "true" | "yes" | "1" => Ok(true),
+        "false" | "no" | "0" | "" => Ok(false),
+        word => Err(D::Error::custom(format!("expected true or false, got `{word}`"))),
+    }
+}
+
+fn word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Ok(match Value::deserialize(deserializer)? {
+        Value::Null => String::new(),
+        Value::String(text) => crate::text::one_line(&text, 40).to_lowercase(),
+        other => crate::text::one_line(&other.to_string(), 40),
+    })
+}

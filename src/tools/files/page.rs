@@ -1,0 +1,65 @@
+//! Takes one bounded run of lines from a text of any size.
+
+use std::io::{self, BufRead, Read};
+use std::ops::Range;
+
+use super::MAX_RESULT_BYTES;
+use super::document::split_ending;
+use crate::text;
+
+pub const MAX_LINES: usize = 2000;
+/// The first line of a page may fill it, so that a longer line can still be read.
+const MAX_LINE_BYTES: usize = 2000;
+
+pub struct Page {
+    pub text: String,
+    /// Line numbers, from 1. Empty, just after the last line, if the text ends before the offset.
+    pub lines: Range<usize>,
+    /// The runs of lines that were not cut.
+    pub whole: Vec<Range<usize>>,
+    pub more: bool,
+}
+
+impl Page {
+    pub fn take(mut reader: impl BufRead, offset: usize, limit: usize) -> io::Result<Self> {
+        let mut first = 1;
+        while first < offset && reader.skip_until(b'\n')? > 0 {
+            first += 1;
+        }
+        let mut page = Self { text: String::new(), lines: first..first, whole: Vec::new(), more: false };
+        let mut bytes = Vec::new();
+        while !reader.fill_buf()?.is_empty() {
+            bytes.clear();
+            let room = if page.lines.is_empty() { MAX_RESULT_BYTES } else { MAX_LINE_BYTES };
+            reader.by_ref().take((room + "\r\n".len()) as u64).read_until(b'\n', &mut bytes)?;
+            let line = String::from_utf8_lossy(&bytes);
+            let (body, ending) = split_ending(&line);
+            let kept = text::head(body, room);
+            if page.lines.len() == limit.min(MAX_LINES) || page.text.len() + kept.len() > MAX_RESULT_BYTES {
+                page.more = true;
+                break;
+            }
+            page.push(kept, kept.len() == body.len(), !ending.is_empty());
+            if ending.is_empty() {
+                reader.skip_until(b'\n')?;
+            }
+        }
+        Ok(page)
+    }
+
+    fn push(&mut self, line: &str, is_whole: bool, has_ending: bool) {
+        let number = self.lines.end;
+        self.lines.end += 1;
+        self.text += line;
+        if !is_whole {
+            let advice = if number == self.lines.start { "use bash".into() } else { format!("read offset={number}") };
+            self.text += &format!(" [line cut; for more of it, {advice}]\n");
+            return;
+        }
+        self.text.extend(has_ending.then_some('\n'));
+        match self.whole.last_mut() {
+            Some(run) if run.end == number => run.end += 1,
+            _ => self.whole.push(number..number + 1),
+        }
+    }
+}
