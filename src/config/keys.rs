@@ -7,7 +7,7 @@ use super::settings::*;
 use crate::text::nearest;
 
 /// Each table and its keys. `*` stands for a name that the user chooses, or a place in a list.
-fn tables() -> [(&'static [&'static str], &'static [&'static str]); 12] {
+pub fn tables() -> [(&'static [&'static str], &'static [&'static str]); 12] {
     [
         (&[], fields::<Config>()),
         (&["settings"], fields::<Settings>()),
@@ -41,17 +41,18 @@ pub fn describe_unknown(steps: &[String]) -> String {
 
 fn advise(table: &[String], key: &str) -> Option<String> {
     let tables = tables();
-    if let Some((home, _)) = tables.iter().find(|(_, keys)| keys.contains(&key)) {
-        return Some(match home {
-            [] => "; it belongs at the top, before any table".to_owned(),
-            _ => format!("; it belongs under [{}]", home.join(".").replace('*', "NAME")),
-        });
-    }
+    let home = tables.iter().find(|(_, keys)| keys.contains(&key)).map(|(home, _)| *home);
     let is_here = |pattern: &[&str]| {
         pattern.len() == table.len() && pattern.iter().zip(table).all(|(want, step)| *want == "*" || want == step)
     };
-    let (_, siblings) = tables.iter().find(|(pattern, _)| is_here(pattern))?;
-    nearest(key, siblings.iter().copied()).map(|near| format!("; did you mean `{near}`?"))
+    let (_, neighbours) = tables.iter().find(|(pattern, _)| is_here(pattern))?;
+    match (home, nearest(key, neighbours.iter().copied())) {
+        (Some([]), _) => Some("; it belongs at the top, before any table".to_owned()),
+        (Some([home]), _) => Some(format!("; it belongs under [{home}]")),
+        (_, Some(near)) => Some(format!("; did you mean `{near}`?")),
+        (Some([home, ..]), None) => Some(format!("; it belongs under [{home}.NAME]")),
+        (None, None) => None,
+    }
 }
 
 /// The names of a struct's fields, which serde tells only to a deserializer.

@@ -130,3 +130,6 @@ impl Layer {
         ConfigError::Invalid { place: Place::new(&self.path, &self.text, error.span()), problem }
     }
 }
+
+#[cfg(test)]
+mod tests;
