@@ -7,6 +7,8 @@ mod reader;
 mod record;
 mod replay;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 use std::fs::{self, File};
 use std::io;
