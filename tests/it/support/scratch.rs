@@ -196,21 +196,33 @@ impl Running {
     /// Waits for `text` on stdout or stderr.
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) -> &mut Self {
-        let output = || self.stdout.text() + &self.stderr.text();
-        assert!(eventually(|| output().contains(text)), "no {text:?} in:\n{}", output());
+        assert!(eventually(|| self.output().contains(text)), "no {text:?} in:\n{}", self.output());
         self
     }
 
+    /// Stdout so far, then stderr so far.
+    pub fn output(&self) -> String {
+        self.stdout.text() + &self.stderr.text()
+    }
+
+    pub fn end_input(&mut self) -> &mut Self {
+        self.child.stdin = None;
+        self
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     pub fn signal(&mut self, signal: Signal) -> &mut Self {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
         self
     }
 
     /// Ends its input, and waits for its end.
     #[track_caller]
     pub fn finish(&mut self) -> Ran {
-        self.child.stdin = None;
-        self.wait()
+        self.end_input().wait()
     }
 
     /// Waits for its end, with its input still open.
