@@ -22,6 +22,8 @@ pub struct Script {
     started: bool,
     activity: Activity,
     question: Option<(QuestionId, QuestionKind)>,
+    /// The last line answered a list. If the list comes again, the lines after it are not meant for it.
+    picked: bool,
     commands: Vec<CustomCommand>,
     /// Input that came at a question and was no answer to it.
     held: Option<Item>,
@@ -90,6 +92,7 @@ impl Script {
     }
 
     fn run(&mut self, line: &str) {
+        self.picked = false;
         let input = slash::parse(line, &self.commands);
         if !matches!(input, Input::Nothing | Input::Send(Command::Submit(_))) {
             self.actions.push(Action::Echo { prompt: "> ", line: line.to_owned() });
@@ -125,7 +128,7 @@ impl Script {
             (QuestionKind::Confirm, Some(line)) if is_yes_or_no(line) => (Some(line), true),
             // The script's own command led to the question, and is the consent.
             (QuestionKind::Confirm, _) => (Some("y"), false),
-            (QuestionKind::Pick, Some(line)) if !line.starts_with(['/', '!']) => (Some(line), true),
+            (QuestionKind::Pick, Some(line)) if !self.picked && !line.starts_with(['/', '!']) => (Some(line), true),
             _ => (None, false),
         };
         match answer.map(str::to_owned) {
@@ -136,6 +139,7 @@ impl Script {
             None => self.send(Command::Cancel(StopKey::CtrlD)),
         }
         self.question = None;
+        self.picked = used && kind == QuestionKind::Pick;
         self.held = (!used).then_some(item);
     }
 
