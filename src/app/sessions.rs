@@ -29,7 +29,7 @@ fn write_markdown(sessions: &Sessions, which: &Which) -> Result<io::Result<()>, 
     let session = sessions.find(which)?;
     let (mut out, mut written) = (BufWriter::new(io::stdout().lock()), Ok(()));
     // The title waits for the first text, so that a refused log prints nothing.
-    let mut title = Some(format!("# Session {}, {}\n", session.id, session.written_at()));
+    let mut title = Some(format!("# Session {}\n", session.id));
     let mut write = |text: String| {
         if written.is_ok() {
             written = out.write_all(safe(&(title.take().unwrap_or_default() + &text)).as_bytes());

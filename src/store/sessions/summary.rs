@@ -37,7 +37,7 @@ impl Summary {
     }
 
     /// In the user's time zone.
-    pub fn written_at(&self) -> String {
+    fn written_at(&self) -> String {
         jiff::ZonedDateTime::try_from(self.written)
             .map(|time| time.strftime("%Y-%m-%d %H:%M").to_string())
             .unwrap_or_default()
