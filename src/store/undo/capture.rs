@@ -1,0 +1,99 @@
+//! Records what is at one path, and keeps a copy of it.
+
+use std::fs::Metadata;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use super::objects::Objects;
+use super::tree::{Node, State, Why};
+use crate::disk;
+
+pub const MAX_FILE_BYTES: u64 = 10 << 20;
+
+pub struct Camera<'a> {
+    pub objects: &'a Objects,
+    pub hides: &'a (dyn Fn(&Path) -> bool + Send + Sync),
+}
+
+impl Camera<'_> {
+    /// Fails only when the copy can't be stored.
+    pub fn capture(&self, path: &Path, earlier: Option<&Node>) -> io::Result<Node> {
+        match path.symlink_metadata() {
+            _ if is_behind_a_link(path) => Ok(State::Absent.into()),
+            Ok(metadata) => without_reading(&metadata, earlier).map_or_else(|| self.copy(path, &metadata), Ok),
+            Err(error) => Ok(unseen(&error).into()),
+        }
+    }
+
+    /// For a file or a symlink.
+    pub fn copy(&self, path: &Path, metadata: &Metadata) -> io::Result<Node> {
+        let node = |state, stamp| Node { state, stamp, inode: metadata.ino() };
+        if (self.hides)(path) {
+            return Ok(node(State::Unkept(Why::Denied), stamp(metadata)));
+        }
+        let lasting_stamp = if is_settled(metadata) { stamp(metadata) } else { 0 };
+        Ok(match contents(path, metadata) {
+            Ok(bytes) if bytes.len() as u64 > MAX_FILE_BYTES => node(State::Unkept(Why::TooLarge), stamp(metadata)),
+            Ok(bytes) if metadata.is_symlink() => {
+                node(State::Link { target: self.objects.put(&bytes)? }, lasting_stamp)
+            }
+            Ok(bytes) => node(State::File { mode: mode(metadata), content: self.objects.put(&bytes)? }, lasting_stamp),
+            Err(error) => node(unseen(&error), stamp(metadata)),
+        })
+    }
+}
+
+/// The node, where the metadata alone tells it.
+pub fn without_reading(metadata: &Metadata, earlier: Option<&Node>) -> Option<Node> {
+    if metadata.is_dir() {
+        Some(State::Folder { mode: mode(metadata) }.into())
+    } else if !metadata.is_file() && !metadata.is_symlink() {
+        Some(State::Unkept(Why::Ignored).into())
+    } else if metadata.len() > MAX_FILE_BYTES {
+        Some(Node { state: State::Unkept(Why::TooLarge), stamp: stamp(metadata), inode: metadata.ino() })
+    } else {
+        earlier.filter(|earlier| earlier.state.object().is_some() && earlier.stamp == stamp(metadata)).copied()
+    }
+}
+
+/// A folder that has become a symlink leads to other files than the ones that were recorded under it.
+pub fn is_behind_a_link(path: &Path) -> bool {
+    path.ancestors().skip(1).any(Path::is_symlink)
+}
+
+pub fn unseen(error: &io::Error) -> State {
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => State::Absent,
+        _ => State::Unkept(Why::Unreadable),
+    }
+}
+
+fn contents(path: &Path, metadata: &Metadata) -> io::Result<Vec<u8>> {
+    if metadata.is_symlink() {
+        return Ok(path.read_link()?.into_os_string().into_vec());
+    }
+    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+    disk::open_regular(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn mode(metadata: &Metadata) -> u32 {
+    metadata.mode() & 0o7777
+}
+
+fn stamp(metadata: &Metadata) -> u64 {
+    let times = (metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec());
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((times, metadata.len(), metadata.ino(), metadata.mode())) | 1
+}
+
+/// A file changed within the present tick of the file system's clock could change again and keep its stamp.
+fn is_settled(metadata: &Metadata) -> bool {
+    let whole_seconds_only = metadata.ctime_nsec() == 0;
+    let tick = Duration::from_millis(if whole_seconds_only { 2000 } else { 20 });
+    let changed = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+    SystemTime::UNIX_EPOCH.elapsed().is_ok_and(|now| changed + tick < now)
+}

@@ -1,0 +1,127 @@
+//! Puts changes into words: the diff, and the lists before and after an undo.
+
+use std::path::Path;
+
+use super::capture::{Camera, MAX_FILE_BYTES};
+use super::restore::Verdict;
+use super::step::{Change, telling};
+use super::tree::{State, Why};
+use crate::text::{self, count};
+
+const MAX_DIFF_BYTES: usize = 1 << 20;
+const MAX_FILE_DIFF_BYTES: usize = 128 << 10;
+const MAX_LISTED: usize = 100;
+
+/// Relative to the working folder where it lies there, and always one line.
+pub fn name(path: &Path, cwd: &Path) -> String {
+    let relative = path.strip_prefix(cwd).ok().filter(|relative| !relative.as_os_str().is_empty());
+    relative.unwrap_or(path).to_string_lossy().replace(char::is_control, "?")
+}
+
+pub fn diff(changes: &[Change], camera: &Camera, cwd: &Path) -> String {
+    let mut shown = telling(changes).filter(|change| !(camera.hides)(&change.path));
+    let mut diff = String::new();
+    while diff.len() < MAX_DIFF_BYTES {
+        let Some(change) = shown.next() else { return diff };
+        diff += &diff_of(change, camera, &name(&change.path, cwd));
+    }
+    match shown.count() {
+        0 => diff,
+        more => format!("{diff}[and {}]\n", count(more, "more path")),
+    }
+}
+
+fn diff_of(change: &Change, camera: &Camera, name: &str) -> String {
+    let (before, after) = (change.before.state, change.after.state);
+    let label = |state, side| match state {
+        State::Absent => "/dev/null".to_owned(),
+        _ if name.starts_with('/') => name.to_owned(),
+        _ => format!("{side}/{name}"),
+    };
+    let mut diff = format!("--- {}\n+++ {}\n", label(before, "a"), label(after, "b"));
+    if let (State::Unkept(why), _) | (_, State::Unkept(why)) = (before, after) {
+        return format!("{diff}[not shown: {}]\n", reason(why));
+    }
+    let plain_file_or_none = |state| matches!(state, State::File { .. } | State::Absent);
+    let comes_or_goes = before == State::Absent || after == State::Absent;
+    if kind(before) != kind(after) && !(comes_or_goes && plain_file_or_none(before) && plain_file_or_none(after)) {
+        diff += &format!("[was {}, now {}]\n", kind(before), kind(after));
+    }
+    if before.object() == after.object() {
+        return diff;
+    }
+    let load = |state: State| state.object().map_or(Ok(Vec::new()), |object| camera.objects.get(object));
+    diff + &match (load(before), load(after)) {
+        (Err(error), _) | (_, Err(error)) => format!("[not shown: {error}]\n"),
+        (Ok(old), Ok(new)) => match (text::decode(&old), text::decode(&new)) {
+            (old, new) if old.contains('\0') || new.contains('\0') => "[binary file]\n".to_owned(),
+            _ if old.is_empty() && new.is_empty() => "[empty file]\n".to_owned(),
+            (old, new) if old == new => "[only line endings or encoding differ]\n".to_owned(),
+            (old, new) => text::diff::hunks(&old, &new, MAX_FILE_DIFF_BYTES),
+        },
+    }
+}
+
+fn kind(state: State) -> String {
+    match state {
+        State::File { mode, .. } => format!("a file of mode {mode:o}"),
+        State::Folder { mode } => format!("a folder of mode {mode:o}"),
+        State::Link { .. } => "a symbolic link".to_owned(),
+        State::Absent | State::Unkept(_) => "absent".to_owned(),
+    }
+}
+
+fn reason(why: Why) -> String {
+    match why {
+        Why::Ignored => "it is ignored, so no copy was kept".to_owned(),
+        Why::TooLarge => format!("it is over {} MiB, so no copy was kept", MAX_FILE_BYTES >> 20),
+        Why::Denied => "a rule denies reading it".to_owned(),
+        Why::Unreadable => "it could not be read".to_owned(),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Tense {
+    Planned,
+    Done,
+}
+
+/// A line for each path that moves, and then for each that is left alone.
+pub fn list(changes: &[Change], verdicts: &[Verdict], tense: Tense, cwd: &Path) -> String {
+    let [delete, recreate, restore, leave] = match tense {
+        Tense::Planned => ["delete", "bring back", "restore", "leave alone"],
+        Tense::Done => ["deleted", "brought back", "restored", "left alone"],
+    };
+    let line = |verb: &str, change: &Change| {
+        let is_folder =
+            [change.after.state, change.before.state].iter().all(|is| is.is_folder() || *is == State::Absent);
+        format!("\n  {verb} {}{}", name(&change.path, cwd), if is_folder { "/" } else { "" })
+    };
+    let judged = || changes.iter().zip(verdicts);
+    let moving: Vec<_> =
+        judged().filter(|(_, verdict)| **verdict == Verdict::Move).map(|(change, _)| change.clone()).collect();
+    let moved = telling(&moving).map(|change| match (change.before.state, change.after.state) {
+        (_, State::Absent) => line(delete, change),
+        (State::Absent, _) => line(recreate, change),
+        _ => line(restore, change),
+    });
+    let left = judged().filter_map(|(change, verdict)| {
+        let why = match verdict {
+            Verdict::Move | Verdict::AlreadyThere => return None,
+            Verdict::ChangedSince => "it has changed since".to_owned(),
+            Verdict::Unkept(why) => reason(*why),
+            Verdict::Failed(error) => error.clone(),
+        };
+        Some(format!("{}: {why}", line(leave, change)))
+    });
+    let list = bounded(moved) + &bounded(left);
+    if list.is_empty() { "\n  no file needs to change".to_owned() } else { list }
+}
+
+fn bounded(mut lines: impl Iterator<Item = String>) -> String {
+    let first: String = lines.by_ref().take(MAX_LISTED).collect();
+    match lines.count() {
+        0 => first,
+        more => format!("{first}\n  and {more} more"),
+    }
+}

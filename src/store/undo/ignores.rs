@@ -1,0 +1,63 @@
+//! The ignore rules in force in each folder.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
+
+use crate::disk;
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// Outermost first.
+#[derive(Clone, Default)]
+pub struct Rules(Vec<Arc<Gitignore>>);
+
+impl Rules {
+    pub fn ignore(&self, path: &Path, is_folder: bool) -> bool {
+        let mut verdicts = self.0.iter().rev().map(|rules| rules.matched(path, is_folder));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+}
+
+/// Compiling rules takes longer than the rest of a small snapshot, so they are kept until their text changes.
+#[derive(Default)]
+pub struct Compiler {
+    compiled: Mutex<HashMap<PathBuf, (String, Arc<Gitignore>)>>,
+    users_file: OnceLock<Option<PathBuf>>,
+}
+
+impl Compiler {
+    /// The rules for what `folder` holds. `holds` tells whether it has an entry of some name.
+    pub fn rules(&self, folder: &Path, outer: &Rules, holds: impl Fn(&str) -> bool) -> Rules {
+        let mut files = Vec::new();
+        let mut rules = outer.clone();
+        if holds(".git") {
+            rules = Rules::default();
+            files.extend(self.users_file.get_or_init(gitconfig_excludes_path).clone());
+            files.push(folder.join(".git/info/exclude"));
+        }
+        files.extend([".gitignore", ".ignore"].into_iter().filter(|name| holds(name)).map(|name| folder.join(name)));
+        let texts: Vec<_> = files.iter().filter_map(|file| disk::read_text(file, MAX_FILE_BYTES).ok()).collect();
+        if !texts.is_empty() {
+            rules.0.push(self.compile(folder, texts.join("\n")));
+        }
+        rules
+    }
+
+    fn compile(&self, folder: &Path, text: String) -> Arc<Gitignore> {
+        let compiled = || self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, rules)) = compiled().get(folder).filter(|(known, _)| *known == text) {
+            return rules.clone();
+        }
+        let mut builder = GitignoreBuilder::new(folder);
+        for line in text.lines() {
+            // Git passes over a line that it can't parse, too.
+            let _ = builder.add_line(None, line);
+        }
+        let rules = Arc::new(builder.build().unwrap_or_else(|_| Gitignore::empty()));
+        compiled().insert(folder.to_owned(), (text, rules.clone()));
+        rules
+    }
+}

@@ -1,0 +1,146 @@
+//! One session's steps on disk, a file each. Renaming that file is what marks a step undone.
+
+use std::fs;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::Direction;
+use super::objects::Objects;
+use super::step::{Change, OpenStep};
+use super::tree::{self, Tree};
+use crate::protocol::SessionId;
+
+pub const SESSIONS: &str = "sessions";
+pub const WORKSPACES: &str = "workspaces";
+const OPEN_SNAPSHOT: &str = "snapshot.open";
+const OPEN_FILES: &str = "files.open";
+/// In the name of a step that was closed only after a crash.
+const CUT_OFF: &str = "-cut-off";
+
+pub struct Journal {
+    folder: PathBuf,
+    /// The workspace's latest snapshot by any session, which saves reading unchanged files again.
+    latest: PathBuf,
+}
+
+/// The file of a closed step.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Step(PathBuf);
+
+pub fn is_open(file: &Path) -> bool {
+    file.ends_with(OPEN_SNAPSHOT) || file.ends_with(OPEN_FILES)
+}
+
+/// The extension of the steps that can go in this direction.
+fn extension(direction: Direction) -> &'static str {
+    match direction {
+        Direction::Undo => "done",
+        Direction::Redo => "undone",
+    }
+}
+
+impl Journal {
+    pub fn new(root: &Path, session: &SessionId, workspace: &Path) -> Self {
+        let workspace = blake3::hash(workspace.as_os_str().as_bytes()).to_hex();
+        Self { folder: root.join(SESSIONS).join(&session.0), latest: root.join(WORKSPACES).join(workspace.as_str()) }
+    }
+
+    pub fn latest_snapshot(&self) -> Tree {
+        Tree::load(&self.latest).unwrap_or_default()
+    }
+
+    pub fn save_latest_snapshot(&self, snapshot: &Tree) -> io::Result<()> {
+        // ext4 flushes a file that is renamed over another, and this one is only a cache.
+        remove(&self.latest)?;
+        snapshot.save(&self.latest)
+    }
+
+    pub fn save_open_snapshot(&self, snapshot: &Tree) -> io::Result<()> {
+        snapshot.save(&self.folder.join(OPEN_SNAPSHOT))
+    }
+
+    pub fn save_open_files(&self, files: &Tree) -> io::Result<()> {
+        files.save(&self.folder.join(OPEN_FILES))
+    }
+
+    /// The step that a killed process left open.
+    pub fn left_open(&self) -> Option<OpenStep> {
+        match [OPEN_SNAPSHOT, OPEN_FILES].map(|name| Tree::load(&self.folder.join(name)).ok()) {
+            [None, None] => None,
+            [snapshot, files] => Some(OpenStep { snapshot, files: files.unwrap_or_default(), cut_off: true }),
+        }
+    }
+
+    /// A step with changes ends the chance to redo.
+    pub fn close(&self, changes: &[Change], cut_off: bool, objects: &Objects) -> io::Result<()> {
+        if !changes.is_empty() {
+            self.steps(Direction::Redo).iter().try_for_each(|step| remove(&step.0))?;
+            let number = self.steps(Direction::Undo).last().and_then(Step::number).unwrap_or(0) + 1;
+            let name = format!("{number:08}{}.{}", if cut_off { CUT_OFF } else { "" }, extension(Direction::Undo));
+            let file = self.folder.join(name);
+            let sides = changes
+                .iter()
+                .flat_map(|change| [&change.before, &change.after].map(|node| (change.path.as_os_str(), node)));
+            tree::save(&file, sides)?;
+            objects.count(file.metadata()?.len() as usize);
+        }
+        [OPEN_SNAPSHOT, OPEN_FILES].iter().try_for_each(|name| remove(&self.folder.join(name)))?;
+        let _only_if_empty = fs::remove_dir(&self.folder);
+        Ok(())
+    }
+
+    /// Oldest first.
+    pub fn steps(&self, direction: Direction) -> Vec<Step> {
+        let files = self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut steps: Vec<_> =
+            files.filter(|file| file.extension().is_some_and(|is| is == extension(direction))).map(Step).collect();
+        steps.sort();
+        steps
+    }
+
+    pub fn next(&self, direction: Direction) -> Option<Step> {
+        let mut steps = self.steps(direction).into_iter();
+        match direction {
+            Direction::Undo => steps.next_back(),
+            Direction::Redo => steps.next(),
+        }
+    }
+}
+
+impl Step {
+    /// In path order, so a folder comes just before what it holds.
+    pub fn changes(&self) -> io::Result<Vec<Change>> {
+        let records = tree::load(&self.0).inspect_err(|error| {
+            if error.kind() == io::ErrorKind::InvalidData {
+                // Set aside, so that it does not bar the way to earlier steps.
+                let _ = fs::rename(&self.0, self.0.with_extension("damaged"));
+            }
+        })?;
+        let pairs = records.as_chunks().0.iter();
+        Ok(pairs
+            .map(|[(path, before), (_, after)]| Change { path: path.into(), before: *before, after: *after })
+            .collect())
+    }
+
+    pub fn was_cut_off(&self) -> bool {
+        self.name().is_some_and(|name| name.ends_with(CUT_OFF))
+    }
+
+    pub fn mark_taken(&self, direction: Direction) -> io::Result<()> {
+        let back = if direction == Direction::Undo { Direction::Redo } else { Direction::Undo };
+        fs::rename(&self.0, self.0.with_extension(extension(back)))
+    }
+
+    fn number(&self) -> Option<u64> {
+        self.name()?.trim_end_matches(CUT_OFF).parse().ok()
+    }
+
+    fn name(&self) -> Option<&str> {
+        self.0.file_stem()?.to_str()
+    }
+}
+
+fn remove(file: &Path) -> io::Result<()> {
+    fs::remove_file(file).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}

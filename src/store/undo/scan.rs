@@ -1,0 +1,151 @@
+//! Takes a snapshot of the whole workspace.
+//!
+//! The walk is our own because it must also record what it passed over: otherwise, a turn that deletes `.gitignore`
+//! would seem to have created every ignored file, and undo would delete them.
+
+use std::ffi::OsString;
+use std::fs::Metadata;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use tokio_util::sync::CancellationToken;
+
+use super::capture::{Camera, MAX_FILE_BYTES, unseen, without_reading};
+use super::ignores::{Compiler, Rules};
+use super::tree::{Node, State, Tree, Why};
+
+pub const MAX_ENTRIES: u64 = 100_000;
+pub const MAX_TOTAL_BYTES: u64 = 512 << 20;
+/// Fewer jobs than this are done sooner than a thread starts.
+const JOBS_WORTH_A_THREAD: usize = 32;
+const MAX_THREADS: usize = 8;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ScanError {
+    #[error("it holds over {MAX_ENTRIES} files or {} MiB", MAX_TOTAL_BYTES >> 20)]
+    Huge,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+pub struct Scan<'a> {
+    pub camera: &'a Camera<'a>,
+    pub ignores: &'a Compiler,
+    /// steerline's own data, which may lie in the workspace.
+    pub skipped: &'a Path,
+    pub earlier: &'a Tree,
+    pub cancel: &'a CancellationToken,
+}
+
+#[derive(Default)]
+struct Tally {
+    entries: AtomicU64,
+    bytes: AtomicU64,
+}
+
+/// What one folder holds.
+#[derive(Default)]
+struct Listing {
+    known: Vec<(OsString, Node)>,
+    unread: Vec<(PathBuf, Metadata)>,
+    folders: Vec<(PathBuf, Rules)>,
+}
+
+impl Scan<'_> {
+    /// Lists everything before it copies anything, so that a huge folder is found out quickly.
+    pub fn run(&self, workspace: &Path) -> Result<Tree, ScanError> {
+        let mut tree = Tree::default();
+        tree.0.reserve(self.earlier.0.len());
+        let root = self.camera.capture(workspace, None)?;
+        tree.0.insert(workspace.into(), root);
+        let mut level = Vec::from_iter(root.state.is_folder().then(|| (workspace.to_owned(), Rules::default())));
+        let (tally, mut unread) = (Tally::default(), Vec::new());
+        while !level.is_empty() {
+            for listing in
+                side_by_side(&std::mem::take(&mut level), |(folder, rules)| self.list(folder, rules, &tally))?
+            {
+                tree.0.extend(listing.known);
+                unread.extend(listing.unread);
+                level.extend(listing.folders);
+            }
+        }
+        tree.0.extend(side_by_side(&unread, |(path, metadata)| {
+            self.go_on()?;
+            Ok((path.into(), self.camera.copy(path, metadata)?))
+        })?);
+        Ok(tree)
+    }
+
+    fn list(&self, folder: &Path, outer: &Rules, tally: &Tally) -> Result<Listing, ScanError> {
+        self.go_on()?;
+        let mut listing = Listing::default();
+        let entries = folder.read_dir().and_then(|entries| {
+            let named = entries.map(|entry| entry.map(|entry| (entry.file_name(), entry)));
+            named.take(MAX_ENTRIES as usize + 1).collect::<io::Result<Vec<_>>>()
+        });
+        let entries = match entries {
+            Ok(entries) => entries,
+            Err(error) => return Ok(Listing { known: vec![(folder.into(), unseen(&error).into())], ..listing }),
+        };
+        add(&tally.entries, entries.len() as u64, MAX_ENTRIES)?;
+        let rules = self.ignores.rules(folder, outer, |wanted| entries.iter().any(|(name, _)| name == wanted));
+        let mut bytes = 0;
+        for (name, entry) in &entries {
+            let (path, is_folder) = (folder.join(name), entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            let node = if name == ".git" || is_folder && path == self.skipped || rules.ignore(&path, is_folder) {
+                State::Unkept(Why::Ignored).into()
+            } else {
+                match entry.metadata() {
+                    Err(error) => unseen(&error).into(),
+                    Ok(metadata) => {
+                        bytes += if is_folder || metadata.len() > MAX_FILE_BYTES { 0 } else { metadata.len() };
+                        let Some(node) = without_reading(&metadata, self.earlier.0.get(path.as_os_str())) else {
+                            listing.unread.push((path, metadata));
+                            continue;
+                        };
+                        node
+                    }
+                }
+            };
+            if node.state.is_folder() {
+                listing.folders.push((path.clone(), rules.clone()));
+            }
+            listing.known.push((path.into(), node));
+        }
+        add(&tally.bytes, bytes, MAX_TOTAL_BYTES)?;
+        Ok(listing)
+    }
+
+    fn go_on(&self) -> io::Result<()> {
+        if self.cancel.is_cancelled() { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
+    }
+}
+
+fn add(total: &AtomicU64, more: u64, limit: u64) -> Result<(), ScanError> {
+    if total.fetch_add(more, Relaxed) + more > limit { Err(ScanError::Huge) } else { Ok(()) }
+}
+
+/// The results are in no order.
+fn side_by_side<J: Sync, R: Send>(
+    jobs: &[J],
+    work: impl Fn(&J) -> Result<R, ScanError> + Sync,
+) -> Result<Vec<R>, ScanError> {
+    if jobs.len() < JOBS_WORTH_A_THREAD {
+        return jobs.iter().map(work).collect();
+    }
+    let next = AtomicUsize::new(0);
+    let worker =
+        || std::iter::from_fn(|| jobs.get(next.fetch_add(1, Relaxed))).map(&work).collect::<Result<Vec<_>, _>>();
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    std::thread::scope(|scope| {
+        // If no thread can be had, this one does it all.
+        let others: Vec<_> =
+            (1..threads).flat_map(|_| std::thread::Builder::new().spawn_scoped(scope, worker)).collect();
+        let mut results = worker()?;
+        for other in others {
+            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(results)
+    })
+}

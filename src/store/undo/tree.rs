@@ -1,0 +1,153 @@
+//! What stood at each path at one moment, and how that is kept on disk.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use blake3::{Hash, OUT_LEN};
+
+const FORMAT: &[u8] = b"steerline undo 1\n";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Absent,
+    File {
+        mode: u32,
+        content: Hash,
+    },
+    Link {
+        target: Hash,
+    },
+    Folder {
+        mode: u32,
+    },
+    /// Something is there, but there is no copy of it.
+    Unkept(Why),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Why {
+    Ignored,
+    TooLarge,
+    Denied,
+    Unreadable,
+}
+
+impl State {
+    pub fn is_folder(self) -> bool {
+        matches!(self, Self::Folder { .. })
+    }
+
+    pub fn object(self) -> Option<Hash> {
+        match self {
+            Self::File { content: hash, .. } | Self::Link { target: hash } => Some(hash),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Node {
+    pub state: State,
+    /// A digest of size and times. While it holds, the file need not be read again. Zero never holds.
+    pub stamp: u64,
+    pub inode: u64,
+}
+
+impl From<State> for Node {
+    fn from(state: State) -> Self {
+        Self { state, stamp: 0, inode: 0 }
+    }
+}
+
+impl Node {
+    pub fn differs_from(&self, other: &Self) -> bool {
+        self.state != other.state || matches!(self.state, State::Unkept(_)) && self.stamp != other.stamp
+    }
+}
+
+/// By absolute path. The keys are strings, which hash much faster than paths.
+#[derive(Default)]
+pub struct Tree(pub HashMap<OsString, Node>);
+
+impl Tree {
+    /// What a whole snapshot says of `path`; nothing, if it lies outside or in a part that was passed over.
+    pub fn knows(&self, path: &Path) -> Option<Node> {
+        let (nearest, node) = path.ancestors().find_map(|path| Some((path, *self.0.get(path.as_os_str())?)))?;
+        match node.state {
+            State::Unkept(Why::Ignored) => None,
+            _ if nearest.as_os_str() == path.as_os_str() => Some(node),
+            State::Unkept(_) => None,
+            _ => Some(State::Absent.into()),
+        }
+    }
+
+    pub fn save(&self, file: &Path) -> io::Result<()> {
+        save(file, self.0.iter().map(|(path, node)| (path.as_os_str(), node)))
+    }
+
+    pub fn load(file: &Path) -> io::Result<Self> {
+        load(file).map(|records| Self(records.into_iter().collect()))
+    }
+}
+
+/// Writes binary records, since paths need not be text and a snapshot has very many.
+pub fn save<'a>(file: &Path, records: impl Iterator<Item = (&'a OsStr, &'a Node)>) -> io::Result<()> {
+    let mut bytes = FORMAT.to_vec();
+    for (path, node) in records {
+        let (tag, mode) = match node.state {
+            State::Absent => (b'-', 0),
+            State::File { mode, .. } => (b'f', mode),
+            State::Link { .. } => (b'l', 0),
+            State::Folder { mode } => (b'd', mode),
+            State::Unkept(Why::Ignored) => (b'I', 0),
+            State::Unkept(Why::TooLarge) => (b'L', 0),
+            State::Unkept(Why::Denied) => (b'D', 0),
+            State::Unkept(Why::Unreadable) => (b'U', 0),
+        };
+        let object = node.state.object().map_or([0; OUT_LEN], Into::into);
+        let (mode, stamp, inode) = (mode.to_le_bytes(), node.stamp.to_le_bytes(), node.inode.to_le_bytes());
+        for field in [&[tag][..], &mode, &stamp, &inode, &object, path.as_bytes(), &[0]] {
+            bytes.extend_from_slice(field);
+        }
+    }
+    // A snapshot cut short would make old files look new, and undo would delete them.
+    bytes.extend_from_slice(blake3::hash(&bytes).as_bytes());
+    crate::disk::write_private(file, &bytes)
+}
+
+pub fn load(file: &Path) -> io::Result<Vec<(OsString, Node)>> {
+    let bytes = std::fs::read(file)?;
+    let damaged = || io::Error::new(io::ErrorKind::InvalidData, format!("{} is damaged", file.display()));
+    let (body, _) = bytes.split_last_chunk().filter(|(body, sum)| blake3::hash(body) == **sum).ok_or_else(damaged)?;
+    let mut rest = body.strip_prefix(FORMAT).ok_or_else(damaged)?;
+    let mut records = Vec::new();
+    while !rest.is_empty() {
+        records.push(take_record(&mut rest).ok_or_else(damaged)?);
+    }
+    Ok(records)
+}
+
+fn take_record(rest: &mut &[u8]) -> Option<(OsString, Node)> {
+    fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
+        rest.split_off(..N)?.try_into().ok()
+    }
+    let ([tag], mode) = (take(rest)?, u32::from_le_bytes(take(rest)?));
+    let (stamp, inode) = (u64::from_le_bytes(take(rest)?), u64::from_le_bytes(take(rest)?));
+    let object = Hash::from_bytes(take(rest)?);
+    let (_, path) = rest.split_off(..=memchr::memchr(0, rest)?)?.split_last()?;
+    let state = match tag {
+        b'-' => State::Absent,
+        b'f' => State::File { mode, content: object },
+        b'l' => State::Link { target: object },
+        b'd' => State::Folder { mode },
+        b'I' => State::Unkept(Why::Ignored),
+        b'L' => State::Unkept(Why::TooLarge),
+        b'D' => State::Unkept(Why::Denied),
+        b'U' => State::Unkept(Why::Unreadable),
+        _ => return None,
+    };
+    Some((OsStr::from_bytes(path).to_owned(), Node { state, stamp, inode }))
+}
