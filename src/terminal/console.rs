@@ -1,0 +1,230 @@
+//! The thread that does the terminal's output. It carries out what the session decides, and may block in doing so.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use tokio::sync::OwnedSemaphorePermit;
+use unicode_width::UnicodeWidthStr;
+
+use super::draft::Draft;
+use super::editor;
+use super::keys::{Key, Stroke};
+use super::link::Link;
+use super::output::Output;
+use super::prompt::{PROMPT, Prompt};
+use super::session::{Effect, Session};
+use super::tty::{Size, Tty};
+use super::watcher::Watcher;
+use crate::protocol::{Activity, Command, Event, Status, exit};
+
+/// Streamed text is gathered for this long between writes. Keys never wait.
+const FRAME: Duration = Duration::from_millis(8);
+
+pub enum Input {
+    Keys(Vec<Stroke>),
+    /// No more events come until the permit is dropped.
+    Events(Vec<Event>, OwnedSemaphorePermit),
+    Resized,
+    /// SIGTSTP, from outside.
+    Suspend,
+    /// SIGCONT: a shell may have changed the modes meanwhile.
+    Continued,
+    End,
+}
+
+pub struct Console {
+    pub tty: Arc<Tty>,
+    pub link: Arc<Link>,
+    pub watcher: Arc<Watcher>,
+    pub session: Session,
+    pub output: Output,
+    /// `None` on a plain screen, where the draft row does all the editing.
+    pub prompt: Option<Prompt>,
+}
+
+impl Console {
+    pub fn run(mut self, inbox: &Receiver<Input>) {
+        self.tty.take();
+        let mut frame: Option<(Instant, OwnedSemaphorePermit)> = None;
+        loop {
+            let deadlines =
+                [self.session.deadline(Instant::now()), self.output.deadline(), frame.as_ref().map(|frame| frame.0)];
+            let first = match deadlines.into_iter().flatten().min() {
+                Some(deadline) => inbox.recv_timeout(deadline.saturating_duration_since(Instant::now())),
+                None => inbox.recv().map_err(RecvTimeoutError::from),
+            };
+            let first = match first {
+                Ok(input) => Some(input),
+                Err(RecvTimeoutError::Timeout) => None,
+                Err(RecvTimeoutError::Disconnected) => Some(Input::End),
+            };
+            for input in first.into_iter().chain(inbox.try_iter()) {
+                match input {
+                    Input::Keys(strokes) => self.session.queue_keys(strokes),
+                    Input::Events(events, permit) => {
+                        let wait = if events.last().is_some_and(is_streamed) { FRAME } else { Duration::ZERO };
+                        events.into_iter().for_each(|event| self.event(event));
+                        frame = Some((Instant::now() + wait, permit));
+                    }
+                    Input::Resized => self.output.resize(),
+                    Input::Suspend => self.suspend(),
+                    Input::Continued => self.tty.take(),
+                    Input::End => return self.vacate(),
+                }
+                while let Some(stroke) = self.session.next_key() {
+                    self.key(stroke);
+                }
+            }
+            self.draw();
+            frame.take_if(|frame| frame.0 <= Instant::now());
+        }
+    }
+
+    fn event(&mut self, event: Event) {
+        if !matches!(event, Event::Synced | Event::Status(Status { activity: Activity::Idle, .. })) {
+            self.take_prompt_back();
+        }
+        self.session.event(event, Instant::now());
+        self.carry_out();
+    }
+
+    fn key(&mut self, mut stroke: Stroke) {
+        if stroke.cancelled {
+            self.link.catch_up();
+        }
+        if self.session.awaits_second_key() {
+            stroke.key = self.session.second_key(stroke.key);
+        }
+        if stroke.key == Key::Ctrl('z') {
+            return self.suspend();
+        }
+        if stroke.key == Key::Ctrl('r')
+            && self.prompt.as_ref().is_some_and(|prompt| !prompt.knows(self.session.history.entries()))
+        {
+            self.take_prompt_back();
+            self.offer_prompt(true);
+        }
+        // After a paste or the like the prompt stays closed until the next draw, or until rustyline is needed.
+        if !matches!(stroke.key, Key::Paste(_) | Key::Up | Key::Down) {
+            self.offer_prompt(false);
+        }
+        let Some(prompt) = self.prompt.as_mut().filter(|prompt| prompt.is_open()) else {
+            self.session.key(stroke);
+            return self.carry_out();
+        };
+        if !stroke.cancelled && prompt.edit(&stroke.key) {
+            return;
+        }
+
+        let before = prompt.draft().unwrap_or_default();
+        self.session.draft = before.clone();
+        self.session.key(stroke);
+        let effects = self.session.take_effects();
+        let is_entered = effects.iter().any(|effect| matches!(effect, Effect::Entered { .. }));
+        // Through a pipe the line comes back with the rest of the conversation.
+        let stays = is_entered && !self.output.is_piped();
+        if stays {
+            prompt.accept();
+        } else if !effects.is_empty() || self.session.draft != before {
+            self.tty.write(prompt.withdraw());
+        }
+        effects.into_iter().for_each(|effect| self.apply(effect, stays));
+    }
+
+    fn carry_out(&mut self) {
+        self.session.take_effects().into_iter().for_each(|effect| self.apply(effect, false));
+    }
+
+    fn apply(&mut self, effect: Effect, is_on_screen: bool) {
+        match effect {
+            Effect::Send(command) => {
+                if let Err(overtaken) = self.link.send_in_order(command) {
+                    self.event(Event::Dropped(vec![overtaken.text]));
+                }
+            }
+            Effect::Show(event) => self.output.event(&event),
+            Effect::Hint(text) => self.output.hint(&text),
+            Effect::Entered { line, is_message } => self.output.entered(&line, is_message, is_on_screen),
+            Effect::Answered { prompt, line } => self.output.answered(prompt, &line),
+            Effect::Bell => self.tty.write("\x07"),
+            Effect::Edit => self.edit(),
+        }
+    }
+
+    fn draw(&mut self) {
+        let now = Instant::now();
+        self.session.tick(now);
+        self.carry_out();
+        if !self.offer_prompt(false) {
+            self.flush_redirected();
+            self.session.view(now, |live| self.output.draw(live));
+        }
+    }
+
+    /// Opens the prompt if this is the time for it. Returns whether it is open.
+    fn offer_prompt(&mut self, with_history: bool) -> bool {
+        let Some(is_open) = self.prompt.as_ref().map(Prompt::is_open) else { return false };
+        if is_open || !self.session.is_idle() || !fits(&self.session.draft, self.tty.size()) {
+            return is_open;
+        }
+        self.vacate();
+        let Session { draft, history, .. } = &mut self.session;
+        self.prompt.as_mut().is_some_and(|prompt| {
+            prompt.open(draft, with_history.then(|| history.entries()));
+            prompt.is_open()
+        })
+    }
+
+    fn take_prompt_back(&mut self) {
+        if let Some(prompt) = self.prompt.as_mut().filter(|prompt| prompt.is_open())
+            && let Some(draft) = prompt.draft()
+        {
+            self.session.draft = draft;
+            self.tty.write(prompt.withdraw());
+        }
+    }
+
+    fn vacate(&mut self) {
+        self.take_prompt_back();
+        self.flush_redirected();
+        self.output.vacate();
+    }
+
+    fn flush_redirected(&mut self) {
+        match self.output.flush_redirected() {
+            Ok(()) => {}
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.link.send(Command::Shutdown(exit::DONE)),
+            Err(error) => self.output.event(&Event::warning(format!("stdout can't be written any more: {error}"))),
+        }
+    }
+
+    fn suspend(&mut self) {
+        self.vacate();
+        self.watcher.parked(|| self.tty.suspend());
+        self.output.resize();
+    }
+
+    fn edit(&mut self) {
+        self.vacate();
+        let draft = self.session.edited();
+        match self.watcher.parked(|| editor::edit(draft.text(), &self.tty)) {
+            Ok(text) => *draft = Draft::new(&text),
+            Err(error) => self.output.event(&Event::error(error.to_string())),
+        }
+        self.output.resize();
+    }
+}
+
+fn is_streamed(event: &Event) -> bool {
+    matches!(event, Event::Text(_) | Event::Reasoning(_) | Event::ToolOutput { .. } | Event::Progress { .. })
+}
+
+/// rustyline repaints a whole draft, which fills the scrollback with copies once it is taller than the window.
+fn fits(draft: &Draft, size: Size) -> bool {
+    let rows = |line: &str| 1 + (PROMPT.len() + line.width() + 7 * line.matches('\t').count()) / size.columns;
+    draft.is_empty()
+        || (draft.text().len() < 4 * size.columns * size.rows
+            && draft.text().split('\n').map(rows).sum::<usize>() < size.rows)
+}

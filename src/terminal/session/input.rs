@@ -1,0 +1,222 @@
+//! What each key does.
+
+use super::{Effect, Session};
+use crate::protocol::{Activity, Command, CustomCommand, Event, QuestionKind, StopKey, Submission};
+use crate::slash::{self, Input};
+use crate::terminal::completion;
+use crate::terminal::draft::Draft;
+use crate::terminal::keys::{Key, Stroke};
+
+/// Which buffer a key belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Target {
+    Draft,
+    Answer,
+    LateAnswer,
+}
+
+impl Session {
+    pub fn queue_keys(&mut self, strokes: Vec<Stroke>) {
+        self.keys.extend(strokes);
+    }
+
+    /// The next key whose turn has come.
+    pub fn next_key(&mut self) -> Option<Stroke> {
+        let stroke = self.keys.pop_front_if(|_| self.unsynced == 0)?;
+        self.last_key = Some(stroke.at);
+        Some(stroke)
+    }
+
+    /// Whether the next key is the second of a pair.
+    pub fn awaits_second_key(&self) -> bool {
+        self.after_ctrl_x
+    }
+
+    /// Completes a pair that began with Ctrl+X at the idle prompt, as the single key that does the same.
+    pub fn second_key(&mut self, key: Key) -> Key {
+        self.after_ctrl_x = false;
+        match key {
+            Key::Ctrl('u') => Key::Ctrl('_'),
+            Key::Backspace => Key::Ctrl('u'),
+            Key::Ctrl('e') => {
+                self.effects.push(Effect::Edit);
+                Key::Other
+            }
+            other => other,
+        }
+    }
+
+    pub fn key(&mut self, stroke: Stroke) {
+        let ctrl_d = (stroke.key == Key::Ctrl('d') && self.question.is_some()).then_some(StopKey::CtrlD);
+        let target = self.target(&stroke);
+        if let Some(stop) = stroke.key.stop().or(ctrl_d.filter(|_| target == Target::Answer || self.draft.is_empty())) {
+            return self.stop(stop, stroke.cancelled);
+        }
+        if let Some(open) = &mut self.question {
+            open.key_pressed(stroke.at);
+            self.effects.extend(open.question.timeout.map(|_| Effect::Send(Command::Typing(open.question.id))));
+        }
+        if let Some(late) = &mut self.late {
+            late.key_pressed(stroke.at);
+        }
+        if self.info.is_none() && target == Target::Draft {
+            return self.early.push(stroke);
+        }
+
+        let is_working = self.status.activity != Activity::Idle;
+        match stroke.key {
+            Key::Enter if self.buffer(target).continue_line() => {}
+            Key::Enter => self.take_line(target),
+            Key::Tab => self.complete(target),
+            Key::Ctrl('x') if is_working => self.send(Command::ClearQueues),
+            Key::Ctrl('x') => self.after_ctrl_x = true,
+            Key::Ctrl('b') if is_working => self.send(Command::MoveToBackground),
+            Key::Ctrl('b') => self.buffer(target).edit(&Key::Left),
+            Key::Ctrl('d') if self.buffer(target).is_empty() => self.send(Command::Exit),
+            Key::Up | Key::Ctrl('p') if target == Target::Draft => {
+                if self.history.recalled(&self.draft) || !self.draft.line_up() {
+                    self.history.back(&mut self.draft);
+                }
+            }
+            Key::Down | Key::Ctrl('n') if target == Target::Draft => {
+                if !self.draft.line_down() {
+                    self.history.forward(&mut self.draft);
+                }
+            }
+            Key::Up => _ = self.buffer(target).line_up(),
+            Key::Down => _ = self.buffer(target).line_down(),
+            key => self.buffer(target).edit(&key),
+        }
+    }
+
+    fn target(&self, stroke: &Stroke) -> Target {
+        match &self.question {
+            _ if self.late.is_some() => Target::LateAnswer,
+            Some(open) if open.takes(stroke.at) => Target::Answer,
+            _ => Target::Draft,
+        }
+    }
+
+    fn buffer(&mut self, target: Target) -> &mut Draft {
+        match (target, &mut self.question, &mut self.late) {
+            (Target::Answer, Some(open), _) => &mut open.answer,
+            (Target::LateAnswer, _, Some(late)) => &mut late.answer,
+            _ => &mut self.draft,
+        }
+    }
+
+    fn stop(&mut self, key: StopKey, is_sent: bool) {
+        self.late = None;
+        if let Some(open) = &mut self.question {
+            open.dismissed = true;
+        }
+        if is_sent {
+            // What is typed next belongs after the cancel.
+            self.effects.push(Effect::Send(Command::Sync));
+            self.unsynced += 1;
+        } else if !self.is_idle() {
+            self.send(Command::Cancel(key));
+        } else if key == StopKey::CtrlC {
+            self.history.end_walk();
+            if self.draft.take().is_empty() {
+                self.effects.push(Effect::Hint("Ctrl+D or /exit quits".into()));
+            }
+        }
+    }
+
+    fn take_line(&mut self, target: Target) {
+        match target {
+            Target::Draft => {
+                let line = self.draft.take();
+                self.enter(line);
+            }
+            Target::Answer => self.answer(),
+            Target::LateAnswer => {
+                let answer = self.late.take().map(|late| late.answer);
+                self.not_sent(&answer.unwrap_or_default());
+            }
+        }
+    }
+
+    pub(super) fn enter(&mut self, line: String) {
+        let input = slash::parse(&line, self.custom_commands());
+        if matches!(input, Input::Nothing) && !self.is_idle() {
+            return;
+        }
+        let is_message = matches!(input, Input::Send(Command::Submit(_)));
+        self.effects.push(Effect::Entered { line: line.clone(), is_message });
+        self.act_on(input);
+        if let Err(error) = self.history.add(&line)
+            && !std::mem::replace(&mut self.history_failed, true)
+        {
+            self.effects.push(Effect::Show(Event::warning(format!("history can't be saved: {error}"))));
+        }
+        if is_message {
+            self.last_message = line;
+        }
+    }
+
+    fn answer(&mut self) {
+        let Some(mut open) = self.question.take() else { return };
+        let (line, kind) = (open.answer.take(), open.question.kind);
+        self.effects.push(Effect::Answered { prompt: kind.prompt(), line: line.clone() });
+        match self.command_at_question(&line, kind) {
+            Some(input) => {
+                open.buried = true;
+                self.question = Some(open);
+                self.act_on(input);
+            }
+            None => self.send(Command::Answer { id: open.question.id, text: line }),
+        }
+    }
+
+    fn command_at_question(&self, line: &str, kind: QuestionKind) -> Option<Input> {
+        if !line.trim_start().starts_with('/') || matches!(kind, QuestionKind::EditCommand | QuestionKind::BatchLine) {
+            return None;
+        }
+        let is_known = self.command_names().iter().any(|name| line.split_whitespace().next() == Some(name));
+        match slash::parse(line, self.custom_commands()) {
+            // A path, which a survey may well have asked for.
+            Input::Send(Command::Submit(Submission { delivery: None, .. })) if !is_known => None,
+            Input::Problem(_) if !is_known && kind == QuestionKind::Survey => None,
+            input => Some(input),
+        }
+    }
+
+    fn act_on(&mut self, input: Input) {
+        match input {
+            Input::Nothing => {}
+            Input::Send(command) => self.send(command),
+            Input::Help => self.effects.push(Effect::Show(Event::Listing(slash::help(self.custom_commands())))),
+            Input::Editor => self.effects.push(Effect::Edit),
+            Input::Problem(problem) => self.effects.push(Effect::Show(Event::error(problem))),
+        }
+        if self.unsynced == 0 {
+            self.synced();
+        }
+    }
+
+    /// The buffer that `/editor` works on: an open question's answer, or else the draft.
+    pub fn edited(&mut self) -> &mut Draft {
+        self.buffer(if self.question.as_ref().is_some_and(|open| open.is_live()) {
+            Target::Answer
+        } else {
+            Target::Draft
+        })
+    }
+
+    fn complete(&mut self, target: Target) {
+        let Some(folder) = self.info.as_ref().map(|info| info.folder.clone()) else { return };
+        let names = self.command_names();
+        let choices = completion::complete(self.buffer(target), &names, &folder);
+        self.effects.extend(choices.map(Effect::Hint));
+    }
+
+    fn command_names(&self) -> Vec<String> {
+        slash::names(self.custom_commands())
+    }
+
+    fn custom_commands(&self) -> &[CustomCommand] {
+        self.info.as_ref().map_or(&[], |info| &info.commands)
+    }
+}

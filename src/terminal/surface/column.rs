@@ -1,0 +1,77 @@
+//! Follows the cursor along an unfinished line, for as long as every terminal would agree where it is.
+
+use unicode_width::UnicodeWidthChar;
+
+const TAB_STOP: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Column {
+    Start,
+    Known { column: usize, last: char, wrapped: bool },
+    Unknown,
+}
+
+impl Column {
+    /// Moves over as much of `text` as keeps the column known, and returns its length. Never stops inside a style.
+    pub fn advance(&mut self, text: &str, columns: usize) -> usize {
+        let (mut ahead, mut length, mut styled) = (*self, 0, false);
+        let mut rest = text;
+        while let Some(c) = rest.chars().next() {
+            let end = if c == '\x1b' { rest.find('m').map_or(rest.len(), |at| at + 1) } else { c.len_utf8() };
+            if c == '\x1b' {
+                styled = &rest[..end] != "\x1b[0m";
+            } else {
+                ahead = ahead.after(c, columns);
+            }
+            rest = &rest[end..];
+            if ahead == Self::Unknown {
+                break;
+            }
+            if !styled {
+                (*self, length) = (ahead, text.len() - rest.len());
+            }
+        }
+        length
+    }
+
+    /// The codes that come back here from the start of the row below.
+    pub fn way_back(self, columns: usize) -> String {
+        match self {
+            Self::Start | Self::Unknown => String::new(),
+            Self::Known { column, .. } if column < columns => format!("\x1b[A\x1b[{}G", column + 1),
+            // Only printing in the last column leaves the terminal about to wrap.
+            Self::Known { last, .. } => format!("\x1b[A\x1b[{}G{last}", columns + 1 - last.width().unwrap_or(1)),
+        }
+    }
+
+    /// Terminals differ in how they move a wrapped line when the window changes.
+    pub fn resized(self, columns: usize) -> Self {
+        match self {
+            Self::Known { column, wrapped, .. } if wrapped || column >= columns => Self::Unknown,
+            _ => self,
+        }
+    }
+
+    fn after(self, c: char, columns: usize) -> Self {
+        let (column, wrapped) = match self {
+            Self::Start => (0, false),
+            Self::Known { column, wrapped, .. } => (column, wrapped),
+            Self::Unknown => return self,
+        };
+        let next_stop = (column / TAB_STOP + 1) * TAB_STOP;
+        match agreed_width(c) {
+            None if c == '\t' && next_stop < columns => Self::Known { column: next_stop, last: ' ', wrapped },
+            Some(width) if column + width <= columns => Self::Known { column: column + width, last: c, wrapped },
+            Some(width) if width <= columns => Self::Known { column: width, last: c, wrapped: true },
+            _ => Self::Unknown,
+        }
+    }
+}
+
+/// Alphabets, punctuation, lines and CJK. Not emoji, joiners or combining marks.
+fn agreed_width(c: char) -> Option<usize> {
+    let agreed = matches!(c,
+        ' '..='\u{52f}' | '\u{1e00}'..='\u{1eff}' | '\u{2010}'..='\u{2027}' | '\u{2190}'..='\u{22ff}'
+        | '\u{2500}'..='\u{25fc}' | '\u{3000}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}' | '\u{ff01}'..='\u{ff60}');
+    c.width().filter(|width| agreed && *width > 0)
+}

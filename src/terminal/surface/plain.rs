@@ -1,0 +1,97 @@
+//! A dumb terminal or a screen reader: whole words are appended, and only the user's own typing is ever taken back.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::{Entry, Flow, Live, Surface};
+use crate::terminal::completion::common_start;
+
+pub struct Plain {
+    columns: usize,
+    /// The start of a word, or of a line while the user types.
+    held: String,
+    /// The conversation's last line is unfinished.
+    mid_line: bool,
+    /// The prompt and draft that the cursor stands after.
+    typed: String,
+    /// The prompt and draft when last shown. They are not repeated under every streamed line.
+    last_entry: String,
+    label: String,
+}
+
+impl Plain {
+    pub fn new(columns: usize) -> Self {
+        let empty = String::new;
+        Self { columns, held: empty(), mid_line: false, typed: empty(), last_entry: empty(), label: empty() }
+    }
+
+    fn print(&mut self, text: &str, out: &mut String) {
+        if text.is_empty() {
+            return;
+        }
+        // A line that was just entered is printed for good by finishing it where it stands.
+        match text.trim_start_matches('\n').strip_prefix(self.typed.trim_end()).filter(|_| !self.typed.is_empty()) {
+            Some(rest) => out.push_str(if self.typed.ends_with(' ') { rest.trim_start_matches(' ') } else { rest }),
+            None => out.extend([if self.typed.is_empty() { "" } else { "\n" }, text]),
+        }
+        self.typed.clear();
+        self.mid_line = !text.ends_with('\n');
+    }
+
+    fn show_entry(&mut self, entry: Entry, flow: Flow, out: &mut String) {
+        let is_shown = entry.is_shown() || !self.typed.is_empty();
+        let wanted = if is_shown { [entry.prompt, entry.draft.text()].concat() } else { String::new() };
+        if wanted == self.typed || (wanted == self.last_entry && flow.streaming) {
+            self.last_entry = wanted;
+            return;
+        }
+        let kept = common_start(&wanted, &self.typed).len();
+        let removed = &self.typed[kept..];
+        let last_line = self.typed.rsplit('\n').next().unwrap_or_default();
+        let can_rub_out =
+            kept >= entry.prompt.len() && !removed.contains(['\n', '\t']) && last_line.width() < self.columns;
+        if !self.mid_line && (removed.is_empty() || can_rub_out) {
+            out.extend(["\x08 \x08".repeat(removed.width()).as_str(), &wanted[kept..]]);
+        } else {
+            out.extend(["\n", &wanted]);
+        }
+        (self.mid_line, self.last_entry, self.typed) = (false, wanted.clone(), wanted);
+    }
+}
+
+impl Surface for Plain {
+    fn update(&mut self, text: &str, live: Live, flow: Flow) -> String {
+        self.held.push_str(text);
+        let is_typing = live.entry.is_some_and(|entry| entry.is_shown());
+        let ready = match (is_typing, flow.streaming) {
+            (true, _) => self.held.trim_end_matches(|c| c != '\n').len(),
+            (false, true) => self.held.trim_end_matches(|c: char| !c.is_whitespace()).len(),
+            (false, false) => self.held.len(),
+        };
+        let (text, mut out): (String, _) = (self.held.drain(..ready).collect(), String::new());
+        self.print(&text, &mut out);
+
+        // A label is said once, and never in the middle of a line.
+        if live.label != self.label && !self.mid_line && (self.typed.is_empty() || !is_typing) {
+            live.label.clone_into(&mut self.label);
+            if !live.label.is_empty() {
+                self.print(&format!("{}\n", live.label), &mut out);
+            }
+        }
+        if let Some(entry) = live.entry {
+            self.show_entry(entry, flow, &mut out);
+        }
+        out
+    }
+
+    fn vacate(&mut self) -> String {
+        let mut out = self.update("", Live::default(), Flow::default());
+        if std::mem::take(&mut self.mid_line) | !std::mem::take(&mut self.typed).is_empty() {
+            out.push('\n');
+        }
+        out
+    }
+
+    fn resize(&mut self, columns: usize) {
+        self.columns = columns;
+    }
+}

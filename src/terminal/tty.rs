@@ -1,0 +1,117 @@
+//! The real terminal: its modes, its size, and writing to it.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::termios::{self, InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
+
+use super::signals;
+
+const MARK_PASTES: &str = "\x1b[?2004h";
+const UNMARK_PASTES: &str = "\x1b[?2004l";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    pub columns: usize,
+    pub rows: usize,
+}
+
+pub struct Tty {
+    pub input: File,
+    pub output: File,
+    original: Termios,
+    /// Whether it may be sent escape codes.
+    escapes: bool,
+}
+
+impl Tty {
+    /// Also returns stdout if that is not the terminal, which then takes its place, for rustyline to draw on.
+    pub fn open(escapes: bool) -> io::Result<(Self, Option<File>)> {
+        let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+        let original = termios::tcgetattr(&input)?;
+        let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        if stdout.is_terminal() {
+            return Ok((Self { input, output: stdout, original, escapes }, None));
+        }
+        let output = File::options().write(true).open("/dev/tty").or_else(|_| input.try_clone())?;
+        rustix::stdio::dup2_stdout(&output)?;
+        Ok((Self { input, output, original, escapes }, Some(stdout)))
+    }
+
+    /// Every key arrives as it is pressed. Output processing stays on, and type-ahead is kept. Never blocks.
+    pub fn make_raw(&self) -> io::Result<()> {
+        let mut raw = self.original.clone();
+        raw.input_modes -= InputModes::ICRNL | InputModes::INLCR | InputModes::IGNCR;
+        raw.input_modes -= InputModes::IXON | InputModes::ISTRIP | InputModes::BRKINT;
+        raw.local_modes -= LocalModes::ECHO | LocalModes::ICANON | LocalModes::IEXTEN | LocalModes::ISIG;
+        raw.special_codes[SpecialCodeIndex::VMIN] = 1;
+        raw.special_codes[SpecialCodeIndex::VTIME] = 0;
+        Ok(termios::tcsetattr(&self.input, OptionalActions::Now, &raw)?)
+    }
+
+    /// Never blocks.
+    pub fn restore_line_settings(&self) {
+        let _ = termios::tcsetattr(&self.input, OptionalActions::Now, &self.original);
+    }
+
+    /// Sets all of our modes.
+    pub fn take(&self) {
+        let _ = self.make_raw();
+        if self.escapes {
+            self.write(MARK_PASTES);
+        }
+    }
+
+    /// Puts all modes back as they were found.
+    pub fn give_back(&self) {
+        self.restore_line_settings();
+        if self.escapes {
+            self.write(UNMARK_PASTES);
+        }
+    }
+
+    /// As [`Self::give_back`], but leaves out what a terminal that isn't reading would hold up.
+    pub fn give_back_now(&self) {
+        let mut ready = [PollFd::new(&self.output, PollFlags::OUT)];
+        if poll(&mut ready, Some(&Timespec::default())) == Ok(1) {
+            self.give_back();
+        } else {
+            self.restore_line_settings();
+        }
+    }
+
+    /// Ctrl+Z. Returns after `fg`.
+    pub fn suspend(&self) {
+        self.give_back();
+        signals::stop_job();
+        self.take();
+    }
+
+    /// A failure means a hang-up, which the watcher reports.
+    pub fn write(&self, text: &str) {
+        let _ = write_all(&self.output, text.as_bytes());
+    }
+
+    pub fn size(&self) -> Size {
+        let size = termios::tcgetwinsize(&self.output).map_or((0, 0), |size| (size.ws_col, size.ws_row));
+        let or = |known: u16, usual| if known == 0 { usual } else { known.into() };
+        Size { columns: or(size.0, 80), rows: or(size.1, 24) }
+    }
+}
+
+/// Waits where need be, even if another program has left the file non-blocking.
+pub fn write_all(mut file: &File, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match file.write(bytes) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(written) => bytes = &bytes[written..],
+            Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {
+                let _ = poll(&mut [PollFd::new(file, PollFlags::OUT)], None);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
