@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use futures_util::future::join_all;
 
 use super::endpoint::{self, Endpoint, SetupError};
-use super::providers::{self, BUILT_IN};
+use super::providers::BUILT_IN;
 use super::window::Window;
-use super::{Model, prices, served};
+use super::{Model, local, prices, served};
 use crate::config::{Config, Price, Provider};
 use crate::protocol::Api;
 use crate::text::nearest;
@@ -36,6 +36,13 @@ struct Entry {
     /// Its table in the config.
     settings: Option<Provider>,
     endpoint: OnceLock<Result<Arc<Endpoint>, SetupError>>,
+}
+
+/// A model that a first run could use.
+pub struct Found {
+    pub name: String,
+    /// How it was found, such as `OPENAI_API_KEY is set`.
+    pub because: String,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -93,14 +100,40 @@ impl Catalog {
         let endpoints = self.direct.iter().flatten().cloned().chain(in_use.filter_map(|name| self.endpoint(name).ok()));
         join_all(endpoints.map(|endpoint| async move {
             let mut ids = served::models(&endpoint).await.unwrap_or_default();
-            let Some(provider) = &endpoint.provider else { return ids };
             if ids.is_empty() {
-                ids.extend(providers::named(provider).and_then(|known| known.default_model).map(str::to_owned));
+                ids.extend(endpoint.default_model().map(str::to_owned));
             }
-            ids.into_iter().map(|id| format!("{provider}/{id}")).collect()
+            ids.iter().map(|id| endpoint.name_of(id)).collect::<Vec<_>>()
         }))
         .await
         .concat()
+    }
+
+    /// What could be used with no model set: the models at `--base-url`; else one for each provider with a key or a
+    /// table; else those of local servers that are running.
+    pub async fn discover(&self) -> Result<Vec<Found>, ResolveError> {
+        if let Some(direct) = &self.direct {
+            return Ok(offers(&*direct.clone()?).await);
+        }
+        let endpoints = self.providers.keys().filter_map(|name| Some((name, self.endpoint(name).ok()?)));
+        let (chosen, others): (Vec<_>, Vec<_>) = endpoints
+            .filter(|(name, _)| self.is_configured(name) || self.is_at_hand(name))
+            .partition(|(name, endpoint)| self.is_configured(name) || endpoint.vendor.is_hosted());
+        for group in [chosen, others] {
+            let found: Vec<_> =
+                join_all(group.iter().map(|(_, endpoint)| offers(endpoint))).await.into_iter().flatten().collect();
+            if !found.is_empty() {
+                return Ok(found);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Makes the managed server a provider.
+    pub fn add_local(&mut self, server: &local::Server) {
+        let entry = Entry { settings: Some(Provider::default()), endpoint: Ok(server.endpoint.clone()).into() };
+        self.providers.insert(local::PROVIDER.to_owned(), entry);
+        self.prices.entry(server.model_name()).or_insert(prices::FREE);
     }
 
     /// Every variable that may hold a provider's key.
@@ -135,6 +168,26 @@ impl Catalog {
         let set_up = || Endpoint::of_provider(name, entry.settings.clone().unwrap_or_default()).map(Arc::new);
         Ok(entry.endpoint.get_or_init(set_up).clone()?)
     }
+}
+
+/// A hosted provider offers its default model, and any other server what it has.
+async fn offers(endpoint: &Endpoint) -> Vec<Found> {
+    let usual = endpoint.default_model();
+    // A base-URL variable may lead to a server that lacks the default.
+    let listed = match usual {
+        Some(_) if endpoint.is_vendors_own() => Vec::new(),
+        _ => served::models(endpoint).await.unwrap_or_default(),
+    };
+    let ids = match usual {
+        Some(usual) if listed.is_empty() || listed.iter().any(|id| id == usual) => vec![usual.to_owned()],
+        Some(_) => listed.into_iter().take(1).collect(),
+        None => listed,
+    };
+    let because = match &endpoint.key_variable {
+        Some(variable) if endpoint.has_key && usual.is_some() => format!("{variable} is set"),
+        _ => format!("served at {}", endpoint.address()),
+    };
+    ids.iter().map(|id| Found { name: endpoint.name_of(id), because: because.clone() }).collect()
 }
 
 impl Direct {

@@ -144,3 +144,87 @@ fn seconds_or_date(text: &str) -> Option<Duration> {
         Some(date.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn complaint(status: u16, headers: &[(&'static str, &str)], body: &str) -> Complaint {
+        let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+        Complaint::of_response(StatusCode::from_u16(status).unwrap(), &headers, body)
+    }
+
+    #[test]
+    fn the_servers_words_are_found_in_every_shape() {
+        for body in [
+            r#"{"error":{"message":"no","code":"x"}}"#,
+            r#"{"type":"error","error":{"type":"x","message":"no"}}"#,
+            r#"[{"error":{"code":400,"message":"no"}}]"#,
+            r#"{"object":"error","message":"no","error":null}"#,
+            r#"{"error":"no"}"#,
+            r#"{"detail":"no"}"#,
+            "no",
+        ] {
+            assert_eq!(complaint(400, &[], body).message, "no", "{body}");
+        }
+    }
+
+    #[test]
+    fn every_servers_overflow_is_known_with_its_window() {
+        for (message, window) in [
+            ("prompt is too long: 210000 tokens > 200000 maximum", Some(200_000)),
+            ("Your input exceeds the context window of this model.", None),
+            ("This model's maximum context length is 32,768 tokens. However, you requested 40000", Some(32_768)),
+            ("The input token count (1200) exceeds the maximum number of tokens allowed (1000).", Some(1000)),
+            ("Prompt contains 99 tokens, too large for model with 64 maximum context length", Some(64)),
+            ("This model's maximum prompt length is 131072 but the request contains 537812 tokens", Some(131_072)),
+            ("Please reduce the length of the messages or completion", None),
+        ] {
+            let body = json!({ "error": { "message": message } }).to_string().replace('>', "\\u003e");
+            let complaint = complaint(400, &[], &body);
+            assert_eq!((complaint.meaning(Media::New), complaint.stated_window()), (Meaning::Overflow, window));
+        }
+    }
+
+    #[test]
+    fn only_what_may_pass_is_tried_again() {
+        let meaning = |status, headers, body| complaint(status, headers, body).meaning(Media::None);
+        for status in [408, 409, 429, 500, 503, 529] {
+            assert_eq!(meaning(status, &[], ""), Meaning::Passing);
+        }
+        assert_eq!(meaning(429, &[], r#"{"error":{"type":"insufficient_quota"}}"#), Meaning::Spent);
+        assert_eq!(meaning(429, &[], r#"{"error":{"code":"project_spend_limit_exceeded"}}"#), Meaning::Spent);
+        assert_eq!(meaning(429, &[], "Too many tokens a minute: reduce the length of the messages"), Meaning::Passing);
+        assert_eq!(meaning(402, &[], ""), Meaning::Spent);
+        assert_eq!(meaning(402, &[("retry-after", "1")], ""), Meaning::Passing);
+        assert_eq!(meaning(400, &[], "API key not valid. Please pass a valid API key."), Meaning::BadKey);
+        assert_eq!(meaning(403, &[], ""), Meaning::Rejected);
+        assert_eq!(meaning(500, &[("x-should-retry", "false")], ""), Meaning::Rejected);
+        assert_eq!(meaning(400, &[("x-should-retry", "true")], ""), Meaning::Passing);
+        assert_eq!(meaning(401, &[("x-should-retry", "true")], ""), Meaning::BadKey);
+    }
+
+    #[test]
+    fn media_is_blamed_only_when_it_can_be_the_cause() {
+        let meaning = |media, body| complaint(400, &[], body).meaning(media);
+        assert_eq!(meaning(Media::None, "bad image"), Meaning::Rejected);
+        assert_eq!(meaning(Media::Answered, "bad image"), Meaning::Media);
+        assert_eq!(meaning(Media::Answered, "bad request"), Meaning::Rejected);
+        assert_eq!(meaning(Media::New, "bad request"), Meaning::Media);
+    }
+
+    #[test]
+    fn a_wait_is_read_in_every_form() {
+        let wait = |headers, body| complaint(429, headers, body).retry_after.map(|wait| wait.as_millis());
+        assert_eq!(wait(&[("retry-after", "1.5")], ""), Some(1500));
+        assert_eq!(wait(&[("retry-after", "9"), ("retry-after-ms", "20")], ""), Some(20));
+        assert_eq!(wait(&[("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT")], ""), Some(0));
+        assert!(wait(&[("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT")], "") > Some(1_000_000));
+        assert_eq!(wait(&[], r#"[{"error":{"details":[{},{"retryDelay":"3s"}]}}]"#), Some(3000));
+        for nonsense in [&[("retry-after", "-1")], &[("retry-after", "NaN")], &[("retry-after", "soon")]] {
+            assert_eq!(wait(nonsense, ""), None);
+        }
+    }
+}

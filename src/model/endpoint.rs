@@ -24,7 +24,7 @@ const SHORTEST_SECRET: usize = 7;
 
 pub struct Endpoint {
     /// The provider's name; none for `--base-url`.
-    pub provider: Option<String>,
+    provider: Option<String>,
     pub vendor: Vendor,
     pub dialect: &'static dyn Dialect,
     pub settings: Provider,
@@ -141,6 +141,20 @@ impl Endpoint {
     /// The base URL, without the parts that can hold a secret.
     pub fn address(&self) -> String {
         format!("{}{}", self.base_url.origin().ascii_serialization(), self.base_url.path().trim_end_matches('/'))
+    }
+
+    /// Whether this is a hosted provider's usual address, and not a proxy or a look-alike.
+    pub fn is_vendors_own(&self) -> bool {
+        providers::hosted_at(&self.base_url).is_some()
+    }
+
+    pub fn default_model(&self) -> Option<&'static str> {
+        providers::BUILT_IN.iter().find(|known| known.vendor == self.vendor)?.default_model
+    }
+
+    /// What the user calls the model that this server calls `id`.
+    pub fn name_of(&self, id: &str) -> String {
+        self.provider.as_ref().map_or_else(|| id.to_owned(), |provider| format!("{provider}/{id}"))
     }
 
     /// Servers quote keys in their errors.

@@ -24,8 +24,10 @@ pub async fn client(url: &Url) -> reqwest::Result<Client> {
 
 /// Finishes a client whose requests start at `url`.
 pub async fn build(url: &Url, builder: ClientBuilder) -> reqwest::Result<Client> {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of aws-lc's time")]
+    let crypto = rustls::crypto::ring::default_provider();
     // This fails only when a provider is there already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = crypto.install_default();
     let mut builder = builder
         .user_agent(concat!("steerline/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)

@@ -8,6 +8,7 @@ mod draft;
 mod endpoint;
 mod error;
 pub mod http;
+pub mod local;
 mod media;
 mod prices;
 mod providers;
@@ -20,10 +21,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-pub use catalog::{Catalog, Direct};
+pub use catalog::{Catalog, Direct, Found};
 pub use error::{ErrorKind, ModelError};
 
 use self::endpoint::Endpoint;
+use self::error::Fault;
+use self::media::Media;
 use self::window::Window;
 use crate::config::Price;
 use crate::conversation::{Attachment, Conversation, Reply};
@@ -88,7 +91,30 @@ impl Model {
 
     /// The context window in tokens. The first call may ask the server.
     pub async fn window(&self) -> u64 {
-        self.window.tokens(&self.endpoint, &self.id).await.unwrap_or(window::ASSUMED_TOKENS)
+        self.known_window().await.unwrap_or(window::ASSUMED_TOKENS)
+    }
+
+    /// The context window, unless it has to be assumed.
+    pub async fn known_window(&self) -> Option<u64> {
+        self.window.tokens(&self.endpoint, &self.id).await
+    }
+
+    /// The server's address, with no secret in it.
+    pub fn address(&self) -> String {
+        self.endpoint.address()
+    }
+
+    /// The variable that its key came from.
+    pub fn key_variable(&self) -> Option<&str> {
+        self.endpoint.key_variable.as_deref().filter(|_| self.endpoint.has_key)
+    }
+
+    /// Fails if no server answers. One that answers with an error is there: many can't list their models.
+    pub async fn reach(&self) -> Result<(), ModelError> {
+        match served::models(&self.endpoint).await {
+            Ok(_) | Err(Fault::Complaint(_) | Fault::Foreign(_)) => Ok(()),
+            Err(fault) => Err(fault.explain(&self.endpoint, Media::None)),
+        }
     }
 
     /// Why the attachment can't be sent, where that is known beforehand.

@@ -46,7 +46,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
         base_url: "https://api.anthropic.com/v1",
         url_variable: "ANTHROPIC_BASE_URL",
         key_variables: &["ANTHROPIC_API_KEY", ANTHROPIC_BEARER_VARIABLE],
-        default_model: Some("claude-sonnet-4-6"),
+        default_model: Some("claude-sonnet-5-5"),
     },
     BuiltIn {
         name: "openai",
@@ -56,7 +56,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
         base_url: "https://api.openai.com/v1",
         url_variable: "OPENAI_BASE_URL",
         key_variables: &["OPENAI_API_KEY"],
-        default_model: Some("gpt-5.4"),
+        default_model: Some("gpt-6.1-sol"),
     },
     BuiltIn {
         name: "openrouter",
@@ -65,7 +65,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
         base_url: "https://openrouter.ai/api/v1",
         url_variable: "OPENROUTER_BASE_URL",
         key_variables: &["OPENROUTER_API_KEY"],
-        default_model: Some("anthropic/claude-sonnet-4.6"),
+        default_model: Some("anthropic/claude-sonnet-5.5"),
     },
     BuiltIn {
         name: "gemini",
@@ -74,7 +74,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
         base_url: "https://generativelanguage.googleapis.com/v1beta/openai",
         url_variable: "GEMINI_BASE_URL",
         key_variables: &["GEMINI_API_KEY"],
-        default_model: Some("gemini-flash-latest"),
+        default_model: Some("gemini-3.5-flash"),
     },
     BuiltIn {
         name: "deepseek",

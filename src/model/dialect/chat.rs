@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::common::{self, CacheControl, CacheDetails, DataUrl, PDF, TextOr, seal, unseal};
 use super::{Decoder, Dialect, Flow, Question};
-use crate::conversation::{Attachment, Body, CallId, Content, Entry, Exchange};
+use crate::conversation::{Attachment, Body, CallId, Content, Entry, Exchange, ToolCall};
 use crate::model::complaint::Complaint;
 use crate::model::draft::{Draft, Ending, Place};
 use crate::model::error::Fault;
@@ -388,7 +388,7 @@ impl Chunks {
             self.take_said(Said::Text(text), true, draft);
         }
         for detail in delta.reasoning_details.into_iter().flatten() {
-            join_detail(&mut self.echo.details, detail);
+            common::join_detail(&mut self.echo.details, detail);
         }
         for said in delta.content.into_iter().chain(delta.refusal.map(Said::Text)) {
             self.take_said(said, false, draft);
@@ -419,18 +419,8 @@ impl Chunks {
         let (id, name) = (delta.id.unwrap_or_default(), name.unwrap_or_default());
         let arguments = arguments.map(common::arguments_text).unwrap_or_default();
         let known = self.calls.iter().rev().find(|(index, _)| delta.index.is_none() || *index == delta.index);
-        // Indexes may be missing or all zero, and ids missing or new on each fragment, so neither decides alone.
         let continued = known.map(|(_, place)| *place).filter(|place| {
-            let Some(call) = draft.call(*place) else { return false };
-            let is_whole = || serde_json::from_str::<&RawValue>(&call.arguments).is_ok();
-            let is_another = match id.is_empty() {
-                true => (name != call.name || !arguments.is_empty()) && !name.is_empty() && is_whole(),
-                false => {
-                    id != call.id.0
-                        && (delta.index.is_none() || name != call.name || call.arguments.is_empty() || is_whole())
-                }
-            };
-            name.is_empty() || call.name.is_empty() || !is_another
+            draft.call(*place).is_some_and(|call| !starts_another(call, &id, &name, delta.index.is_some()))
         });
         let place = continued.unwrap_or_else(|| {
             let place = draft.open_call(id, name.clone());
@@ -447,21 +437,10 @@ impl Chunks {
     }
 }
 
-/// OpenRouter streams each of its `reasoning_details` in pieces, and wants it back whole.
-fn join_detail(details: &mut Vec<Value>, piece: Value) {
-    let continues = |last: &Value| {
-        last["type"] == piece["type"] && last["index"] == piece["index"] && piece["type"] != "reasoning.encrypted"
-    };
-    let (Some(Value::Object(last)), Value::Object(fields)) =
-        (details.last_mut().filter(|last| continues(last)), &piece)
-    else {
-        return details.push(piece);
-    };
-    for (name, value) in fields {
-        match (name.as_str(), last.get_mut(name), value) {
-            ("text" | "summary", Some(Value::String(text)), Value::String(more)) => text.push_str(more),
-            (_, _, Value::Null) => {}
-            _ => drop(last.insert(name.clone(), value.clone())),
-        }
+/// Indexes may be missing or all zero, and ids missing or new on each fragment, so neither decides alone.
+fn starts_another(call: &ToolCall, id: &str, name: &str, has_index: bool) -> bool {
+    if name.is_empty() || call.name.is_empty() || (!id.is_empty() && id == call.id.0) {
+        return false;
     }
+    name != call.name || (!id.is_empty() && !has_index) || serde_json::from_str::<&RawValue>(&call.arguments).is_ok()
 }

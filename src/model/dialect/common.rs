@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::conversation::{Block, CallId, Json, ToolCall};
@@ -52,6 +53,25 @@ pub fn seal(api: Api, value: &impl Serialize) -> Json {
 
 pub fn unseal<'a, T: Deserialize<'a>>(api: Api, block: &'a Block) -> Option<T> {
     serde_json::from_str::<HashMap<String, T>>(&block.opaque.as_ref()?.0).ok()?.remove(&api.to_string())
+}
+
+/// OpenRouter streams each of its `reasoning_details` in pieces, and wants it back whole.
+pub fn join_detail(details: &mut Vec<Value>, piece: Value) {
+    let continues = |last: &Value| {
+        last["type"] == piece["type"] && last["index"] == piece["index"] && piece["type"] != "reasoning.encrypted"
+    };
+    let (Some(Value::Object(last)), Value::Object(fields)) =
+        (details.last_mut().filter(|last| continues(last)), &piece)
+    else {
+        return details.push(piece);
+    };
+    for (name, value) in fields {
+        match (name.as_str(), last.get_mut(name), value) {
+            ("text" | "summary", Some(Value::String(text)), Value::String(more)) => text.push_str(more),
+            (_, _, Value::Null) => {}
+            _ => drop(last.insert(name.clone(), value.clone())),
+        }
+    }
 }
 
 /// A `data:` URL, written out without a copy of the data.

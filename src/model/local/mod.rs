@@ -1,0 +1,144 @@
+//! The managed local model: llama.cpp's server and a GGUF file, each fetched once if need be.
+
+mod choice;
+mod release;
+mod server;
+mod weights;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
+
+pub use server::Server;
+
+use self::choice::Source;
+use crate::config::{Local, Paths};
+use crate::process::Supervisor;
+
+/// The provider's name, and as a model's name, whichever model `[local]` gives.
+pub const PROVIDER: &str = "local";
+
+/// A download that brings nothing for this long has broken.
+const STALL: Duration = Duration::from_secs(60);
+/// How often a broken download is taken up again without having got any further.
+const MAX_RESUMES: u32 = 3;
+const RESUME_WAIT: Duration = Duration::from_millis(500);
+const PROGRESS_EVERY: Duration = Duration::from_millis(100);
+
+/// Shows the user how the work goes.
+#[async_trait]
+pub trait Audience: Send {
+    async fn tell(&mut self, text: String);
+    async fn progress(&mut self, label: &str, done: u64, total: u64);
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LocalError {
+    #[error("Cancelled. A download goes on from here next time.")]
+    Cancelled,
+    #[error(
+        "`model` under [local] is {0:?}, which is neither a GGUF file that exists nor a Hugging Face repository \
+         (OWNER/NAME, OWNER/NAME:QUANT or OWNER/NAME/FILE.gguf)."
+    )]
+    BadSource(String),
+    #[error("{repository} has no GGUF file{}.", .wanted.as_ref().map(|name| format!(" like {name}")).unwrap_or_default())]
+    NoWeights { repository: String, wanted: Option<String> },
+    #[error("llama.cpp publishes no build for this platform. Install llama-server, and put it on PATH.")]
+    NoBuild,
+    #[error("Can't download {what}: {cause}\nRun steerline again to go on from here, or {instead}.")]
+    Download { what: String, cause: String, instead: &'static str },
+    #[error("No checksum is published for {0}, so it was not downloaded.")]
+    NoChecksum(String),
+    #[error("{0} does not match its published checksum, so it was deleted. Run steerline again to fetch it anew.")]
+    Corrupt(String),
+    #[error("llama-server did not start. {0}")]
+    Start(String),
+    #[error("Can't set up the local model: {0}")]
+    Io(#[from] io::Error),
+}
+
+/// What would run, and what of it is here already.
+pub struct Plan {
+    settings: Local,
+    /// Holds the downloads.
+    folder: PathBuf,
+    source: Source,
+    program: Option<PathBuf>,
+    weights: Option<PathBuf>,
+}
+
+impl Plan {
+    /// Looks only at this machine. Blocks.
+    pub fn new(settings: &Local, paths: &Paths) -> Result<Self, LocalError> {
+        let folder = paths.data.join(PROVIDER);
+        let source = Source::of(settings.model.as_deref(), paths)?;
+        let weights = match &source {
+            Source::File(path) => Some(path.clone()),
+            Source::Hub(wanted) => weights::installed(wanted, &folder),
+        };
+        Ok(Self { settings: settings.clone(), program: release::installed(&folder), folder, source, weights })
+    }
+
+    /// What has yet to be downloaded, in words; none if all is here.
+    pub fn downloads(&self) -> Option<String> {
+        let weights = match &self.source {
+            Source::Hub(wanted) if self.weights.is_none() => Some(wanted.to_string()),
+            _ => None,
+        };
+        let program = self.program.is_none().then(|| release::DESCRIPTION.to_owned());
+        [weights, program].into_iter().flatten().reduce(|first, second| format!("{first} and {second}"))
+    }
+
+    /// Fetches what is missing, and returns when the server takes requests. Nothing of it outlives a cancel.
+    pub async fn start(
+        self,
+        supervisor: &Supervisor,
+        audience: &mut dyn Audience,
+        cancel: &CancellationToken,
+    ) -> Result<Server, LocalError> {
+        let program = match self.program {
+            Some(program) => program,
+            None => release::fetch(&self.folder, supervisor, audience, cancel).await?,
+        };
+        let weights = match (self.weights, self.source) {
+            (Some(path), _) | (None, Source::File(path)) => path,
+            (None, Source::Hub(wanted)) => weights::fetch(wanted, self.folder, audience, cancel).await?,
+        };
+        Server::start(&program, &weights, &self.settings, supervisor, audience, cancel).await
+    }
+}
+
+/// Deletes a file whose SHA-256 is not the published one. Blocks.
+fn verify(path: &Path, name: &str, sha256: &str, cancel: &CancellationToken) -> Result<(), LocalError> {
+    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 1 << 20]);
+    while let read @ 1.. = file.read(&mut buffer)? {
+        if cancel.is_cancelled() {
+            return Err(LocalError::Cancelled);
+        }
+        hasher.update(&buffer[..read]);
+    }
+    let found: String = hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+    if found.eq_ignore_ascii_case(sha256) {
+        return Ok(());
+    }
+    // The hub's cache names a file by a link.
+    std::fs::remove_file(path.canonicalize()?)?;
+    let _ = std::fs::remove_file(path);
+    Err(LocalError::Corrupt(name.to_owned()))
+}
+
+fn is_sha256(text: &str) -> bool {
+    text.len() == 64 && text.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+fn size_in_words(bytes: u64) -> String {
+    match bytes as f64 / 1e6 {
+        megabytes @ 1000.0.. => format!("{:.1} GB", megabytes / 1000.0),
+        megabytes => format!("{} MB", megabytes.ceil()),
+    }
+}
