@@ -7,6 +7,10 @@ use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
+use super::ToolError;
+use super::ask_user::{self, Survey};
+use super::task::{self, TaskRequest};
+use crate::conversation::ToolResult;
 use crate::protocol::TaskId;
 
 /// One call's line to the engine.
@@ -25,6 +29,14 @@ pub trait Host: Send + Sync {
 
     /// Makes a task of processes that outlive the call.
     async fn adopt(&self, job: Job) -> Option<TaskId>;
+
+    async fn survey(&self, _survey: Survey) -> Result<ToolResult, ToolError> {
+        Err(ask_user::nobody_can_answer())
+    }
+
+    async fn tasks(&self, _request: TaskRequest) -> Result<String, ToolError> {
+        Err(task::not_from_a_task())
+    }
 }
 
 pub struct Approval {

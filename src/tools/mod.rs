@@ -1,15 +1,19 @@
 //! The tools that a model can call: one file each, behind one small trait.
 
+pub mod ask_user;
 mod context;
 pub mod files;
 mod host;
 pub mod shell;
+mod synonyms;
+pub mod task;
 
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
 pub use context::{Consent, Context, Permit};
 pub use host::*;
+pub use synonyms::standardize;
 
 use crate::conversation::{Json, ToolResult, ToolSpec};
 use crate::protocol::ToolStatus;
@@ -55,7 +59,13 @@ pub fn spec(name: &str, description: &str, parameters: serde_json::Value) -> Too
 
 /// Reads a call's arguments. Models send nothing at all for `{}`.
 pub fn parse<T: DeserializeOwned>(arguments: &str) -> Result<T, ToolError> {
-    serde_json::from_str(if arguments.trim().is_empty() { "{}" } else { arguments }).map_err(|error| {
+    let parsed = match arguments.trim() {
+        "" => serde_json::from_str("{}"),
+        object if object.starts_with('{') => serde_json::from_str(object),
+        // Serde would fill a struct from an array, which hooks could not read.
+        _ => Err(serde::de::Error::custom("they are not a JSON object")),
+    };
+    parsed.map_err(|error| {
         ToolError::Failed(format!("Invalid arguments: {error}. Call it again with a JSON object that fits its schema."))
     })
 }

@@ -1,0 +1,167 @@
+//! Shows a choice as a numbered list, and reads what the user picked.
+
+use unicode_width::UnicodeWidthStr;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Choice {
+    pub options: Vec<ChoiceOption>,
+    pub several: bool,
+    pub allow_other: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ChoiceOption {
+    pub label: String,
+    pub description: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Picked {
+    pub labels: Vec<String>,
+    /// Other was picked, and its text is still to be asked for.
+    pub other: bool,
+}
+
+impl Choice {
+    pub fn listing(&self) -> String {
+        let width = self.options.iter().map(|option| option.label.width()).max().unwrap_or(0).min(30);
+        let mut lines: Vec<_> = (self.options.iter().enumerate())
+            .map(|(index, ChoiceOption { label, description })| {
+                let gap = " ".repeat(width.saturating_sub(label.width()) + 3);
+                format!("  {}. {label}{gap}{description}", self.marker(index)).trim_end().to_owned()
+            })
+            .collect();
+        if self.allow_other {
+            lines.push(format!("  {}. Other", self.marker(self.options.len())));
+        }
+        if self.several {
+            lines.push(format!("Pick one or more, as in {},{}", self.marker(0), self.marker(1)));
+        }
+        lines.join("\n")
+    }
+
+    /// The error says why, for the user.
+    pub fn pick(&self, answer: &str) -> Result<Picked, String> {
+        if let Some(index) = self.index_of(answer) {
+            return Ok(self.picked(&[index]));
+        }
+        let range = format!("from {} to {}", self.marker(0), self.marker(self.len() - 1));
+        match self.indices_of(answer) {
+            Some(indices) if self.several || indices.len() == 1 => Ok(self.picked(&indices)),
+            Some(_) => Err(format!("Pick just one, {range}.")),
+            None if self.allow_other && !self.looks_like_markers(answer) => {
+                Ok(Picked { labels: vec![answer.to_owned()], other: false })
+            }
+            None => Err(format!("That is not on the list. Pick {range}, or type an option.")),
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.options.len() + usize::from(self.allow_other)
+    }
+
+    /// Options that are themselves numbers get letters, so that `2` can mean only one thing.
+    fn is_lettered(&self) -> bool {
+        self.options.iter().any(|option| option.label.parse::<f64>().is_ok() || is_numeric(&option.label))
+    }
+
+    fn marker(&self, index: usize) -> String {
+        if self.is_lettered() { char::from(b'a' + index as u8).to_string() } else { (index + 1).to_string() }
+    }
+
+    fn looks_like_markers(&self, answer: &str) -> bool {
+        !self.is_lettered() && is_numeric(answer)
+    }
+
+    fn index_of(&self, word: &str) -> Option<usize> {
+        let word = word.trim().to_lowercase();
+        let by_marker = (0..self.len()).find(|index| self.marker(*index) == word.trim_end_matches(['.', ')']));
+        let by_label = || self.options.iter().position(|option| option.label.to_lowercase() == word);
+        by_marker.or_else(by_label).or((self.allow_other && word == "other").then_some(self.options.len()))
+    }
+
+    fn indices_of(&self, answer: &str) -> Option<Vec<usize>> {
+        let span = |text: &str| match self.index_of(text) {
+            Some(index) => Some(index..=index),
+            None => {
+                let (first, last) = text.split_once('-')?;
+                let (first, last) = (self.index_of(first)?, self.index_of(last)?);
+                Some(first.min(last)..=first.max(last))
+            }
+        };
+        let mut indices = Vec::new();
+        for part in answer.split([',', ';']) {
+            match span(part) {
+                Some(span) => indices.extend(span),
+                None => part.split_whitespace().try_for_each(|word| span(word).map(|span| indices.extend(span)))?,
+            }
+        }
+        indices.sort_unstable();
+        indices.dedup();
+        (!indices.is_empty()).then_some(indices)
+    }
+
+    fn picked(&self, indices: &[usize]) -> Picked {
+        let labels = indices.iter().filter_map(|index| self.options.get(*index)).map(|option| option.label.clone());
+        Picked { labels: labels.collect(), other: indices.contains(&self.options.len()) }
+    }
+}
+
+fn is_numeric(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_digit() || " ,-".contains(c)) && text.contains(|c: char| c.is_ascii_digit())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn choice(labels: &[&str], several: bool, allow_other: bool) -> Choice {
+        let options = labels.iter().map(|label| ChoiceOption { label: label.to_string(), description: String::new() });
+        Choice { options: options.collect(), several, allow_other }
+    }
+
+    fn labels(choice: &Choice, answer: &str) -> Option<String> {
+        choice.pick(answer).ok().map(|picked| picked.labels.join("+"))
+    }
+
+    #[test]
+    fn several_are_picked_by_list_range_or_name() {
+        let colours = choice(&["Red", "Sea green", "Blue"], true, false);
+        for answer in ["1,3", "3 1", "red, BLUE", "1, 3,"] {
+            assert_eq!(labels(&colours, answer).as_deref(), Some("Red+Blue"), "{answer}");
+        }
+        assert_eq!(labels(&colours, "1 - 3").as_deref(), Some("Red+Sea green+Blue"));
+        assert_eq!(labels(&colours, "pink"), None);
+    }
+
+    #[test]
+    fn a_slip_of_the_finger_is_not_free_text() {
+        let colours = choice(&["Red", "Blue"], false, true);
+        assert_eq!(labels(&colours, "7"), None);
+        assert_eq!(labels(&colours, "1,2"), None);
+        assert_eq!(labels(&colours, "dark red").as_deref(), Some("dark red"));
+        assert_eq!(colours.pick("3"), Ok(Picked { labels: vec![], other: true }));
+    }
+
+    #[test]
+    fn options_that_are_numbers_get_letters() {
+        let workers = choice(&["2", "4", "1"], false, false);
+        assert_eq!(workers.listing(), "  a. 2\n  b. 4\n  c. 1");
+        assert_eq!(labels(&workers, "2").as_deref(), Some("2"));
+        assert_eq!(labels(&workers, "B").as_deref(), Some("4"));
+        assert_eq!(labels(&workers, "3"), None);
+    }
+
+    proptest! {
+        #[test]
+        fn a_closed_choice_only_ever_gives_its_options(answer in "[0-9a-cé ,;.)-]{0,12}", several: bool) {
+            if let Ok(picked) = choice(&["x", "é"], several, false).pick(&answer) {
+                prop_assert!(!picked.other && !picked.labels.is_empty());
+                prop_assert!(picked.labels.iter().all(|label| label == "x" || label == "é"));
+                prop_assert!(several || picked.labels.len() == 1);
+            }
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The `task` tool: the model's view of the task list that the user sees with `/tasks`.
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Context, Tool, ToolError, parse, spec};
+use crate::conversation::{ToolResult, ToolSpec};
+
+pub struct TaskTool {
+    /// The named agents, each with its description.
+    pub agents: Vec<(String, String)>,
+}
+
+/// Ids are as the model wrote them; the engine knows which there are.
+#[derive(Debug, Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub enum TaskRequest {
+    Start {
+        prompt: String,
+        agent: Option<String>,
+    },
+    List,
+    Output {
+        id: String,
+    },
+    /// Without an id, for every sub-agent.
+    Wait {
+        id: Option<String>,
+    },
+    Stop {
+        id: String,
+    },
+}
+
+pub fn not_from_a_task() -> ToolError {
+    ToolError::Refused("Blocked: a background task can't start or manage tasks. Do the work yourself.".into())
+}
+
+#[async_trait]
+impl Tool for TaskTool {
+    fn spec(&self) -> ToolSpec {
+        let mut description = "Manage background tasks. `start` gives a self-contained prompt to a sub-agent that \
+            sees none of this conversation; `output`, `wait` and `stop` take an id. Results also arrive by themselves."
+            .to_owned();
+        let mut properties = json!({
+            "action": {"type": "string", "enum": ["start", "list", "output", "wait", "stop"]},
+            "prompt": {"type": "string"},
+            "id": {"type": "string"},
+            "agent": {"type": "string"},
+        });
+        if !self.agents.is_empty() {
+            description += " Named agents:";
+            description.extend(self.agents.iter().map(|(name, purpose)| format!("\n- {name}: {purpose}")));
+            properties["agent"]["enum"] = self.agents.iter().map(|(name, _)| name.as_str()).collect();
+        }
+        spec("task", &description, json!({"type": "object", "properties": properties, "required": ["action"]}))
+    }
+
+    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
+        context.host.tasks(parse(arguments)?).await.map(ToolResult::done)
+    }
+}
