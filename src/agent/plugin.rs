@@ -76,6 +76,7 @@ pub enum Moment<'a> {
     /// `task` is set for a sub-agent. `repeated` says that a hook has already sent this run back to work.
     Stop {
         task: Option<TaskId>,
+        agent: Option<&'a str>,
         answer: &'a str,
         repeated: bool,
     },

@@ -1,0 +1,217 @@
+//! Replaces the older part of a conversation with a summary, before it outgrows the model's window.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::plugin::Moment;
+use super::{Link, Round, Run, Step};
+use crate::conversation::{Attachment, Body, Change, Content, Conversation, Entry, Epoch, UserKind, UserMessage};
+use crate::model::{Completion, ErrorKind, Listener, ModelError, Progress, Request};
+use crate::protocol::{Event, Outcome, Usage};
+use crate::text::{cut_middle, head};
+
+const BYTES_A_TOKEN: u64 = 4;
+const TOKENS_AN_IMAGE: u64 = 1500;
+/// In percent of the window: when to compact, and how much recent work stays as it is.
+const FULL_AT: u64 = 80;
+const KEPT: u64 = 20;
+/// How much of one result or call the summariser reads.
+const RESULT_BYTES: usize = 4000;
+const SMALLEST_PIECE: usize = 500;
+
+const SUMMARISER: &str = "\
+You summarise a coding agent's conversation so that it can carry on from your summary alone. Give the user's goals \
+and constraints, decisions made, files read or changed, commands run and their results, and what is still to do. \
+Keep exact names, paths and errors. Reply with the summary only.";
+
+pub(super) enum Cause {
+    /// With what to keep.
+    Asked(String),
+    Full,
+    Overflow,
+}
+
+/// How much of the window a conversation takes, by the server's last count where there is one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Gauge {
+    tokens: u64,
+    /// How many entries that count covered.
+    entries: usize,
+}
+
+impl Gauge {
+    pub fn new(usage: Usage, conversation: &Conversation) -> Self {
+        Self { tokens: usage.input.saturating_add(usage.output), entries: conversation.entries().len() }
+    }
+
+    /// A server that truncates reports too little, so the estimate is a floor.
+    pub fn read(&self, conversation: &Conversation) -> u64 {
+        let (epoch, entries) = (conversation.epoch(), conversation.entries());
+        let specs = epoch.tools.iter().map(|spec| spec.description.len() + spec.parameters.0.len());
+        let estimate = (epoch.system.len() + specs.sum::<usize>()) as u64 / BYTES_A_TOKEN + tokens(entries);
+        estimate.max(self.tokens.saturating_add(tokens(entries.get(self.entries..).unwrap_or_default())))
+    }
+}
+
+impl Run {
+    pub(super) async fn needs_compaction(&self, round: &Round) -> Step<Option<Cause>> {
+        if let Some(keep) = &round.compact {
+            return Ok(Some(Cause::Asked(keep.clone())));
+        }
+        // With no reply yet there is nothing to summarise, which also spares a first request the look-up.
+        if round.conversation.answered() == 0 {
+            return Ok(None);
+        }
+        let window = self.unless_cancelled(self.model.window()).await?;
+        Ok((round.tokens > window / 100 * FULL_AT).then_some(Cause::Full))
+    }
+
+    /// False where there was nothing worth summarising. History changes only on success.
+    pub(super) async fn compact(&self, conversation: &Conversation, cause: Cause) -> Step<bool> {
+        let window = self.unless_cancelled(self.model.window()).await?;
+        let entries = conversation.entries();
+        let split = split_point(conversation, &cause, window);
+        let is_summary =
+            |entry: &Arc<Entry>| matches!(&**entry, Entry::User(message) if message.kind == UserKind::Summary);
+        if split == 0 || matches!(cause, Cause::Full) && entries[..split].iter().all(is_summary) {
+            return Ok(false);
+        }
+        let keep = if let Cause::Asked(keep) = &cause { keep.as_str() } else { "" };
+        self.consult(Moment::BeforeCompaction { manual: matches!(cause, Cause::Asked(_)), keep }).await?;
+        self.link().emit(Event::info("Compacting the conversation..."));
+
+        let transcript: String = entries[..split].iter().map(|entry| as_text(entry)).collect();
+        let summary = self.summarise(&transcript, keep, window).await?;
+        self.link().record(Change::Compacted { summary, keep: entries.len() - split });
+        self.around.seen.clear();
+        Ok(true)
+    }
+
+    /// Works through the transcript in pieces, which halve whenever the server finds one too large.
+    async fn summarise(&self, mut rest: &str, keep: &str, window: u64) -> Step<String> {
+        let failed =
+            |why: String| Outcome::Failed(format!("Compaction failed, and the conversation is unchanged. {why}"));
+        let mut piece_bytes = (window.saturating_mul(BYTES_A_TOKEN) as usize / 2).max(SMALLEST_PIECE);
+        let mut summary = String::new();
+        while !rest.is_empty() {
+            let piece = head(rest, piece_bytes);
+            let so_far = cut_middle(&summary, piece_bytes.max(RESULT_BYTES));
+            match self.unless_cancelled(self.ask_for_summary(&so_far, piece, keep)).await? {
+                Ok(completion) => {
+                    self.account(&completion, false);
+                    summary = completion.reply.text().trim().to_owned();
+                    if summary.is_empty() {
+                        return Err(failed("The model gave an empty summary.".into()));
+                    }
+                    rest = &rest[piece.len()..];
+                }
+                Err(error) if matches!(error.kind(), ErrorKind::Overflow) && piece.len() > SMALLEST_PIECE => {
+                    piece_bytes = piece.len() / 2;
+                }
+                Err(error) => return Err(failed(error.to_string())),
+            }
+        }
+        Ok(summary)
+    }
+
+    async fn ask_for_summary(&self, so_far: &str, piece: &str, keep: &str) -> Result<Completion, ModelError> {
+        let mut text = String::new();
+        if !so_far.is_empty() {
+            text += &format!("Your summary of what came before, to be merged in:\n{so_far}\n\n");
+        }
+        text += &format!("<conversation>\n{piece}</conversation>\n\nSummarise the conversation.");
+        if !keep.is_empty() {
+            text += &format!(" The user asks you to keep: {keep}");
+        }
+        let mut conversation = Conversation::default();
+        conversation.apply(Change::Epoch(Epoch {
+            model: self.model.name().into(),
+            system: SUMMARISER.into(),
+            tools: vec![],
+        }));
+        conversation.apply(Change::User(UserMessage::new(UserKind::Prompt, text)));
+        let request = Request { conversation: &conversation, allow_tools: false, cache_key: &self.around.session.0 };
+        self.model.ask(request, &mut OnlyTrouble(self.link())).await
+    }
+}
+
+/// How many entries go into the summary. What the user has said and not had an answer to never does.
+fn split_point(conversation: &Conversation, cause: &Cause, window: u64) -> usize {
+    let (entries, answered) = (conversation.entries(), conversation.answered());
+    let unanswered = entries[answered..].iter().position(|entry| entry.spoken().is_some());
+    let mut split = unanswered.map_or(entries.len(), |position| answered + position);
+    if let Cause::Full = cause {
+        let mut kept = tokens(&entries[split..]);
+        // At least half goes, or a count that our estimate can't explain would never come down.
+        let room = (window / 100 * KEPT).min(tokens(entries) / 2);
+        while split > 0 {
+            kept += tokens(&entries[split - 1..split]);
+            if kept > room {
+                break;
+            }
+            split -= 1;
+        }
+    }
+    split
+}
+
+fn tokens(entries: &[Arc<Entry>]) -> u64 {
+    let attached = |attachment: &Attachment| match &attachment.content {
+        Content::Text(text) => text.len(),
+        Content::Image { .. } | Content::Pdf { .. } => (TOKENS_AN_IMAGE * BYTES_A_TOKEN) as usize,
+    };
+    let bytes = entries.iter().map(|entry| match &**entry {
+        Entry::User(message) => message.text.len() + message.attachments.iter().map(attached).sum::<usize>(),
+        Entry::Exchange(exchange) => {
+            let said = exchange.reply().blocks.iter().map(|block| match &block.body {
+                Body::Text(text) | Body::Reasoning(text) => text.len(),
+                Body::Call(call) => call.name.len() + call.arguments.len(),
+            });
+            let results = exchange
+                .calls()
+                .map(|(_, result)| result.text.len() + result.media.iter().map(attached).sum::<usize>());
+            said.chain(results).sum()
+        }
+    });
+    bytes.sum::<usize>() as u64 / BYTES_A_TOKEN
+}
+
+fn as_text(entry: &Entry) -> String {
+    match entry {
+        Entry::User(message) => {
+            let speaker = match message.kind {
+                UserKind::Prompt | UserKind::Steer => "User".into(),
+                UserKind::Shell => format!("The user ran {}", message.as_typed()),
+                UserKind::Note | UserKind::TaskResult => "Notice, not from the user".into(),
+                UserKind::Summary => "Summary of what came before".into(),
+            };
+            let attached = message.attachments.iter().map(|attachment| match &attachment.content {
+                Content::Text(text) => format!("Attached {}: {}\n", attachment.name, cut_middle(text, RESULT_BYTES)),
+                _ => format!("Attached {}\n", attachment.name),
+            });
+            format!("{speaker}: {}\n{}", message.text, attached.collect::<String>())
+        }
+        Entry::Exchange(exchange) => {
+            let calls = exchange.calls().map(|(call, result)| {
+                let [arguments, result] = [&call.arguments, &result.text].map(|text| cut_middle(text, RESULT_BYTES));
+                format!("Call: {} {arguments}\nResult: {result}\n", call.name)
+            });
+            format!("Agent: {}\n{}", exchange.reply().text(), calls.collect::<String>())
+        }
+    }
+}
+
+/// The summary itself is not for the screen.
+struct OnlyTrouble<'a>(&'a Link);
+
+#[async_trait]
+impl Listener for OnlyTrouble<'_> {
+    async fn hear(&mut self, progress: Progress) {
+        match progress {
+            Progress::Retrying { reason, wait } => self.0.emit(Event::Retrying { reason, wait }),
+            Progress::Warning(text) => self.0.emit(Event::warning(text)),
+            Progress::Text(_) | Progress::Reasoning(_) => {}
+        }
+    }
+}
