@@ -33,6 +33,11 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// A list to pick from by number.
+pub fn numbered(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    (1..).zip(items).map(|(number, item)| format!("{number:>3}. {item}")).collect::<Vec<_>>().join("\n")
+}
+
 /// The candidate that `word` is most likely a slip for, if any is close.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = head(word, 100).to_lowercase();

@@ -1,0 +1,84 @@
+//! What the wiring hands the engine: everything that outlives a conversation.
+
+use std::sync::Arc;
+
+use crate::agent::Toolbox;
+use crate::agent::plugin::{NamedAgent, Plugins};
+use crate::config::{Config, Paths};
+use crate::guard::Guard;
+use crate::model::{Catalog, Model};
+use crate::protocol::Usage;
+use crate::store::sessions::Sessions;
+use crate::tools::Tool;
+use crate::tools::ask_user::AskUser;
+use crate::tools::shell::Shell;
+use crate::tools::task::TaskTool;
+
+pub struct Kit {
+    pub paths: Arc<Paths>,
+    pub config: Config,
+    pub limits: Limits,
+    pub catalog: Arc<Catalog>,
+    pub model: Model,
+    pub guard: Arc<Guard>,
+    pub shell: Arc<Shell>,
+    /// Those that turns and tasks share.
+    pub tools: Vec<Arc<dyn Tool>>,
+    pub plugins: Plugins,
+    pub sessions: Sessions,
+    /// Whether a person is there to answer approvals and surveys.
+    pub attended: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Limits {
+    /// Requests a turn.
+    pub max_rounds: Option<u32>,
+    /// US dollars for the whole process.
+    pub max_cost: Option<f64>,
+}
+
+impl Limits {
+    /// A cost limit can't be kept on a model whose price is unknown.
+    pub fn admit(&self, model: Model) -> Result<Model, String> {
+        if self.max_cost.is_some() && model.cost(&Usage::default()).is_none() {
+            let name = model.name();
+            return Err(format!(
+                "--max-cost needs the price of {name}, which is unknown. Give `input` and `output`, in US dollars a \
+                 million tokens, under [prices.{name:?}] in the config file."
+            ));
+        }
+        Ok(model)
+    }
+}
+
+impl Kit {
+    pub(super) fn resolve(&self, name: &str) -> Result<Model, String> {
+        self.limits.admit(self.catalog.resolve(name).map_err(|error| error.to_string())?)
+    }
+
+    pub(super) fn can_survey(&self) -> bool {
+        self.attended && self.config.survey.enabled
+    }
+
+    pub(super) fn turn_tools(&self) -> Toolbox {
+        let mut toolbox = self.shared_tools();
+        toolbox.offered.push(self.task_tool());
+        if self.can_survey() { &mut toolbox.offered } else { &mut toolbox.withheld }.push(Arc::new(AskUser));
+        toolbox
+    }
+
+    pub(super) fn task_tools(&self, agent: Option<&NamedAgent>) -> Toolbox {
+        let only = agent.and_then(|agent| agent.tools.clone());
+        Toolbox { withheld: vec![self.task_tool(), Arc::new(AskUser)], only, ..self.shared_tools() }
+    }
+
+    fn shared_tools(&self) -> Toolbox {
+        Toolbox { offered: self.tools.clone(), withheld: Vec::new(), source: self.plugins.tools.clone(), only: None }
+    }
+
+    fn task_tool(&self) -> Arc<dyn Tool> {
+        let agents = self.plugins.agents.iter().map(|agent| (agent.name.clone(), agent.description.clone()));
+        Arc::new(TaskTool { agents: agents.collect() })
+    }
+}

@@ -1,0 +1,57 @@
+//! The tokens and money that a conversation has used, and `/usage`.
+
+use super::Engine;
+use super::commands::Aside;
+use crate::protocol::{Event, Usage};
+
+#[derive(Clone, Default)]
+pub struct Ledger {
+    all: Usage,
+    of_tasks: Usage,
+    cost: f64,
+    unpriced_requests: usize,
+}
+
+impl Ledger {
+    pub fn add(&mut self, is_of_task: bool, usage: Usage, cost: Option<f64>) {
+        self.all += usage;
+        if is_of_task {
+            self.of_tasks += usage;
+        }
+        match cost {
+            Some(cost) => self.cost += cost,
+            None => self.unpriced_requests += 1,
+        }
+    }
+
+    fn describe(&self, held: u64, window: u64, is_priced: bool) -> String {
+        let Usage { input, output, cache_read, .. } = self.all;
+        let mut lines = vec![format!("Tokens:  {input} in, {output} out")];
+        if self.of_tasks != Usage::default() {
+            lines[0] += &format!(" (of which tasks: {} in, {} out)", self.of_tasks.input, self.of_tasks.output);
+        }
+        lines.push(format!("Cache:   {cache_read} read ({}% of input)", percent(cache_read, input)));
+        lines.push(format!("Context: {held} of {window} tokens ({}%)", percent(held, window)));
+        lines.push(match self.unpriced_requests {
+            0 if is_priced || self.cost > 0.0 => format!("Cost:    ${:.4}", self.cost),
+            unpriced if self.cost > 0.0 => {
+                format!("Cost:    ${:.4}, and {} of unknown price", self.cost, crate::text::count(unpriced, "request"))
+            }
+            _ => "Cost:    unknown (set the model's price under [prices] in the config file)".into(),
+        });
+        lines.join("\n")
+    }
+}
+
+fn percent(part: u64, whole: u64) -> u64 {
+    part.saturating_mul(100).checked_div(whole).unwrap_or(0)
+}
+
+impl Engine {
+    pub(super) fn show_usage(&mut self) {
+        let (ledger, held, model) = (self.session.ledger.clone(), self.session.thread.tokens(), self.kit.model.clone());
+        let is_priced = model.cost(&Usage::default()).is_some();
+        self.asides
+            .spawn(async move { Aside::Show(Event::Listing(ledger.describe(held, model.window().await, is_priced))) });
+    }
+}

@@ -1,0 +1,113 @@
+//! `/batch`: one task for each line, and one summary at the end.
+
+use std::path::PathBuf;
+
+use super::listing::some_of;
+use crate::disk::{blocking, read_text};
+use crate::engine::Engine;
+use crate::protocol::{TaskId, TaskStatus};
+use crate::text::count;
+
+pub const MAX_PROMPTS: usize = 1000;
+const MAX_FILE_BYTES: u64 = 8 << 20;
+
+impl Engine {
+    pub(in crate::engine) async fn batch(&mut self, file: Option<PathBuf>) {
+        let Some(file) = file else { return self.ask_for_batch() };
+        let path = match file.strip_prefix("~") {
+            Ok(rest) => self.kit.paths.home.join(rest),
+            Err(_) => self.kit.paths.cwd.join(&file),
+        };
+        match blocking(move || read_text(&path, MAX_FILE_BYTES)).await {
+            Ok(text) if text.contains('\0') => {
+                self.warn(format!("Nothing was started: {} is not a text file.", file.display()))
+            }
+            Ok(text) => self.start_batch(&text).await,
+            Err(error) => self.warn(format!("Nothing was started. Can't read {}: {error}", file.display())),
+        }
+    }
+
+    /// Starts every task, or none.
+    pub(in crate::engine) async fn start_batch(&mut self, text: &str) {
+        let prompts: Vec<_> =
+            (1..).zip(text.lines()).filter_map(|(number, line)| Some((number, prompt(line)?))).collect();
+        match prompts.len() {
+            0 => return self.warn("Nothing was started: there are no prompts."),
+            1..=MAX_PROMPTS => {}
+            all => {
+                return self
+                    .warn(format!("Nothing was started: that is {all} prompts, and the limit is {MAX_PROMPTS}."));
+            }
+        }
+        let mut messages = Vec::new();
+        for (number, prompt) in prompts {
+            match self.compose(prompt).await {
+                Ok(message) => messages.push(message),
+                Err(reason) => return self.warn(format!("Nothing was started. Line {number}: {reason}")),
+            }
+        }
+        let ids = messages.into_iter().flat_map(|message| self.start_agent(message, None, true)).collect();
+        self.session.tasks.batches.push(ids);
+        self.warn_if_much_is_blocked().await;
+    }
+
+    pub(super) fn sum_up_batch(&mut self, ended: TaskId) {
+        let tasks = &mut self.session.tasks;
+        let is_over = |ids: &mut Vec<TaskId>| {
+            ids.contains(&ended) && ids.iter().rev().all(|id| tasks.all[id].status() != TaskStatus::Running)
+        };
+        let Some(ids) = tasks.batches.extract_if(.., is_over).next() else { return };
+        let with = |status| {
+            ids.iter().filter(|id| tasks.all[*id].status() == status).map(ToString::to_string).collect::<Vec<_>>()
+        };
+        let (completed, failed, stopped) =
+            (with(TaskStatus::Completed), with(TaskStatus::Failed), with(TaskStatus::Stopped));
+        let mut summary = format!(
+            "Batch of {} done: {} completed, {} failed",
+            count(ids.len(), "task"),
+            completed.len(),
+            failed.len()
+        );
+        summary.extend(some_of(failed).map(|names| format!(" ({names})")));
+        if !stopped.is_empty() {
+            summary += &format!(", {} stopped", stopped.len());
+        }
+        self.list(summary + ".");
+    }
+}
+
+/// The line without its list marker; `None` for a blank line or a comment.
+fn prompt(line: &str) -> Option<&str> {
+    let line = line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    let unnumbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let after_marker = match unnumbered.len() < line.len() {
+        true => unnumbered.strip_prefix(['.', ')']),
+        false => line.strip_prefix(['-', '*', '+', '•']),
+    };
+    let item = after_marker
+        .filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace))
+        .unwrap_or(line)
+        .trim_start();
+    let item = ["[ ]", "[x]", "[X]"].iter().find_map(|check| item.strip_prefix(check)).unwrap_or(item).trim_start();
+    let is_comment = ["#", "//", "<!--"].iter().any(|start| line.starts_with(start));
+    let is_rule = item.chars().all(|c| "-=*_".contains(c));
+    (!is_comment && !is_rule).then_some(item)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::prompt;
+
+    #[test]
+    fn markers_go_and_the_text_stays() {
+        for line in ["fix it", " - fix it ", "* [ ] fix it", "12. fix it", "3)\tfix it", "\u{feff}• fix it"] {
+            assert_eq!(prompt(line), Some("fix it"), "{line}");
+        }
+        for line in ["3.5 is too slow", "-v is broken", "*.rs needs a header"] {
+            assert_eq!(prompt(line), Some(line));
+        }
+        for line in ["", " ", "# title", "// later", "---", "-"] {
+            assert_eq!(prompt(line), None, "{line}");
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! `/diff`, `/undo` and `/redo`.
+
+use super::Engine;
+use super::commands::Aside;
+use super::questions::Intent;
+use super::runs::Home;
+use crate::disk::blocking;
+use crate::protocol::Event;
+use crate::store::undo::{Direction, Plan};
+
+impl Engine {
+    pub(super) fn show_diff(&mut self, whole_session: bool) {
+        let undo = self.session.undo.clone();
+        self.asides.spawn(async move {
+            let diff = blocking(move || undo.diff(whole_session)).await;
+            Aside::Show(diff.map_or_else(|error| Event::Listing(error.to_string()), Event::Diff))
+        });
+    }
+
+    pub(super) async fn offer_undo(&mut self, direction: Direction) {
+        if self.refuses_undo() {
+            return;
+        }
+        let undo = self.session.undo.clone();
+        match blocking(move || undo.plan(direction)).await {
+            Ok(plan) => self.ask_confirmation(plan.to_string(), Intent::Undo(plan)),
+            Err(error) => self.list(error.to_string()),
+        }
+    }
+
+    /// The actor waits for this, so that no work starts on a half-restored tree.
+    pub(super) async fn apply_undo(&mut self, plan: Plan) {
+        // A message from outside may have started a turn while the question was open.
+        if self.refuses_undo() {
+            return;
+        }
+        let undo = self.session.undo.clone();
+        match blocking(move || undo.apply(plan)).await {
+            Ok(report) => {
+                self.session.note(Home::Foreground, format!("The user changed files with /undo or /redo.\n{report}"));
+                self.list(report);
+            }
+            Err(error) => self.warn(error.to_string()),
+        }
+    }
+
+    fn refuses_undo(&mut self) -> bool {
+        let running = self.running_work();
+        if let Some(work) = &running {
+            self.warn(format!(
+                "/undo and /redo need an idle conversation. Wait for, or stop, what is running: {work}."
+            ));
+        }
+        running.is_some()
+    }
+}
