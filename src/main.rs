@@ -21,4 +21,7 @@ mod text;
 mod tools;
 mod transcript;
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    process::serve_if_helper();
+    app::run(cli::Cli::from_args()).into()
+}

@@ -1,0 +1,144 @@
+//! A conversation: a front end on one side of the channels, and set-up, then the engine, on the other.
+
+use std::io::IsTerminal;
+use std::sync::Arc;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::dialog::{Dialog, Halt};
+use super::first_run::{self, Chosen, LocalServer};
+use super::on_runtime;
+use super::project::Project;
+use crate::cli::Cli;
+use crate::config::Paths;
+use crate::disk::{blocking, private_file};
+use crate::engine::{self, Kit, Limits, Restored, SESSIONS_OFFERED};
+use crate::guard::Guard;
+use crate::model::Catalog;
+use crate::process::Supervisor;
+use crate::protocol::{self, Event, FrontPort, exit};
+use crate::store::sessions::{Sessions, Which};
+use crate::tools::shell::Shell;
+use crate::{extensions, headless, terminal, tools, transcript};
+
+pub fn run(cli: &Cli, paths: Arc<Paths>) -> anyhow::Result<u8> {
+    let project = Project::load(cli, &paths)?;
+    let transcript = open_transcript(cli)?;
+    let headless = cli.headless(std::io::stdin().is_terminal());
+    Ok(on_runtime(async {
+        // Caught, a file-size limit is a failed write like a full disk, and not the end.
+        let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ));
+        let (front, back) = protocol::ports();
+        let dialog = Dialog::new(back, headless.is_none());
+        let front = with_transcript(front, transcript, async |front| match headless {
+            Some(options) => headless::run(front, options).await,
+            None => terminal::run(front, terminal_options(cli, &paths)).await,
+        });
+        tokio::join!(front, serve(cli, &paths, project, dialog)).0
+    })?)
+}
+
+pub fn terminal_options(cli: &Cli, paths: &Paths) -> terminal::Options {
+    let opening = cli.message().map(str::to_owned);
+    terminal::Options { plain: cli.plain, verbose: cli.verbose, history: paths.data.join("history"), opening }
+}
+
+pub fn open_transcript(cli: &Cli) -> anyhow::Result<Option<std::fs::File>> {
+    let open = |path: &std::path::PathBuf| {
+        private_file()
+            .append(true)
+            .open(path)
+            .map_err(|error| anyhow::anyhow!("Can't write {}: {error}", path.display()))
+    };
+    cli.transcript.as_ref().map(open).transpose()
+}
+
+pub async fn with_transcript(
+    port: FrontPort,
+    file: Option<std::fs::File>,
+    front: impl AsyncFnOnce(FrontPort) -> u8,
+) -> u8 {
+    let Some(file) = file else { return front(port).await };
+    let (port, written) = transcript::tap(port, file);
+    let code = front(port).await;
+    let _ = written.await;
+    code
+}
+
+async fn serve(cli: &Cli, paths: &Arc<Paths>, project: Project, mut dialog: Dialog) {
+    let mut server = None;
+    match set_up(cli, paths, project, &mut dialog, &mut server).await {
+        Ok((kit, resumed)) => {
+            let (port, early) = dialog.hand_over();
+            engine::serve(kit, resumed, port, early).await
+        }
+        Err(halt) => dialog.end(halt).await,
+    };
+    if let Some(server) = server {
+        server.stop().await;
+    }
+}
+
+async fn set_up(
+    cli: &Cli,
+    paths: &Arc<Paths>,
+    project: Project,
+    dialog: &mut Dialog,
+    server: &mut Option<LocalServer>,
+) -> Result<(Kit, Option<Restored>), Halt> {
+    let Project { config, mut warnings, is_trusted, .. } = project.ask_for_trust(cli, paths, dialog).await?;
+    for warning in warnings.drain(..) {
+        dialog.tell(Event::warning(warning)).await;
+    }
+    let sessions = Sessions::new(paths.clone());
+    let resumed = resume(cli, &sessions, dialog).await?;
+
+    let supervisor = Supervisor::new(Catalog::new(&config, None).key_variables());
+    let Chosen { catalog, model, local } = first_run::choose(cli, &config, paths, &supervisor, dialog).await?;
+    *server = local;
+    let limits = Limits { max_rounds: cli.max_rounds.map(u32::from), max_cost: cli.max_cost };
+    let model = limits.admit(model).map_err(Halt::Error)?;
+
+    let (paths, attended) = (paths.clone(), dialog.can_ask);
+    let (kit, warnings) = blocking(move || {
+        let guard = Arc::new(Guard::load(&paths, &config)?);
+        let (plugins, warnings) = extensions::load(&paths, &config, is_trusted, &supervisor);
+        let shell = Shell::new(paths.clone(), &config, supervisor);
+        let mut tools = tools::files::all();
+        tools.push(shell.clone());
+        let catalog = Arc::new(catalog);
+        Ok::<_, Halt>((
+            Kit { paths, config, limits, catalog, model, guard, shell, tools, plugins, sessions, attended },
+            warnings,
+        ))
+    })
+    .await?;
+    for warning in warnings {
+        dialog.tell(Event::warning(warning)).await;
+    }
+    Ok((kit, resumed))
+}
+
+async fn resume(cli: &Cli, sessions: &Sessions, dialog: &mut Dialog) -> Result<Option<Restored>, Halt> {
+    let which = match &cli.resume {
+        Some(Some(id)) => Which::Id(id.clone()),
+        Some(None) => pick_session(sessions.clone(), dialog).await?,
+        None if cli.continue_latest => Which::Latest,
+        None => return Ok(None),
+    };
+    let (sessions, fork) = (sessions.clone(), cli.fork);
+    Ok(Some(blocking(move || Restored::read(&sessions, which, fork)).await?))
+}
+
+async fn pick_session(sessions: Sessions, dialog: &mut Dialog) -> Result<Which, Halt> {
+    let summaries = blocking(move || sessions.list()).await;
+    if summaries.is_empty() {
+        return Err(Halt::Error("This folder has no sessions to resume.".into()));
+    }
+    let lines: Vec<_> = summaries.iter().take(SESSIONS_OFFERED).map(ToString::to_string).collect();
+    match dialog.pick("Resume which session?", &lines).await? {
+        Some(index) => Ok(Which::Id(summaries[index].id.0.clone())),
+        None if dialog.can_ask => Err(Halt::Exit(exit::DONE)),
+        None => Err(Halt::Error(format!("Nobody can be asked here, so --resume needs an id:\n{}", lines.join("\n")))),
+    }
+}
