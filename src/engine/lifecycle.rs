@@ -61,7 +61,7 @@ impl Engine {
         engine
     }
 
-    fn enter(&mut self, events: Vec<Event>, source: &'static str) {
+    fn announce(&mut self) {
         let Kit { config, model, guard, paths, plugins, .. } = &self.kit;
         let settings = &config.settings;
         self.outbox.push(Event::Started(Box::new(SessionInfo {
@@ -78,6 +78,10 @@ impl Engine {
                 on_hangup: settings.on_hangup,
             },
         })));
+    }
+
+    fn enter(&mut self, events: Vec<Event>, source: &'static str) {
+        self.announce();
         events.into_iter().for_each(|event| self.outbox.push(event));
         self.close_open_calls("Interrupted: steerline ended before this call finished. It may have run in part.");
         if self.kit.plugins.hooks.is_some() {
@@ -178,8 +182,9 @@ impl Engine {
 
     pub(super) fn set_presence(&mut self, presence: Presence) {
         self.presence = presence;
-        if presence != Presence::Present {
-            self.dismiss_question();
+        self.dismiss_question();
+        if presence == Presence::Present {
+            self.announce();
         }
         // An open question is put again, with the clock that now applies.
         self.withdraw_question();

@@ -17,7 +17,8 @@ const REPLAYED_RECORDS: usize = 60;
 
 pub struct Restored {
     log: Log,
-    warnings: Vec<String>,
+    /// Shown after the history.
+    notices: Vec<Event>,
     state: State,
 }
 
@@ -35,13 +36,17 @@ impl Restored {
     pub fn read(sessions: &Sessions, which: Which, fork: bool) -> Result<Self, SessionError> {
         let mut state = State::default();
         let (log, warnings) = sessions.open(which, fork, &mut |record| state.take(record))?;
-        Ok(Self { log, warnings, state })
+        Ok(Self { log, notices: warnings.into_iter().map(Event::warning).collect(), state })
+    }
+
+    pub fn remark(&mut self, text: String) {
+        self.notices.push(Event::info(text));
     }
 
     /// The session, and the events that show where it stands.
     pub(super) fn into_session(self, kit: &Kit) -> (Session, Vec<Event>) {
         let mut events = vec![Event::History(self.state.history())];
-        events.extend(self.warnings.into_iter().map(Event::warning));
+        events.extend(self.notices);
         let State { thread, tasks, outputs, ledger, .. } = self.state;
         (Session { thread, tasks, outputs, ledger, ..Session::new(kit, self.log) }, events)
     }
