@@ -17,9 +17,9 @@ fn summarising(model: Model) -> Model {
 
 #[test]
 fn it_runs_mid_turn_before_the_window_fills_and_the_log_keeps_everything() {
-    let model = summarising(Model::script(rounds(12).chain([says("done")]))).window(10_000);
+    let model = summarising(Model::script(rounds(12).chain([says("finished")]))).window(10_000);
     let scratch = Scratch::new();
-    scratch.run(&model, &["--mode", "full", "-p", "port the parser"]).exits(0).prints("done");
+    scratch.run(&model, &["--mode", "full", "-p", "port the parser"]).exits(0).prints("finished");
 
     let last = model.last_request();
     assert!(
@@ -35,8 +35,8 @@ fn it_runs_mid_turn_before_the_window_fills_and_the_log_keeps_everything() {
 
 #[test]
 fn an_overflow_error_compacts_in_pieces_that_fit_also_in_a_task() {
-    let model = summarising(Model::script(rounds(6).chain([says("done")]))).size_limit(25_000);
-    Scratch::new().script(&model, &["--mode", "full"], "/bg long job\n").exits(0).prints("t1 completed: done");
+    let model = summarising(Model::script(rounds(6).chain([says("finished")]))).size_limit(25_000);
+    Scratch::new().script(&model, &["--mode", "full"], "/bg long job\n").exits(0).prints("t1 completed: finished");
     assert!(model.last_request().contains("THE SUMMARY"));
 }
 
@@ -59,7 +59,7 @@ fn compact_always_summarises_and_keeps_survey_answers() {
 
 #[test]
 fn compact_during_a_turn_happens_at_its_next_boundary_and_spares_a_steer() {
-    let model = summarising(Model::script([super::runs_held(), says("done")]));
+    let model = summarising(Model::script([super::runs_held(), says("finished")]));
     let mut term = Terminal::start(&model);
     term.submit("go")
         .wait_until_held()
@@ -67,7 +67,7 @@ fn compact_during_a_turn_happens_at_its_next_boundary_and_spares_a_steer() {
         .submit("use tabs")
         .wait_for("(1 steered)")
         .release()
-        .wait_for("done");
+        .wait_for("finished");
     assert!(model.last_request().contains("THE SUMMARY"));
     assert_eq!(model.last_request().count("use tabs"), 1);
 }

@@ -126,7 +126,7 @@ fn a_huge_survey_is_cut_to_the_limits() {
     let options: Vec<_> = (0..1000).map(|number| format!("option {number}")).collect();
     let mut questions = vec![json!({"kind": "choice", "question": "why ".repeat(250_000), "options": options})];
     questions.resize(1000, input("text"));
-    let model = Model::script([asks(json!(questions)), says("thanks")]);
+    let model = Model::script([asks(json!(questions)), says("thanks")]).window(1_000_000);
     let mut term = surveying(&model, TERMS[0], "");
     term.wait_for("21. Other").answer("/skip").wait_for("thanks");
 

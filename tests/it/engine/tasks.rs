@@ -121,7 +121,7 @@ fn the_model_starts_waits_for_and_stops_tasks() {
         task(json!({"action": "wait", "id": "t1"})),
         task(json!({"action": "stop", "id": "t2"})).calls("task", json!({"action": "list"})),
         task(json!({"action": "output", "id": "t9"})),
-        says("done"),
+        says("finished"),
     ]);
     let model = model.route("count", [says("forty-two")]).route("stall", [hangs()]);
     Scratch::new().run(&model, &["-p", "go"]).exits(0);

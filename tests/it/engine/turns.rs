@@ -85,7 +85,7 @@ fn a_reply_cut_off_runs_no_half_call_and_can_be_continued() {
 
 #[test]
 fn output_prints_an_earlier_call_in_full() {
-    let model = Model::script([runs("seq 100 120"), runs("echo other"), says("done")]);
+    let model = Model::script([runs("seq 100 120"), runs("echo other"), says("finished")]);
     let mut term = Terminal::start(&model);
     term.exchange("go");
     assert!(!term.shows("103"));
