@@ -137,7 +137,7 @@ impl Output {
     /// Writes what waits for the screen, with `live` below it.
     pub fn draw(&mut self, live: Live) {
         self.streaming_until.take_if(|until| *until <= Instant::now());
-        let flow = Flow { streaming: self.streaming_until.is_some(), in_code_block: self.renderer.in_code_block() };
+        let flow = if self.streaming_until.is_some() { Flow::Streaming } else { Flow::Still };
         let bytes = self.surface.update(&std::mem::take(&mut self.text), live, flow);
         if !bytes.is_empty() {
             self.let_pipe_drain();

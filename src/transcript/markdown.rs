@@ -8,6 +8,8 @@ pub struct Markdown {
     run: String,
     /// The run that opened the code block.
     fence: Option<String>,
+    /// A line of code is written whole, so that nothing printed meanwhile can land inside it.
+    code_line: String,
     line: Line,
 }
 
@@ -23,11 +25,30 @@ struct Line {
 }
 
 impl Markdown {
-    pub fn in_code_block(&self) -> bool {
-        self.fence.is_some()
+    pub fn write(&mut self, text: &str, page: &mut Page) {
+        for piece in text.split_inclusive('\n') {
+            if self.fence.is_none() {
+                self.style(piece, page);
+                continue;
+            }
+            self.code_line.push_str(piece);
+            if piece.ends_with('\n') {
+                self.release_code(page);
+            }
+        }
     }
 
-    pub fn write(&mut self, mut text: &str, page: &mut Page) {
+    pub fn finish(&mut self, page: &mut Page) {
+        self.release_code(page);
+        self.end_run(None, page);
+    }
+
+    fn release_code(&mut self, page: &mut Page) {
+        let line = std::mem::take(&mut self.code_line);
+        self.style(&line, page);
+    }
+
+    fn style(&mut self, mut text: &str, page: &mut Page) {
         while let Some(first) = text.chars().next() {
             if !self.run.starts_with(first) {
                 self.end_run(Some(first), page);
@@ -47,10 +68,6 @@ impl Markdown {
             };
             text = &text[length..];
         }
-    }
-
-    pub fn finish(&mut self, page: &mut Page) {
-        self.end_run(None, page);
     }
 
     fn is_marker(&self, c: char) -> bool {

@@ -6,11 +6,13 @@ use super::page::{Medium, Page, Tone};
 use super::safe::Filter;
 use super::{safe, visible, wording};
 use crate::protocol::{
-    Delivery, Event, Level, Origin, Outcome, Question, QuestionKind, SessionInfo, StopKey, TaskStatus, TurnReport,
-    Usage,
+    Call, Delivery, Event, Level, Origin, Outcome, Question, QuestionKind, SessionInfo, StopKey, TaskStatus, ToolView,
+    TurnReport, Usage,
 };
 use crate::text::{count, one_line};
 
+/// What `!COMMAND` runs as. The user asked for its output, so all of it is shown.
+const USERS_SHELL: &str = "!";
 /// How many characters of reasoning are shown without `--verbose`.
 const FOLDED_CHARS: usize = 60;
 /// How many characters stand for a message or a task's result that is named in passing.
@@ -39,6 +41,8 @@ enum Stream {
 enum Block {
     Answer,
     Work,
+    /// A line that the user has just entered.
+    Typed,
     Other,
 }
 
@@ -68,13 +72,14 @@ impl Renderer {
     /// A line that the user gave and that no event repeats, such as a slash command or an answer.
     pub fn typed(&mut self, prompt: &str, line: &str) -> String {
         self.said(prompt, line, "");
+        self.last = Block::Typed;
         self.page.take()
     }
 
     /// The user's line is already on the screen, where they typed it.
     pub fn echoed(&mut self) {
         self.page.skip_line();
-        self.last = Block::Other;
+        self.last = Block::Typed;
     }
 
     /// A muted line of the front end's own.
@@ -87,10 +92,6 @@ impl Renderer {
     pub fn finish(&mut self) -> String {
         self.make_way();
         self.page.take()
-    }
-
-    pub fn in_code_block(&self) -> bool {
-        matches!(&self.stream, Stream::Answer(markdown) if markdown.in_code_block())
     }
 
     fn event(&mut self, event: &Event) {
@@ -118,6 +119,12 @@ impl Renderer {
             Event::Retrying { reason, wait } => {
                 self.end_stream();
                 self.aside(Tone::Warning, &format!("Retrying in {}: {reason}", wording::duration(*wait)));
+            }
+            Event::ToolStarted(call) if call.tool == USERS_SHELL => self.own_command(call),
+            Event::ToolEnded { call, view: ToolView::Output(text) | ToolView::Summary(text), .. }
+                if call.tool == USERS_SHELL =>
+            {
+                self.aside(Tone::Normal, text);
             }
             Event::ToolStarted(call) => {
                 self.begin(Block::Work);
@@ -194,6 +201,13 @@ impl Renderer {
         self.page.write(Tone::Normal, &format!("{prompt}{}", safe(text).trim_end()));
         self.page.write(Tone::Muted, counts);
         self.page.end_line();
+    }
+
+    fn own_command(&mut self, call: &Call) {
+        if self.last != Block::Typed {
+            self.said("> !", &call.subject, "");
+        }
+        self.last = Block::Other;
     }
 
     fn dropped(&mut self, messages: &[String]) {
@@ -306,7 +320,7 @@ impl Renderer {
 
     fn begin(&mut self, block: Block) {
         self.end_stream();
-        if self.last != block && self.last != Block::Other {
+        if self.last != block && matches!(self.last, Block::Answer | Block::Work) {
             self.page.gap();
         }
         self.last = block;

@@ -112,8 +112,7 @@ impl Session {
         }
         if is_sent {
             // What is typed next belongs after the cancel.
-            self.effects.push(Effect::Send(Command::Sync));
-            self.unsynced += 1;
+            self.sync();
         } else if !self.is_idle() {
             self.send(Command::Cancel(key));
         } else if key == StopKey::CtrlC {
@@ -191,9 +190,7 @@ impl Session {
             Input::Editor => self.effects.push(Effect::Edit),
             Input::Problem(problem) => self.effects.push(Effect::Show(Event::error(problem))),
         }
-        if self.unsynced == 0 {
-            self.synced();
-        }
+        self.repeat_buried_question();
     }
 
     /// The buffer that `/editor` works on: an open question's answer, or else the draft.

@@ -114,7 +114,10 @@ impl Session {
             Event::Settled(id) if self.question.as_ref().is_some_and(|open| open.question.id == *id) => {
                 self.close_question(now);
             }
-            Event::Synced => self.synced(),
+            Event::Synced => {
+                self.unsynced = self.unsynced.saturating_sub(1);
+                self.repeat_buried_question();
+            }
             _ => {}
         }
         let has_started = matches!(event, Event::Started(_));
@@ -181,9 +184,8 @@ impl Session {
         }
     }
 
-    fn synced(&mut self) {
-        self.unsynced = self.unsynced.saturating_sub(1);
-        if let Some(open) = self.question.as_mut().filter(|open| open.buried) {
+    fn repeat_buried_question(&mut self) {
+        if let Some(open) = self.question.as_mut().filter(|open| open.buried && self.unsynced == 0) {
             open.buried = false;
             self.effects.push(Effect::Show(Event::Asked(Question { diff: None, ..open.question.clone() })));
         }
@@ -203,7 +205,12 @@ impl Session {
 
     /// Sends a command, and holds further keys until its events are in.
     fn send(&mut self, command: Command) {
-        self.effects.extend([Effect::Send(command), Effect::Send(Command::Sync)]);
+        self.effects.push(Effect::Send(command));
+        self.sync();
+    }
+
+    fn sync(&mut self) {
+        self.effects.push(Effect::Send(Command::Sync));
         self.unsynced += 1;
     }
 }

@@ -61,8 +61,9 @@ impl Surface for Full {
     fn update(&mut self, text: &str, live: Live, flow: Flow) -> String {
         let column = self.column;
         self.held.push_str(text);
-        let text = self.release(live.pressing || (flow.in_code_block && flow.streaming));
-        let has_room = live.pressing || (!flow.streaming && self.column != Column::Unknown) || !live.detail.is_empty();
+        let text = self.release(live.pressing);
+        let has_room =
+            live.pressing || (flow == Flow::Still && self.column != Column::Unknown) || !live.detail.is_empty();
         let rows = if has_room { row::lay_out(live, self.columns, self.medium) } else { Rows::default() };
         if text.is_empty() && rows == self.shown {
             return text;
@@ -82,7 +83,7 @@ impl Surface for Full {
     }
 
     fn vacate(&mut self) -> String {
-        let mut out = self.update("", Live::default(), Flow::default());
+        let mut out = self.update("", Live::default(), Flow::Still);
         self.end_line(&mut out);
         out
     }
@@ -111,7 +112,6 @@ mod tests {
     use crate::terminal::draft::Draft;
 
     const MEDIUM: Medium = Medium::Screen { colour: true };
-    const STREAMING: Flow = Flow { streaming: true, in_code_block: false };
 
     fn typing(draft: &Draft) -> Live<'_> {
         let entry = Some(Entry { prompt: "> ", draft, inviting: false });
@@ -128,16 +128,16 @@ mod tests {
     fn a_stream_with_no_draft_adds_no_bytes() {
         let (mut full, draft) = (Full::new(MEDIUM, 20), Draft::default());
         for piece in ["a long line that ", "wraps 🙂", " and\nmore"] {
-            assert_eq!(full.update(piece, typing(&draft), STREAMING), piece);
+            assert_eq!(full.update(piece, typing(&draft), Flow::Streaming), piece);
         }
     }
 
     #[test]
     fn a_line_of_uncertain_width_waits_for_its_end_while_the_user_types() {
         let (mut full, draft) = (Full::new(MEDIUM, 20), Draft::new("x"));
-        let mut bytes = full.update("so 🙂 far", typing(&draft), STREAMING);
+        let mut bytes = full.update("so 🙂 far", typing(&draft), Flow::Streaming);
         assert_eq!(screen_after(&bytes), "so \n> x");
-        bytes += &full.update(" so good\n", typing(&draft), STREAMING);
+        bytes += &full.update(" so good\n", typing(&draft), Flow::Streaming);
         assert_eq!(screen_after(&bytes), "so 🙂 far so good\n> x");
     }
 
@@ -145,8 +145,8 @@ mod tests {
         #[test]
         fn typing_leaves_no_trace_in_a_stream(steps in prop::collection::vec(("[a-c日\n]{0,25}", "[x語\n]{0,30}"), 0..8)) {
             let mut full = Full::new(MEDIUM, 20);
-            let mut bytes: String = steps.iter().map(|(text, draft)| full.update(text, typing(&Draft::new(draft)), STREAMING)).collect();
-            bytes += &full.update(".", Live::default(), STREAMING);
+            let mut bytes: String = steps.iter().map(|(text, draft)| full.update(text, typing(&Draft::new(draft)), Flow::Streaming)).collect();
+            bytes += &full.update(".", Live::default(), Flow::Streaming);
             let text: String = steps.iter().map(|(text, _)| text.as_str()).chain(["."]).collect();
             prop_assert_eq!(screen_after(&bytes), screen_after(&text));
         }

@@ -37,12 +37,11 @@ impl Entry<'_> {
     }
 }
 
-/// What the conversation is in the middle of.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Flow {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
     /// More text is expected at any moment.
-    pub streaming: bool,
-    pub in_code_block: bool,
+    Streaming,
+    Still,
 }
 
 pub trait Surface {

@@ -40,7 +40,7 @@ impl Plain {
     fn show_entry(&mut self, entry: Entry, flow: Flow, out: &mut String) {
         let is_shown = entry.is_shown() || !self.typed.is_empty();
         let wanted = if is_shown { [entry.prompt, entry.draft.text()].concat() } else { String::new() };
-        if wanted == self.typed || (wanted == self.last_entry && flow.streaming) {
+        if wanted == self.typed || (wanted == self.last_entry && flow == Flow::Streaming) {
             self.last_entry = wanted;
             return;
         }
@@ -62,10 +62,10 @@ impl Surface for Plain {
     fn update(&mut self, text: &str, live: Live, flow: Flow) -> String {
         self.held.push_str(text);
         let is_typing = live.entry.is_some_and(|entry| entry.is_shown());
-        let ready = match (is_typing, flow.streaming) {
+        let ready = match (is_typing, flow) {
             (true, _) => self.held.trim_end_matches(|c| c != '\n').len(),
-            (false, true) => self.held.trim_end_matches(|c: char| !c.is_whitespace()).len(),
-            (false, false) => self.held.len(),
+            (false, Flow::Streaming) => self.held.trim_end_matches(|c: char| !c.is_whitespace()).len(),
+            (false, Flow::Still) => self.held.len(),
         };
         let (text, mut out): (String, _) = (self.held.drain(..ready).collect(), String::new());
         self.print(&text, &mut out);
@@ -84,7 +84,7 @@ impl Surface for Plain {
     }
 
     fn vacate(&mut self) -> String {
-        let mut out = self.update("", Live::default(), Flow::default());
+        let mut out = self.update("", Live::default(), Flow::Still);
         if std::mem::take(&mut self.mid_line) | !std::mem::take(&mut self.typed).is_empty() {
             out.push('\n');
         }
