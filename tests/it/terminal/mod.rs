@@ -1,1 +1,9 @@
-//! The prompt, keys and the screen.
+//! The interactive front end, on a pseudo-terminal.
+
+mod display;
+mod editing;
+mod modes;
+mod pipes;
+mod plain;
+mod questions;
+mod turns;

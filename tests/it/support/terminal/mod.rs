@@ -11,6 +11,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
 pub use keys::Key;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process};
 
@@ -262,6 +263,11 @@ impl Terminal {
     pub fn freeze(&mut self, is_frozen: bool) -> &mut Self {
         self.pty.display().is_frozen = is_frozen;
         self
+    }
+
+    /// Whether a write to the terminal would block.
+    pub fn is_full(&self) -> bool {
+        poll(&mut [PollFd::new(&self.pty.device, PollFlags::OUT)], Some(&Timespec::default())) == Ok(0)
     }
 
     pub fn hang_up(&mut self) -> &mut Self {

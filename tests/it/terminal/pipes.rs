@@ -1,0 +1,50 @@
+//! A conversation whose stdout is a pipe or a file, and `--transcript`.
+
+use crate::support::model::*;
+use crate::support::terminal::{Key, Setup, Terminal};
+
+/// Holds a turn with an approval, and checks the screen and the file `log`.
+fn converse(setup: impl FnOnce(Setup) -> Setup) {
+    let model = Model::script([runs("echo $((6 * 7))"), streams(["It is ", "**42**\x1b[31m", "."])]);
+    let mut term = setup(Terminal::with(&model).mode("ask")).start();
+    term.submit("work it out").wait_for("y yes").answer("y").wait_for("It is **42**.").wait_for(" tokens in");
+    term.wait_until("the prompt", |term| term.screen().contains("\n> ")).press(Key::Ctrl('d')).exit_code();
+    assert_eq!((term.count("work it out"), term.count("It is")), (1, 1), "{}", term.screen());
+
+    let log = term.scratch.read("log");
+    assert!(log.contains("\n> work it out\ntool: bash echo $((6 * 7))\n"), "{log}");
+    assert!(log.contains("\n  42\n\nIt is **42**.\n"), "{log}");
+    assert!(!log.contains(['\x1b', '\r', '\x07']) && !log.contains("Working"), "{log:?}");
+}
+
+#[test]
+fn through_tee_prompts_are_visible_and_the_log_is_plain() {
+    converse(|setup| setup.in_shell(r#""$@" | tee log"#));
+}
+
+#[test]
+fn redirected_to_a_file_the_screen_still_shows_everything() {
+    converse(|setup| setup.in_shell(r#""$@" > log"#));
+}
+
+#[test]
+fn a_transcript_is_plain() {
+    converse(|setup| setup.args(["--transcript", "log"]));
+}
+
+#[test]
+fn a_reader_that_leaves_ends_the_session_quietly() {
+    let model = Model::script([says("a\n").endlessly("b\n")]);
+    let mut term = Terminal::with(&model).args(["go"]).in_shell(r#"{ "$@"; echo $? >code; } | head -n 5"#).spawn();
+    term.exit_code();
+    assert_eq!(term.scratch.read("code"), "0\n");
+    assert!(term.has_first_modes() && !term.shows("error"), "{}", term.screen());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_warns_and_the_conversation_goes_on() {
+    let model = Model::script([says("Hello.")]);
+    let mut term = Terminal::with(&model).args(["--transcript", "/dev/full"]).in_shell(r#""$@" >/dev/full"#).start();
+    term.exchange("hi").wait_for("Hello.").wait_for("stdout can't be written").wait_for("the transcript ends here");
+}
