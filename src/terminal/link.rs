@@ -29,8 +29,7 @@ struct State {
 
 impl Link {
     pub fn new(commands: UnboundedSender<Command>) -> Self {
-        let over_ssh = ["SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY"].iter().any(|name| std::env::var_os(name).is_some());
-        Self { commands, over_ssh, state: Mutex::default() }
+        Self { commands, over_ssh: super::over_ssh(), state: Mutex::default() }
     }
 
     pub fn observe(&self, event: &Event) {

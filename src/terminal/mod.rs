@@ -67,6 +67,10 @@ pub async fn run(port: FrontPort, options: Options) -> u8 {
     }
 }
 
+pub fn over_ssh() -> bool {
+    ["SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY"].iter().any(|name| std::env::var_os(name).is_some())
+}
+
 /// Dropping it ends the threads and restores the modes, so a panic does too.
 struct Terminal {
     tty: Arc<Tty>,

@@ -16,7 +16,7 @@ pub fn counts(waiting: Waiting) -> String {
 
 pub fn duration(time: Duration) -> String {
     match time.as_secs() {
-        0..10 => format!("{:.1} s", time.as_secs_f64()),
+        0..10 => format!("{:.1} s", time.as_secs_f64().max(0.1)),
         seconds @ 10..60 => format!("{seconds} s"),
         seconds => format!("{} min {} s", seconds / 60, seconds % 60),
     }

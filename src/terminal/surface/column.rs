@@ -58,9 +58,9 @@ impl Column {
             Self::Known { column, wrapped, .. } => (column, wrapped),
             Self::Unknown => return self,
         };
-        let next_stop = (column / TAB_STOP + 1) * TAB_STOP;
+        let next_stop = ((column / TAB_STOP + 1) * TAB_STOP).min(columns - 1);
         match agreed_width(c) {
-            None if c == '\t' && next_stop < columns => Self::Known { column: next_stop, last: ' ', wrapped },
+            None if c == '\t' && column < columns => Self::Known { column: next_stop, last: ' ', wrapped },
             Some(width) if column + width <= columns => Self::Known { column: column + width, last: c, wrapped },
             Some(width) if width <= columns => Self::Known { column: width, last: c, wrapped: true },
             _ => Self::Unknown,

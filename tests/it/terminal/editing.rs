@@ -5,17 +5,13 @@ use std::os::unix::fs::PermissionsExt;
 use crate::support::model::*;
 use crate::support::terminal::{Key, Signal, Terminal};
 
-fn prompts(model: &Model) -> Vec<String> {
-    model.last_request().prompts()
-}
-
 #[test]
 fn a_line_is_edited_and_sent_with_an_ordinary_enter() {
     let model = Model::script([says("Hello.")]);
     let mut term = Terminal::start(&model);
     term.type_text("world junk").press(Key::Ctrl('w')).press(Key::Backspace).press(Key::Ctrl('a'));
     term.send("héllo 日本 \r").wait_for("Hello.").wait_for_prompt();
-    assert_eq!(prompts(&model), ["héllo 日本 world"]);
+    assert_eq!(model.last_request().prompts(), ["héllo 日本 world"]);
     assert_eq!(term.count("> héllo 日本 world"), 1, "{}", term.screen());
 }
 
@@ -24,7 +20,7 @@ fn alt_enter_and_a_backslash_start_new_lines() {
     let model = Model::script([says("ok")]);
     let mut term = Terminal::start(&model);
     term.type_text("one").press(Key::AltEnter).type_text("two\\").press(Key::Enter).submit("three").wait_for("ok");
-    assert_eq!(prompts(&model), ["one\ntwo\nthree"]);
+    assert_eq!(model.last_request().prompts(), ["one\ntwo\nthree"]);
     assert!(term.shows("> one\ntwo\nthree\nok"), "{}", term.screen());
 }
 
@@ -48,7 +44,7 @@ fn history_is_private_and_survives_a_crash() {
     term.type_text("kept").press(Key::Up).wait_for("> two\nlines").press(Key::Up).wait_for_row("> find the needle");
     term.press(Key::Down).press(Key::Down).wait_for_row("> kept").press(Key::Ctrl('c')).wait_for_prompt();
     term.press(Key::Ctrl('r')).send("need").wait_for("find the needle").press(Key::Enter).wait_for("ok");
-    assert_eq!(prompts(&model), ["find the needle"]);
+    assert_eq!(model.last_request().prompts(), ["find the needle"]);
 }
 
 #[test]
