@@ -81,7 +81,7 @@ impl Replay {
             UserKind::Shell => {
                 self.calls += 1;
                 let subject = text.trim_start_matches('!').to_owned();
-                let call = Call { number: CallNumber(self.calls), tool: "bash".to_owned(), subject };
+                let call = Call { number: CallNumber(self.calls), tool: "!".to_owned(), subject };
                 let [started, ended] = shown(call, &ToolResult::done(&message.text));
                 vec![accepted(None, Waiting::default()), started, ended]
             }

@@ -1,6 +1,7 @@
 //! The command line. One table feeds the parser, `--help`, the completions and the manual page.
 
-use std::io::{self, Write};
+mod manual;
+
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -9,6 +10,8 @@ use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, ValueHint};
 use clap_complete::Shell;
+
+pub use manual::{print_completions, print_man};
 
 use crate::headless::{self, Format, Input, Stdin};
 use crate::protocol::{Api, Delivery, Mode, UnknownWord};
@@ -28,7 +31,7 @@ Exit codes:
 
 /// A line-oriented coding agent that really stops on Esc.
 #[derive(Clone, Debug, Parser)]
-#[command(name = "steerline", version, after_help = EXAMPLES, disable_help_subcommand = true, args_override_self = true)]
+#[command(name = "steerline", version, after_help = EXAMPLES, args_override_self = true)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Subcommand>,
@@ -216,17 +219,6 @@ impl Cli {
         ];
         conflicts.into_iter().find_map(|(found, conflict)| found.then_some(conflict))
     }
-}
-
-pub fn print_completions(shell: Shell) -> io::Result<()> {
-    // The generator panics on a failed write, so it is not given the pipe.
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "steerline", &mut script);
-    io::stdout().write_all(&script)
-}
-
-pub fn print_man() -> io::Result<()> {
-    clap_mangen::Man::new(Cli::command()).render(&mut io::stdout().lock())
 }
 
 fn word<T>(words: &'static [&'static str]) -> impl TypedValueParser<Value = T>
