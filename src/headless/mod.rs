@@ -76,6 +76,8 @@ pub async fn run(mut port: FrontPort, options: Options) -> u8 {
             }
             broken = printer.advance() => {
                 if let Some(code) = broken {
+                    // The engine may be on its way out already, with a code of its own.
+                    trouble = trouble.or(Some(code));
                     send(script.stop(code));
                 }
             }
