@@ -35,7 +35,28 @@ pub enum ConfigError {
     Variable { name: &'static str, cause: UnknownWord },
 }
 
-/// A line of a file, shown as `FILE:LINE`. The line's text is never shown, as it may hold a key.
+impl ConfigError {
+    fn invalid(place: Place, parser_says: &str) -> Self {
+        let says = parser_says.trim().replace('\n', "; ");
+        // A value of the wrong type is not repeated, as it may be a key, and Rust's type names help nobody.
+        let mismatch = says.rsplit_once(", expected ").filter(|_| says.starts_with("invalid "));
+        let Some((_, expected)) = mismatch else { return Self::Invalid { place, problem: says } };
+        let expected = match expected {
+            "a boolean" => "true or false, without quotes",
+            "i64" => "a whole number, without quotes",
+            "u32" | "u64" => "a whole number from 0, without quotes",
+            "f64" => "a number, without quotes",
+            "a string" | "path string" => "text in quotes",
+            "a sequence" => "a list in [ ]",
+            _ if expected.starts_with("a nonzero") => "a whole number from 1, without quotes",
+            _ if expected == "a map" || expected.starts_with("struct ") => "a table",
+            _ => expected,
+        };
+        Self::Invalid { place, problem: format!("expected {expected}") }
+    }
+}
+
+/// A line of a file, shown as `FILE:LINE`.
 #[derive(Debug)]
 pub struct Place {
     path: PathBuf,

@@ -28,10 +28,8 @@ pub fn save(file: &Path, key: &[&str], value: impl Into<Value>) -> Result<(), Co
         Err(cause) => return Err(ConfigError::Unreadable { path: file.to_owned(), cause }),
     };
     let (bom, text) = old.split_at(if old.starts_with(BOM) { BOM.len() } else { 0 });
-    let new = with_key(text, key, &value.into()).map_err(|error| ConfigError::Invalid {
-        place: Place::new(file, text, error.span()),
-        problem: error.message().trim().replace('\n', "; "),
-    })?;
+    let new = with_key(text, key, &value.into())
+        .map_err(|error| ConfigError::invalid(Place::new(file, text, error.span()), error.message()))?;
     replace(&target, [bom, &new].concat().as_bytes()).map_err(unwritable)
 }
 

@@ -126,8 +126,7 @@ impl Layer {
     }
 
     fn invalid(&self, error: &toml::de::Error) -> ConfigError {
-        let problem = error.message().trim().replace('\n', "; ");
-        ConfigError::Invalid { place: Place::new(&self.path, &self.text, error.span()), problem }
+        ConfigError::invalid(Place::new(&self.path, &self.text, error.span()), error.message())
     }
 }
 

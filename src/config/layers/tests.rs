@@ -69,12 +69,15 @@ fn an_unknown_key_is_placed_and_mended() {
 #[test]
 fn a_wrong_value_names_its_file_and_line() {
     let error = |user, project| try_load(user, project, true).unwrap_err();
-    assert_eq!(error("[settings]\nbell = 'yes'", ""), "user:2: invalid type: string \"yes\", expected a boolean");
+    assert_eq!(error("[settings]\nbell = 'yes'", ""), "user:2: expected true or false, without quotes");
     assert_eq!(
         error("", "[permissions]\n\nmode = 'yolo'"),
         "project:3: `yolo` is not one of: read-only, ask, auto, full"
     );
-    assert!(error("[tasks]\nmax_running = 0", "").starts_with("user:2: "));
+    assert_eq!(error("[tasks]\nmax_running = 0", ""), "user:2: expected a whole number from 1, without quotes");
+    assert_eq!(error("[survey]\nmax_questions = '5'", ""), "user:2: expected a whole number, without quotes");
+    assert_eq!(error("[providers.a]\nheaders = 'Bearer secret'", ""), "user:2: expected a table");
+    assert_eq!(error("[permissions]\ndeny = 'x'", ""), "user:2: expected a list in [ ]");
 }
 
 #[test]
