@@ -16,13 +16,15 @@ pub use manual::{print_completions, print_man};
 use crate::headless::{self, Format, Input, Stdin};
 use crate::protocol::{Api, Delivery, Mode, UnknownWord};
 
+const USAGE: &str = "steerline [OPTIONS] [MESSAGE]\n       steerline [OPTIONS] COMMAND";
+
 const EXAMPLES: &str = "\
 Examples:
   steerline                                  start a conversation
-  steerline -c                               carry on with this folder's latest one
-  steerline -p 'what does main.rs do?'       one turn; only the answer goes to stdout
-  git diff | steerline -p 'review this'      piped input is added to the message
-  steerline < steps.txt                      one message or slash command a line
+  steerline -c                               carry on with the latest one
+  steerline -p 'what does main.rs do?'       one turn; print only the answer
+  git diff | steerline -p 'review this'      add piped input to the message
+  steerline < steps.txt                      one message or command a line
   steerline --base-url http://127.0.0.1:8080/v1 -m NAME
 
 Exit codes:
@@ -31,7 +33,7 @@ Exit codes:
 
 /// A line-oriented coding agent that really stops on Esc.
 #[derive(Clone, Debug, Parser)]
-#[command(name = "steerline", version, after_help = EXAMPLES, args_override_self = true)]
+#[command(name = "steerline", version, override_usage = USAGE, after_help = EXAMPLES, args_override_self = true)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Subcommand>,
@@ -60,30 +62,30 @@ pub struct Cli {
     /// The model; with --base-url, its bare name
     #[arg(short, long, global = true, value_name = "PROVIDER/MODEL", help_heading = "Model")]
     pub model: Option<String>,
-    /// Use this server; its key, if any, is in STEERLINE_API_KEY
+    /// Use this server, with STEERLINE_API_KEY if set
     #[arg(long, global = true, value_name = "URL", value_parser = http_url, help_heading = "Model")]
     pub base_url: Option<String>,
-    /// The dialect that --base-url speaks [default: chat]
-    #[arg(long, global = true, value_parser = word::<Api>(Api::WORDS), ignore_case = true, help_heading = "Model")]
+    /// Its dialect: chat (default), messages, responses
+    #[arg(long, global = true, value_parser = word::<Api>(Api::WORDS), ignore_case = true, hide_possible_values = true, help_heading = "Model")]
     pub api: Option<Api>,
-    /// Run a model on this machine, downloading it if need be
+    /// Run a model on this machine
     #[arg(long, global = true, help_heading = "Model")]
     pub local: bool,
 
     /// Carry on with this folder's latest session
     #[arg(short = 'c', long = "continue", conflicts_with = "resume", help_heading = "Sessions")]
     pub continue_latest: bool,
-    /// Carry on with a session, by the start of its id or from a list
+    /// Carry on with a session, by its id or from a list
     #[arg(long, value_name = "ID", help_heading = "Sessions")]
     pub resume: Option<Option<String>>,
     /// With -c or --resume: work in a copy of the session
     #[arg(long, help_heading = "Sessions")]
     pub fork: bool,
 
-    /// How much the model may do unasked [default: auto]
-    #[arg(long, global = true, value_parser = word::<Mode>(Mode::WORDS), ignore_case = true)]
+    /// What may run unasked: read-only, ask, auto, full
+    #[arg(long, global = true, value_parser = word::<Mode>(Mode::WORDS), ignore_case = true, hide_possible_values = true)]
     pub mode: Option<Mode>,
-    /// Trust this project's config, hooks, commands, agents and MCP servers
+    /// For this run, trust the project's config and hooks
     #[arg(long, global = true)]
     pub trust: bool,
     /// Let the model ask you questions
@@ -98,7 +100,7 @@ pub struct Cli {
     /// Show the model's reasoning in full
     #[arg(long, global = true)]
     pub verbose: bool,
-    /// Read and save settings in FILE instead of the usual one
+    /// Read and save your settings in FILE
     #[arg(long, global = true, value_name = "FILE", value_parser = absolute(), value_hint = ValueHint::FilePath)]
     pub config: Option<PathBuf>,
     /// Work in DIR

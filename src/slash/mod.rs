@@ -50,10 +50,10 @@ pub fn parse(line: &str, custom: &[CustomCommand]) -> Input {
 }
 
 pub fn help(custom: &[CustomCommand]) -> String {
-    let row = |usage: &str, about: &str| format!("{usage:<27} {about}").trim_end().to_owned();
+    let row = |usage: &str, about: &str| format!("{usage:<35}  {about}").trim_end().to_owned();
     let mut rows: Vec<_> = BUILTINS.iter().map(|builtin| row(&builtin.usage(), builtin.about)).collect();
     rows.extend(reachable(custom).map(|command| {
-        row(&format!("/{} {}", command.name, one_line(&command.argument_hint, 40)), &one_line(&command.description, 48))
+        row(&format!("/{} {}", command.name, one_line(&command.argument_hint, 40)), &one_line(&command.description, 39))
     }));
     rows.push(String::new());
     rows.extend(table::KEYS.iter().map(|(key, about)| row(key, about)));

@@ -39,7 +39,7 @@ pub const BUILTINS: &[Builtin] = &[
     row(&["unqueue"], "N", "drop a waiting message", |text| send(Command::Unqueue(number(text)?))),
     row(&["followup-behavior"], "[steer|followup]", "what Enter does during a turn", |text| word(text, Command::FollowupBehavior)),
     row(&["pause"], "", "hold the turn at its next tool boundary", |text| bare(text, Command::Pause)),
-    row(&["continue"], "", "go on after a pause, an interrupt or a failure", |text| bare(text, Command::Continue)),
+    row(&["continue"], "", "go on after a pause, a stop or a failure", |text| bare(text, Command::Continue)),
 
     row(&["background", "bg"], "[--agent NAME] PROMPT", "start a task (also /bg)", background),
     row(&["batch"], "[FILE]", "start a task for each line", |text| send(Command::Batch(given(unquoted(text)).map(Into::into)))),
@@ -51,7 +51,7 @@ pub const BUILTINS: &[Builtin] = &[
     row(&["back"], "", "go back one question in a survey", |text| bare(text, Command::BackInSurvey)),
 
     row(&["output"], "[N]", "print a tool call's whole output", output),
-    row(&["diff"], "[all]", "show what the last turn, or the session, changed", diff),
+    row(&["diff"], "[all]", "show the last turn's changes, or all", diff),
     row(&["undo"], "", "take back the last turn's changes", |text| bare(text, Command::Undo)),
     row(&["redo"], "", "reverse an undo", |text| bare(text, Command::Redo)),
 
@@ -64,7 +64,7 @@ pub const BUILTINS: &[Builtin] = &[
 
 /// The rest of `/help`.
 pub const KEYS: &[(&str, &str)] = &[
-    ("!COMMAND", "run a command and show the model its output"),
+    ("!COMMAND", "run a command; the model sees its output"),
     ("@PATH", "attach a file"),
     ("Esc, Ctrl+C", "stop the turn"),
     ("Ctrl+X", "drop the waiting messages"),
