@@ -1,5 +1,6 @@
 //! A session as Markdown, a record at a time.
 
+use super::replay::USER_COMMAND;
 use super::{Fact, Record, Replay};
 use crate::conversation::Change;
 use crate::protocol::{Call, Event, Outcome, SurveyAnswer, SurveyItem, ToolStatus, ToolView};
@@ -44,6 +45,9 @@ impl Markdown {
             }
             Event::Text(text) if !text.trim().is_empty() => self.by_agent(prose(text)),
             Event::ToolEnded { view: ToolView::Survey(items), .. } => self.by_agent(survey(items)),
+            Event::ToolEnded { call, view: ToolView::Output(text), .. } if call.tool == USER_COMMAND => {
+                fenced("text", text)
+            }
             Event::ToolEnded { call, status, view } => self.by_agent(tool(call, *status, view)),
             Event::TaskStarted { id, description } => format!("\n**Task {id} started**\n{}", quoted(description)),
             Event::TaskEnded { id, status, .. } => format!("\n**Task {id} {status}**\n"),
