@@ -18,6 +18,8 @@ pub struct Summary {
     pub path: PathBuf,
     /// The start of its first message.
     pub title: String,
+    /// Where it began, if its first line can be read.
+    pub folder: Option<PathBuf>,
     pub written: SystemTime,
     /// A running steerline holds it.
     pub live: bool,
@@ -27,13 +29,14 @@ impl Summary {
     pub(super) fn of(path: &Path) -> io::Result<Self> {
         let file = crate::disk::open_regular(path)?;
         let opening = reader::opening(&file)?;
+        let folder = opening.header.as_ref().map(|header| PathBuf::from(&header.folder));
         let title = match opening.header {
             _ if opening.version.is_some_and(|version| version > VERSION) => "(from a newer steerline)".to_owned(),
             Some(header) => header.title,
             None => "(its first line is damaged)".to_owned(),
         };
         let written = file.metadata()?.modified()?;
-        Ok(Self { id: id_of(path), path: path.to_owned(), title, written, live: log::has_writer(&file) })
+        Ok(Self { id: id_of(path), path: path.to_owned(), title, folder, written, live: log::has_writer(&file) })
     }
 
     /// In the user's time zone.
