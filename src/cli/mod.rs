@@ -214,10 +214,6 @@ impl Cli {
             (self.local && self.model.is_some(), "--local can't be used with --model; set [local] model in the config"),
             (self.fork && !resumes, "--fork needs -c or --resume"),
             (self.stdin && !has_message, "--stdin needs -p or a message"),
-            (
-                self.prints() && self.resume == Some(None),
-                "with -p, --resume needs an id; `steerline sessions` lists them",
-            ),
         ];
         conflicts.into_iter().find_map(|(found, conflict)| found.then_some(conflict))
     }

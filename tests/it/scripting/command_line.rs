@@ -20,7 +20,6 @@ fn bad_usage_exits_2_and_names_the_cause() {
         ("--local --base-url http://127.0.0.1:0/v1", "--local can't be used with --base-url"),
         ("--fork", "--fork needs -c or --resume"),
         ("-c --resume abc", "cannot be used with"),
-        ("--resume -p hi", "--resume needs an id"),
         ("-p one two", "one message, in quotes"),
         ("--max-rounds 0", "--max-rounds"),
         ("--max-cost nan", "above zero"),

@@ -44,10 +44,10 @@ fn resume_without_an_id_offers_a_numbered_list() {
     let (scratch, model) = (Arc::new(Scratch::new()), Model::always(says("ok")));
     scratch.run(&model, &["-p", "older"]).exits(0);
     scratch.run(&model, &["-p", "newer"]).exits(0);
-    scratch.script(&model, &["--resume"], "2\nby script\n").exits(0);
+    scratch.run(&model, &["--resume", "-p", "hi"]).exits(2).warns("needs an id").warns("older");
     let mut term = Terminal::with(&model).scratch(&scratch).args(["--resume"]).spawn();
-    term.wait_for("newer").answer("1").wait_for("> by script").wait_for_prompt().exchange("by hand");
-    assert_eq!(model.request(3).prompts(), ["older", "by script", "by hand"]);
+    term.wait_for("newer").answer("2").wait_for("> older").wait_for_prompt().exchange("by hand");
+    assert_eq!(model.request(2).prompts(), ["older", "by hand"]);
 }
 
 #[test]
