@@ -1,8 +1,12 @@
 //! Linux: subreapers to hold a family together, and the sandbox.
 
 mod family;
+mod mounts;
+mod namespaces;
+mod restrict;
+mod syscalls;
 
-use std::io;
+use std::{fmt, io};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
@@ -22,6 +26,20 @@ pub fn prepare_launcher() {
     unsafe { libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0) };
 }
 
-pub fn confine(_policy: &Policy, _to_join: Vec<OwnedFd>) -> io::Result<Vec<OwnedFd>> {
-    Err(io::Error::other("it is not built yet"))
+/// Confines this process and all that it will start. Returns the namespaces for later sandboxes to join.
+pub fn confine(policy: &Policy, to_join: Vec<OwnedFd>) -> io::Result<Vec<OwnedFd>> {
+    let shared = namespaces::enter(to_join, policy.network).map_err(lacking("namespaces can't be made"))?;
+    mounts::arrange(policy).map_err(lacking("mounts can't be made"))?;
+    let sockets = restrict::apply_landlock(policy).map_err(lacking("Landlock of Linux 6.12 or later is needed"))?;
+    restrict::drop_privileges().map_err(lacking("privileges can't be dropped"))?;
+    syscalls::filter(sockets).map_err(lacking("seccomp is not enforced"))?;
+    Ok(shared)
+}
+
+fn lacking<E: fmt::Display>(part: &str) -> impl FnOnce(E) -> io::Error {
+    move |cause| io::Error::other(format!("{part}: {cause}"))
+}
+
+fn checked(status: impl Into<i64>) -> io::Result<()> {
+    if status.into() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

@@ -1,0 +1,57 @@
+//! The namespaces of a sandbox. User and network are the session's; mounts and IPC are each sandbox's own.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+
+use rustix::net::{AddressFamily, SocketType};
+use rustix::process::{getegid, geteuid};
+use rustix::thread::{UnshareFlags, move_into_link_name_space};
+
+const OWN: UnshareFlags = UnshareFlags::NEWNS.union(UnshareFlags::NEWIPC);
+
+/// Returns the session's namespaces, in the order in which to join them.
+pub fn enter(to_join: Vec<OwnedFd>, network: bool) -> io::Result<Vec<OwnedFd>> {
+    if !to_join.is_empty() {
+        to_join.iter().try_for_each(|namespace| move_into_link_name_space(namespace.as_fd(), None))?;
+        unshare(OWN)?;
+        return Ok(to_join);
+    }
+    let mut shared = Vec::new();
+    // Root needs no user namespace, and in one it could not work on other users' files.
+    if unshare(OWN).is_err() {
+        enter_user_namespace()?;
+        shared.push(File::open("/proc/self/ns/user")?.into());
+        unshare(OWN)?;
+    }
+    if !network {
+        unshare(UnshareFlags::NEWNET)?;
+        raise_loopback()?;
+        shared.push(File::open("/proc/self/ns/net")?.into());
+    }
+    Ok(shared)
+}
+
+fn unshare(flags: UnshareFlags) -> io::Result<()> {
+    // SAFETY: only unsharing the table of open files is unsafe, and no caller asks for that.
+    Ok(unsafe { rustix::thread::unshare_unsafe(flags) }?)
+}
+
+fn enter_user_namespace() -> io::Result<()> {
+    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    unshare(UnshareFlags::NEWUSER)?;
+    fs::write("/proc/self/setgroups", "deny")?;
+    fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+    fs::write("/proc/self/gid_map", format!("{group} {group} 1"))
+}
+
+fn raise_loopback() -> io::Result<()> {
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+    // SAFETY: a zeroed `ifreq` is valid, and it is what this ioctl reads.
+    super::checked(unsafe {
+        let mut request: libc::ifreq = std::mem::zeroed();
+        request.ifr_name[..2].copy_from_slice(&b"lo".map(|letter| letter as libc::c_char));
+        request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
+        libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request)
+    })
+}
