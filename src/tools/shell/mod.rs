@@ -2,6 +2,7 @@
 
 mod arguments;
 mod capture;
+mod confined;
 mod running;
 mod spill;
 
@@ -18,7 +19,7 @@ use super::{Context, Target, Tool, ToolError};
 use crate::config::{Config, Paths};
 use crate::conversation::{ToolResult, ToolSpec};
 use crate::disk::blocking;
-use crate::guard::{Action, Confinement};
+use crate::guard::{Action, Confinement, Entry};
 use crate::process::{Launch, Supervisor};
 use crate::protocol::ToolStatus;
 use crate::text::one_line;
@@ -138,21 +139,56 @@ impl Tool for Shell {
 
     async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
         let Arguments { command, timeout, background, unsandboxed } = Arguments::parse(arguments)?;
-        let permit = context.authorize(Action::Run { command: command.clone(), unsandboxed }, None).await?;
+        let action = Action::Run { command: command.clone(), unsandboxed };
+        let permit = context.authorize(action, None).await;
+        if let Some(warning) = context.guard.sandbox().take_warning() {
+            context.host.warn(&warning);
+        }
+        let permit = permit?;
         let command = permit.edited.as_deref().unwrap_or(&command);
         if permit.confinement != Confinement::TempOnly {
             context.host.will_change(Target::Anything).await;
         }
-        let running = self.start(self.launch(command), context).await?;
+        let entry = enter_sandbox(permit.confinement, context).await?;
+        let launch = entry.iter().fold(self.launch(command), |launch, entry| entry.confine(launch));
+        let running = self.start(launch, context).await?;
         let mut result = if background {
             send_to_background(running, command, context).await?
         } else {
             self.finish(running, command, timeout, context).await
         };
+        if let Some(entry) = entry {
+            explain_sandbox(&mut result, permit.confinement, entry, context).await;
+        }
         if permit.edited.is_some() {
             result.text.insert_str(0, &format!("[the user changed the command to: {command}]\n"));
         }
         Ok(result)
+    }
+}
+
+async fn enter_sandbox(confinement: Confinement, context: &Context) -> Result<Option<Entry>, ToolError> {
+    if confinement == Confinement::Unconfined {
+        return Ok(None);
+    }
+    let guard = context.guard.clone();
+    blocking(move || guard.sandbox().enter(confinement)).await.map(Some).map_err(|error| {
+        ToolError::Failed(format!(
+            "Nothing ran, as the sandbox failed ({error}). `unsandboxed: true` would ask the user."
+        ))
+    })
+}
+
+async fn explain_sandbox(result: &mut ToolResult, confinement: Confinement, entry: Entry, context: &Context) {
+    let failed = result.status == ToolStatus::Failed;
+    if let Some(hint) = confined::hint(&result.text, failed, confinement, &entry, context.guard.sandbox()) {
+        add_note(result, &hint);
+    }
+    for path in blocking(move || entry.planted()).await {
+        context.host.warn(&format!(
+            "{} appeared during a command. Check it: it can run programs outside the sandbox.",
+            path.display()
+        ));
     }
 }
 

@@ -1,0 +1,195 @@
+//! The paths that matter to safety: secrets, what would run later outside the sandbox, and build caches.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::git::Repository;
+use crate::config::Paths;
+
+/// In the home folder.
+const SECRETS: [&str; 31] = [
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker",
+    ".netrc",
+    ".git-credentials",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".vault-token",
+    ".password-store",
+    ".mozilla",
+    ".bash_history",
+    ".zsh_history",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".terraform.d/credentials.tfrc.json",
+    ".cache/huggingface/token",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".config/gh",
+    ".config/gcloud",
+    ".config/op",
+    ".config/git/credentials",
+    ".config/google-chrome",
+    ".config/chromium",
+    ".local/share/keyrings",
+    "Library/Keychains",
+];
+
+/// In the workspace.
+const PROJECT_SETTINGS: [&str; 3] = [".steerline", ".claude", ".mcp.json"];
+
+/// In the home folder, which is writable when it is the workspace.
+const USER_SETTINGS: [&str; 12] = [
+    ".claude",
+    ".gitconfig",
+    ".config/git",
+    ".profile",
+    ".bashrc",
+    ".bash_profile",
+    ".zshrc",
+    ".zshenv",
+    ".zprofile",
+    ".config/fish",
+    ".config/autostart",
+    ".config/systemd",
+];
+
+/// The variable that moves a tool's folder, its place in the home folder, and the caches in it.
+/// Not the whole folder where that also holds programs or settings.
+const CACHES: [(&str, &str, &[&str]); 8] = [
+    ("XDG_CACHE_HOME", ".cache", &[""]),
+    ("CARGO_HOME", ".cargo", &["registry", "git", ".package-cache", ".package-cache-mutate"]),
+    ("npm_config_cache", ".npm", &[""]),
+    ("PNPM_HOME", ".local/share/pnpm", &["store"]),
+    ("BUN_INSTALL", ".bun", &["install/cache"]),
+    ("GOPATH", "go", &["pkg"]),
+    ("GRADLE_USER_HOME", ".gradle", &["caches", "daemon", "native", "wrapper", ".tmp"]),
+    ("MAVEN_USER_HOME", ".m2", &["repository"]),
+];
+const CACHE_VARIABLES: [&str; 3] = ["CARGO_TARGET_DIR", "GOCACHE", "GOMODCACHE"];
+
+/// As many as Linux follows.
+const MOST_LINKS: u8 = 40;
+
+pub struct Places {
+    pub paths: Paths,
+    resolved_secrets: OnceLock<Vec<PathBuf>>,
+}
+
+impl Places {
+    pub fn new(paths: Paths) -> Self {
+        Self { paths, resolved_secrets: OnceLock::new() }
+    }
+
+    /// steerline's own data, and well-known stores of keys. They need not exist.
+    pub fn secrets(&self) -> &[PathBuf] {
+        self.resolved_secrets.get_or_init(|| {
+            let Paths { home, data, config_file, workspace, .. } = &self.paths;
+            let sockets = format!("/tmp/steerline-{}", rustix::process::geteuid().as_raw());
+            let own = [data.clone(), config_file.clone(), sockets.into()];
+            let all = SECRETS.iter().map(|name| home.join(name)).chain(own).map(|path| resolve(&path));
+            // Starting steerline inside such a folder is consent to work there.
+            all.filter(|secret| !workspace.starts_with(secret)).collect()
+        })
+    }
+
+    /// For a resolved path. Searches ask this about every file, so it compares bytes.
+    pub fn is_secret(&self, path: &Path) -> bool {
+        let bytes = path.as_os_str().as_encoded_bytes();
+        let within = |folder: &PathBuf| {
+            matches!(bytes.strip_prefix(folder.as_os_str().as_encoded_bytes()), Some([] | [b'/', ..]))
+        };
+        let holds_keys = bytes.starts_with(b"/proc/") && (path.ends_with("environ") || path.ends_with("mem"));
+        holds_keys || self.secrets().iter().any(within)
+    }
+
+    /// What in the project decides which programs run later, outside the sandbox. It need not exist.
+    pub fn project_settings(&self) -> Vec<PathBuf> {
+        let workspace = &self.paths.workspace;
+        let git = Repository::of(workspace).map(|repository| repository.settings()).unwrap_or_default();
+        PROJECT_SETTINGS.iter().map(|name| workspace.join(name)).chain(git).collect()
+    }
+
+    /// The project's settings and the user's.
+    pub fn protected(&self) -> Vec<PathBuf> {
+        let users = USER_SETTINGS.iter().map(|name| self.paths.home.join(name));
+        self.project_settings().into_iter().chain(users).chain([self.paths.config_dir.clone()]).collect()
+    }
+
+    /// For the file tools, which can also cover nested projects and paths that don't exist yet.
+    pub fn is_protected(&self, path: &Path) -> bool {
+        let inside = path.strip_prefix(&self.paths.workspace).unwrap_or(path);
+        // Some file systems ignore case.
+        let named = |part: &std::ffi::OsStr| {
+            PROJECT_SETTINGS.iter().chain(&[".git"]).any(|name| part.eq_ignore_ascii_case(name))
+        };
+        inside.iter().any(named)
+            || self.is_secret(path)
+            || self.protected().iter().any(|top| path.starts_with(resolve(top)))
+    }
+
+    pub fn caches(&self) -> Vec<PathBuf> {
+        let in_tool_folders = CACHES.iter().flat_map(|(variable, default, parts)| {
+            let folder = path_variable(variable).unwrap_or_else(|| self.paths.home.join(default));
+            parts.iter().map(move |part| folder.join(part))
+        });
+        in_tool_folders.chain(CACHE_VARIABLES.into_iter().filter_map(path_variable)).collect()
+    }
+
+    /// A command can't make a cache's own folder, so those that this project's tools will want are made for it.
+    pub fn create_caches(&self) {
+        let Paths { home, workspace, .. } = &self.paths;
+        let cargo = path_variable("CARGO_HOME").unwrap_or_else(|| home.join(".cargo"));
+        let wanted = [
+            ("", path_variable("XDG_CACHE_HOME").or_else(|| Some(home.join(".cache")))),
+            ("package.json", path_variable("npm_config_cache").or_else(|| Some(home.join(".npm")))),
+            ("go.mod", Some(path_variable("GOPATH").unwrap_or_else(|| home.join("go")).join("pkg"))),
+            ("Cargo.toml", Some(cargo.join("registry"))),
+            ("Cargo.toml", Some(cargo.join("git"))),
+            ("Cargo.toml", path_variable("CARGO_TARGET_DIR")),
+        ];
+        for (sign, cache) in wanted {
+            if let Some(cache) = cache.filter(|cache| !cache.starts_with(workspace) && workspace.join(sign).exists()) {
+                std::fs::create_dir_all(cache).ok();
+            }
+        }
+    }
+
+    /// A path as a user writes it in a setting: absolute, from `~`, or from the workspace.
+    pub fn expand(&self, path: &Path) -> PathBuf {
+        path.strip_prefix("~").map_or_else(|_| self.paths.workspace.join(path), |rest| self.paths.home.join(rest))
+    }
+}
+
+fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+/// Where an absolute path leads once symlinks and `..` are followed. Its end need not exist.
+pub fn resolve(path: &Path) -> PathBuf {
+    fn follow(resolved: &mut PathBuf, path: &Path, links_left: &mut u8) {
+        for part in path.components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir => drop(resolved.pop()),
+                _ => resolved.push(part),
+            }
+            if *links_left > 0
+                && let Ok(target) = resolved.read_link()
+            {
+                *links_left -= 1;
+                resolved.pop();
+                follow(resolved, &target, links_left);
+            }
+        }
+    }
+    let mut resolved = PathBuf::new();
+    follow(&mut resolved, path, &mut { MOST_LINKS });
+    resolved
+}

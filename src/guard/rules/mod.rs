@@ -1,0 +1,184 @@
+//! Allow and deny rules: how they are written, and what each covers.
+
+mod command;
+mod path;
+
+use std::fmt;
+use std::path::Path;
+
+pub use command::Match;
+
+use self::command::CommandPattern;
+use self::path::PathPattern;
+use super::places::Places;
+use super::script::Word;
+use super::script::words::quote;
+
+const FORMS: &str = "rules look like bash(COMMAND *), read(PATH), write(PATH) or mcp__SERVER__TOOL";
+
+/// "Always" covers these with any arguments, since one run is much like another. Any other command must match exactly.
+const ROUTINE: [&[&str]; 10] = [
+    &["cargo", "build"],
+    &["cargo", "check"],
+    &["cargo", "clippy"],
+    &["cargo", "test"],
+    &["git", "status"],
+    &["go", "build"],
+    &["go", "test"],
+    &["go", "vet"],
+    &["npm", "test"],
+    &["pytest"],
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Allow,
+    Deny,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    text: String,
+    subject: Subject,
+}
+
+#[derive(Clone, Debug)]
+enum Subject {
+    /// `unsandboxed` rules speak only of commands that ask to leave the sandbox.
+    Command {
+        patterns: Vec<CommandPattern>,
+        unsandboxed: bool,
+    },
+    Path(Access, PathPattern),
+    Mcp,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the rule `{rule}` in {place} is malformed: {problem}")]
+pub struct MalformedRule {
+    rule: String,
+    place: String,
+    problem: String,
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl Rule {
+    /// `place` says where the rule was written.
+    pub fn parse(text: &str, effect: Effect, place: &str, places: &Places) -> Result<Self, MalformedRule> {
+        let text = text.trim();
+        let malformed = |problem| MalformedRule { rule: text.into(), place: place.into(), problem };
+        Ok(Self { text: text.into(), subject: Subject::parse(text, effect, places).map_err(malformed)? })
+    }
+
+    pub fn is_about_commands(&self) -> bool {
+        matches!(self.subject, Subject::Command { unsandboxed: false, .. })
+    }
+
+    pub fn is_about_writes(&self) -> bool {
+        matches!(self.subject, Subject::Path(Access::Write, _))
+    }
+
+    pub fn allows_call(&self, words: &[Word], unsandboxed: bool) -> bool {
+        matches!(&self.subject, Subject::Command { patterns, unsandboxed: outside }
+            if (*outside || !unsandboxed) && patterns.iter().any(|pattern| pattern.allows(words)))
+    }
+
+    pub fn denies_call(&self, words: &[Word], unsandboxed: bool) -> Match {
+        self.denied_commands(unsandboxed).iter().map(|pattern| pattern.denies(words)).max().unwrap_or(Match::No)
+    }
+
+    pub fn denies_every_command(&self, unsandboxed: bool) -> bool {
+        self.denied_commands(unsandboxed).iter().any(CommandPattern::is_everything)
+    }
+
+    fn denied_commands(&self, unsandboxed: bool) -> &[CommandPattern] {
+        match &self.subject {
+            Subject::Command { patterns, unsandboxed: outside } if unsandboxed || !outside => patterns,
+            _ => &[],
+        }
+    }
+
+    pub fn covers_path(&self, access: Access, path: &Path) -> bool {
+        matches!(&self.subject, Subject::Path(kind, pattern) if *kind == access && pattern.covers(path))
+    }
+
+    /// `mcp__SERVER` covers all of a server's tools.
+    pub fn covers_mcp(&self, tool: &str) -> bool {
+        let Subject::Mcp = self.subject else { return false };
+        let is_server = self.text.matches("__").count() == 1;
+        command::fits(&self.text.split('*').collect::<Vec<_>>(), tool)
+            || is_server && tool.strip_prefix(&self.text).is_some_and(|rest| rest.starts_with("__"))
+    }
+}
+
+impl Subject {
+    fn parse(text: &str, effect: Effect, places: &Places) -> Result<Self, String> {
+        if let Some(name) = text.strip_prefix("mcp__") {
+            let is_name = !name.is_empty() && name.chars().all(|char| char.is_alphanumeric() || "_-.*".contains(char));
+            return if is_name {
+                Ok(Self::Mcp)
+            } else {
+                Err("write mcp__SERVER or mcp__SERVER__TOOL, with no brackets".into())
+            };
+        }
+        let (tool, pattern) = match text.split_once('(') {
+            Some((tool, rest)) => (tool, Some(rest.strip_suffix(')').ok_or("it must end with `)`")?.trim())),
+            None => (text, None),
+        };
+        if pattern == Some("") {
+            return Err("there is nothing between its brackets".into());
+        }
+        let command = |unsandboxed| {
+            let pattern = pattern.unwrap_or("*");
+            // Other agents write `npm test:*` for `npm test *`.
+            let forms =
+                [pattern.to_owned()].into_iter().chain(pattern.strip_suffix(":*").map(|start| format!("{start} *")));
+            let patterns =
+                forms.map(|form| CommandPattern::parse(&form, &places.paths.home)).collect::<Result<_, _>>()?;
+            Ok(Self::Command { patterns, unsandboxed })
+        };
+        let path = |access| {
+            let pattern = PathPattern::parse(pattern.unwrap_or("**"), effect, places);
+            Ok(Self::Path(access, pattern.map_err(|error| error.kind().to_string())?))
+        };
+        match tool.trim().to_lowercase().as_str() {
+            "bash" => command(false),
+            "unsandboxed" => command(true),
+            "read" => path(Access::Read),
+            "write" | "edit" => path(Access::Write),
+            _ => Err(FORMS.into()),
+        }
+    }
+}
+
+/// The rule that "always" adds for a call, if one can name it.
+pub fn for_call(words: &[Word], unsandboxed: bool) -> Option<String> {
+    let starts_with =
+        |start: &[&str]| words.iter().map(Word::known).take(start.len()).eq(start.iter().copied().map(Some));
+    let pattern = match ROUTINE.into_iter().find(|start| !unsandboxed && starts_with(start)) {
+        Some(start) => format!("{} *", start.join(" ")),
+        None => words.iter().map(|word| word.known().map(quote)).collect::<Option<Vec<_>>>()?.join(" "),
+    };
+    Some(format!("{}({pattern})", if unsandboxed { "unsandboxed" } else { "bash" }))
+}
+
+/// The rule that "always" adds for a resolved path.
+pub fn for_path(access: Access, path: &Path, places: &Places) -> Option<String> {
+    let path = path
+        .strip_prefix(&places.paths.workspace)
+        .map_or_else(|_| path.to_owned(), |inside| Path::new(".").join(inside));
+    // A rule would lose the space at its end, and so name another file.
+    let path = path.to_str().filter(|path| path.trim_end() == *path)?;
+    Some(format!("{}({})", if access == Access::Read { "read" } else { "write" }, path::escape(path)))
+}

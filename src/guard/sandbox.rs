@@ -1,0 +1,180 @@
+//! The session's sandboxes: what each allows, made when first needed and again when the files that it guards are replaced.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::SystemTime;
+use std::{fs, io};
+
+use super::Confinement;
+use super::git::Repository;
+use super::places::Places;
+use crate::config;
+use crate::process::{Launch, Launcher, Namespaces, Policy, TempFolder};
+
+/// Without a network, a proxy would only swallow requests meant for the loopback.
+const PROXY_VARIABLES: [&str; 6] = ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
+
+pub struct Sandbox {
+    places: Arc<Places>,
+    settings: config::Sandbox,
+    /// Set by the first try, to why this system has no sandbox if it has none.
+    probed: OnceLock<Result<(), String>>,
+    lack_told: AtomicBool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    temp: Option<TempFolder>,
+    namespaces: Namespaces,
+    made: HashMap<Confinement, (Vec<Option<Identity>>, Arc<Launcher>)>,
+}
+
+/// Tells a file from one that has taken its place. Inode numbers alone are reused at once.
+#[derive(PartialEq, Eq)]
+struct Identity(u64, u64, Option<SystemTime>);
+
+impl Identity {
+    fn of(path: impl AsRef<Path>) -> Option<Self> {
+        let file = fs::metadata(path).ok()?;
+        let born = file.created().ok().or_else(|| file.modified().ok().filter(|_| file.is_file()));
+        Some(Self(file.dev(), file.ino(), born))
+    }
+}
+
+/// One command's way into a sandbox.
+pub struct Entry {
+    launcher: Arc<Launcher>,
+    temp: PathBuf,
+    network: bool,
+    /// Protected paths that did not exist, so that no mount could guard them.
+    unguarded: Vec<PathBuf>,
+}
+
+impl Entry {
+    pub fn confine(&self, launch: Launch) -> Launch {
+        let launch = launch.inside(self.launcher.clone()).env("TMPDIR", &self.temp);
+        PROXY_VARIABLES.into_iter().filter(|_| !self.network).fold(launch, Launch::without_env)
+    }
+
+    pub fn has_network(&self) -> bool {
+        self.network
+    }
+
+    /// The protected paths that have appeared since the command began. Blocks.
+    pub fn planted(&self) -> Vec<PathBuf> {
+        self.unguarded.iter().filter(|path| path.symlink_metadata().is_ok()).cloned().collect()
+    }
+}
+
+impl Sandbox {
+    pub(super) fn new(places: Arc<Places>, settings: config::Sandbox) -> Self {
+        Self { places, settings, probed: OnceLock::new(), lack_told: AtomicBool::new(false), state: Mutex::default() }
+    }
+
+    /// Why this system has no sandbox. The first call finds out by making one. Blocks.
+    pub(super) fn probe(&self, confinement: Confinement) -> Result<(), String> {
+        self.probed.get_or_init(|| self.enter(confinement).map(drop).map_err(|error| error.to_string())).clone()
+    }
+
+    /// Says, once a session, that a probe found no sandbox.
+    pub fn take_warning(&self) -> Option<String> {
+        let cause = self.probed.get()?.as_ref().err()?;
+        (!self.lack_told.swap(true, Ordering::Relaxed))
+            .then(|| format!("There is no sandbox here ({cause}), so commands need approval and run unconfined."))
+    }
+
+    /// Blocks.
+    pub fn enter(&self, confinement: Confinement) -> io::Result<Entry> {
+        let state = &mut *self.state();
+        let temp = match state.temp.take() {
+            Some(temp) if temp.path().is_dir() => temp,
+            _ => TempFolder::new().map_err(|error| io::Error::other(format!("no temp folder can be made: {error}")))?,
+        };
+        let temp = state.temp.insert(temp).path().to_owned();
+        if !state.made.contains_key(&confinement) {
+            self.create_mount_points(confinement);
+        }
+        let wanted = self.wanted(confinement, &temp);
+        // Replacing a file from outside, as `git config` does, takes its mount away.
+        let identities: Vec<_> =
+            [&wanted.writable, &wanted.protected, &wanted.hidden].into_iter().flatten().map(Identity::of).collect();
+        let launcher = match state.made.get(&confinement) {
+            Some((known, launcher)) if *known == identities && launcher.is_alive() => launcher.clone(),
+            _ => Arc::new(Launcher::confined(&settle(&wanted), &mut state.namespaces)?),
+        };
+        state.made.insert(confinement, (identities, launcher.clone()));
+
+        let mut unguarded = wanted.protected;
+        unguarded.retain(|path| path.symlink_metadata().is_err());
+        Ok(Entry { launcher, temp, network: self.settings.network, unguarded })
+    }
+
+    /// Whether a command's output names a path that the sandbox hides.
+    pub fn hides_path_in(&self, output: &str) -> bool {
+        self.places.secrets().iter().filter_map(|secret| secret.to_str()).any(|secret| output.contains(secret))
+    }
+
+    pub(super) fn close(&self) {
+        *self.state() = State::default();
+    }
+
+    /// Only what exists can be mounted. Whatever can't be made here, no command can make either.
+    fn create_mount_points(&self, confinement: Confinement) {
+        crate::disk::create_private_dir(&self.places.paths.data).ok();
+        if confinement == Confinement::Workspace {
+            self.places.create_caches();
+            if let Some(repository) = Repository::of(&self.places.paths.workspace) {
+                fs::create_dir(repository.folder.join("hooks")).ok();
+            }
+        }
+    }
+
+    /// The policy with its paths as they are named, whether they exist or not.
+    fn wanted(&self, confinement: Confinement, temp: &Path) -> Policy {
+        let places = &self.places;
+        let mut policy = Policy {
+            writable: vec![temp.to_owned()],
+            protected: Vec::new(),
+            hidden: places.secrets().to_vec(),
+            network: self.settings.network,
+        };
+        if confinement == Confinement::Workspace {
+            policy.writable.push(places.paths.workspace.clone());
+            policy.writable.extend(Repository::of(&places.paths.workspace).map(|repository| repository.folder));
+            policy.writable.extend(places.caches());
+            policy.writable.extend(self.settings.writable.iter().map(|path| places.expand(path)));
+            policy.protected = places.protected();
+        }
+        policy
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Resolves the paths, and leaves out those that don't exist or need no mount.
+fn settle(wanted: &Policy) -> Policy {
+    let existing = |paths: &[PathBuf]| paths.iter().filter_map(|path| path.canonicalize().ok()).collect::<Vec<_>>();
+    let mut named: Vec<PathBuf> = wanted.writable.iter().map(|path| path.components().collect()).collect();
+    let tops = existing(&named);
+    // A command could have put a symlink that lies in a writable folder there itself, to widen the next sandbox.
+    let is_planted = |step: &Path| {
+        let folder = step.parent().and_then(|folder| folder.canonicalize().ok());
+        step.is_symlink() && folder.is_some_and(|folder| tops.iter().any(|top| folder.starts_with(top)))
+    };
+    named.retain(|path| !path.ancestors().any(is_planted));
+    let mut writable = existing(&named);
+    writable.sort();
+    writable.dedup_by(|inner, outer| inner.starts_with(outer));
+
+    let mut protected = existing(&wanted.protected);
+    protected.retain(|path| writable.iter().any(|top| path.starts_with(top)));
+    protected.sort();
+    protected.dedup();
+    Policy { writable, protected, hidden: existing(&wanted.hidden), network: wanted.network }
+}
