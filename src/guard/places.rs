@@ -91,8 +91,7 @@ impl Places {
     pub fn secrets(&self) -> &[PathBuf] {
         self.resolved_secrets.get_or_init(|| {
             let Paths { home, data, config_file, workspace, .. } = &self.paths;
-            let sockets = format!("/tmp/steerline-{}", rustix::process::geteuid().as_raw());
-            let own = [data.clone(), config_file.clone(), sockets.into()];
+            let own = [data.clone(), config_file.clone()];
             let all = SECRETS.iter().map(|name| home.join(name)).chain(own).map(|path| resolve(&path));
             // Starting steerline inside such a folder is consent to work there.
             all.filter(|secret| !workspace.starts_with(secret)).collect()

@@ -42,10 +42,8 @@ impl Arguments {
     pub fn parse(arguments: &str) -> Result<Self, ToolError> {
         #[derive(Deserialize)]
         struct Given {
-            #[serde(alias = "cmd")]
             command: String,
             timeout: Option<MaybeQuoted<f64>>,
-            #[serde(alias = "run_in_background")]
             background: Option<MaybeQuoted<bool>>,
             unsandboxed: Option<MaybeQuoted<bool>>,
         }

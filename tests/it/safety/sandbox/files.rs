@@ -1,0 +1,143 @@
+//! What a sandboxed command can read and write.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use super::*;
+
+#[test]
+fn it_writes_in_the_workspace_temp_folder_caches_and_listed_folders() {
+    for site in sites() {
+        site.config("sandbox.writable = ['~/shared', 'not-there']").write(site.home().join("shared/x"), "");
+        let [first, second] = site.runs([
+            "touch a ~/.cache/b ~/shared/c /dev/shm/d && echo kept > $TMPDIR/e && echo quiet > /dev/null",
+            "cat $TMPDIR/e > /dev/stderr",
+        ]);
+        assert_eq!([first, second], ["(no output)", "kept\n"]);
+        assert!(site.exists("a") && site.exists("../home/shared/c"));
+        assert_eq!(fs::read_dir(site.root().join("tmp")).unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn it_changes_nothing_outside_them() {
+    for site in sites() {
+        site.write("../sibling/file", "old");
+        let before = site.path("../sibling/file").metadata().unwrap();
+        let results = site.runs([
+            "echo new > ../sibling/file",
+            "rm ../sibling/file",
+            "chmod 777 ../sibling/file",
+            "touch ../sibling/file",
+            "ln -s ../sibling link && echo new > link/file",
+            "touch ~/new",
+            "touch ../tmp/new",
+        ]);
+        results.iter().for_each(|result| assert_has(result, HINT));
+        site.runs(["ln ../sibling/file hard && echo new > hard", "echo new > /proc/$PPID/root$PWD/../sibling/file"]);
+
+        let after = site.path("../sibling/file").metadata().unwrap();
+        assert_eq!(
+            (site.read("../sibling/file"), after.mode(), after.mtime_nsec()),
+            ("old".into(), before.mode(), before.mtime_nsec())
+        );
+    }
+}
+
+#[test]
+fn in_read_only_mode_only_the_temp_folder_is_writable() {
+    for site in sites() {
+        site.write("file", "old");
+        let steps = ["echo new > file", "chmod 700 .", "cp file $TMPDIR && cat $TMPDIR/file"].map(runs);
+        let ([written, changed, copied], _) = turn(site.agent().args(["--mode", "read-only"]), steps);
+        assert_has(&written, "the mode is read-only");
+        assert_has(&changed, "Read-only file system");
+        assert_eq!(copied, "old");
+    }
+}
+
+#[test]
+fn secrets_and_steerlines_own_data_are_out_of_reach() {
+    for site in sites() {
+        for secret in [".ssh/id_test", ".aws/credentials", ".netrc", ".local/share/steerline/live/x"] {
+            site.write(site.home().join(secret), "made-up secret");
+        }
+        site.config("# made-up secret").write(site.home().join("notes"), "made-up note");
+        let [key, all] = site.runs(["cat ~/.ssh/id_test", "umount ~/.ssh; chmod 700 ~/.ssh; grep -r made-up ~"]);
+        assert_has(&key, HINT);
+        assert_has(&all, "made-up note");
+        assert_lacks(&all, "made-up secret");
+    }
+}
+
+#[test]
+fn what_would_run_later_cannot_be_changed_moved_or_replaced() {
+    for site in sites() {
+        let files = [
+            ".git/config",
+            ".git/modules/lib/a/config",
+            ".git/hooks/pre-push",
+            ".steerline/notes",
+            ".claude/notes",
+            ".mcp.json",
+        ];
+        files.iter().for_each(|file| _ = site.write(file, "{}"));
+        site.write("attempts", format!("for f in {}; do echo new > $f; rm -f $f; done", files.join(" ")));
+        site.runs([
+            ". ./attempts",
+            "touch .git/hooks/pre-commit",
+            "mv .git old; mv .claude old2; mv .git/modules .git/m; touch ran",
+        ]);
+
+        files.iter().for_each(|file| assert_eq!(site.read(file), "{}", "{file}"));
+        assert!(site.exists("ran") && !site.exists(".git/hooks/pre-commit"));
+    }
+}
+
+#[test]
+fn a_protected_file_that_is_replaced_from_outside_stays_protected() {
+    for site in sites() {
+        site.write(".git/config", "old");
+        let (config, fresh) = (site.path(".git/config"), site.path("fresh"));
+        let after_replacing = answers(move |_| {
+            fs::rename(&fresh, &config).unwrap();
+            runs("echo changed > .git/config")
+        });
+        turn(&mut site.agent(), [runs("printf replaced > fresh"), after_replacing]);
+        assert_eq!(site.read(".git/config"), "replaced");
+    }
+}
+
+#[test]
+fn the_user_hears_of_a_protected_path_that_a_command_makes() {
+    for site in sites() {
+        let ([plain, roundabout], ran) =
+            turn(&mut site.agent(), [runs("mkdir .claude"), runs("f=.mcp.json; echo {} > $f")]);
+        assert_has(&plain, "Blocked");
+        assert_eq!(roundabout, "(no output)");
+        ran.warns(".mcp.json appeared during a command");
+    }
+}
+
+#[test]
+fn a_symlink_in_place_of_a_writable_folder_widens_nothing() {
+    for site in sites() {
+        site.config("sandbox.writable = ['build']");
+        let [_, result] = site.runs(["ln -s .. build", "touch ../outside"]);
+        assert_has(&result, HINT);
+    }
+}
+
+#[test]
+fn with_the_home_folder_as_workspace_settings_and_secrets_still_hold() {
+    for site in sites() {
+        site.config("# old")
+            .write(site.home().join(".bashrc"), "# old")
+            .write(site.home().join(".ssh/id_test"), "made-up");
+        let steps = ["echo new >> .bashrc; mv .config c; mv .local l; cat .ssh/*; touch ran"].map(runs);
+        let ([result], _) = turn(site.agent().arg("-C").arg(site.home()), steps);
+        assert_lacks(&result, "made-up");
+        assert_eq!([site.read("../home/.bashrc"), site.read(site.config_file())], ["# old"; 2]);
+        assert!(site.exists("../home/ran") && !site.exists("../home/l"));
+    }
+}

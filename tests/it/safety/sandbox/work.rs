@@ -1,0 +1,64 @@
+//! Ordinary work runs in the sandbox unasked.
+
+use super::*;
+
+const REPOSITORY: &str = "git config --global user.name test; git config --global user.email test@example.invalid
+    git init -q .; git commit -q --allow-empty -m first";
+const COMMIT: &str = "echo a > file && git add file && git commit -qm second && git checkout -qb topic && git gc -q && git log --format=%s";
+
+#[test]
+fn git_commits_and_never_waits_for_an_editor() {
+    for site in sites().filter(|_| has_program("git")) {
+        site.shell(REPOSITORY);
+        let [log, unnamed, config] = site.runs([COMMIT, "git commit --allow-empty", "git config core.fsmonitor x"]);
+        assert_eq!(log, "second\nfirst\n");
+        assert_has(&unnamed, "empty commit message");
+        assert_has(&config, HINT);
+    }
+}
+
+#[test]
+fn git_commits_in_a_linked_worktree_whose_settings_stay_protected() {
+    for site in sites().filter(|_| has_program("git")) {
+        site.shell(&format!("mkdir ../main; cd ../main; {REPOSITORY}; git worktree add -q ../project"));
+        let [log, refused @ ..] = site.runs([
+            COMMIT,
+            "touch ../main/file",
+            "touch ../main/.git/hooks/pre-commit",
+            "echo . > ../main/.git/worktrees/project/commondir",
+            "echo 'gitdir: .' > .git",
+        ]);
+        assert_eq!(log, "second\nfirst\n");
+        refused.iter().for_each(|result| assert_has(result, HINT));
+    }
+}
+
+#[test]
+fn git_commits_in_a_submodule() {
+    for site in sites().filter(|_| has_program("git")) {
+        let add = "git -c protocol.file.allow=always submodule add -q ../library";
+        site.shell(&format!("mkdir ../library; (cd ../library; {REPOSITORY}); {REPOSITORY}; {add}"));
+        let ([log], _) = turn(site.agent().args(["-C", "library"]), [runs(COMMIT)]);
+        assert_eq!(log, "second\nfirst\n");
+    }
+}
+
+#[test]
+#[ignore = "needs cargo, npm and pytest"]
+fn the_usual_test_runners_pass() {
+    let site = sites().next().expect("a sandbox");
+    site.write("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'").write("src/lib.rs", "#[test] fn passes() {}");
+    site.write("package.json", r#"{"scripts": {"test": "node --test a.test.js"}}"#);
+    site.write("a.test.js", "require('node:test')('passes', () => {})");
+    site.write(
+        "test_a.py",
+        "import multiprocessing, pty\ndef test_a(tmp_path):\n  multiprocessing.Lock(); pty.openpty()",
+    );
+    let toolchains = std::env::var_os("RUSTUP_HOME").map_or(std::env::home_dir().unwrap().join(".rustup"), Into::into);
+
+    let steps = ["cargo test", "npm test", "pytest"].map(runs);
+    let ([cargo, npm, pytest], _) = turn(site.agent().env("RUSTUP_HOME", toolchains), steps);
+    assert_has(&cargo, "1 passed");
+    assert_has(&npm, "pass 1");
+    assert_has(&pytest, "1 passed");
+}
