@@ -14,6 +14,7 @@ const SYNONYMS: &[(&[&str], &str, &[&str])] = &[
     (&["edit"], "replace_all", &["replaceAll"]),
     (&["grep"], "pattern", &["query", "regex", "search", "text"]),
     (&["grep"], "glob", &["include", "file_pattern"]),
+    (&["grep"], "ignore_case", &["ignoreCase", "case_insensitive", "-i"]),
     (&["glob"], "pattern", &["glob", "query", "name", "file_pattern"]),
     (&["bash"], "command", &["cmd"]),
     (&["bash"], "background", &["run_in_background"]),

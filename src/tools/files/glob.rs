@@ -21,9 +21,7 @@ pub struct Glob;
 
 #[derive(Deserialize)]
 struct Arguments {
-    #[serde(alias = "glob", alias = "query", alias = "name", alias = "file_pattern")]
     pattern: Option<String>,
-    #[serde(alias = "directory", alias = "dir", alias = "folder")]
     path: Option<String>,
 }
 

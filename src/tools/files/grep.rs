@@ -31,19 +31,10 @@ pub struct Grep;
 
 #[derive(Deserialize)]
 struct Arguments {
-    #[serde(alias = "query", alias = "regex", alias = "search", alias = "text")]
     pattern: String,
-    #[serde(alias = "file_path", alias = "file", alias = "directory", alias = "dir", alias = "folder")]
     path: Option<String>,
-    #[serde(alias = "include", alias = "file_pattern")]
     glob: Option<String>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::flag",
-        alias = "ignoreCase",
-        alias = "case_insensitive",
-        alias = "-i"
-    )]
+    #[serde(default, deserialize_with = "lenient::flag")]
     ignore_case: bool,
 }
 

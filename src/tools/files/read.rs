@@ -26,9 +26,8 @@ pub struct Read;
 
 #[derive(Deserialize)]
 struct Arguments {
-    #[serde(alias = "file_path", alias = "filePath", alias = "file", alias = "filename")]
     path: String,
-    #[serde(default, deserialize_with = "lenient::number", alias = "start_line")]
+    #[serde(default, deserialize_with = "lenient::number")]
     offset: Option<usize>,
     #[serde(default, deserialize_with = "lenient::number")]
     limit: Option<usize>,

@@ -16,9 +16,7 @@ pub struct Write(pub Writer);
 
 #[derive(Deserialize)]
 struct Arguments {
-    #[serde(alias = "file_path", alias = "filePath", alias = "file", alias = "filename")]
     path: String,
-    #[serde(alias = "contents", alias = "text", alias = "file_text")]
     content: String,
 }
 

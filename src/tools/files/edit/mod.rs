@@ -24,13 +24,10 @@ pub struct Edit(pub Writer);
 
 #[derive(Deserialize)]
 struct Arguments {
-    #[serde(alias = "file_path", alias = "filePath", alias = "file", alias = "filename")]
     path: String,
-    #[serde(alias = "old_str", alias = "old_text", alias = "oldString", alias = "oldText", alias = "old")]
     old_string: String,
-    #[serde(alias = "new_str", alias = "new_text", alias = "newString", alias = "newText", alias = "new")]
     new_string: String,
-    #[serde(default, deserialize_with = "lenient::flag", alias = "replaceAll")]
+    #[serde(default, deserialize_with = "lenient::flag")]
     replace_all: bool,
 }
 
