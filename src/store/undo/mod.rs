@@ -28,7 +28,7 @@ use self::capture::Camera;
 use self::describe::Tense;
 use self::journal::{Journal, Step};
 use self::objects::Objects;
-use self::recorder::Recorder;
+use self::recorder::{Recorder, Run, Runs};
 use self::step::Change;
 use crate::config::Paths;
 use crate::protocol::SessionId;
@@ -39,6 +39,7 @@ pub struct Undo {
     paths: Arc<Paths>,
     hides: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     recorder: Arc<Mutex<Recorder>>,
+    run: Run,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +82,12 @@ impl Undo {
     pub fn new(paths: Arc<Paths>, session: &SessionId, hides: Arc<dyn Fn(&Path) -> bool + Send + Sync>) -> Self {
         let root = paths.data.join("undo");
         let recorder = Recorder::new(paths.clone(), Journal::new(&root, session, &paths.workspace));
-        Self { root, paths, hides, recorder: Arc::new(Mutex::new(recorder)) }
+        Self { root, paths, hides, recorder: Arc::new(Mutex::new(recorder)), run: Run::default() }
+    }
+
+    /// A handle for one run, so that recording goes on for it when another run ends first.
+    pub fn for_run(&self) -> Self {
+        Self { run: Run::default(), ..self.clone() }
     }
 
     /// Call before `file` is written or, with `None`, before a command runs. Returns warnings for the user.
@@ -93,6 +99,7 @@ impl Undo {
         }) else {
             return Vec::new();
         };
+        recorder.runs.join(&self.run);
         if (file.is_some() || !recorder.is_ready_for_commands())
             && let Err(error) = self.with_camera(cancel, |camera| recorder.record(file, camera, cancel))
             && !cancel.is_cancelled()
@@ -105,6 +112,7 @@ impl Undo {
     /// Closes the open step, if there is one. Returns warnings for the user.
     pub fn end_turn(&self) -> Vec<String> {
         let mut recorder = self.recorder();
+        recorder.runs.leave(&self.run);
         if recorder.is_open() {
             let closed = self.with_camera(&CancellationToken::new(), |camera| recorder.close(camera));
             // Pruning may be just what a full disk needs, so it runs either way.
@@ -130,6 +138,7 @@ impl Undo {
         })
     }
 
+    /// For when no run is at work.
     pub fn plan(&self, direction: Direction) -> Result<Plan, UndoError> {
         let (nothing, lead) = match direction {
             Direction::Undo => (UndoError::NothingToUndo, "Undoing the last turn's changes will:"),
@@ -137,6 +146,7 @@ impl Undo {
         };
         let mut recorder = self.recorder();
         self.with_camera(&CancellationToken::new(), |camera| {
+            recorder.runs = Runs::default();
             recorder.recover(camera)?;
             recorder.close(camera)?;
             let step = recorder.journal.next(direction).ok_or(nothing)?;

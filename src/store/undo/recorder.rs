@@ -20,6 +20,7 @@ const MAX_NAMED: usize = 5;
 
 pub struct Recorder {
     pub journal: Journal,
+    pub runs: Runs,
     paths: Arc<Paths>,
     ignores: Compiler,
     open: Option<OpenStep>,
@@ -38,10 +39,29 @@ enum Coverage {
     FileToolsOnly,
 }
 
+/// The identity of a turn or a task.
+#[derive(Clone, Default)]
+pub struct Run(Arc<()>);
+
+/// The runs that have changed something and not yet ended.
+#[derive(Default)]
+pub struct Runs(Vec<Run>);
+
+impl Runs {
+    pub fn join(&mut self, run: &Run) {
+        self.leave(run);
+        self.0.push(run.clone());
+    }
+
+    pub fn leave(&mut self, run: &Run) {
+        self.0.retain(|other| !Arc::ptr_eq(&other.0, &run.0));
+    }
+}
+
 impl Recorder {
     pub fn new(paths: Arc<Paths>, journal: Journal) -> Self {
-        let (ignores, warnings, said) = Default::default();
-        Self { journal, paths, ignores, open: None, coverage: Coverage::Everything, warnings, said }
+        let (runs, ignores, warnings, said) = Default::default();
+        Self { journal, runs, paths, ignores, open: None, coverage: Coverage::Everything, warnings, said }
     }
 
     pub fn is_open(&self) -> bool {
@@ -90,8 +110,7 @@ impl Recorder {
     /// Closes a step that a killed process left open.
     pub fn recover(&mut self, camera: &Camera) -> io::Result<()> {
         if self.open.is_none() {
-            self.open = self.journal.left_open();
-            self.close(camera)?;
+            self.journal.left_open().map(|step| self.finish(&step, camera)).transpose()?;
         }
         Ok(())
     }
@@ -102,19 +121,33 @@ impl Recorder {
         step.changes(self.rescan(step, camera).and_then(Result::ok).as_ref(), camera)
     }
 
+    /// While other runs are at work, the next step starts where this one ends: they may be in mid-change.
     pub fn close(&mut self, camera: &Camera) -> io::Result<()> {
         let Some(step) = self.open.take() else { return Ok(()) };
         if self.coverage == Coverage::FileToolsThisTurn {
             self.coverage = Coverage::Everything;
         }
-        let now = self.rescan(&step, camera).transpose().unwrap_or_else(|error| {
+        let snapshot = self.finish(&step, camera)?;
+        if self.runs.0.is_empty() {
+            return Ok(());
+        }
+        let next = self.open.insert(OpenStep { snapshot, ..OpenStep::default() });
+        next.snapshot.iter().try_for_each(|snapshot| self.journal.save_open_snapshot(snapshot))?;
+        step.files.0.keys().try_for_each(|file| next.track(file.as_ref(), camera).map(drop))?;
+        self.journal.save_open_files(&next.files)
+    }
+
+    /// Returns the snapshot that the step ended on.
+    fn finish(&mut self, step: &OpenStep, camera: &Camera) -> io::Result<Option<Tree>> {
+        let now = self.rescan(step, camera).transpose().unwrap_or_else(|error| {
             self.warn(format!(
                 "/undo won't remove the files that this turn's commands created in this folder: {error}."
             ));
             None
         });
         self.journal.close(&step.changes(now.as_ref(), camera)?, step.cut_off, camera.objects)?;
-        now.map_or(Ok(()), |now| self.journal.save_latest_snapshot(&now))
+        now.iter().try_for_each(|now| self.journal.save_latest_snapshot(now))?;
+        Ok(now)
     }
 
     fn rescan(&self, step: &OpenStep, camera: &Camera) -> Option<Result<Tree, ScanError>> {

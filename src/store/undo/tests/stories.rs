@@ -146,6 +146,18 @@ fn pruning_forgets_the_oldest_turns_but_waits_for_other_processes() {
 }
 
 #[test]
+fn a_command_still_running_when_another_run_ends_is_recorded_to_its_end() {
+    let project = Project::new(&[("a", "1"), ("b", "1")]);
+    let task = project.undo.for_run();
+    task.will_change(None, &CancellationToken::new());
+    project.turn("echo 2 >a");
+    project.write("b", "2");
+    task.end_turn();
+    assert!(project.go(Direction::Undo).ends_with("changes:\n  restored b"));
+    assert!(project.go(Direction::Undo).ends_with("changes:\n  restored a"));
+}
+
+#[test]
 fn a_new_change_ends_the_chance_to_redo() {
     let project = Project::new(&[]);
     project.turn("touch a");
@@ -154,37 +166,4 @@ fn a_new_change_ends_the_chance_to_redo() {
     assert!(project.undo.plan(Direction::Redo).is_ok());
     project.turn("touch b");
     assert!(matches!(project.undo.plan(Direction::Redo), Err(UndoError::NothingToRedo)));
-}
-
-/// `cargo test --release snapshot_speed -- --ignored --nocapture`
-#[test]
-#[ignore = "a benchmark"]
-fn snapshot_speed() {
-    use std::time::Instant;
-    for files in [20, 50_000] {
-        let project = Project::new(&[(".gitignore", "target/\n*.log\n")]);
-        (0..files).for_each(|n| project.write(&format!("{}/{}/{n}.txt", n / 2500, n / 25), &format!("file {n}\n")));
-        let git = |arguments: &str| {
-            let mut git = std::process::Command::new("git");
-            git.args("-c gc.auto=0 -c maintenance.auto=false -c user.name=a -c user.email=a@b".split(' '));
-            assert!(git.args(arguments.split(' ')).current_dir(&project.paths.cwd).output().unwrap().status.success());
-        };
-        ["init", "add .", "commit -qm first"].into_iter().for_each(git);
-        let time = |work: &dyn Fn()| {
-            let start = Instant::now();
-            work();
-            start.elapsed()
-        };
-        let snapshot = || assert_eq!(project.undo.will_change(None, &CancellationToken::new()), [""; 0]);
-        let close = || assert_eq!(project.undo.end_turn(), [""; 0]);
-        let (first, _) = (time(&snapshot), close());
-        let rounds: Vec<_> = (0..11).map(|_| [time(&snapshot), time(&close), time(&|| git("status"))]).collect();
-        let [later, closing, status] = [0, 1, 2].map(|column| {
-            let mut times: Vec<_> = rounds.iter().map(|round| round[column]).collect();
-            *times.select_nth_unstable(rounds.len() / 2).1
-        });
-        println!(
-            "{files} files: first snapshot {first:.1?}, later {later:.1?}, end of turn {closing:.1?}, git status {status:.1?}"
-        );
-    }
 }
