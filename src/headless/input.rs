@@ -60,20 +60,26 @@ impl Source {
     }
 }
 
-fn read_message(text: String, stdin: Stdin, give: impl Fn(Item) -> bool) -> Result<(), InputError> {
+/// All of stdin, as text. Blocks until it ends.
+pub fn read_piped() -> Result<String, InputError> {
     let mut bytes = Vec::new();
-    match stdin {
-        Stdin::Ignored => {}
+    PatientStdin.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)?;
+    let decoded = text_of(&bytes)?;
+    // UTF-8 keeps its carriage returns, which may be the very thing that a piped diff is about.
+    Ok(String::from_utf8(bytes).map_or(decoded, |text| text.trim_start_matches('\u{feff}').to_owned()))
+}
+
+fn read_message(text: String, stdin: Stdin, give: impl Fn(Item) -> bool) -> Result<(), InputError> {
+    let piped = match stdin {
+        Stdin::Ignored => String::new(),
         Stdin::IfReady if stays_silent() => {
             let warning =
                 format!("stdin gave nothing in {SILENCE_SECS} s, so it is left out. Use --stdin to wait for it.");
             give(Item::Warning(warning));
+            String::new()
         }
-        Stdin::IfReady | Stdin::Awaited => drop(PatientStdin.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)?),
-    }
-    let decoded = text_of(&bytes)?;
-    // UTF-8 keeps its carriage returns, which may be the very thing that a piped diff is about.
-    let piped = String::from_utf8(bytes).map_or(decoded, |text| text.trim_start_matches('\u{feff}').to_owned());
+        Stdin::IfReady | Stdin::Awaited => read_piped()?,
+    };
     let piped = Some(piped).filter(|piped| !piped.trim().is_empty());
     if text.trim().is_empty() && piped.is_none() {
         return Err(InputError::Empty);

@@ -9,6 +9,8 @@ mod view;
 
 use std::time::Duration;
 
+pub use input::read_piped;
+
 use crate::protocol::{Event, FrontPort, Origin, Outcome, exit};
 use input::Source;
 use printer::Printer;
