@@ -1,14 +1,185 @@
-//! `steerline doctor`.
+//! `steerline doctor`: tries each part of the set-up for real, and says how to mend what fails.
 
+use std::fmt::Display;
+use std::io::Write;
 use std::sync::Arc;
 
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
 use super::project::Project;
+use super::{first_run, on_runtime};
 use crate::cli::Cli;
-use crate::config::Paths;
+use crate::config::{Config, Paths};
+use crate::conversation::{Change, Conversation, Epoch, Json, ToolSpec, UserKind, UserMessage};
+use crate::guard;
+use crate::model::local::{Audience, Server};
+use crate::model::{Catalog, Listener, Model, Progress, Request};
+use crate::process::Supervisor;
 use crate::protocol::exit;
+use crate::text::one_line;
+use crate::transcript::safe;
+
+/// A smaller window is spent after a few files.
+const WORKABLE_WINDOW: u64 = 16_384;
 
 pub fn run(cli: &Cli, paths: Arc<Paths>) -> anyhow::Result<u8> {
-    Project::load(cli, &paths)?;
-    println!("The config loads.");
-    Ok(exit::DONE)
+    let mut report = Report::default();
+    let project = match Project::load(cli, &paths) {
+        Ok(project) => project,
+        Err(error) => {
+            report.fail("config", error);
+            return Ok(exit::USAGE);
+        }
+    };
+    let file = paths.config_file.display();
+    report.pass("config", if paths.config_file.exists() { file.to_string() } else { format!("none at {file}") });
+    for warning in &project.warnings {
+        report.warn("config", warning);
+    }
+    match guard::sandbox_report(&paths, &project.config) {
+        Ok(enforced) => report.pass("sandbox", enforced),
+        Err(why) => report.warn("sandbox", why),
+    }
+    on_runtime(async {
+        if let Some((model, server)) = find_model(cli, &project.config, &paths, &mut report).await {
+            examine(&model, &mut report).await;
+            if let Some(server) = server {
+                server.stop().await;
+            }
+        }
+    })?;
+    Ok(if report.has_failed { exit::FAILED } else { exit::DONE })
+}
+
+/// The model that a conversation would start with. It asks nothing and downloads nothing.
+async fn find_model(cli: &Cli, config: &Config, paths: &Paths, report: &mut Report) -> Option<(Model, Option<Server>)> {
+    let mut catalog = first_run::catalog(cli, config);
+    let (name, server) = match &config.model {
+        _ if first_run::wants_local(cli, config) => {
+            let server = start_local(&catalog, config, paths, report).await?;
+            catalog.add_local(&server);
+            (server.model_name(), Some(server))
+        }
+        Some(name) => (name.clone(), None),
+        None => {
+            let first = report.check("model", catalog.discover().await)?.into_iter().next();
+            (report.check("model", first.ok_or_else(|| first_run::ways_to_go_on(cli, paths)))?.name, None)
+        }
+    };
+    let model = report.check("model", catalog.resolve(&name))?;
+    report.pass("model", name);
+    Some((model, server))
+}
+
+async fn start_local(catalog: &Catalog, config: &Config, paths: &Paths, report: &mut Report) -> Option<Server> {
+    let plan = report.check("model", first_run::plan(config, paths).await)?;
+    if let Some(needs) = plan.downloads() {
+        report.fail("model", format!("Not downloaded yet: {needs}.\nRun `steerline --local`."));
+        return None;
+    }
+    let started = plan.start(&Supervisor::new(catalog.key_variables()), report, &CancellationToken::new()).await;
+    report.check("server", started)
+}
+
+async fn examine(model: &Model, report: &mut Report) -> Option<()> {
+    report.check("server", model.reach().await)?;
+    report.pass("server", format!("{} answers", model.address()));
+
+    let request = Request { conversation: &trial(), allow_tools: true, cache_key: "doctor" };
+    let answer = model.ask(request, report).await;
+    let reply = report.check("request", answer)?.reply;
+    report
+        .pass("key", model.key_variable().map_or("none needed from you".into(), |name| format!("{name} is accepted")));
+    match reply.calls().next() {
+        Some(call) => report.pass("tools", format!("called {} {}", call.name, one_line(&call.arguments, 80))),
+        None => report.fail(
+            "tools",
+            format!(
+                "Asked to read a file, the model called no tool. It said: {:?}\nPick a model trained for tools. \
+                 llama.cpp needs --jinja; vLLM needs --enable-auto-tool-choice and --tool-call-parser.",
+                one_line(&reply.text(), 80)
+            ),
+        ),
+    }
+
+    match model.known_window().await {
+        Some(tokens) if tokens >= WORKABLE_WINDOW => report.pass("window", format!("{tokens} tokens")),
+        Some(tokens) => report.warn(
+            "window",
+            format!(
+                "{tokens} tokens is little for agent work.\nRaise it to 32768 or more: OLLAMA_CONTEXT_LENGTH for Ollama, \
+                 --ctx-size for llama.cpp, --max-model-len for vLLM, and `context_window` if the config sets it."
+            ),
+        ),
+        None => report.warn(
+            "window",
+            format!(
+                "The server doesn't say, so {} tokens is assumed.\nSet `context_window` in the provider's table.",
+                model.window().await
+            ),
+        ),
+    }
+    Some(())
+}
+
+/// The smallest request that needs a tool. The call is never run.
+fn trial() -> Conversation {
+    let schema = r#"{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}"#;
+    let read = ToolSpec { name: "read".into(), description: "Read a file.".into(), parameters: Json(schema.into()) };
+    let system = "You are a coding agent. Use your tools.".into();
+    let mut conversation = Conversation::default();
+    conversation.apply(Change::Epoch(Epoch { system, tools: vec![read], ..Epoch::default() }));
+    conversation.apply(Change::User(UserMessage::new(UserKind::Prompt, "Read notes.txt")));
+    conversation
+}
+
+/// Prints each finding as it is made.
+#[derive(Default)]
+struct Report {
+    has_failed: bool,
+}
+
+impl Report {
+    fn pass(&self, part: &str, finding: impl Display) {
+        print("ok", part, finding);
+    }
+
+    fn warn(&self, part: &str, finding: impl Display) {
+        print("warn", part, finding);
+    }
+
+    fn fail(&mut self, part: &str, finding: impl Display) {
+        self.has_failed = true;
+        print("FAIL", part, finding);
+    }
+
+    fn check<T>(&mut self, part: &str, outcome: Result<T, impl Display>) -> Option<T> {
+        outcome.map_err(|error| self.fail(part, error)).ok()
+    }
+}
+
+fn print(verdict: &str, part: &str, finding: impl Display) {
+    let lead = format!("{verdict:<4}  {part:<7}  ");
+    let finding = safe(&finding.to_string()).replace('\n', &format!("\n{:1$}", "", lead.len()));
+    // A reader that has left is no reason to panic.
+    let _ = writeln!(std::io::stdout(), "{lead}{finding}");
+}
+
+#[async_trait]
+impl Listener for Report {
+    async fn hear(&mut self, progress: Progress) {
+        if let Progress::Retrying { reason: text, .. } | Progress::Warning(text) = progress {
+            self.warn("request", text);
+        }
+    }
+}
+
+#[async_trait]
+impl Audience for Report {
+    async fn tell(&mut self, text: String) {
+        print("", "server", text);
+    }
+
+    async fn progress(&mut self, _label: &str, _done: u64, _total: u64) {}
 }

@@ -1,12 +1,23 @@
-//! Decides which model a conversation starts with.
+//! Decides which model a conversation starts with: the one that is set, else one at hand, else a local one.
 
+use std::pin::pin;
 use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use super::dialog::{Dialog, Halt};
 use crate::cli::Cli;
-use crate::config::{Config, Paths};
-use crate::model::{Catalog, Direct, Model};
+use crate::config::{self, Config, Paths};
+use crate::disk::blocking;
+pub use crate::model::local::Server as LocalServer;
+use crate::model::local::{self, Audience, LocalError, Plan};
+use crate::model::{Catalog, Direct, Found, Model};
 use crate::process::Supervisor;
+use crate::protocol::{Activity, Event, Status};
+
+const MOST_OFFERED: usize = 30;
 
 pub struct Chosen {
     pub catalog: Catalog,
@@ -14,26 +25,149 @@ pub struct Chosen {
     pub local: Option<LocalServer>,
 }
 
-pub enum LocalServer {}
-
-impl LocalServer {
-    pub async fn stop(self) {}
-}
-
 pub async fn choose(
     cli: &Cli,
     config: &Config,
     paths: &Arc<Paths>,
-    _: &Supervisor,
-    _: &mut Dialog,
+    supervisor: &Supervisor,
+    dialog: &mut Dialog,
 ) -> Result<Chosen, Halt> {
-    let direct = cli.base_url.clone().map(|base_url| Direct { base_url, api: cli.api.unwrap_or_default() });
-    let catalog = Catalog::new(config, direct);
-    let Some(name) = &config.model else {
-        return Err(Halt::Error(format!(
-            "No model is set. Give --model PROVIDER/MODEL, or --base-url URL with --model NAME, or set `model` in {}.",
-            paths.config_file.display()
-        )));
+    let mut catalog = catalog(cli, config);
+    let name = match &config.model {
+        _ if wants_local(cli, config) => None,
+        Some(name) => Some(name.clone()),
+        None => find(cli, &catalog, config, paths, dialog).await?,
     };
-    Ok(Chosen { model: catalog.resolve(name)?, catalog, local: None })
+    if let Some(name) = name {
+        return Ok(Chosen { model: catalog.resolve(&name)?, catalog, local: None });
+    }
+    let server = start_local(plan(config, paths).await?, supervisor, dialog).await?;
+    catalog.add_local(&server);
+    Ok(Chosen { model: catalog.resolve(&server.model_name())?, catalog, local: Some(server) })
+}
+
+pub fn catalog(cli: &Cli, config: &Config) -> Catalog {
+    Catalog::new(config, cli.base_url.clone().map(|base_url| Direct { base_url, api: cli.api.unwrap_or_default() }))
+}
+
+/// `local` names the managed server, unless the user has a provider of that name.
+pub fn wants_local(cli: &Cli, config: &Config) -> bool {
+    let provider = config.model.as_deref().and_then(|name| name.trim().split('/').next());
+    let is_taken = cli.base_url.is_some() || config.providers.contains_key(local::PROVIDER);
+    cli.local || (provider == Some(local::PROVIDER) && !is_taken)
+}
+
+pub async fn plan(config: &Config, paths: &Paths) -> Result<Plan, LocalError> {
+    let (settings, paths) = (config.local.clone(), paths.clone());
+    blocking(move || Plan::new(&settings, &paths)).await
+}
+
+pub fn ways_to_go_on(cli: &Cli, paths: &Paths) -> String {
+    if cli.base_url.is_some() {
+        return "No model is set, and --base-url leads to no list of models. Check it, or add --model NAME.".into();
+    }
+    format!(
+        "No model is set, and none was found. Do one of these:
+  set a key, such as ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY
+  start Ollama, llama.cpp or vLLM, with a model, on its usual port
+  give --base-url URL --model NAME, for any other server
+  give --local, to download a model and run it on this machine
+  set model = \"PROVIDER/MODEL\" in {}",
+        paths.config_file.display()
+    )
+}
+
+/// The name of a model at hand, or none if the user has agreed to a local one.
+async fn find(
+    cli: &Cli,
+    catalog: &Catalog,
+    config: &Config,
+    paths: &Paths,
+    dialog: &mut Dialog,
+) -> Result<Option<String>, Halt> {
+    let mut found = dialog.wait_for(catalog.discover()).await??;
+    found.truncate(MOST_OFFERED);
+    let give_up = || Halt::Error(ways_to_go_on(cli, paths));
+    let describe = |found: &Found| format!("{} ({})", found.name, found.because);
+    match &found[..] {
+        [] if cli.base_url.is_some() || !dialog.can_ask => Err(give_up()),
+        [] => {
+            let needs = plan(config, paths).await?.downloads();
+            let cost = needs.map(|needs| format!("A local model needs a download: {needs}.\n")).unwrap_or_default();
+            let offer =
+                format!("No model is set, and no key or running server was found.\n{cost}Run a model on this machine?");
+            if !dialog.confirm(offer).await? {
+                return Err(give_up());
+            }
+            if !config.providers.contains_key(local::PROVIDER) {
+                save(local::PROVIDER, paths, dialog).await;
+            }
+            Ok(None)
+        }
+        [_, _, ..] if dialog.can_ask => {
+            let items: Vec<_> = found.iter().map(describe).collect();
+            let picked = dialog.pick("No model is set. Which of these should steerline use?", &items).await?;
+            let name =
+                &found[picked.ok_or_else(|| Halt::Error("No model was picked. --model names one.".into()))?].name;
+            // A bare name means nothing without its --base-url.
+            if cli.base_url.is_none() {
+                save(name, paths, dialog).await;
+            }
+            Ok(Some(name.clone()))
+        }
+        [first, ..] => {
+            dialog.tell(Event::info(format!("Using {}. --model picks another.", describe(first)))).await;
+            Ok(Some(first.name.clone()))
+        }
+    }
+}
+
+async fn save(name: &str, paths: &Paths, dialog: &Dialog) {
+    let (file, value) = (paths.config_file.clone(), name.to_owned());
+    let event = match blocking(move || config::save(&file, &["model"], value)).await {
+        Ok(()) => Event::info(format!("Saved model = {name:?} in {}.", paths.config_file.display())),
+        Err(error) => Event::warning(format!("The choice was not saved: {error}")),
+    };
+    dialog.tell(event).await;
+}
+
+async fn start_local(plan: Plan, supervisor: &Supervisor, dialog: &mut Dialog) -> Result<LocalServer, Halt> {
+    let cancel = CancellationToken::new();
+    let mut screen = Screen { events: dialog.events(), cancel: cancel.clone() };
+    let mut start = pin!(plan.start(supervisor, &mut screen, &cancel));
+    let halt = match dialog.wait_for(&mut start).await {
+        Ok(started) => return Ok(started?),
+        Err(halt) => halt,
+    };
+    cancel.cancel();
+    if let Ok(server) = start.await {
+        server.stop().await;
+    }
+    dialog.tell(Event::info(LocalError::Cancelled.to_string())).await;
+    Err(halt)
+}
+
+/// Passes the local model's news to the front end, until a cancel.
+struct Screen {
+    events: mpsc::Sender<Event>,
+    cancel: CancellationToken,
+}
+
+impl Screen {
+    async fn show(&self, event: Event) {
+        let _ = self.cancel.run_until_cancelled(self.events.send(event)).await;
+    }
+}
+
+#[async_trait]
+impl Audience for Screen {
+    async fn tell(&mut self, text: String) {
+        // A status takes the last download's bar off the screen.
+        self.show(Event::Status(Status { activity: Activity::Working, ..Status::default() })).await;
+        self.show(Event::info(text)).await;
+    }
+
+    async fn progress(&mut self, label: &str, done: u64, total: u64) {
+        self.show(Event::Progress { label: label.to_owned(), done, total }).await;
+    }
 }

@@ -42,7 +42,7 @@ impl Dialect for Chat {
             model,
             stream: true,
             // Mistral refuses the field, and reports usage unasked.
-            stream_options: (vendor != Vendor::Mistral).then_some(StreamOptions { include_usage: true }),
+            stream_options: (vendor != Vendor::Mistral).then(|| common::object(r#"{"include_usage":true}"#)),
             max_tokens: settings.max_output_tokens.filter(|_| !is_openai),
             max_completion_tokens: settings.max_output_tokens.filter(|_| is_openai),
             reasoning_effort: settings.reasoning_effort.as_deref(),
@@ -64,7 +64,7 @@ struct RequestBody<'a> {
     model: &'a str,
     stream: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    stream_options: Option<StreamOptions>,
+    stream_options: Option<&'a RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,11 +78,6 @@ struct RequestBody<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     messages: Vec<Message<'a>>,
-}
-
-#[derive(Serialize)]
-struct StreamOptions {
-    include_usage: bool,
 }
 
 #[derive(Serialize)]
@@ -419,8 +414,11 @@ impl Chunks {
         let (id, name) = (delta.id.unwrap_or_default(), name.unwrap_or_default());
         let arguments = arguments.map(common::arguments_text).unwrap_or_default();
         let known = self.calls.iter().rev().find(|(index, _)| delta.index.is_none() || *index == delta.index);
+        let adds_nothing = id.is_empty() && arguments.is_empty() && delta.index.is_some();
         let continued = known.map(|(_, place)| *place).filter(|place| {
-            draft.call(*place).is_some_and(|call| !starts_another(call, &id, &name, delta.index.is_some()))
+            draft
+                .call(*place)
+                .is_some_and(|call| adds_nothing || !starts_another(call, &id, &name, delta.index.is_some()))
         });
         let place = continued.unwrap_or_else(|| {
             let place = draft.open_call(id, name.clone());

@@ -256,7 +256,7 @@ struct Words {
     text: Option<String>,
 }
 
-/// How the server refers to an item. llama.cpp gives no index, and some gateways change ids between events.
+/// How the server refers to an item. llama.cpp gives no index, Ollama reuses one, and gateways may change ids.
 struct Key {
     index: Option<u64>,
     id: Option<String>,
@@ -269,9 +269,16 @@ enum Kind {
     Call,
 }
 
+struct Known {
+    kind: Kind,
+    key: Key,
+    place: Place,
+    is_done: bool,
+}
+
 #[derive(Default)]
 struct Events {
-    items: Vec<(Kind, Key, Place)>,
+    items: Vec<Known>,
 }
 
 impl Decoder for Events {
@@ -307,21 +314,18 @@ impl Decoder for Events {
 
 impl Events {
     fn place(&mut self, kind: Kind, key: Key, draft: &mut Draft) -> Place {
-        let is_it = |known: &Key| match (known.index, key.index) {
-            (Some(known), Some(index)) => known == index,
-            _ => known.id == key.id || key.id.is_none(),
-        };
-        if let Some((.., place)) =
-            self.items.iter().rev().find(|(its_kind, known, _)| *its_kind == kind && is_it(known))
-        {
-            return *place;
+        let same_kind = || self.items.iter().rev().filter(|known| known.kind == kind);
+        let by_id = same_kind().find(|known| key.id.is_some() && known.key.id == key.id);
+        let could_be = |known: &&Known| known.key.index == key.index && (key.index.is_some() || key.id.is_none());
+        if let Some(known) = by_id.or_else(|| same_kind().filter(|known| !known.is_done).find(could_be)) {
+            return known.place;
         }
         let place = match kind {
             Kind::Message => draft.open_text(),
             Kind::Reasoning => draft.open_reasoning(),
             Kind::Call => draft.open_call(String::new(), String::new()),
         };
-        self.items.push((kind, key, place));
+        self.items.push(Known { kind, key, place, is_done: false });
         place
     }
 
@@ -342,6 +346,7 @@ impl Events {
             call.name = item.name.unwrap_or_default();
         }
         if is_done {
+            self.items.iter_mut().for_each(|known| known.is_done |= known.place == place);
             draft.settle(place, &whole);
             let label = Label { id: item.id, status: item.status, phase: item.phase };
             let opaque =

@@ -47,6 +47,7 @@ impl Server {
         // Other users, and any page in a browser, can reach loopback.
         let key = random_key()?;
         let context = settings.context_window.unwrap_or(CONTEXT_TOKENS);
+        // Not in the project, since llama.cpp loads libraries from the folder that it starts in.
         let launch = Launch::new(program, "/")
             .args(["--model".as_ref(), weights.as_os_str()])
             .args(["--alias", &id, "--jinja", "--ctx-size", &context.to_string()])

@@ -35,6 +35,7 @@ impl Wire for Messages {
                         require!(block["signature"] == right, "a thinking block is bound to a different conversation");
                         items.push(Item::Thought(thought));
                     }
+                    ("assistant", Some("redacted_thinking")) => items.push(Item::Thought(string(block, "data")?)),
                     ("assistant", Some("tool_use")) => {
                         let id = string(block, "id")?;
                         require!(is_name(&id, 64), "the id {id:?} is invalid");
