@@ -18,6 +18,8 @@ mod runs;
 mod session;
 mod settings;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod undo;
 
 use std::collections::VecDeque;

@@ -1,0 +1,169 @@
+//! Random interleavings of what the user, the model and the tools do.
+//! `PROPTEST_CASES` sets how many, and `PROPTEST_RNG_SEED` the seed.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config as Cases, RngSeed};
+
+use super::Rig;
+use super::rules::Witness;
+use super::stage::Move;
+use crate::config::Config;
+use crate::protocol::{Activity, Command, Delivery, Event, Origin, Outcome, QuestionId, StopKey, Submission};
+
+#[derive(Clone, Debug)]
+enum Step {
+    Send(Option<Delivery>),
+    Command(Command),
+    /// Answers the last question put, open or not.
+    Answer(&'static str),
+    Model(usize, Move),
+    EndCall(usize),
+}
+
+/// How far the engine gets before the next step.
+#[derive(Clone, Copy, Debug)]
+enum Gap {
+    None,
+    Yields(usize),
+    Sync,
+    Arrival,
+}
+
+fn step() -> impl Strategy<Value = (Step, Gap)> {
+    let ways = [None, Some(Delivery::Steer), Some(Delivery::FollowUp)];
+    let commands = vec![
+        Command::FollowupBehavior(Some(Delivery::Steer)),
+        Command::FollowupBehavior(Some(Delivery::FollowUp)),
+        Command::ClearQueues,
+        Command::Unqueue(1),
+        Command::Pause,
+        Command::Continue,
+        Command::Continue,
+        Command::Cancel(StopKey::Esc),
+        Command::Cancel(StopKey::CtrlC),
+        Command::New,
+        Command::New,
+        Command::MoveToBackground,
+        Command::StartTask { prompt: "a job".into(), agent: None },
+        Command::Stop("all".into()),
+    ];
+    let wait = Move::Call("task", serde_json::json!({"action": "wait"}));
+    let moves = vec![Move::Say, Move::Stop, Move::Stop, Move::Work(1), Move::Work(2), wait, Move::Fail];
+    let step = prop_oneof![
+        4 => prop::sample::select(ways.to_vec()).prop_map(Step::Send),
+        4 => prop::sample::select(commands).prop_map(Step::Command),
+        1 => prop::sample::select(vec!["y", "y", "n"]).prop_map(Step::Answer),
+        4 => (0..4usize, prop::sample::select(moves)).prop_map(|(which, with)| Step::Model(which, with)),
+        2 => (0..4usize).prop_map(Step::EndCall),
+    ];
+    (step, prop_oneof![Just(Gap::None), (1..8usize).prop_map(Gap::Yields), Just(Gap::Sync), Just(Gap::Arrival)])
+}
+
+struct Play {
+    rig: Rig,
+    witness: Witness,
+    question: QuestionId,
+    activity: Activity,
+    sent: usize,
+}
+
+impl Play {
+    async fn take(&mut self, step: Step, gap: Gap) {
+        match step {
+            Step::Send(delivery) => {
+                let text = format!("[m{}]", self.sent);
+                self.sent += 1;
+                self.rig.send(Command::Submit(Submission { text, delivery, origin: Origin::User, piped: None }));
+            }
+            Step::Command(command) => self.rig.send(command),
+            Step::Answer(text) => self.rig.send(Command::Answer { id: self.question, text: text.into() }),
+            Step::Model(which, with) => _ = self.rig.stage.reply(which, with),
+            Step::EndCall(which) => _ = self.rig.stage.end_call(which),
+        }
+        match gap {
+            Gap::None => {}
+            Gap::Yields(count) => {
+                for _ in 0..count {
+                    tokio::task::yield_now().await;
+                }
+            }
+            Gap::Sync => self.sync().await,
+            Gap::Arrival => {
+                self.sync().await;
+                self.let_it_run().await;
+            }
+        }
+    }
+
+    /// Only stirs the schedule: no check depends on how long this takes.
+    async fn let_it_run(&self) {
+        let _ = tokio::time::timeout(Duration::from_millis(1), self.rig.stage.arrived.notified()).await;
+    }
+
+    async fn sync(&mut self) {
+        self.rig.send(Command::Sync);
+        let mut may_be_quiet = false;
+        loop {
+            let event = self.rig.port.events.recv().await.unwrap();
+            self.witness.hear(&event);
+            match event {
+                Event::Asked(question) => self.question = question.id,
+                Event::Status(status) => self.activity = status.activity,
+                Event::TurnEnded(report) => may_be_quiet |= matches!(report.outcome, Outcome::Interrupted(_)),
+                Event::Started(_) => may_be_quiet = true,
+                Event::Synced => break,
+                _ => {}
+            }
+        }
+        if may_be_quiet && self.witness.is_idle() {
+            assert_eq!(self.rig.stage.running_calls.load(Ordering::Relaxed), 0, "a tool outlived its cancel");
+        }
+    }
+
+    /// Lets everything end by itself, so that a stranded message shows.
+    async fn wind_down(&mut self) {
+        loop {
+            self.sync().await;
+            match self.activity {
+                Activity::Idle if self.witness.is_idle() => return,
+                Activity::Paused => self.rig.send(Command::Continue),
+                _ if self.rig.stage.reply(0, Move::Stop) || self.rig.stage.end_call(0) => {}
+                _ => self.let_it_run().await,
+            }
+        }
+    }
+}
+
+async fn play(steps: Vec<(Step, Gap)>) {
+    let rig = Rig::start(Config::default()).await;
+    let mut play =
+        Play { rig, witness: Witness::default(), question: QuestionId(0), activity: Activity::Idle, sent: 0 };
+    for (step, gap) in steps {
+        play.take(step, gap).await;
+    }
+    play.wind_down().await;
+    assert_eq!(play.rig.stage.late_calls.load(Ordering::Relaxed), 0, "a tool began after its cancel");
+    play.witness.judge(play.sent, &play.rig.stage.requests.lock().unwrap(), &play.rig.logs());
+}
+
+fn cases() -> Cases {
+    let mut cases = Cases { failure_persistence: None, ..Cases::default() };
+    if cases.rng_seed == RngSeed::Random {
+        cases.rng_seed = RngSeed::Fixed(1);
+    }
+    cases
+}
+
+proptest! {
+    #![proptest_config(cases())]
+
+    #[test]
+    fn no_message_is_lost_doubled_reordered_or_leaked(steps in prop::collection::vec(step(), 1..40)) {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let played = runtime.block_on(async { tokio::time::timeout(Duration::from_secs(60), play(steps)).await });
+        prop_assert!(played.is_ok(), "the engine hung");
+    }
+}

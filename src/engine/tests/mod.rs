@@ -1,0 +1,92 @@
+//! The real engine, agent loop and log in one process, with a model and a tool that move when the test says.
+
+mod clocks;
+mod interleavings;
+mod rules;
+mod stage;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use self::stage::Stage;
+use super::{Kit, Limits};
+use crate::config::{Config, Paths};
+use crate::guard::Guard;
+use crate::model::{Catalog, Direct};
+use crate::process::Supervisor;
+use crate::protocol::{self, Api, Command, Event, FrontPort, Submission};
+use crate::store::sessions::Sessions;
+use crate::tools::shell::Shell;
+
+struct Rig {
+    port: FrontPort,
+    stage: Arc<Stage>,
+    folder: TempDir,
+}
+
+impl Rig {
+    async fn start(config: Config) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |name| folder.path().join(name);
+        std::fs::create_dir(at("project")).unwrap();
+        let paths = Arc::new(Paths {
+            cwd: at("project"),
+            workspace: at("project"),
+            home: at("home"),
+            config_dir: at("config"),
+            config_file: at("config/config.toml"),
+            data: at("data"),
+        });
+        let (stage, base_url) = Stage::open().await;
+        let catalog = Catalog::new(&config, Some(Direct { base_url, api: Api::Chat }));
+        let kit = Kit {
+            model: catalog.resolve("mock").unwrap(),
+            catalog: Arc::new(catalog),
+            guard: Arc::new(Guard::load(&paths, &config).unwrap()),
+            shell: Shell::new(paths.clone(), &config, Supervisor::new(Vec::new())),
+            tools: vec![stage.clone()],
+            plugins: Default::default(),
+            sessions: Sessions::new(paths.clone()),
+            limits: Limits::default(),
+            attended: true,
+            paths,
+            config,
+        };
+        let (port, engine_port) = protocol::ports();
+        tokio::spawn(super::serve(kit, None, engine_port, Default::default()));
+        Self { port, stage, folder }
+    }
+
+    fn send(&self, command: Command) {
+        self.port.commands.send(command).unwrap();
+    }
+
+    fn say(&self, text: &str) {
+        self.send(Command::Submit(Submission::typed(text)));
+    }
+
+    /// Every session log, as one text.
+    fn logs(&self) -> String {
+        let files = ignore::WalkBuilder::new(self.folder.path()).standard_filters(false).build().flatten();
+        let logs = files.filter(|file| file.path().extension().is_some_and(|extension| extension == "jsonl"));
+        logs.map(|log| std::fs::read_to_string(log.path()).unwrap()).collect()
+    }
+
+    /// The first event that `pick` takes.
+    async fn wait_for<T>(&mut self, pick: impl Fn(Event) -> Option<T>) -> T {
+        loop {
+            if let Some(found) = pick(self.port.events.recv().await.unwrap()) {
+                return found;
+            }
+        }
+    }
+}
+
+fn text_of(message: &Value) -> String {
+    match &message["content"] {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,129 @@
+//! The design's first three rules, checked against what the engine said and what the model was sent.
+//! Every test message reads `[m7]`, so that it can be found in a request.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::text_of;
+use crate::protocol::{Delivery, Event, Outcome};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Fate {
+    Waiting(Option<Delivery>),
+    Delivered,
+    HandedBack,
+}
+
+#[derive(Default)]
+pub struct Witness {
+    /// For each message: its fate, and the conversation that it was sent in.
+    messages: HashMap<usize, (Fate, usize)>,
+    conversation: usize,
+    last_delivered: HashMap<bool, usize>,
+    is_in_turn: bool,
+    pub tasks_running: usize,
+}
+
+fn numbers(text: &str) -> impl Iterator<Item = usize> {
+    text.split("[m").skip(1).filter_map(|rest| rest.split_once(']')?.0.parse().ok())
+}
+
+fn number(text: &str) -> usize {
+    numbers(text).next().unwrap()
+}
+
+impl Witness {
+    pub fn hear(&mut self, event: &Event) {
+        match event {
+            Event::Started(_) => {
+                assert!(!self.is_in_turn && self.tasks_running == 0, "a conversation began before the work had ended");
+                self.conversation += 1;
+            }
+            Event::Accepted { text, waits, .. } => {
+                assert_eq!(self.messages.insert(number(text), (Fate::Waiting(*waits), self.conversation)), None);
+            }
+            Event::Refused { text, .. } => assert_eq!(self.messages.insert(number(text), (Fate::HandedBack, 0)), None),
+            Event::Delivered { text, delivery } => {
+                assert_eq!(self.settle(text, Fate::Delivered), Some(*delivery));
+                let last = self.last_delivered.insert(*delivery == Delivery::Steer, number(text));
+                assert!(last < Some(number(text)), "{text} overtook or repeated {last:?}");
+            }
+            Event::Dropped(texts) => texts.iter().for_each(|text| _ = self.settle(text, Fate::HandedBack)),
+            Event::TurnStarted => assert!(!std::mem::replace(&mut self.is_in_turn, true), "two turns at once"),
+            Event::TurnEnded(report) => {
+                assert!(std::mem::take(&mut self.is_in_turn), "a turn ended twice");
+                self.tasks_running += usize::from(matches!(report.outcome, Outcome::Moved(_)));
+            }
+            Event::Text(_) | Event::ToolStarted(_) | Event::ToolEnded { .. } => {
+                assert!(self.is_in_turn, "{event:?} after the end")
+            }
+            Event::TaskStarted { .. } => self.tasks_running += 1,
+            Event::TaskEnded { .. } => self.tasks_running -= 1,
+            _ => {}
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        !self.is_in_turn && self.tasks_running == 0
+    }
+
+    fn settle(&mut self, text: &str, now: Fate) -> Option<Delivery> {
+        let (fate, conversation) = self.messages.get_mut(&number(text)).unwrap();
+        assert_eq!(*conversation, self.conversation, "{text} crossed into another conversation");
+        match std::mem::replace(fate, now) {
+            Fate::Waiting(way) => way,
+            before => panic!("{text} was {before:?}, and now {now:?} too"),
+        }
+    }
+
+    /// `recorded` is the text of every session log. A message that a cancel caught between there and a request counts as delivered.
+    pub fn judge(&self, sent: usize, requests: &[Vec<Value>], recorded: &str) {
+        for message in 0..sent {
+            let (fate, _) =
+                self.messages.get(&message).unwrap_or_else(|| panic!("[m{message}] was never acknowledged"));
+            let times = recorded.matches(&format!("\"text\":\"[m{message}]\"")).count();
+            assert_eq!(times, usize::from(*fate != Fate::HandedBack), "[m{message}] is {fate:?}");
+        }
+        for (index, request) in requests.iter().enumerate() {
+            assert_valid(request);
+            self.assert_only_its_own(request);
+            // A run's requests, and those of the foreground that it forked from, only ever grow.
+            let has_begun = request.iter().any(|message| message["role"] == "assistant");
+            let extends = |earlier: &Vec<Value>| earlier.len() > 1 && request.starts_with(earlier);
+            let was_answered = |earlier: &Vec<Value>| earlier.get(1) == request.get(1);
+            if has_begun && requests[..index].iter().any(was_answered) {
+                assert!(requests[..index].iter().any(extends), "request {index} rewrote history");
+            }
+        }
+    }
+
+    fn assert_only_its_own(&self, request: &[Value]) {
+        let texts = request.iter().filter(|message| message["role"] == "user").map(text_of);
+        // A task's result quotes the message that the task came from.
+        let own = texts.filter(|text| !text.contains("Output of a background task"));
+        let mut found: Vec<_> = own.flat_map(|text| numbers(&text).collect::<Vec<_>>()).collect();
+        let mut conversations = found.iter().map(|message| {
+            let (fate, conversation) = self.messages[message];
+            assert_ne!(fate, Fate::HandedBack, "[m{message}] was handed back, and sent too");
+            conversation
+        });
+        let first = conversations.next();
+        assert!(conversations.all(|other| Some(other) == first), "{found:?} mixes conversations");
+        found.sort_unstable();
+        assert!(found.windows(2).all(|pair| pair[0] != pair[1]), "{found:?} holds one twice");
+    }
+}
+
+fn assert_valid(request: &[Value]) {
+    let mut open: Vec<&Value> = Vec::new();
+    for message in request {
+        if message["role"] == "tool" {
+            assert_eq!(open.pop(), Some(&message["tool_call_id"]), "a result without its call");
+        } else {
+            assert!(open.is_empty(), "calls without results: {open:?}");
+            open.extend(message["tool_calls"].as_array().into_iter().flatten().rev().map(|call| &call["id"]));
+        }
+    }
+    assert!(open.is_empty() && request.last().is_some_and(|last| last["role"] != "assistant"));
+}
