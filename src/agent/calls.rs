@@ -60,15 +60,12 @@ impl Run {
             (None, Err(unknown)) => Err(unknown),
             (None, Ok(tool)) => tool.run(&call.arguments, &self.context(index, before.consent)).await,
         };
-        let after = match &attempt {
-            Ok(result) if self.around.hooks.is_some() => {
-                // A crash during a slow hook must not lose what the tool did.
-                self.link().record(Change::Provisional { index, result: result.clone() });
-                self.around.fire(Moment::AfterTool(&call, result), &self.around.cancel).await
-            }
-            _ => Default::default(),
-        };
         let mut result = attempt.unwrap_or_else(ToolResult::from);
+        if self.around.hooks.is_some() {
+            // A crash during a slow hook must not lose what the tool did.
+            self.link().record(Change::Provisional { index, result: result.clone() });
+        }
+        let after = self.around.fire(Moment::AfterTool(&call, &result), &self.around.cancel).await;
         for remark in before.context.iter().chain(&after.block).chain(&after.context) {
             result.text += &format!("\n\nA hook of the user's says: {remark}");
         }

@@ -61,7 +61,7 @@ impl Engine {
             paths: self.kit.paths.clone(),
             guard: self.kit.guard.clone(),
             seen: Arc::clone(&self.session.seen),
-            undo: self.session.undo.clone(),
+            undo: self.session.undo.for_run(),
             hooks: self.kit.plugins.hooks.clone(),
             session: self.session.journal.id.clone(),
             log: self.session.journal.path.clone(),
