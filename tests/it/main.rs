@@ -3,6 +3,7 @@
 mod engine;
 mod extensions;
 mod files;
+mod layers;
 mod model;
 mod remote;
 mod safety;
