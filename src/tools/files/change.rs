@@ -54,7 +54,9 @@ impl Writer {
     pub async fn apply(&self, place: Place, change: impl Change, context: &Context) -> Result<ToolResult, ToolError> {
         let work = Arc::new(Work { place, change, context: context.clone() });
         let (drafting, path) = (work.clone(), work.place.path.clone());
-        let proposal = blocking(move || drafting.unless_denied()).await.transpose()?;
+        // Drafting changes nothing, so a cancel need not wait for it.
+        let drafted = context.cancel.run_until_cancelled(blocking(move || drafting.unless_denied())).await;
+        let proposal = drafted.ok_or(ToolError::Cancelled)?.transpose()?;
         let diff = proposal.as_ref().map(|proposal| proposal.diff.as_str());
         context.authorize(Action::Write(path.clone()), diff).await.map_err(|error| work.with_advice(error))?;
         let proposal = proposal.ok_or_else(|| work.place.cannot("write", "the mode changed meanwhile. Try again"))?;

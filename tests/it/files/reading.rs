@@ -1,4 +1,5 @@
 use super::*;
+use crate::support::terminal::{Key, Terminal};
 
 #[test]
 fn a_long_file_comes_in_pages() {
@@ -85,4 +86,13 @@ fn an_image_goes_to_the_model_in_every_dialect() {
         scratch.run(&model, &["-p", "look"]).exits(0);
         assert_eq!(model.last_request().media(), [("image/png", PNG_BASE64)]);
     }
+}
+
+#[test]
+fn esc_stops_a_read_that_would_take_minutes() {
+    let model = Model::script([calls("read", json!({"path": "vast", "offset": 9000}))]);
+    let mut term = Terminal::with(&model).file("vast", numbered_lines(2000)).start();
+    let sparse = std::fs::File::options().write(true).open(term.scratch.path("vast")).unwrap();
+    sparse.set_len(1 << 40).unwrap();
+    term.submit("go").wait_for("read vast").press(Key::Esc).wait_for("Interrupted (Esc)");
 }
