@@ -3,6 +3,7 @@
 mod arguments;
 mod capture;
 mod confined;
+mod report;
 mod running;
 mod spill;
 
@@ -37,6 +38,9 @@ const UNATTENDED: [(&str, &str); 10] = [
     ("GIT_TERMINAL_PROMPT", "0"),
     ("PYTHONUNBUFFERED", "1"),
 ];
+
+/// Of a command, in the list of tasks.
+const DESCRIPTION_CHARS: usize = 200;
 
 pub struct Shell {
     paths: Arc<Paths>,
@@ -84,40 +88,20 @@ impl Shell {
 
     async fn finish(&self, mut running: Running, command: &str, timeout: Duration, context: &Context) -> ToolResult {
         let outcome = running.follow(timeout, context).await;
-        let stopped = match outcome {
-            Outcome::LeftBehind(_) => Ok(()),
-            _ => running.stop().await,
-        };
-        let mut result = ToolResult::done(self.excerpt(running.take_output()).await);
-        match outcome {
-            Outcome::Exited(exit) | Outcome::LeftBehind(exit) if !exit.success() => {
-                result.status = ToolStatus::Failed;
-                add_note(&mut result, &exit.to_string());
-            }
-            Outcome::Exited(_) | Outcome::LeftBehind(_) => {}
-            Outcome::TimedOut => {
-                result.status = ToolStatus::Failed;
-                let seconds = timeout.as_secs_f64();
-                add_note(
-                    &mut result,
-                    &format!("timed out after {seconds} s and was killed; raise `timeout`, or set `background`"),
-                );
-            }
-            Outcome::Cancelled => {
-                result.status = ToolStatus::Interrupted;
-                add_note(&mut result, "interrupted by the user and killed; it may have done part of its work");
-            }
-        }
-        if let Outcome::LeftBehind(_) = outcome {
-            let job = running.into_job(format!("left running by: {}", one_line(command, 200)), false);
-            match context.host.adopt(job).await {
-                Some(id) => add_note(&mut result, &format!("a process that it started is still running, as task {id}")),
-                None => add_note(&mut result, "a process that it left running was stopped"),
-            }
+        let left_behind = matches!(outcome, Outcome::LeftBehind(_));
+        let stopped = if left_behind { Ok(()) } else { running.stop().await };
+        let mut result = report::of(outcome, self.excerpt(running.take_output()).await);
+        if left_behind {
+            let job = running.into_job(format!("left running by: {}", one_line(command, DESCRIPTION_CHARS)), false);
+            let note = match context.host.adopt(job).await {
+                Some(id) => format!("a process that it started is still running, as task {id}"),
+                None => "a process that it left running was stopped".into(),
+            };
+            report::note(&mut result, &note);
         }
         if let Err(survivors) = stopped {
             context.host.warn(&survivors.to_string());
-            add_note(&mut result, &survivors.to_string());
+            report::advise(&mut result, &survivors.to_string());
         }
         result
     }
@@ -182,7 +166,7 @@ async fn enter_sandbox(confinement: Confinement, context: &Context) -> Result<Op
 async fn explain_sandbox(result: &mut ToolResult, confinement: Confinement, entry: Entry, context: &Context) {
     let failed = result.status == ToolStatus::Failed;
     if let Some(hint) = confined::hint(&result.text, failed, confinement, &entry, context.guard.sandbox()) {
-        add_note(result, &hint);
+        report::advise(result, &hint);
     }
     for path in blocking(move || entry.planted()).await {
         context.host.warn(&format!(
@@ -194,16 +178,8 @@ async fn explain_sandbox(result: &mut ToolResult, confinement: Confinement, entr
 
 async fn send_to_background(mut running: Running, command: &str, context: &Context) -> Result<ToolResult, ToolError> {
     running.take_output();
-    match context.host.adopt(running.into_job(one_line(command, 200), true)).await {
+    match context.host.adopt(running.into_job(one_line(command, DESCRIPTION_CHARS), true)).await {
         Some(id) => Ok(ToolResult::done(format!("Running in the background as task {id}."))),
         None => Err(ToolError::Failed("The command was started, but could not become a task and was stopped.".into())),
     }
-}
-
-/// Puts a word of ours on a line of its own, after the command's output.
-fn add_note(result: &mut ToolResult, note: &str) {
-    if !result.text.is_empty() && !result.text.ends_with('\n') {
-        result.text.push('\n');
-    }
-    result.text += &format!("[{note}]");
 }

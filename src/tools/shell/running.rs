@@ -22,11 +22,12 @@ const READ_BYTES: usize = 64 * 1024;
 /// What a pipe can be made to hold. Anything beyond it is from a process that is still writing.
 const DRAIN_BYTES: usize = 1024 * 1024;
 
+#[derive(Clone, Copy)]
 pub enum Outcome {
     Exited(Exit),
     /// The shell has exited, and processes that it started run on.
     LeftBehind(Exit),
-    TimedOut,
+    TimedOut(Duration),
     Cancelled,
 }
 
@@ -58,7 +59,7 @@ impl Running {
                     Some(_) => break Outcome::Exited(ended),
                     None => deadline.as_mut().reset(Instant::now() + STRAGGLER_WAIT),
                 },
-                () = &mut deadline => break exit.map_or(Outcome::TimedOut, Outcome::LeftBehind),
+                () = &mut deadline => break exit.map_or(Outcome::TimedOut(timeout), Outcome::LeftBehind),
                 () = at(show_at) => (shown, show_at) = (self.output.show_since(shown, &*context.host), None),
                 () = self.output.read() => show_at = show_at.or_else(|| Some(Instant::now() + SHOW_EVERY)),
             }

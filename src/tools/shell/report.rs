@@ -1,0 +1,40 @@
+//! A command's result in words. Ours go in brackets, on lines after the command's own output.
+
+use super::running::Outcome;
+use crate::conversation::ToolResult;
+use crate::protocol::ToolStatus;
+
+pub fn of(outcome: Outcome, output: String) -> ToolResult {
+    let mut result = ToolResult::done(output);
+    match outcome {
+        Outcome::Exited(exit) | Outcome::LeftBehind(exit) if exit.success() => {}
+        Outcome::Exited(exit) | Outcome::LeftBehind(exit) => {
+            result.status = ToolStatus::Failed;
+            note(&mut result, &exit.to_string());
+        }
+        Outcome::TimedOut(limit) => {
+            result.status = ToolStatus::Failed;
+            note(&mut result, &format!("timed out after {} s and was killed", limit.as_secs_f64()));
+            advise(&mut result, "if it needs longer, raise `timeout` or set `background`");
+        }
+        Outcome::Cancelled => {
+            result.status = ToolStatus::Interrupted;
+            advise(&mut result, "interrupted by the user and killed; it may have done part of its work");
+        }
+    }
+    result
+}
+
+/// For the model, and for the user too unless it follows advice.
+pub fn note(result: &mut ToolResult, text: &str) {
+    if !result.text.is_empty() && !result.text.ends_with('\n') {
+        result.text.push('\n');
+    }
+    result.text += &format!("[{text}]");
+}
+
+/// For the model only.
+pub fn advise(result: &mut ToolResult, text: &str) {
+    result.view = Some(result.shown());
+    note(result, text);
+}
