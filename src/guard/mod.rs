@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 use std::{fmt, io};
 
+pub use places::resolve;
 pub use sandbox::{Entry, Sandbox};
 
 use self::judge::Judge;

@@ -56,7 +56,11 @@ pub struct Offer {
 
 impl fmt::Display for Offer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.lines.join("\n"))
+        write!(
+            f,
+            "This folder has settings of its own, which can run programs and allow more:\n{}",
+            self.lines.join("\n")
+        )
     }
 }
 

@@ -12,7 +12,7 @@ use super::helper::KILL_DEADLINE;
 use super::launcher::Ends;
 use super::wire::{self, Order, Report};
 
-/// How long a stop waits for a supervisor that has itself been frozen.
+/// How long we wait for a supervisor that has itself been frozen.
 const SILENCE_LIMIT: Duration = KILL_DEADLINE.saturating_mul(5);
 
 /// Dropping it ends every process, without waiting for that. Take the pipes to use them.
@@ -65,8 +65,12 @@ impl Child {
             exit: None,
             survivors: None,
         };
-        child.reports.get_mut().write_all(&wire::encode(order)?).await?;
-        match child.next_report().await {
+        let started = async {
+            child.reports.get_mut().write_all(&wire::encode(order)?).await?;
+            io::Result::Ok(child.next_report().await)
+        };
+        let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "its supervisor does not answer");
+        match tokio::time::timeout(SILENCE_LIMIT, started).await.map_err(silent)?? {
             // With no report at all, the program may have run and killed its supervisor: `wait` tells that.
             Some(Report::NotStarted { errno, reason }) => {
                 Err(errno.map_or_else(|| io::Error::other(reason), io::Error::from_raw_os_error))

@@ -56,9 +56,14 @@ impl CommandPattern {
                 *name = base_name(name).to_owned();
             }
         }
-        let reached = parts
-            .iter()
-            .fold(start(&words), |reached, part| skip_options(part.advance(&reached, &words, true), &words));
+        let mut reached = start(&words);
+        for part in &parts {
+            // `git push origin --force` is a `git push --force`.
+            if matches!(part, Part::Word(pieces) if pieces[0].starts_with('-')) {
+                reached = Part::Rest.advance(&reached, &words, true);
+            }
+            reached = skip_options(part.advance(&reached, &words, true), &words);
+        }
         reached.into_iter().max().unwrap_or(Match::No)
     }
 }

@@ -53,7 +53,8 @@ impl Script {
         let mut folders = vec![start.to_owned()];
         for call in self.calls.iter().filter(|call| call.role == Role::ChangesFolder) {
             let [_, Word::Known(target)] = call.words.as_slice() else { return None };
-            if target.starts_with(['-', '+']) || folders.len() > MOST_FOLDERS / 2 {
+            // In a loop, `cd ..` could climb any distance.
+            if target.starts_with(['-', '+']) || target.contains("..") || folders.len() > MOST_FOLDERS / 2 {
                 return None;
             }
             folders.extend(folders.clone().iter().map(|folder| folder.join(target)));

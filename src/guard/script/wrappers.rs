@@ -48,9 +48,11 @@ const WRAPPERS: [Wrapper; 15] = [
     Wrapper { role: Role::Program, ..wrapper("xargs", "-0 -r -t -x --null --no-run-if-empty", "-a -d -I -L -n -P -s") },
 ];
 
+type OptionValues<'w> = Vec<(&'static str, &'w str)>;
+
 impl Wrapper {
     /// The options' values and the words from the program on, or `None` if they can't be told apart.
-    fn split<'w>(&self, mut args: &'w [Word]) -> Option<(Vec<(&'static str, &'w str)>, &'w [Word])> {
+    fn split<'w>(&self, mut args: &'w [Word]) -> Option<(OptionValues<'w>, &'w [Word])> {
         let mut values = Vec::new();
         while let [first, rest @ ..] = args
             && first.known()?.starts_with('-')

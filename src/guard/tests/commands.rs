@@ -75,6 +75,13 @@ fn a_deny_rule_finds_its_program_in_every_mode() {
 }
 
 #[test]
+fn an_option_in_a_deny_rule_matches_wherever_it_stands() {
+    let setting = Setting::new(Mode::Full).deny(&["bash(git push --force*)"]);
+    setting.expect(Denied, run, &["git push --force", "git push origin main --force-with-lease"]);
+    setting.expect(Runs, run, &["git push origin main", "git checkout --force"]);
+}
+
+#[test]
 fn what_cannot_be_understood_asks_while_a_deny_rule_exists() {
     let unclear = [
         "$program m",

@@ -100,6 +100,11 @@ fn replace_devices() -> io::Result<()> {
 fn hide(path: &Path) -> io::Result<()> {
     match fs::metadata(path) {
         Ok(metadata) if metadata.is_dir() => mount_new("tmpfs", path, MountFlags::RDONLY, c"mode=000"),
+        // In a work tree an empty file would get committed, so there it is a device that can't be opened.
+        Ok(_) if path.ancestors().any(|folder| folder.join(".git").exists()) => {
+            named(path, mount_bind("/dev/null", path))?;
+            set_attributes(path, MountAttrFlags::MOUNT_ATTR_RDONLY | MountAttrFlags::MOUNT_ATTR_NODEV, 0)
+        }
         Ok(_) => named(path, mount_bind(EMPTY_FILE, path)),
         // It lies in a folder that is already hidden.
         Err(_) => Ok(()),
@@ -111,9 +116,13 @@ fn mount_new(kind: &str, path: &Path, flags: MountFlags, options: &CStr) -> io::
 }
 
 fn make_read_only(path: &Path, flags: libc::c_int) -> io::Result<()> {
+    set_attributes(path, MountAttrFlags::MOUNT_ATTR_RDONLY, flags)
+}
+
+fn set_attributes(path: &Path, attributes: MountAttrFlags, flags: libc::c_int) -> io::Result<()> {
     let name = CString::new(path.as_os_str().as_bytes())?;
     // The kernel's `mount_attr`: flags to set, flags to clear, propagation, user namespace.
-    let change: [u64; 4] = [MountAttrFlags::MOUNT_ATTR_RDONLY.bits().into(), 0, 0, 0];
+    let change: [u64; 4] = [attributes.bits().into(), 0, 0, 0];
     // SAFETY: the kernel only reads the name and `change`, whose size it is told.
     let status = unsafe {
         libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, name.as_ptr(), flags, &change, size_of_val(&change))

@@ -44,6 +44,18 @@ fn git_commits_in_a_submodule() {
 }
 
 #[test]
+fn a_hidden_file_in_the_work_tree_is_not_committed_as_empty() {
+    for site in sites().filter(|_| has_program("git")) {
+        site.shell(&format!(
+            "{REPOSITORY}; echo made-up > netrc; ln -s $PWD/netrc ~/.netrc; git add .; git commit -qm add"
+        ));
+        let [result] = site.runs(["cat netrc; git commit -am all"]);
+        assert_lacks(&result, "made-up");
+        assert_eq!(site.shell("git show HEAD:netrc"), "made-up\n");
+    }
+}
+
+#[test]
 #[ignore = "needs cargo, npm and pytest"]
 fn the_usual_test_runners_pass() {
     let site = sites().next().expect("a sandbox");
