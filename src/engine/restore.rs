@@ -10,10 +10,12 @@ use super::tasks::Tasks;
 use crate::conversation::{Change, UserKind};
 use crate::protocol::Event;
 use crate::store::sessions::{Fact, Log, Record, Replay, SessionError, Sessions, Which};
+use crate::text::cut_middle;
 
 /// How much is shown again: the last few turns, within a number of records.
 const REPLAYED_TURNS: usize = 3;
 const REPLAYED_RECORDS: usize = 60;
+const REPLAYED_MESSAGE_BYTES: usize = 4096;
 
 pub struct Restored {
     log: Log,
@@ -81,6 +83,11 @@ impl State {
         let mut replay = Replay::after_calls(self.outputs.next_number().0 - 1 - calls.sum::<usize>());
         let mut events: Vec<_> = self.last.range(start..).flat_map(|record| replay.events(record)).collect();
         events.extend(replay.finish());
+        for event in &mut events {
+            if let Event::Accepted { text, .. } = event {
+                *text = cut_middle(text, REPLAYED_MESSAGE_BYTES);
+            }
+        }
         events
     }
 }

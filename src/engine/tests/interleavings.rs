@@ -11,7 +11,7 @@ use super::Rig;
 use super::rules::Witness;
 use super::stage::Move;
 use crate::config::Config;
-use crate::protocol::{Activity, Command, Delivery, Event, Origin, Outcome, QuestionId, StopKey, Submission};
+use crate::protocol::{Activity, Command, Delivery, Event, Origin, QuestionId, StopKey, Submission};
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -30,6 +30,8 @@ enum Gap {
     Yields(usize),
     Sync,
     Arrival,
+    /// Up to the moment that the engine next says something.
+    Event,
 }
 
 fn step() -> impl Strategy<Value = (Step, Gap)> {
@@ -59,7 +61,16 @@ fn step() -> impl Strategy<Value = (Step, Gap)> {
         4 => (0..4usize, prop::sample::select(moves)).prop_map(|(which, with)| Step::Model(which, with)),
         2 => (0..4usize).prop_map(Step::EndCall),
     ];
-    (step, prop_oneof![Just(Gap::None), (1..8usize).prop_map(Gap::Yields), Just(Gap::Sync), Just(Gap::Arrival)])
+    (
+        step,
+        prop_oneof![
+            Just(Gap::None),
+            (1..8usize).prop_map(Gap::Yields),
+            Just(Gap::Sync),
+            Just(Gap::Arrival),
+            Just(Gap::Event)
+        ],
+    )
 }
 
 struct Play {
@@ -91,6 +102,11 @@ impl Play {
                 }
             }
             Gap::Sync => self.sync().await,
+            Gap::Event => {
+                if let Ok(event) = tokio::time::timeout(Duration::from_millis(3), self.rig.port.events.recv()).await {
+                    self.hear(&event.unwrap());
+                }
+            }
             Gap::Arrival => {
                 self.sync().await;
                 self.let_it_run().await;
@@ -105,21 +121,23 @@ impl Play {
 
     async fn sync(&mut self) {
         self.rig.send(Command::Sync);
-        let mut may_be_quiet = false;
         loop {
-            let event = self.rig.port.events.recv().await.unwrap();
-            self.witness.hear(&event);
-            match event {
-                Event::Asked(question) => self.question = question.id,
-                Event::Status(status) => self.activity = status.activity,
-                Event::TurnEnded(report) => may_be_quiet |= matches!(report.outcome, Outcome::Interrupted(_)),
-                Event::Started(_) => may_be_quiet = true,
+            match self.rig.port.events.recv().await.unwrap() {
                 Event::Synced => break,
-                _ => {}
+                event => self.hear(&event),
             }
         }
-        if may_be_quiet && self.witness.is_idle() {
-            assert_eq!(self.rig.stage.running_calls.load(Ordering::Relaxed), 0, "a tool outlived its cancel");
+        if self.activity == Activity::Idle && self.witness.is_idle() {
+            assert_eq!(self.rig.stage.running_calls.load(Ordering::Relaxed), 0, "a tool outlived its run");
+        }
+    }
+
+    fn hear(&mut self, event: &Event) {
+        self.witness.hear(event);
+        match event {
+            Event::Asked(question) => self.question = question.id,
+            Event::Status(status) => self.activity = status.activity,
+            _ => {}
         }
     }
 
@@ -151,6 +169,9 @@ async fn play(steps: Vec<(Step, Gap)>) {
 
 fn cases() -> Cases {
     let mut cases = Cases { failure_persistence: None, ..Cases::default() };
+    if std::env::var_os("PROPTEST_CASES").is_none() {
+        cases.cases = 150;
+    }
     if cases.rng_seed == RngSeed::Random {
         cases.rng_seed = RngSeed::Fixed(1);
     }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::text_of;
-use crate::protocol::{Delivery, Event, Outcome};
+use crate::protocol::{Activity, Delivery, Event, Outcome, Waiting};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fate {
@@ -22,7 +22,8 @@ pub struct Witness {
     conversation: usize,
     last_delivered: HashMap<bool, usize>,
     is_in_turn: bool,
-    pub tasks_running: usize,
+    is_stopping: bool,
+    tasks_running: usize,
 }
 
 fn numbers(text: &str) -> impl Iterator<Item = usize> {
@@ -58,6 +59,12 @@ impl Witness {
             Event::Text(_) | Event::ToolStarted(_) | Event::ToolEnded { .. } => {
                 assert!(self.is_in_turn, "{event:?} after the end")
             }
+            Event::Status(status) => {
+                let is_stopping = status.activity == Activity::Stopping;
+                if !std::mem::replace(&mut self.is_stopping, is_stopping) && is_stopping {
+                    assert_eq!(status.waiting, Waiting::default(), "a cancel left messages waiting");
+                }
+            }
             Event::TaskStarted { .. } => self.tasks_running += 1,
             Event::TaskEnded { .. } => self.tasks_running -= 1,
             _ => {}
@@ -77,7 +84,7 @@ impl Witness {
         }
     }
 
-    /// `recorded` is the text of every session log. A message that a cancel caught between there and a request counts as delivered.
+    /// `recorded` is the text of every session log: a message is there once, or was handed back.
     pub fn judge(&self, sent: usize, requests: &[Vec<Value>], recorded: &str) {
         for message in 0..sent {
             let (fate, _) =
