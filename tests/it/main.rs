@@ -1,5 +1,6 @@
 //! Every integration test, in one binary. They drive the real program against a scripted model.
 
+mod abuse;
 mod engine;
 mod extensions;
 mod files;

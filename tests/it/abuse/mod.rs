@@ -1,0 +1,1 @@
+//! Interrupts, kills and faults at random moments.
