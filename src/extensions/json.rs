@@ -3,8 +3,6 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::sources::fold;
-
 pub type Object = Map<String, Value>;
 
 /// Reads a whole file. An empty one sets nothing.
@@ -13,10 +11,10 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     fields(if strict.trim_ascii().is_empty() { Object::new().into() } else { serde_json::from_slice(&strict)? })
 }
 
-/// Reads an object into a struct whose keys are spelled as [`fold`] spells them. `null` is the same as unset.
+/// Reads an object into a struct whose keys are in lower case. `null` is the same as unset.
 pub fn fields<T: DeserializeOwned>(value: Value) -> serde_json::Result<T> {
     let members = serde_json::from_value::<Object>(value)?.into_iter().filter(|(_, value)| !value.is_null());
-    serde_json::from_value(members.map(|(key, value)| (fold(&key), value)).collect())
+    serde_json::from_value(members.map(|(key, value)| (key.trim().to_ascii_lowercase(), value)).collect())
 }
 
 /// A value that should have been a string, such as a port in a list of arguments.
@@ -67,7 +65,7 @@ mod tests {
     #[test]
     fn comments_and_commas_go_but_strings_stay_whole() {
         let text = "// top\n{\"A_b\": [\"http://x/*y*/\", \"\\\",]\", /* é\n */ ], \"c\": null, // end\n}";
-        assert_eq!(parse::<Value>(text).unwrap(), json!({"ab": ["http://x/*y*/", "\",]"]}));
+        assert_eq!(parse::<Value>(text).unwrap(), json!({"a_b": ["http://x/*y*/", "\",]"]}));
         assert_eq!(parse::<Value>("/*\n*/ {\n\"a\" 1}").unwrap_err().line(), 3);
     }
 }

@@ -62,10 +62,19 @@ impl Place {
     }
 
     fn check_bounds(&self, paths: &Paths) -> io::Result<()> {
-        if self.owner == Owner::Project && !self.path.canonicalize()?.starts_with(&paths.workspace) {
-            return Err(io::Error::other("it leads outside the workspace"));
+        if self.owner == Owner::User {
+            return Ok(());
         }
-        Ok(())
+        let target = self.path.canonicalize()?;
+        // `AGENTS.md` may well link to `.cursorrules`, but a link to `.env` would send it to the model.
+        let is_rules = ["rules", ".mdc"].iter().any(|ending| target.to_string_lossy().ends_with(ending));
+        if !target.starts_with(&paths.workspace) {
+            Err(io::Error::other("it leads outside the workspace"))
+        } else if is_markdown(&self.path) && !is_markdown(&target) && !is_rules {
+            Err(io::Error::other("it links to a file that is not Markdown"))
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Translates a call's arguments to the names and units that hooks expect, and back.
 
+use std::path::{Component, PathBuf};
+
 use serde_json::Value;
 
 use crate::config::Paths;
@@ -28,11 +30,7 @@ pub fn theirs(call: &ToolCall, paths: &Paths) -> Object {
                 *path = absolute(path, paths);
             }
         }
-        "bash" => {
-            // The tool takes this spelling too, which must not slip past a hook that guards `command`.
-            rename(&mut arguments, "cmd", "command");
-            convert_timeout(&mut arguments, |seconds| seconds * 1000.0);
-        }
+        "bash" => convert_timeout(&mut arguments, |seconds| seconds * 1000.0),
         _ => {}
     }
     arguments
@@ -62,7 +60,16 @@ fn convert_timeout(arguments: &mut Object, convert: fn(f64) -> f64) {
     }
 }
 
+/// Without `..`, since hooks compare the start of the path.
 fn absolute(path: &str, paths: &Paths) -> String {
     let path = path.strip_prefix("~/").map_or_else(|| paths.cwd.join(path), |rest| paths.home.join(rest));
-    path.components().collect::<std::path::PathBuf>().to_string_lossy().into_owned()
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(component);
+        }
+    }
+    plain.to_string_lossy().into_owned()
 }

@@ -110,7 +110,7 @@ pub fn subject<'a>(moment: &Moment<'a>) -> Option<&'a str> {
         Moment::BeforeCompaction { manual: true, .. } => "manual",
         Moment::BeforeCompaction { manual: false, .. } => "auto",
         Moment::Notification(_) => NOTIFICATION_TYPE,
-        Moment::Stop { task: Some(_), .. } => "general-purpose",
+        Moment::Stop { task: Some(_), agent, .. } => agent.unwrap_or("general-purpose"),
         Moment::Prompt(_) | Moment::Stop { task: None, .. } => return None,
     })
 }

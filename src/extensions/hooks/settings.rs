@@ -13,8 +13,6 @@ use crate::extensions::json::{self, Object};
 use crate::extensions::sources::{Place, Sources};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
-/// For `SessionEnd` and `Notification`, which nobody should be kept waiting for.
-const BRIEF_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Hook {
     pub event: Event,
@@ -32,7 +30,7 @@ pub struct Hook {
 struct File {
     hooks: Object,
     #[serde(rename = "disableallhooks")]
-    disabled: Option<bool>,
+    disabled: bool,
 }
 
 #[derive(Deserialize)]
@@ -79,14 +77,21 @@ pub fn load(config: &Config, sources: &mut Sources) -> Vec<Hook> {
     hooks
 }
 
-/// With their labels. `disableAllHooks`, as the last file to set it has it, turns off the hooks of them all.
+/// With their labels. `disableAllHooks` turns off the project's hooks, and in the user's own file, theirs too.
 fn settings_files(sources: &mut Sources) -> Vec<(String, File)> {
-    let user = Place::user(sources.paths.home.join(".claude/settings.json"));
+    let user = Some(Place::user(sources.paths.home.join(".claude/settings.json")));
     let project = [".claude/settings.json", ".claude/settings.local.json"].map(|name| sources.trusted(name));
-    let places = std::iter::once(user).chain(project.into_iter().flatten()).filter(Place::exists);
-    let files: Vec<(String, File)> =
-        places.filter_map(|place| Some((sources.label(&place), sources.parse(&place, json::parse)?))).collect();
-    if files.iter().rev().find_map(|(_, file)| file.disabled) == Some(true) { Vec::new() } else { files }
+    let mut files = Vec::new();
+    for places in [&[user][..], &project] {
+        let places = places.iter().flatten().filter(|place| place.exists());
+        let read: Vec<(String, File)> =
+            places.filter_map(|place| Some((sources.label(place), sources.parse(place, json::parse)?))).collect();
+        if read.iter().any(|(_, file)| file.disabled) {
+            break;
+        }
+        files.extend(read);
+    }
+    files
 }
 
 fn read_group(event: &str, value: Value) -> Vec<anyhow::Result<Hook>> {
@@ -119,7 +124,6 @@ fn check(event: &str, matcher: &str, entry: Entry) -> anyhow::Result<Hook> {
             let timeout = timeout.filter(|timeout| !timeout.is_zero());
             timeout.with_context(|| format!("its timeout `{seconds}` is not a number of seconds above 0"))?
         }
-        None if matches!(event, Event::SessionEnd | Event::Notification) => BRIEF_TIMEOUT,
         None => DEFAULT_TIMEOUT,
     };
     let matcher = Matcher::new(matcher, entry.condition.as_deref())?;

@@ -15,7 +15,7 @@ const DEFAULT_CALL_TIMEOUT_SECS: u64 = 120;
 
 #[derive(Deserialize)]
 struct File {
-    #[serde(rename = "mcpservers", alias = "servers")]
+    #[serde(rename = "mcpservers", alias = "mcp_servers", alias = "servers")]
     servers: Option<Object>,
     #[serde(flatten)]
     others: Object,
@@ -31,7 +31,7 @@ struct Entry {
     env: Object,
     url: Option<String>,
     headers: Object,
-    #[serde(rename = "timeoutsecs")]
+    #[serde(alias = "timeoutsecs")]
     timeout_secs: Option<u64>,
     disabled: bool,
 }
