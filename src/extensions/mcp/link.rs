@@ -25,6 +25,7 @@ use crate::text;
 
 /// How long a server gets to leave by itself before it is stopped.
 pub const GRACE: Duration = Duration::from_millis(500);
+const HUNG_UP: &str = "it closed the connection";
 const STDERR_BYTES: usize = 400;
 const MAX_ERROR_CHARS: usize = 2000;
 
@@ -78,7 +79,9 @@ impl Link {
         }
         Err(match refusal {
             _ if refusal.is_authorization_required() => anyhow!("it wants a login; give it a token in `headers`"),
-            ClientInitializeError::ConnectionClosed(_) => anyhow!("it closed the connection"),
+            ClientInitializeError::ConnectionClosed(_) => anyhow!(HUNG_UP),
+            // Whether a write or a read first meets a process that has gone is a matter of timing.
+            ClientInitializeError::TransportError { .. } if self.process.is_some() => anyhow!(HUNG_UP),
             _ => anyhow!(explain(&refusal)),
         })
     }

@@ -137,6 +137,7 @@ impl Server {
     async fn live(self: Arc<Self>, mut link: Link) {
         let _stopped = self.stopped.clone().drop_guard();
         while !self.stop.is_cancelled() {
+            self.status.send_modify(|status| status.state = State::Starting);
             let mut service = None;
             let failure = tokio::select! {
                 biased;
