@@ -71,7 +71,7 @@ impl Console {
                     Input::Resized => self.output.resize(),
                     Input::Suspend => self.suspend(),
                     Input::Continued => self.tty.take(),
-                    Input::End => return self.vacate(),
+                    Input::End => return self.end(),
                 }
                 while let Some(stroke) = self.session.next_key() {
                     self.key(stroke);
@@ -126,7 +126,7 @@ impl Console {
         // Through a pipe the line comes back with the rest of the conversation.
         let stays = is_entered && !self.output.is_piped();
         if stays {
-            prompt.accept();
+            prompt.accept(PROMPT.len() + before.text().width() > self.tty.size().columns);
         } else if !effects.is_empty() || self.session.draft != before {
             self.tty.write(prompt.withdraw());
         }
@@ -190,6 +190,12 @@ impl Console {
         self.take_prompt_back();
         self.flush_redirected();
         self.output.vacate();
+    }
+
+    fn end(&mut self) {
+        self.vacate();
+        // A draft that a signal or a hang-up cut short can be recalled next time.
+        let _ = self.session.history.add(self.session.draft.text());
     }
 
     fn flush_redirected(&mut self) {

@@ -18,8 +18,9 @@ pub fn edit(text: &str, tty: &Tty) -> io::Result<String> {
 
     // The variable may hold arguments, as in `code --wait`.
     let mut command = Command::new("/bin/sh");
-    command.arg("-c").arg(format!("{editor} \"$1\"")).arg("sh").arg(file.path());
+    command.arg("-c").arg(format!("exec {editor} \"$1\"")).arg("sh").arg(file.path());
     command.stdin(tty.input.try_clone()?).stdout(tty.output.try_clone()?).stderr(tty.output.try_clone()?);
+    end_with_us(&mut command);
     tty.give_back();
     let status = signals::stoppable(|| command.status());
     tty.take();
@@ -29,3 +30,17 @@ pub fn edit(text: &str, tty: &Tty) -> io::Result<String> {
         status => Err(io::Error::other(format!("`{editor}` ended with {status}; VISUAL or EDITOR names the editor"))),
     }
 }
+
+/// An editor that outlived steerline would fight the shell for the keyboard.
+#[cfg(target_os = "linux")]
+fn end_with_us(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+
+    use rustix::process::{Signal, set_parent_process_death_signal};
+
+    // SAFETY: between fork and exec it makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::TERM))?)) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn end_with_us(_: &mut Command) {}

@@ -26,6 +26,7 @@ use std::time::{Duration, Instant};
 
 use libc::{SIGCONT, SIGHUP, SIGTSTP, SIGWINCH};
 use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::time::sleep;
 
 use self::console::{Console, Input};
 use self::history::History;
@@ -43,7 +44,7 @@ use crate::transcript::Medium;
 /// The most events that wait for the console.
 const BACKLOG: usize = 1024;
 /// After a signal, how long a terminal that isn't reading may delay the exit.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 pub struct Options {
     pub plain: bool,
@@ -80,6 +81,14 @@ struct Terminal {
     hung_up: oneshot::Receiver<()>,
     console: Sender<Input>,
     console_ended: oneshot::Receiver<()>,
+}
+
+/// How long the console is waited for. A signal must end the program even if the terminal isn't reading.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Patience {
+    Spent,
+    Short,
+    Endless,
 }
 
 impl Terminal {
@@ -120,19 +129,16 @@ impl Terminal {
         let turn = Arc::new(Semaphore::new(1));
         let mut backlog = Vec::new();
         let mut code = None;
-        // Once a signal has come, the console gets until then, and is then left behind.
-        let mut patience: Option<tokio::time::Instant> = None;
-        let mut is_left_behind = false;
+        let mut patience = Patience::Endless;
         loop {
-            if is_left_behind {
-                backlog.clear();
-            }
-            match code {
-                Some(code) if is_left_behind => return code,
-                Some(_) if backlog.is_empty() => self.tell(Input::End),
+            match (code, patience) {
+                (Some(code), Patience::Spent) => return code,
+                (None, Patience::Spent) => backlog.clear(),
+                (Some(_), _) if backlog.is_empty() => self.tell(Input::End),
                 _ => {}
             }
             let known = backlog.len();
+            let awaits_console = known > 0 || code.is_some();
             tokio::select! {
                 biased;
                 signal = self.signals.next() => match signal {
@@ -142,7 +148,7 @@ impl Terminal {
                     SIGHUP => return self.hang_up(),
                     _ => {
                         self.link.send(Command::Shutdown(signals::exit_code(signal)));
-                        patience.get_or_insert_with(|| tokio::time::Instant::now() + LAST_WORDS);
+                        patience = patience.min(Patience::Short);
                     }
                 },
                 _ = &mut self.hung_up => return self.hang_up(),
@@ -150,7 +156,7 @@ impl Terminal {
                     self.link.send(Command::Shutdown(exit::FAILED));
                     exit::FAILED
                 }),
-                () = until(patience), if !is_left_behind => is_left_behind = true,
+                () = sleep(LAST_WORDS), if patience == Patience::Short && awaits_console => patience = Patience::Spent,
                 received = events.recv_many(&mut backlog, BACKLOG - known), if code.is_none() && known < BACKLOG => {
                     code = (received == 0).then_some(exit::FAILED);
                     for event in &backlog[known..] {
@@ -183,13 +189,6 @@ impl Drop for Terminal {
         self.tell(Input::End);
         self.watcher.stop();
         self.tty.give_back_now();
-    }
-}
-
-async fn until(deadline: Option<tokio::time::Instant>) {
-    match deadline {
-        Some(deadline) => tokio::time::sleep_until(deadline).await,
-        None => std::future::pending().await,
     }
 }
 

@@ -25,7 +25,8 @@ pub struct Output {
     renderer: Renderer,
     /// Rendered for the screen, and not yet written.
     text: String,
-    streaming_until: Option<Instant>,
+    flow: Flow,
+    last_streamed: Instant,
     /// The message on its way to the engine is on the screen already.
     echoed: bool,
     redirected: Option<Redirected>,
@@ -56,7 +57,16 @@ impl Output {
             is_fresh: false,
         });
         let renderer = Renderer::new(medium, verbose);
-        Self { tty, surface, renderer, text: String::new(), streaming_until: None, echoed: false, redirected }
+        Self {
+            tty,
+            surface,
+            renderer,
+            text: String::new(),
+            flow: Flow::Still,
+            last_streamed: Instant::now(),
+            echoed: false,
+            redirected,
+        }
     }
 
     pub fn is_piped(&self) -> bool {
@@ -82,10 +92,10 @@ impl Output {
         let text = self.renderer.render(event);
         match event {
             Event::Text(_) | Event::Reasoning(_) if !text.is_empty() => {
-                self.streaming_until = Some(Instant::now() + STALL)
+                (self.flow, self.last_streamed) = (Flow::Streaming, Instant::now());
             }
-            Event::ToolStarted(_) | Event::TurnEnded(_) | Event::Retrying { .. } | Event::Asked(_) => {
-                self.streaming_until = None;
+            Event::ToolStarted(_) | Event::TurnEnded(_) | Event::Retrying { .. } | Event::Delivered { .. } => {
+                self.flow = Flow::Still;
             }
             _ => {}
         }
@@ -119,7 +129,7 @@ impl Output {
 
     /// When the screen changes by itself.
     pub fn deadline(&self) -> Option<Instant> {
-        self.streaming_until
+        (self.flow == Flow::Streaming).then(|| self.last_streamed + STALL)
     }
 
     /// Writes the whole lines that wait for a redirected stdout. After an error, the screen takes its place.
@@ -136,9 +146,10 @@ impl Output {
 
     /// Writes what waits for the screen, with `live` below it.
     pub fn draw(&mut self, live: Live) {
-        self.streaming_until.take_if(|until| *until <= Instant::now());
-        let flow = if self.streaming_until.is_some() { Flow::Streaming } else { Flow::Still };
-        let bytes = self.surface.update(&std::mem::take(&mut self.text), live, flow);
+        if self.flow == Flow::Streaming && self.last_streamed.elapsed() >= STALL {
+            self.flow = Flow::Stalled;
+        }
+        let bytes = self.surface.update(&std::mem::take(&mut self.text), live, self.flow);
         if !bytes.is_empty() {
             self.let_pipe_drain();
             self.tty.write(&bytes);
@@ -147,7 +158,7 @@ impl Output {
 
     /// Writes everything, and leaves the cursor on a fresh line for somebody else.
     pub fn vacate(&mut self) {
-        self.streaming_until = None;
+        self.flow = Flow::Still;
         self.draw(Live::default());
         self.let_pipe_drain();
         self.tty.write(&self.surface.vacate());

@@ -23,10 +23,11 @@ use super::signals;
 
 pub const PROMPT: &str = "> ";
 
-// Spare keys, which the user's own presses never reach: F9, F10 and F11.
+// Spare keys, which the user's own presses never reach: F9 to F12.
 const REPORT: &str = "\x1b[20~";
 const WIPE: &str = "\x1b[21~";
 const LEAVE: &str = "\x1b[23~";
+const REPAINT: &str = "\x1b[24~";
 
 /// Ctrl+R passes over longer entries, which it would repaint at every key.
 const MAX_SEARCHED_BYTES: usize = 4096;
@@ -107,7 +108,11 @@ impl Prompt {
     }
 
     /// Closes the prompt and leaves its line on the screen.
-    pub fn accept(&mut self) {
+    pub fn accept(&mut self, is_wrapped: bool) {
+        // Typing past the edge leaves a hard break there. Painted in one go, the line copies whole.
+        if is_wrapped {
+            self.press(REPAINT);
+        }
         self.close_with("\r");
     }
 
@@ -163,6 +168,7 @@ fn serve(openings: &Receiver<Opening>, reports: &Sender<Report>) -> rustyline::R
     editor.bind_sequence(spare(9), EventHandler::Conditional(Box::new(Reporter(reports.clone()))));
     editor.bind_sequence(spare(10), Cmd::Kill(Movement::WholeBuffer));
     editor.bind_sequence(spare(11), Cmd::Interrupt);
+    editor.bind_sequence(spare(12), Cmd::Repaint);
 
     for Opening { draft, history } in openings {
         for entry in history {

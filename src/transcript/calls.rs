@@ -16,7 +16,7 @@ const LINE_CHARS: usize = 400;
 #[derive(Default)]
 pub struct Calls {
     /// The running call whose line is the last thing on the page.
-    shown: Option<CallNumber>,
+    shown: Option<Call>,
     unshown: VecDeque<Call>,
     /// Running calls whose line is further up.
     passed: Vec<CallNumber>,
@@ -32,11 +32,16 @@ impl Calls {
 
     /// Something else is about to be printed.
     pub fn step_aside(&mut self, page: &mut Page) {
-        self.passed.extend(self.shown.take());
+        self.passed.extend(self.shown.take().map(|call| call.number));
         for call in self.unshown.drain(..) {
             heading(&call, page);
             self.passed.push(call.number);
         }
+    }
+
+    /// What the last line of the page says of its call, so that an approval need not say it again.
+    pub fn subject_above(&self) -> Option<String> {
+        self.shown.as_ref().filter(|_| self.unshown.is_empty()).map(subject)
     }
 
     pub fn asked_about(&mut self, diff: &str) {
@@ -45,14 +50,14 @@ impl Calls {
 
     /// `surveys` is false where the user has just seen the survey as they answered it.
     pub fn end(&mut self, call: &Call, status: ToolStatus, view: &ToolView, surveys: bool, page: &mut Page) {
-        let (is_last, is_above) = (self.shown == Some(call.number), self.passed.contains(&call.number));
+        let shown = self.shown.take().map(|call| call.number);
+        let (is_last, is_above) = (shown == Some(call.number), self.passed.contains(&call.number));
         self.passed.retain(|number| *number != call.number);
         self.unshown.retain(|other| other.number != call.number);
-        if !is_last && (!is_above || self.shown.is_some() || !self.passed.is_empty()) {
-            self.passed.extend(self.shown);
+        if !is_last && (!is_above || shown.is_some() || !self.passed.is_empty()) {
+            self.passed.extend(shown);
             heading(call, page);
         }
-        self.shown = None;
 
         let tone = if status == ToolStatus::Failed { Tone::Bad } else { Tone::Muted };
         let verdict = match status {
@@ -84,7 +89,7 @@ impl Calls {
             && let Some(call) = self.unshown.pop_front()
         {
             heading(&call, page);
-            self.shown = Some(call.number);
+            self.shown = Some(call);
         }
     }
 }
@@ -94,13 +99,17 @@ fn heading(call: &Call, page: &mut Page) {
     page.begin();
     page.write(Tone::Muted, page.medium.pick("▸ ", "tool: "));
     page.write(Tone::Strong, &one_line(&visible(&call.tool), LINE_CHARS));
-    let subject = one_line(&visible(&call.subject), LINE_CHARS);
+    let subject = subject(call);
     if !subject.is_empty() {
         page.write(Tone::Normal, &format!(" {subject}"));
     }
     if !matches!(page.medium, Medium::Screen { .. }) {
         page.end_line();
     }
+}
+
+fn subject(call: &Call) -> String {
+    one_line(&visible(&call.subject), LINE_CHARS)
 }
 
 fn remark(tone: Tone, words: &str, page: &mut Page) {

@@ -6,6 +6,8 @@ mod page;
 mod renderer;
 mod safe;
 mod tap;
+#[cfg(test)]
+mod tests;
 mod wording;
 
 pub use page::{Medium, Tone};

@@ -115,7 +115,7 @@ impl Renderer {
             Event::Dropped(messages) => self.dropped(messages),
             Event::Text(text) => self.answer(text),
             Event::Reasoning(text) => self.reasoning(text),
-            Event::ReplyEnded => self.end_stream(),
+            Event::TurnStarted | Event::ReplyEnded => self.end_stream(),
             Event::Retrying { reason, wait } => {
                 self.end_stream();
                 self.aside(Tone::Warning, &format!("Retrying in {}: {reason}", wording::duration(*wait)));
@@ -155,7 +155,6 @@ impl Renderer {
             }
             Event::Exit(_) => self.make_way(),
             Event::Status(_)
-            | Event::TurnStarted
             | Event::ToolOutput { .. }
             | Event::Settled(_)
             | Event::Progress { .. }
@@ -187,15 +186,15 @@ impl Renderer {
         self.replaying = true;
         events.iter().for_each(|event| self.event(event));
         (self.replaying, self.page.timestamps) = (false, timestamps);
-        self.make_way();
-        self.page.gap();
+        // A reply that is still under way carries on where it stands.
+        if matches!(self.stream, Stream::None) {
+            self.make_way();
+            self.page.gap();
+        }
     }
 
     fn said(&mut self, prompt: &str, text: &str, counts: &str) {
         self.make_way();
-        if self.last == Block::Answer {
-            self.page.gap();
-        }
         self.last = Block::Other;
         self.page.begin();
         self.page.write(Tone::Normal, &format!("{prompt}{}", safe(text).trim_end()));
@@ -299,12 +298,20 @@ impl Renderer {
         if question.kind == QuestionKind::Survey && self.page.medium == Medium::File {
             return;
         }
+        let subject = self.calls.subject_above();
         self.make_way();
         if let Some(diff) = &question.diff {
             calls::diff(diff, &mut self.page);
             self.calls.asked_about(diff);
         }
-        self.page.line(Tone::Normal, visible(&question.text).trim_end());
+        let text = visible(&question.text);
+        let mut lines: Vec<&str> = text.trim_end().lines().collect();
+        let choices = lines.pop_if(|_| question.kind == QuestionKind::Approval);
+        if choices.is_some() && lines.len() == 2 {
+            lines.pop_if(|line| Some(*line) == subject.as_deref());
+        }
+        self.page.line(Tone::Normal, &lines.join("\n"));
+        self.page.line(Tone::Muted, choices.unwrap_or_default());
     }
 
     /// Lines that may come at any time. A stream that they break into carries on below them.

@@ -14,7 +14,7 @@ use crate::protocol::{Event, FrontPort};
 /// The most events written at once.
 const BATCH: usize = 64;
 
-/// Passes every event on, once it is in `file`. The task ends with the events, or with the port that it returns.
+/// Passes every event on, once it is in `file`. The task ends with the events, so it outlives a hang-up.
 pub fn tap(port: FrontPort, file: File) -> (FrontPort, JoinHandle<()>) {
     let (sender, events) = mpsc::channel(BATCH);
     let task = tokio::spawn(copy(port.events, sender, file));
@@ -34,7 +34,8 @@ async fn copy(mut events: mpsc::Receiver<Event>, onward: mpsc::Sender<Event>, fi
         }
         for event in batch.drain(..) {
             let is_last = matches!(event, Event::Exit(_));
-            if onward.send(event).await.is_err() || is_last {
+            let _ = onward.send(event).await;
+            if is_last {
                 return;
             }
         }

@@ -29,7 +29,9 @@ fn no_folder_uses_one_above_or_beside_it() {
     let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let files = ignore::Walk::new(&src).flatten().map(ignore::DirEntry::into_path);
     let mut faults = Vec::new();
-    for file in files.filter(|file| file.extension().is_some_and(|extension| extension == "rs") && !file.ends_with("main.rs")) {
+    for file in
+        files.filter(|file| file.extension().is_some_and(|extension| extension == "rs") && !file.ends_with("main.rs"))
+    {
         let user = file.strip_prefix(&src).unwrap().iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
         let own = row(user).unwrap_or_else(|| panic!("{user} is in no layer"));
         for rest in std::fs::read_to_string(&file).unwrap().split("crate::").skip(1) {

@@ -62,8 +62,11 @@ impl Surface for Full {
         let column = self.column;
         self.held.push_str(text);
         let text = self.release(live.pressing);
-        let has_room =
-            live.pressing || (flow == Flow::Still && self.column != Column::Unknown) || !live.detail.is_empty();
+        let has_room = match flow {
+            Flow::Streaming => live.pressing,
+            Flow::Stalled => live.pressing || self.column != Column::Unknown,
+            Flow::Still => true,
+        };
         let rows = if has_room { row::lay_out(live, self.columns, self.medium) } else { Rows::default() };
         if text.is_empty() && rows == self.shown {
             return text;

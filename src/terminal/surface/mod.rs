@@ -41,6 +41,8 @@ impl Entry<'_> {
 pub enum Flow {
     /// More text is expected at any moment.
     Streaming,
+    /// A stream has fallen silent, perhaps in the middle of a line.
+    Stalled,
     Still,
 }
 

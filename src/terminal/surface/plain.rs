@@ -47,8 +47,9 @@ impl Plain {
         let kept = common_start(&wanted, &self.typed).len();
         let removed = &self.typed[kept..];
         let last_line = self.typed.rsplit('\n').next().unwrap_or_default();
-        let can_rub_out =
-            kept >= entry.prompt.len() && !removed.contains(['\n', '\t']) && last_line.width() < self.columns;
+        // A backspace can't reach the row above.
+        let is_in_reach = removed.width() <= last_line.width() % self.columns && !removed.contains(['\n', '\t']);
+        let can_rub_out = is_in_reach && kept >= entry.prompt.len();
         if !self.mid_line && (removed.is_empty() || can_rub_out) {
             out.extend(["\x08 \x08".repeat(removed.width()).as_str(), &wanted[kept..]]);
         } else {
@@ -65,7 +66,7 @@ impl Surface for Plain {
         let ready = match (is_typing, flow) {
             (true, _) => self.held.trim_end_matches(|c| c != '\n').len(),
             (false, Flow::Streaming) => self.held.trim_end_matches(|c: char| !c.is_whitespace()).len(),
-            (false, Flow::Still) => self.held.len(),
+            (false, Flow::Stalled | Flow::Still) => self.held.len(),
         };
         let (text, mut out): (String, _) = (self.held.drain(..ready).collect(), String::new());
         self.print(&text, &mut out);

@@ -52,6 +52,16 @@ fn a_running_command_shows_its_latest_line() {
 }
 
 #[test]
+fn the_working_row_returns_under_a_silent_stream_or_command() {
+    for step in [says("Half a line").hangs(), runs("sleep 300 # 🙂")] {
+        let model = Model::script([step]);
+        let mut term = Terminal::start(&model);
+        term.submit("go")
+            .wait_until("the row", |term| ["line", "🙂"].iter().any(|end| term.shows(&format!("{end}\nWorking…"))));
+    }
+}
+
+#[test]
 fn the_users_own_command_shows_all_its_output() {
     let mut term = Terminal::start(&Model::script([]));
     term.exchange("!seq 7").wait_for("> !seq 7\n1\n2\n3\n4\n5\n6\n7\n");

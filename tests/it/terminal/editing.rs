@@ -130,6 +130,17 @@ fn every_key_arrives_while_notices_take_the_prompt_back() {
         term.send(c.to_string());
         std::thread::sleep(std::time::Duration::from_millis(1));
     }
-    term.wait_for("60 completed").wait_for_row(&format!("> {text}"));
+    term.wait_for("Batch of 60").submit("!").wait_for(&format!("\n> {text}!\n"));
     assert_eq!((term.count("> the quick"), term.count(" completed: done")), (1, 60), "{}", term.screen());
+}
+
+#[test]
+fn taking_the_prompt_back_erases_just_the_draft_wherever_it_wraps() {
+    let mut term = Terminal::with(&Model::script([])).size(20, 10).file("a1", "").file("a2", "").start();
+    let mut expected = term.screen().trim_end_matches("> ").to_owned();
+    for filler in (12..=18).chain(34..=38).flat_map(|width| ["x".repeat(width), "日".repeat(width / 2)]) {
+        term.type_text(&format!("{filler} a")).press(Key::Tab).press(Key::Ctrl('a')).press(Key::Ctrl('c'));
+        expected += "a1  a2\n";
+        term.wait_until("a clean screen", |term| term.screen() == format!("{expected}> "));
+    }
 }

@@ -73,3 +73,20 @@ fn a_hang_up_ends_the_work_unless_it_is_to_go_on() {
     term.exit_code();
     assert!(term.scratch.exists("made") && model.requests().len() == 2);
 }
+
+#[test]
+fn a_draft_cut_short_by_a_signal_can_be_recalled() {
+    let model = Model::script([]);
+    let mut first = Terminal::start(&model);
+    first.type_text("a long thought").signal(Signal::TERM).exit_code();
+    Terminal::with(&model).scratch(&first.scratch).start().press(Key::Up).wait_for_row("> a long thought");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn sigterm_ends_an_open_editor_too() {
+    let editor = "trap '' HUP; echo editing; exec sleep 300";
+    let mut term = Terminal::with(&Model::script([])).file("editor", editor).env("EDITOR", "sh editor").start();
+    assert_eq!(term.submit("/editor").wait_for("editing").signal(Signal::TERM).exit_code(), Some(143));
+    assert!(eventually(|| term.surviving_processes().is_empty()) && term.has_first_modes());
+}

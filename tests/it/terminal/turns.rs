@@ -57,7 +57,13 @@ fn typing_does_not_garble_a_stream_and_the_draft_outlives_the_turn() {
     let (start, middle) = ("word ".repeat(30), "more\t日本語 ".repeat(3));
     let model = Model::script([says(&start).waits(&gates[0]).says(&middle).waits(&gates[1]).says("the end.")]);
     let mut term = Terminal::start(&model);
-    term.submit("go").wait_for(start.trim()).type_text("my drat").press(Key::Left).send("f");
+    term.submit("go")
+        .wait_for(start.trim())
+        .type_text("my drat")
+        .press(Key::Left)
+        .press(Key::Left)
+        .press(Key::Right)
+        .send("f");
     gates[0].open();
     term.wait_for_count("日本語", 3).wait_for_row("Working… > my draf");
     gates[1].open();

@@ -163,7 +163,9 @@ impl Terminal {
         let last_line = text.rsplit('\n').next().unwrap().trim_end();
         let end = &last_line[last_line.char_indices().rev().take(8).last().map_or(0, |(at, _)| at)..];
         self.send(text.replace('\n', "\x1b\r"));
-        self.wait_until(&format!("{end:?} before the cursor"), |term| term.row().trim_end().ends_with(end))
+        self.wait_until(&format!("{end:?} before the cursor"), |term| {
+            term.pty.display().before_cursor().trim_end().ends_with(end)
+        })
     }
 
     /// Types a line and Enter, and waits until it has been taken. Idle or not, at a question or not.

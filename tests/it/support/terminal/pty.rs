@@ -139,6 +139,12 @@ impl Display {
         screen.contents_between(first, 0, row, column)
     }
 
+    /// All that stands before the cursor, as one line: rustyline breaks a line where it reaches the edge.
+    pub fn before_cursor(&self) -> String {
+        let (row, column) = self.emulator.screen().cursor_position();
+        self.emulator.screen().contents_between(0, 0, row, column).replace('\n', "")
+    }
+
     pub fn marks_pastes(&self) -> bool {
         self.emulator.screen().bracketed_paste()
     }

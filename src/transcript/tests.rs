@@ -1,0 +1,52 @@
+use super::*;
+use crate::protocol::{
+    Call, CallNumber, Delivery, Event, Origin, Question, QuestionId, QuestionKind, Ticket, ToolStatus, ToolView,
+    Waiting,
+};
+
+fn on_screen(events: &[Event]) -> String {
+    let mut renderer = Renderer::new(Medium::Screen { colour: false }, false);
+    events.iter().map(|event| renderer.render(event)).collect::<String>() + &renderer.finish()
+}
+
+fn call(number: usize, subject: &str) -> Call {
+    Call { number: CallNumber(number), tool: "t".into(), subject: subject.into() }
+}
+
+fn ended(number: usize, subject: &str) -> Event {
+    let view = ToolView::Summary(format!("result {number}"));
+    Event::ToolEnded { call: call(number, subject), status: ToolStatus::Done, view }
+}
+
+fn approval(text: &str) -> Event {
+    let (id, kind, text, initial) = (QuestionId(1), QuestionKind::Approval, text.into(), String::new());
+    Event::Asked(Question { id, kind, text, diff: None, initial, expected: false, timeout: None })
+}
+
+#[test]
+fn a_result_stands_under_its_own_call_in_whatever_order_calls_end() {
+    let [a, b] = [call(1, "a"), call(2, "b")].map(Event::ToolStarted);
+    assert_eq!(on_screen(&[a.clone(), b.clone(), ended(1, "a"), ended(2, "b")]), "▸ t a  result 1\n▸ t b  result 2\n");
+    assert!(on_screen(&[a, b, ended(2, "b"), ended(1, "a")]).ends_with("▸ t b  result 2\n▸ t a  result 1\n"));
+}
+
+#[test]
+fn an_approval_repeats_its_command_only_if_the_calls_line_altered_it() {
+    let asked =
+        |command| on_screen(&[Event::ToolStarted(call(1, command)), approval(&format!("Run?\n{command}\ny, n"))]);
+    assert_eq!(asked("ls -l"), "▸ t ls -l\nRun?\ny, n\n");
+    assert_eq!(asked("echo a\nrm b"), "▸ t echo a rm b\nRun?\necho a\nrm b\ny, n\n");
+}
+
+#[test]
+fn a_message_from_outside_says_so() {
+    let (origin, waiting) = (Origin::Outside(Ticket(1)), Waiting { steered: 0, queued: 1 });
+    let event =
+        Event::Accepted { text: "make \x1b[31mfailed".into(), origin, waits: Some(Delivery::FollowUp), waiting };
+    assert_eq!(on_screen(&[event]), "(from outside) > make failed (1 queued)\n");
+}
+
+#[test]
+fn a_reply_under_way_carries_on_after_what_was_missed() {
+    assert_eq!(on_screen(&[Event::History(vec![Event::Text("hel".into())]), Event::Text("lo".into())]), "hello\n");
+}
