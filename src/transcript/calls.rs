@@ -15,82 +15,88 @@ const LINE_CHARS: usize = 400;
 /// Calls that run side by side are shown one after another, so that each result stands under its call.
 #[derive(Default)]
 pub struct Calls {
-    /// The running call whose line is the last thing on the page.
+    /// The running call whose line was printed last.
     shown: Option<Call>,
-    unshown: VecDeque<Call>,
-    /// Running calls whose line is further up.
-    passed: Vec<CallNumber>,
+    /// The calls that wait for its end, some of them ended already.
+    unshown: VecDeque<(Call, Option<Ending>)>,
     /// The diff of the last approval, which need not be printed twice.
     approved_diff: Option<String>,
 }
 
+pub struct Ending {
+    pub status: ToolStatus,
+    /// `None` where the user has seen it already.
+    pub view: Option<ToolView>,
+}
+
 impl Calls {
     pub fn start(&mut self, call: &Call, page: &mut Page) {
-        self.unshown.push_back(call.clone());
+        self.unshown.push_back((call.clone(), None));
         self.show_next(page);
     }
 
-    /// Something else is about to be printed.
-    pub fn step_aside(&mut self, page: &mut Page) {
-        self.passed.extend(self.shown.take().map(|call| call.number));
-        for call in self.unshown.drain(..) {
-            heading(&call, page);
-            self.passed.push(call.number);
+    pub fn end(&mut self, call: &Call, ending: Ending, page: &mut Page) {
+        if self.shown.take_if(|shown| shown.number == call.number).is_some() {
+            self.result(call.number, &ending, page);
+        } else if let Some((_, slot)) = self.unshown.iter_mut().find(|(other, _)| other.number == call.number) {
+            *slot = Some(ending);
+        } else {
+            self.unshown.push_back((call.clone(), Some(ending)));
+        }
+        self.show_next(page);
+    }
+
+    /// Shows every call that waits. One that is passed over gets its line again when it ends.
+    pub fn catch_up(&mut self, page: &mut Page) {
+        while !self.unshown.is_empty() {
+            self.shown = None;
+            self.show_next(page);
         }
     }
 
-    /// What the last line of the page says of its call, so that an approval need not say it again.
+    /// What the last line says of its call, so that an approval need not say it again.
     pub fn subject_above(&self) -> Option<String> {
-        self.shown.as_ref().filter(|_| self.unshown.is_empty()).map(subject)
+        self.shown.as_ref().map(subject)
     }
 
     pub fn asked_about(&mut self, diff: &str) {
         self.approved_diff = Some(diff.to_owned());
     }
 
-    /// `surveys` is false where the user has just seen the survey as they answered it.
-    pub fn end(&mut self, call: &Call, status: ToolStatus, view: &ToolView, surveys: bool, page: &mut Page) {
-        let shown = self.shown.take().map(|call| call.number);
-        let (is_last, is_above) = (shown == Some(call.number), self.passed.contains(&call.number));
-        self.passed.retain(|number| *number != call.number);
-        self.unshown.retain(|other| other.number != call.number);
-        if !is_last && (!is_above || shown.is_some() || !self.passed.is_empty()) {
-            self.passed.extend(shown);
-            heading(call, page);
-        }
-
-        let tone = if status == ToolStatus::Failed { Tone::Bad } else { Tone::Muted };
-        let verdict = match status {
-            ToolStatus::Failed => "failed",
-            ToolStatus::Refused => "refused",
-            ToolStatus::Done | ToolStatus::Interrupted => "",
-        };
-        match view {
-            ToolView::Survey(items) if surveys => survey(items, page),
-            ToolView::Survey(_) => {}
-            // The turn's own line says so, once.
-            ToolView::Summary(_) if status == ToolStatus::Interrupted => {}
-            ToolView::Summary(words) if verdict.is_empty() => remark(tone, words, page),
-            ToolView::Summary(words) => remark(tone, &format!("{verdict}: {words}"), page),
-            ToolView::Output(output) => {
-                remark(tone, verdict, page);
-                tail(output, call.number, page);
-            }
-            ToolView::Diff(text) if self.approved_diff.as_ref() == Some(text) => remark(tone, verdict, page),
-            ToolView::Diff(text) => short_diff(text, call.number, page),
-        }
-        self.approved_diff = None;
-        page.end_line();
-        self.show_next(page);
-    }
-
     fn show_next(&mut self, page: &mut Page) {
-        if self.shown.is_none()
-            && let Some(call) = self.unshown.pop_front()
+        while self.shown.is_none()
+            && let Some((call, ending)) = self.unshown.pop_front()
         {
             heading(&call, page);
-            self.shown = Some(call);
+            match ending {
+                Some(ending) => self.result(call.number, &ending, page),
+                None => self.shown = Some(call),
+            }
         }
+    }
+
+    fn result(&mut self, number: CallNumber, Ending { status, view }: &Ending, page: &mut Page) {
+        let (tone, verdict) = match status {
+            ToolStatus::Failed => (Tone::Bad, "failed"),
+            ToolStatus::Refused => (Tone::Muted, "refused"),
+            ToolStatus::Done | ToolStatus::Interrupted => (Tone::Muted, ""),
+        };
+        let approved_diff = self.approved_diff.take();
+        match view {
+            None => {}
+            Some(ToolView::Survey(items)) => survey(items, page),
+            // The turn's own line says so, once.
+            Some(ToolView::Summary(_)) if *status == ToolStatus::Interrupted => {}
+            Some(ToolView::Summary(words)) if verdict.is_empty() => remark(tone, words, page),
+            Some(ToolView::Summary(words)) => remark(tone, &format!("{verdict}: {words}"), page),
+            Some(ToolView::Output(output)) => {
+                remark(tone, verdict, page);
+                tail(output, number, page);
+            }
+            Some(ToolView::Diff(text)) if approved_diff.as_ref() == Some(text) => remark(tone, verdict, page),
+            Some(ToolView::Diff(text)) => short_diff(text, number, page),
+        }
+        page.end_line();
     }
 }
 

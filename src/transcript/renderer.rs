@@ -1,6 +1,6 @@
 //! Turns each event into the text that it adds to the conversation.
 
-use super::calls::{self, Calls};
+use super::calls::{self, Calls, Ending};
 use super::markdown::Markdown;
 use super::page::{Medium, Page, Tone};
 use super::safe::Filter;
@@ -90,7 +90,8 @@ impl Renderer {
 
     /// Ends the unfinished line, if there is one.
     pub fn finish(&mut self) -> String {
-        self.make_way();
+        self.end_stream();
+        self.page.end_line();
         self.page.take()
     }
 
@@ -132,8 +133,10 @@ impl Renderer {
             }
             Event::ToolEnded { call, status, view } => {
                 self.begin(Block::Work);
-                let surveys = self.replaying || self.page.medium == Medium::File;
-                self.calls.end(call, *status, view, surveys, &mut self.page);
+                let is_live = !self.replaying && self.page.medium != Medium::File;
+                let was_just_answered = is_live && matches!(view, ToolView::Survey(_));
+                let ending = Ending { status: *status, view: (!was_just_answered).then(|| view.clone()) };
+                self.calls.end(call, ending, &mut self.page);
             }
             Event::TurnEnded(report) => self.turn_ended(report),
             Event::Asked(question) => self.question(question),
@@ -149,11 +152,8 @@ impl Renderer {
             Event::Notice { level: Level::Warning, text } => self.aside(Tone::Warning, &format!("warning: {text}")),
             Event::Notice { level: Level::Error, text } => self.aside(Tone::Bad, &format!("error: {text}")),
             Event::Listing(text) => self.aside(Tone::Normal, text),
-            Event::Diff(text) => {
-                self.make_way();
-                calls::diff(text, &mut self.page);
-            }
-            Event::Exit(_) => self.make_way(),
+            Event::Diff(text) => calls::diff(text, &mut self.page),
+            Event::Exit(_) => self.page.end_line(),
             Event::Status(_)
             | Event::ToolOutput { .. }
             | Event::Settled(_)
@@ -188,13 +188,11 @@ impl Renderer {
         (self.replaying, self.page.timestamps) = (false, timestamps);
         // A reply that is still under way carries on where it stands.
         if matches!(self.stream, Stream::None) {
-            self.make_way();
             self.page.gap();
         }
     }
 
     fn said(&mut self, prompt: &str, text: &str, counts: &str) {
-        self.make_way();
         self.last = Block::Other;
         self.page.begin();
         self.page.write(Tone::Normal, &format!("{prompt}{}", safe(text).trim_end()));
@@ -268,7 +266,7 @@ impl Renderer {
 
     fn turn_ended(&mut self, report: &TurnReport) {
         self.end_stream();
-        self.calls = Calls::default();
+        std::mem::take(&mut self.calls).catch_up(&mut self.page);
         match &report.outcome {
             Outcome::Done if report.usage == Usage::default() => {}
             Outcome::Done => {
@@ -298,8 +296,7 @@ impl Renderer {
         if question.kind == QuestionKind::Survey && self.page.medium == Medium::File {
             return;
         }
-        let subject = self.calls.subject_above();
-        self.make_way();
+        self.calls.catch_up(&mut self.page);
         if let Some(diff) = &question.diff {
             calls::diff(diff, &mut self.page);
             self.calls.asked_about(diff);
@@ -308,7 +305,7 @@ impl Renderer {
         let mut lines: Vec<&str> = text.trim_end().lines().collect();
         let choices = lines.pop_if(|_| question.kind == QuestionKind::Approval);
         if choices.is_some() && lines.len() == 2 {
-            lines.pop_if(|line| Some(*line) == subject.as_deref());
+            lines.pop_if(|line| Some(*line) == self.calls.subject_above().as_deref());
         }
         self.page.line(Tone::Normal, &lines.join("\n"));
         self.page.line(Tone::Muted, choices.unwrap_or_default());
@@ -316,13 +313,7 @@ impl Renderer {
 
     /// Lines that may come at any time. A stream that they break into carries on below them.
     fn aside(&mut self, tone: Tone, text: &str) {
-        self.make_way();
         self.page.line(tone, safe(text).trim_end());
-    }
-
-    fn make_way(&mut self) {
-        self.calls.step_aside(&mut self.page);
-        self.page.end_line();
     }
 
     fn begin(&mut self, block: Block) {

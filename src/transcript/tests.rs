@@ -26,8 +26,9 @@ fn approval(text: &str) -> Event {
 #[test]
 fn a_result_stands_under_its_own_call_in_whatever_order_calls_end() {
     let [a, b] = [call(1, "a"), call(2, "b")].map(Event::ToolStarted);
-    assert_eq!(on_screen(&[a.clone(), b.clone(), ended(1, "a"), ended(2, "b")]), "▸ t a  result 1\n▸ t b  result 2\n");
-    assert!(on_screen(&[a, b, ended(2, "b"), ended(1, "a")]).ends_with("▸ t b  result 2\n▸ t a  result 1\n"));
+    for [first, second] in [[ended(1, "a"), ended(2, "b")], [ended(2, "b"), ended(1, "a")]] {
+        assert_eq!(on_screen(&[a.clone(), b.clone(), first, second]), "▸ t a  result 1\n▸ t b  result 2\n");
+    }
 }
 
 #[test]
