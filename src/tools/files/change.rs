@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::document::{Document, MAX_FILE_BYTES};
-use super::place::{Place, resolve};
+use super::place::{Place, is_direct};
 use super::seen::Knowledge;
 use crate::conversation::ToolResult;
 use crate::disk::{self, blocking};
@@ -147,7 +147,7 @@ impl<C: Change> Work<C> {
     /// The user or another run may have changed the file by now. The same change is then made on top of theirs.
     fn look_again(&self, approved: Proposal) -> Result<Proposal, ToolError> {
         let moved_on = || self.place.cannot("write", "it changed while this call waited. Read it, then try again");
-        if resolve(&self.place.path).ok().as_ref() != Some(&self.place.path) {
+        if !is_direct(&self.place.path) {
             return Err(moved_on());
         }
         match (self.load()?, &approved.old) {

@@ -1,15 +1,14 @@
 //! Turns the path that a model wrote into the file that it leads to.
 
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use crate::config::Paths;
 use crate::disk::blocking;
-use crate::guard::Action;
+use crate::guard::{Action, resolve};
 use crate::text;
 use crate::tools::{Context, ToolError};
 
-const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,8 +31,8 @@ impl Place {
         }
         let paths = &context.paths;
         let path = Path::new(given).strip_prefix("~").map_or_else(|_| paths.cwd.join(given), |to| paths.home.join(to));
-        let path = blocking(move || resolve(&path)).await.map_err(|error| failure(&error.to_string()))?;
-        Ok(Self::at(path, paths))
+        let path = blocking(move || Some(resolve(&path)).filter(|path| is_direct(path))).await;
+        Ok(Self::at(path.ok_or_else(|| failure("its symbolic links form a loop"))?, paths))
     }
 
     pub async fn may_read(&self, context: &Context) -> Result<(), ToolError> {
@@ -59,29 +58,7 @@ pub fn name(path: &Path, paths: &Paths) -> String {
     }
 }
 
-/// Like `canonicalize`, but the path, or the target of a link in it, need not exist yet.
-pub fn resolve(path: &Path) -> io::Result<PathBuf> {
-    let mut resolved = PathBuf::new();
-    follow(&mut resolved, path, &mut 0).map(|()| resolved)
-}
-
-fn follow(resolved: &mut PathBuf, path: &Path, links: &mut usize) -> io::Result<()> {
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => drop(resolved.pop()),
-            _ => {
-                resolved.push(component);
-                if let Ok(target) = resolved.read_link() {
-                    *links += 1;
-                    if *links > MAX_LINKS {
-                        return Err(io::Error::other("its symbolic links form a loop"));
-                    }
-                    resolved.pop();
-                    follow(resolved, &target, links)?;
-                }
-            }
-        }
-    }
-    Ok(())
+/// Whether no part of the path is a symlink. Blocks.
+pub fn is_direct(path: &Path) -> bool {
+    !path.ancestors().any(Path::is_symlink)
 }
