@@ -7,8 +7,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::dialog::{Dialog, Halt};
 use super::first_run::{self, Chosen, LocalServer};
-use super::on_runtime;
 use super::project::Project;
+use super::{on_runtime, remote};
 use crate::cli::Cli;
 use crate::config::Paths;
 use crate::disk::{blocking, private_file};
@@ -21,7 +21,8 @@ use crate::store::sessions::{Sessions, Which};
 use crate::tools::shell::Shell;
 use crate::{extensions, headless, terminal, tools, transcript};
 
-pub fn run(cli: &Cli, paths: Arc<Paths>) -> anyhow::Result<u8> {
+/// `remark` is shown after the history of a resumed session.
+pub fn run(cli: &Cli, paths: Arc<Paths>, remark: Option<String>) -> anyhow::Result<u8> {
     let project = Project::load(cli, &paths)?;
     let transcript = open_transcript(cli)?;
     let headless = cli.headless(std::io::stdin().is_terminal());
@@ -32,9 +33,9 @@ pub fn run(cli: &Cli, paths: Arc<Paths>) -> anyhow::Result<u8> {
         let dialog = Dialog::new(back, headless.is_none());
         let front = with_transcript(front, transcript, async |front| match headless {
             Some(options) => headless::run(front, options).await,
-            None => terminal::run(front, terminal_options(cli, &paths)).await,
+            None => remote::host(front, &paths, terminal_options(cli, &paths)).await,
         });
-        tokio::join!(front, serve(cli, &paths, project, dialog)).0
+        tokio::join!(front, serve(cli, &paths, project, remark, dialog)).0
     })?)
 }
 
@@ -65,10 +66,13 @@ pub async fn with_transcript(
     code
 }
 
-async fn serve(cli: &Cli, paths: &Arc<Paths>, project: Project, mut dialog: Dialog) {
+async fn serve(cli: &Cli, paths: &Arc<Paths>, project: Project, remark: Option<String>, mut dialog: Dialog) {
     let mut server = None;
     match set_up(cli, paths, project, &mut dialog, &mut server).await {
-        Ok((kit, resumed)) => {
+        Ok((kit, mut resumed)) => {
+            if let Some((resumed, remark)) = resumed.as_mut().zip(remark) {
+                resumed.remark(remark);
+            }
             let (port, early) = dialog.hand_over();
             engine::serve(kit, resumed, port, early).await
         }

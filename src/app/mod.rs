@@ -5,6 +5,7 @@ mod dialog;
 mod doctor;
 mod first_run;
 mod project;
+mod remote;
 mod sessions;
 
 use std::sync::Arc;
@@ -26,10 +27,11 @@ pub fn run(cli: Cli) -> u8 {
 fn dispatch(cli: Cli) -> anyhow::Result<u8> {
     let paths = || Paths::discover(cli.dir.as_deref(), cli.config.as_deref()).map(Arc::new);
     Ok(match cli.command.clone() {
-        None => conversation::run(&cli, paths()?)?,
+        None => conversation::run(&cli, paths()?, None)?,
         Some(Subcommand::Sessions) => sessions::list(&Sessions::new(paths()?)),
         Some(Subcommand::Export { id }) => sessions::export(&Sessions::new(paths()?), id),
-        Some(Subcommand::Attach { .. } | Subcommand::Send(_)) => anyhow::bail!("No live session was found."),
+        Some(Subcommand::Attach { id }) => remote::attach(&cli, paths()?, id.as_deref())?,
+        Some(Subcommand::Send(message)) => remote::send(paths()?, &message)?,
         Some(Subcommand::Doctor) => doctor::run(&cli, paths()?)?,
         Some(Subcommand::Completions { shell }) => sessions::exit_code(cli::print_completions(shell)),
         Some(Subcommand::Man) => sessions::exit_code(cli::print_man()),

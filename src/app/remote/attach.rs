@@ -1,0 +1,153 @@
+//! `steerline attach`: joins a live session, or resumes one that has ended.
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+
+use anyhow::bail;
+
+use super::{Search, describe, has_no_socket, saved, traits};
+use crate::app::conversation::{self, open_transcript, terminal_options, with_transcript};
+use crate::app::dialog::{Dialog, Halt};
+use crate::app::on_runtime;
+use crate::cli::Cli;
+use crate::config::Paths;
+use crate::conversation::{Change, UserKind};
+use crate::protocol::{self, EnginePort, Event, Outcome, exit};
+use crate::remote::{self, Attachment, ClientError, Live, Traits};
+use crate::store::sessions::{Fact, SessionError, Sessions, Summary};
+use crate::terminal;
+use crate::text::one_line;
+
+const REASON_CHARS: usize = 200;
+
+pub fn attach(cli: &Cli, paths: Arc<Paths>, id: Option<&str>) -> anyhow::Result<u8> {
+    if !io::stdin().is_terminal() {
+        bail!("attach needs a terminal; over ssh, use `ssh -t HOST steerline attach`");
+    }
+    let sessions = Sessions::new(paths.clone());
+    let Search { found, others } = Search::new(&paths, id);
+    match &found[..] {
+        [only] => match join(cli, &paths, only)? {
+            Some(code) => Ok(code),
+            None => match saved(&sessions, Some(&only.id.0)) {
+                Ok(session) => resume(cli, paths, &session, &[]),
+                Err(_) => bail!("session {} {}", only.id, ClientError::Ended),
+            },
+        },
+        [_, _, ..] => offer(cli, &paths, &found),
+        [] => match saved(&sessions, id) {
+            Ok(session) => resume(cli, paths, &session, if id.is_none() { &others } else { &[] }),
+            // Whoever has just logged in again stands in their home folder.
+            Err(SessionError::NoneHere) if !others.is_empty() => offer(cli, &paths, &others),
+            Err(SessionError::NoneHere) => bail!("no session is live, and this folder has none to resume"),
+            Err(error) => Err(error.into()),
+        },
+    }
+}
+
+/// The exit code, or `None` if the session ended first.
+fn join(cli: &Cli, paths: &Paths, live: &Live) -> anyhow::Result<Option<u8>> {
+    let transcript = open_transcript(cli)?;
+    on_runtime(async {
+        match remote::attach(live, traits()).await {
+            Ok(attachment) => {
+                Ok(Some(on_terminal(cli, paths, transcript, async |port| hold(cli, attachment, port).await).await))
+            }
+            Err(ClientError::Ended) => Ok(None),
+            Err(error) => bail!("session {} {error}", live.id),
+        }
+    })?
+}
+
+fn offer(cli: &Cli, paths: &Arc<Paths>, choices: &[Live]) -> anyhow::Result<u8> {
+    let sessions = Sessions::new(paths.clone());
+    let lines: Vec<_> = choices.iter().map(|live| describe(live, &sessions)).collect();
+    let traits = traits();
+    Ok(on_runtime(on_terminal(cli, paths, open_transcript(cli)?, async |port| {
+        let mut dialog = Dialog::new(port, true);
+        match pick(&mut dialog, choices, &lines, traits).await {
+            Ok(attachment) => hold(cli, attachment, dialog.hand_over().0).await,
+            Err(halt) => drop(dialog.end(halt).await),
+        }
+    }))?)
+}
+
+async fn pick(dialog: &mut Dialog, choices: &[Live], lines: &[String], traits: Traits) -> Result<Attachment, Halt> {
+    let live = &choices[dialog.pick("Attach to which session?", lines).await?.ok_or(Halt::Exit(exit::DONE))?];
+    dialog.wait_for(remote::attach(live, traits)).await?.map_err(|error| {
+        let id = &live.id;
+        Halt::Error(match error {
+            ClientError::Ended => format!("session {id} {error}; `steerline attach {id}` resumes it"),
+            _ => format!("session {id} {error}"),
+        })
+    })
+}
+
+async fn hold(cli: &Cli, attachment: Attachment, port: EnginePort) {
+    if cli.mode.is_some() || cli.model.is_some() || cli.local {
+        let warning = "A live session keeps its own model and mode; /model and /mode change them.";
+        let _ = port.events.send(Event::warning(warning)).await;
+    }
+    attachment.serve(port).await;
+}
+
+async fn on_terminal(
+    cli: &Cli,
+    paths: &Paths,
+    transcript: Option<std::fs::File>,
+    back: impl AsyncFnOnce(EnginePort),
+) -> u8 {
+    let (front, port) = protocol::ports();
+    let front =
+        with_transcript(front, transcript, async |front| terminal::run(front, terminal_options(cli, paths)).await);
+    tokio::join!(front, back(port)).0
+}
+
+/// In the session's own folder, as a live one would have been, unless `-C` names another.
+/// `others` are live sessions that the user may have meant instead.
+fn resume(cli: &Cli, paths: Arc<Paths>, session: &Summary, others: &[Live]) -> anyhow::Result<u8> {
+    if session.live {
+        bail!(has_no_socket(&session.id));
+    }
+    let sessions = Sessions::new(paths.clone());
+    let mut remark = format!("Session {} had ended, and is resumed. {}", session.id, ending(&sessions, session)?);
+    for live in others {
+        remark += &format!("\nLive elsewhere: {}", describe(live, &sessions));
+    }
+    let paths = match session.folder.as_deref().filter(|folder| cli.dir.is_none() && folder.is_dir()) {
+        Some(folder) => Arc::new(Paths::discover(Some(folder), cli.config.as_deref())?),
+        None => paths,
+    };
+    let mut cli = cli.clone();
+    cli.resume = Some(Some(session.id.0.clone()));
+    conversation::run(&cli, paths, Some(remark.trim_end().to_owned()))
+}
+
+/// How its last turn ended, in words.
+fn ending(sessions: &Sessions, session: &Summary) -> Result<String, SessionError> {
+    let mut words = String::new();
+    sessions.read(session, &mut |record| {
+        words = match record.fact {
+            _ if record.task.is_some() => return,
+            Fact::Change(Change::User(message)) if message.kind == UserKind::Prompt => {
+                "Its process was killed in the middle of a turn.".into()
+            }
+            Fact::TurnEnded(Outcome::Done) => "Its last turn ran to its end.".into(),
+            Fact::TurnEnded(Outcome::Interrupted(Some(_))) => "You had interrupted its last turn.".into(),
+            Fact::TurnEnded(Outcome::Interrupted(None)) => {
+                "Its last turn was cancelled by a hang-up, a signal or /exit.".into()
+            }
+            Fact::TurnEnded(Outcome::Failed(reason)) => {
+                format!("Its last turn failed: {}", one_line(&reason, REASON_CHARS))
+            }
+            Fact::TurnEnded(Outcome::Limited(reason)) => {
+                format!("Its last turn was cut short: {}", one_line(&reason, REASON_CHARS))
+            }
+            Fact::TurnEnded(Outcome::Moved(task)) => {
+                format!("Its last turn went on as {task}; /tasks {task} shows it.")
+            }
+            _ => return,
+        };
+    })?;
+    Ok(words)
+}

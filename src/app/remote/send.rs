@@ -1,0 +1,81 @@
+//! `steerline send`: one message to a live session.
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+
+use anyhow::bail;
+
+use super::{Search, describe, has_no_socket, saved};
+use crate::app::on_runtime;
+use crate::cli::SendArgs;
+use crate::config::Paths;
+use crate::headless;
+use crate::protocol::{Delivery, exit};
+use crate::remote::{self, Live};
+use crate::store::sessions::Sessions;
+use crate::transcript::safe;
+
+/// An error is bad usage. A message that reaches no session is a failure, with another code.
+pub fn send(paths: Arc<Paths>, message: &SendArgs) -> anyhow::Result<u8> {
+    let text = match &message.text {
+        Some(text) => text.clone(),
+        None if io::stdin().is_terminal() => String::new(),
+        None => headless::read_piped()?,
+    };
+    if text.trim().is_empty() {
+        bail!("there is no message: give it as an argument, or pipe it in");
+    }
+    match deliver(paths, message, text) {
+        Ok(report) => {
+            // A script has the exit code.
+            if io::stderr().is_terminal() {
+                eprintln!("{}", safe(&report));
+            }
+            if message.text.is_some() && has_unread_input() {
+                eprintln!("warning: only the argument was sent; leave it out to send what is piped in");
+            }
+            Ok(exit::DONE)
+        }
+        Err(error) => {
+            eprintln!("error: {}", safe(&error.to_string()));
+            Ok(exit::FAILED)
+        }
+    }
+}
+
+fn deliver(paths: Arc<Paths>, message: &SendArgs, text: String) -> anyhow::Result<String> {
+    let live = addressee(paths, message.to.as_deref())?;
+    let id = &live.id;
+    Ok(match on_runtime(remote::send(&live, text, message.delivery()))? {
+        Ok(None) => format!("Started a turn in session {id}"),
+        Ok(Some(Delivery::Steer)) => format!("Steered session {id}"),
+        Ok(Some(Delivery::FollowUp)) => format!("Queued in session {id}"),
+        Err(error) => bail!("session {id} {error}"),
+    })
+}
+
+/// Never a guess: a message in the wrong session would be acted on.
+fn addressee(paths: Arc<Paths>, id: Option<&str>) -> anyhow::Result<Live> {
+    let Search { mut found, others } = Search::new(&paths, id);
+    let sessions = Sessions::new(paths);
+    let list =
+        |lives: &[Live]| lives.iter().map(|live| format!("\n  {}", describe(live, &sessions))).collect::<String>();
+    if found.len() > 1 {
+        bail!("several sessions are live; name one with --to:{}", list(&found));
+    }
+    if let Some(only) = found.pop() {
+        return Ok(only);
+    }
+    match (saved(&sessions, id), id) {
+        (Ok(session), _) if session.live => bail!(has_no_socket(&session.id)),
+        (Ok(session), Some(_)) => bail!("session {0} has ended; `steerline attach {0}` resumes it", session.id),
+        (Err(error), Some(_)) => Err(error.into()),
+        _ if others.is_empty() => bail!("no session is live"),
+        _ => bail!("no session is live in this folder; name one with --to:{}", list(&others)),
+    }
+}
+
+/// A loop that reads a file shares its stdin with us, so only a pipe counts.
+fn has_unread_input() -> bool {
+    super::is_pipe(io::stdin()) && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|unread| unread > 0)
+}
