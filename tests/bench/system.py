@@ -1,0 +1,97 @@
+"""What Linux offers: a private network, and the memory, CPU time and wake-ups of the processes that we started."""
+
+import ctypes
+import fcntl
+import os
+import signal
+import socket
+import struct
+import time
+from contextlib import suppress
+from pathlib import Path
+
+CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
+PR_SET_CHILD_SUBREAPER = 36
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+CPUCLOCK_SCHED = 2
+
+
+def libc(function, *arguments):
+    if getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments) != 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def leave_the_network():
+    """From here on, this process and its children have only a loopback of their own. Call before any thread starts."""
+    user, group = os.getuid(), os.getgid()
+    libc("unshare", CLONE_NEWNET | (CLONE_NEWUSER if user else 0))
+    if user:
+        for name, text in [("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")]:
+            Path("/proc/self", name).write_text(text)
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+
+
+def adopt_orphans():
+    """Keeps an agent's daemons among our descendants, where they are counted and can be ended."""
+    libc("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def read(path):
+    """Empty once the process has gone."""
+    try:
+        return Path(path).read_text()
+    except OSError:
+        return ""
+
+
+def threads(pid):
+    try:
+        return [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]
+    except OSError:
+        return []
+
+
+def descendants(pid="self"):
+    children = [int(child) for thread in threads(pid) for child in read(f"{thread}/children").split()]
+    return children + [descendant for child in children for descendant in descendants(child)]
+
+
+def end_descendants():
+    while pids := descendants():
+        for pid in pids:
+            with suppress(ProcessLookupError, ChildProcessError):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+
+
+def status(folder, *fields):
+    rows = (line.split() for line in read(f"{folder}/status").splitlines())
+    return sum(int(row[1]) for row in rows if row[0].rstrip(":") in fields)
+
+
+def resident_mib():
+    return sum(status(f"/proc/{pid}", "VmRSS") for pid in descendants()) / 1024
+
+
+def peak_mib():
+    """Of the processes that still run."""
+    return sum(status(f"/proc/{pid}", "VmHWM") for pid in descendants()) / 1024
+
+
+def cpu_seconds():
+    # The clock that clock_getcpuclockid(3) names. Unlike /proc/PID/stat, it is finer than a tick.
+    return sum(time.clock_gettime(~pid << 3 | CPUCLOCK_SCHED) for pid in descendants())
+
+
+def wake_ups(seconds):
+    """Context switches in that time. A thread that ends has woken to do so."""
+
+    def switches():
+        fields = "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches"
+        return {thread: status(thread, *fields) for pid in descendants() for thread in threads(pid)}
+
+    before = switches()
+    time.sleep(seconds)
+    after = switches()
+    return sum(count - before.get(thread, 0) for thread, count in after.items()) + len(before.keys() - after.keys())
