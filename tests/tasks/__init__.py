@@ -1,0 +1,1 @@
+"""Small tasks for a real model. docs/performance.md gives their method."""
