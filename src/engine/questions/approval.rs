@@ -36,10 +36,9 @@ impl Engine {
 impl OpenApproval {
     pub(super) fn pose(&mut self) -> Posed {
         let Approval { text, diff, always, command } = &self.request;
-        let mut choices = vec!["y yes".to_owned()];
-        choices.extend(always.iter().map(|rule| format!("a always allow {rule}")));
-        choices.extend(command.iter().map(|_| "e edit".to_owned()));
-        let choices = choices.join(", ") + ", n no (or say why not)";
+        let edit = if command.is_some() { "e edit, " } else { "" };
+        let mut choices = format!("y yes, {edit}n no (or say why not)");
+        choices.extend(always.iter().map(|rule| format!("\na always allow {rule}")));
         match self.stage {
             Stage::Editing => Posed {
                 initial: command.clone().unwrap_or_default(),
