@@ -62,6 +62,27 @@ pub fn decode(bytes: &[u8]) -> String {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the variable {0} is not set")]
+pub struct UnsetVariable(String);
+
+/// Fills in `${NAME}` and `${NAME:-default}`. What a variable holds is not looked at again.
+pub fn expand(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<String, UnsetVariable> {
+    let (mut filled, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once("${")
+        && let Some((inside, after)) = after.split_once('}')
+    {
+        let inside = inside.strip_prefix("env:").unwrap_or(inside);
+        filled += before;
+        filled += &match inside.split_once(":-") {
+            Some((name, default)) => variable(name).filter(|value| !value.is_empty()).unwrap_or_else(|| default.into()),
+            None => variable(inside).ok_or_else(|| UnsetVariable(inside.into()))?,
+        };
+        rest = after;
+    }
+    Ok(filled + rest)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -70,6 +91,13 @@ mod tests {
     fn cuts_fall_between_characters() {
         assert_eq!(cut_middle("ééééé", 5), "é\n[6 bytes cut]\né");
         assert_eq!(one_line(" a\n\tbé c ", 4), "a bé...");
+    }
+
+    #[test]
+    fn variables_are_filled_in_once() {
+        let variable = |name: &str| (name == "SET").then(|| "${SET}".to_owned());
+        assert_eq!(expand("$SET ${SET:-a} ${UNSET:-b}${UNSET:-} ${", variable).unwrap(), "$SET ${SET} b ${");
+        assert_eq!(expand("${UNSET}", variable).unwrap_err().to_string(), "the variable UNSET is not set");
     }
 
     #[test]
