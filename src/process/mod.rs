@@ -29,7 +29,8 @@ use crate::disk::blocking;
 /// A program to run. It never has a terminal, and its standard input is empty unless piped.
 #[derive(Clone)]
 pub struct Launch {
-    program: OsString,
+    /// `None` is the system's shell.
+    program: Option<OsString>,
     args: Vec<OsString>,
     env: Vec<(OsString, Option<OsString>)>,
     cwd: PathBuf,
@@ -41,7 +42,7 @@ pub struct Launch {
 impl Launch {
     pub fn new(program: impl Into<OsString>, cwd: impl Into<PathBuf>) -> Self {
         Self {
-            program: program.into(),
+            program: Some(program.into()),
             args: Vec::new(),
             env: Vec::new(),
             cwd: cwd.into(),
@@ -53,10 +54,7 @@ impl Launch {
 
     /// A script for `bash`, or for `sh` where there is no `bash`.
     pub fn shell(script: &str, cwd: impl Into<PathBuf>) -> Self {
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute()).chain(["/bin".into()]);
-        let bash = folders.map(|folder| folder.join("bash")).find(|bash| bash.is_file());
-        Self::new(bash.unwrap_or_else(|| "/bin/sh".into()), cwd).args(["-c", "--", script])
+        Self { program: None, ..Self::new("", cwd) }.args(["-c", "--", script])
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
@@ -103,12 +101,13 @@ impl Supervisor {
 
     /// Returns once the program runs. A missing program is `ErrorKind::NotFound`. Safe to drop.
     pub async fn spawn(&self, launch: Launch) -> io::Result<Child> {
-        let (this, sandbox) = (self.clone(), launch.sandbox.clone());
-        let ends = blocking(move || {
-            let launcher = sandbox.map_or_else(|| this.unconfined(), Ok)?;
-            launcher.fork_supervisor(launch.pipe_stdin, launch.merge_output)
-        });
-        Child::start(ends.await?, &self.order(launch)).await
+        let this = self.clone();
+        let (ends, order) = blocking(move || {
+            let launcher = launch.sandbox.clone().map_or_else(|| this.unconfined(), Ok)?;
+            io::Result::Ok((launcher.fork_supervisor(launch.pipe_stdin, launch.merge_output)?, this.order(launch)))
+        })
+        .await?;
+        Child::start(ends, &order).await
     }
 
     fn unconfined(&self) -> io::Result<Arc<Launcher>> {
@@ -130,10 +129,16 @@ impl Supervisor {
             };
         }
         wire::Order {
-            program: launch.program,
+            program: launch.program.unwrap_or_else(find_shell),
             args: launch.args,
             env: env.into_iter().collect(),
             cwd: launch.cwd.into(),
         }
     }
+}
+
+fn find_shell() -> OsString {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute()).chain(["/bin".into()]);
+    folders.map(|folder| folder.join("bash")).find(|bash| bash.is_file()).map_or_else(|| "/bin/sh".into(), Into::into)
 }
