@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::SystemTime;
 use std::{fs, io};
@@ -22,7 +21,8 @@ pub struct Sandbox {
     settings: config::Sandbox,
     /// Set by the first try, to why this system has no sandbox if it has none.
     probed: OnceLock<Result<(), String>>,
-    lack_told: AtomicBool,
+    /// What the first try found, until the user has been told.
+    warnings: Mutex<Vec<String>>,
     state: Mutex<State>,
 }
 
@@ -72,24 +72,35 @@ impl Entry {
 
 impl Sandbox {
     pub(super) fn new(places: Arc<Places>, settings: config::Sandbox) -> Self {
-        Self { places, settings, probed: OnceLock::new(), lack_told: AtomicBool::new(false), state: Mutex::default() }
+        Self { places, settings, probed: OnceLock::new(), warnings: Mutex::default(), state: Mutex::default() }
     }
 
     /// Why this system has no sandbox. The first call finds out by making one. Blocks.
     pub(super) fn probe(&self, confinement: Confinement) -> Result<(), String> {
-        self.probed.get_or_init(|| self.enter(confinement).map(drop).map_err(|error| error.to_string())).clone()
+        let first_try = || {
+            let outcome = self.enter(confinement).map(drop).map_err(|error| error.to_string());
+            let absent = self.settings.writable.iter().filter(|path| !self.places.expand(path).exists());
+            *lock(&self.warnings) = match &outcome {
+                Err(cause) => {
+                    vec![format!("There is no sandbox here ({cause}), so commands need approval and run unconfined.")]
+                }
+                Ok(()) => absent
+                    .map(|path| format!("sandbox.writable names {}, which does not exist.", path.display()))
+                    .collect(),
+            };
+            outcome
+        };
+        self.probed.get_or_init(first_try).clone()
     }
 
-    /// Says, once a session, that a probe found no sandbox.
-    pub fn take_warning(&self) -> Option<String> {
-        let cause = self.probed.get()?.as_ref().err()?;
-        (!self.lack_told.swap(true, Ordering::Relaxed))
-            .then(|| format!("There is no sandbox here ({cause}), so commands need approval and run unconfined."))
+    /// Each is given once a session.
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.warnings))
     }
 
     /// Blocks.
     pub fn enter(&self, confinement: Confinement) -> io::Result<Entry> {
-        let state = &mut *self.state();
+        let state = &mut *lock(&self.state);
         let temp = match state.temp.take() {
             Some(temp) if temp.path().is_dir() => temp,
             _ => TempFolder::new().map_err(|error| io::Error::other(format!("no temp folder can be made: {error}")))?,
@@ -119,7 +130,7 @@ impl Sandbox {
     }
 
     pub(super) fn close(&self) {
-        *self.state() = State::default();
+        *lock(&self.state) = State::default();
     }
 
     /// Only what exists can be mounted. Whatever can't be made here, no command can make either.
@@ -151,10 +162,10 @@ impl Sandbox {
         }
         policy
     }
+}
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Resolves the paths, and leaves out those that don't exist or need no mount.

@@ -56,6 +56,15 @@ pub fn about(node: Node, children: &[Node], source: &str) -> Option<&'static str
     misread.then_some(SYNTAX)
 }
 
+/// Whether a shell would see other words: two that touch are one, and `0>` or `{name}>` is part of a redirection.
+pub fn about_words(words: &[Node], source: &str) -> bool {
+    let names_a_stream = |word: &Node| {
+        let text = &source[word.byte_range()];
+        source[word.end_byte()..].starts_with(['<', '>']) && (text.starts_with('{') || text.parse::<u32>().is_ok())
+    };
+    words.windows(2).any(|pair| pair[0].end_byte() == pair[1].start_byte()) || words.iter().any(names_a_stream)
+}
+
 /// The text of a node that none of its children accounts for.
 fn gaps<'s>(node: Node, children: &[Node], source: &'s str) -> impl Iterator<Item = &'s str> {
     let whole = if node.kind() == "program" { 0..source.len() } else { node.byte_range() };

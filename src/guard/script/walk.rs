@@ -96,7 +96,7 @@ impl Reader<'_> {
     fn command<'t>(&mut self, node: Node<'t>, source: &str, strays: &[Node<'t>]) {
         let mut words = [fields(node, "name"), fields(node, "argument"), strays_of(node), strays.to_vec()].concat();
         words.sort_by_key(Node::start_byte);
-        if words.windows(2).any(|pair| pair[0].end_byte() == pair[1].start_byte()) {
+        if doubts::about_words(&words, source) {
             self.doubt(doubts::SYNTAX);
         }
         let words: Vec<Word> = words.into_iter().map(|word| self.word(word, source)).collect();

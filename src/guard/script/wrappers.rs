@@ -108,6 +108,7 @@ impl Reader<'_> {
             "find" => self.find(args),
             "command" if matches!(args.first().and_then(Word::known), Some("-v" | "-V")) => {}
             "hash" if args.len() > 1 => self.doubt(NOT_FOLLOWED),
+            "jobs" if has("-x") => self.doubt(NOT_FOLLOWED),
             "mapfile" | "readarray" if has("-C") => self.doubt(NOT_FOLLOWED),
             "printf" | "test" => self.script.beyond_rules |= has("-v") || args.first() == Some(&Word::Unknown),
             _ if SHELLS.contains(&name) => return self.shell(args),

@@ -104,6 +104,8 @@ fn what_cannot_be_understood_asks_while_a_deny_rule_exists() {
         "printf -v 'a[$(touch m)]' x",
         "echo touch | xargs env",
         "hash -p /usr/bin/touch ls",
+        "{stream}>log touch m",
+        "jobs -x touch m",
         "echo 'unfinished",
         &"(".repeat(50_000),
         &format!("{}touch m", "env ".repeat(5_000)),

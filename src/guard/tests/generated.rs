@@ -53,9 +53,10 @@ const FRAMES: [&str; 36] = [
 ];
 
 /// Pieces at which a parser and a shell could disagree. Nothing that they can spell leaves its folder.
-const NOISE: [&str; 36] = [
+const NOISE: &[&str] = &[
     " ", "\n", "\t", "\r", "\\", "\\\n", "\\ ", "'", "\"", "`", "#", " #", ";", "|", "(", ")", "{", "}", "[", "]", "$",
-    "$(", "${v:-", "$'", "<<E", "<<-E", "\nE\n", "E", "<", ">", "=", "!", "&&", "echo ", "zap", "\u{a0}",
+    "$(", "${v:-", "$'", "<<E", "<<-E", "\nE\n", "E", "<", ">", "=", "!", "&&", "0>x ", "{v}>x ", " <<<x ", "echo ",
+    "zap", "\u{a0}",
 ];
 
 fn compound() -> impl Strategy<Value = String> {
@@ -73,7 +74,7 @@ fn harmless(command: &str) -> String {
 }
 
 fn mangled() -> impl Strategy<Value = String> {
-    let edits = prop::collection::vec((any::<prop::sample::Index>(), select(&NOISE[..])), 1..5);
+    let edits = prop::collection::vec((any::<prop::sample::Index>(), select(NOISE)), 1..5);
     (compound(), edits).prop_map(|(command, edits)| {
         edits.into_iter().fold(harmless(&command), |mut command, (place, noise)| {
             command.insert_str(command.floor_char_boundary(place.index(command.len() + 1)), noise);

@@ -125,7 +125,7 @@ impl Tool for Shell {
         let Arguments { command, timeout, background, unsandboxed } = Arguments::parse(arguments)?;
         let action = Action::Run { command: command.clone(), unsandboxed };
         let permit = context.authorize(action, None).await;
-        if let Some(warning) = context.guard.sandbox().take_warning() {
+        for warning in context.guard.sandbox().take_warnings() {
             context.host.warn(&warning);
         }
         let permit = permit?;

@@ -20,6 +20,14 @@ fn it_writes_in_the_workspace_temp_folder_caches_and_listed_folders() {
 }
 
 #[test]
+fn a_writable_folder_that_does_not_exist_is_named() {
+    for site in sites() {
+        site.config("sandbox.writable = ['~/typo']");
+        turn(&mut site.agent(), [runs("true")]).1.warns("sandbox.writable names ~/typo, which does not exist");
+    }
+}
+
+#[test]
 fn it_changes_nothing_outside_them() {
     for site in sites() {
         site.write("../sibling/file", "old");
