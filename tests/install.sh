@@ -19,7 +19,8 @@ cargo install --locked --git "file://$root" --root "$scratch/git" "$@" steerline
 
 version=$(cargo pkgid | sed 's/.*[#@]//')
 cargo package --locked --allow-dirty --no-verify
-tar -xzf "$CARGO_TARGET_DIR/package/steerline-$version.crate" -C "$scratch"
+# With the archive's old dates, which -m drops, cargo would reuse an earlier build and compile nothing.
+tar -xmzf "$CARGO_TARGET_DIR/package/steerline-$version.crate" -C "$scratch"
 cargo install --locked --path "$scratch/steerline-$version" --root "$scratch/archive" "$@"
 rm -rf "$scratch/steerline-$version"
 
