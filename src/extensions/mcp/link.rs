@@ -168,5 +168,10 @@ pub fn explain(error: &(dyn Error + 'static)) -> String {
         (_, Some(StreamableHttpError::Client(error))) => Some(error as _),
         _ => error.source(),
     };
-    inner.map_or_else(|| text::one_line(&error.to_string(), MAX_ERROR_CHARS), explain)
+    inner.map_or_else(|| text::one_line(without_page(&error.to_string()), MAX_ERROR_CHARS), explain)
+}
+
+/// A wrong address is answered with a web page, which adds nothing to its status.
+fn without_page(message: &str) -> &str {
+    [": <!", ": <html"].iter().find_map(|start| message.split_once(start)).map_or(message, |(status, _)| status)
 }
