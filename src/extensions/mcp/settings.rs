@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context as _, bail};
+use anyhow::bail;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::config::{Config, McpServer, Paths};
 use crate::extensions::json::{self, Object};
 use crate::extensions::sources::{Place, Sources, fold};
+use crate::text::expand;
 
 const DEFAULT_CALL_TIMEOUT_SECS: u64 = 120;
 
@@ -104,34 +105,5 @@ impl Address {
             }
             (other, ..) => bail!("its type is `{other}`, but must be `stdio` or `http`"),
         }
-    }
-}
-
-/// Fills in `${NAME}` and `${NAME:-default}`. What a variable holds is not looked at again.
-fn expand(text: &str, variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<String> {
-    let (mut filled, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once("${")
-        && let Some((inside, after)) = after.split_once('}')
-    {
-        let inside = inside.strip_prefix("env:").unwrap_or(inside);
-        filled += before;
-        filled += &match inside.split_once(":-") {
-            Some((name, default)) => variable(name).filter(|value| !value.is_empty()).unwrap_or_else(|| default.into()),
-            None => variable(inside).with_context(|| format!("the variable {inside} is not set"))?,
-        };
-        rest = after;
-    }
-    Ok(filled + rest)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn variables_are_filled_in_once() {
-        let variable = |name: &str| (name == "SET").then(|| "${SET}".to_owned());
-        assert_eq!(expand("$SET ${SET:-a} ${UNSET:-b}${UNSET:-} ${", variable).unwrap(), "$SET ${SET} b ${");
-        assert_eq!(expand("${UNSET}", variable).unwrap_err().to_string(), "the variable UNSET is not set");
     }
 }
