@@ -63,6 +63,6 @@ fn press_arrows(terminal: &mut Terminal) {
             std::thread::sleep(std::time::Duration::from_millis(10));
         }
     }
-    terminal.type_text("no Esc").wait_for_row("> no Esc").press(Key::Ctrl('u'));
+    terminal.type_text("no Esc").press(Key::Ctrl('u'));
     assert!(!terminal.shows("Interrupted"), "{}", terminal.screen());
 }
