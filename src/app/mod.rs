@@ -9,12 +9,16 @@ mod remote;
 mod sessions;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::cli::{self, Cli, Subcommand};
 use crate::config::Paths;
 use crate::protocol::exit;
 use crate::store::sessions::Sessions;
 use crate::transcript::safe;
+
+/// Short, so that a thread for blocking work ends with that work, and doesn't wake an idle process later.
+const SPARE_THREAD_LIFE: Duration = Duration::from_millis(500);
 
 /// Returns the exit code.
 pub fn run(cli: Cli) -> u8 {
@@ -40,7 +44,8 @@ fn dispatch(cli: Cli) -> anyhow::Result<u8> {
 
 /// One thread is enough for work that only waits, and it starts and idles for next to nothing.
 fn on_runtime<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().thread_keep_alive(SPARE_THREAD_LIFE).enable_all().build()?;
     let value = runtime.block_on(work);
     // A name look-up that was cancelled must not hold up the exit.
     runtime.shutdown_background();
