@@ -201,6 +201,8 @@ impl Console {
     fn flush_redirected(&mut self) {
         match self.output.flush_redirected() {
             Ok(()) => {}
+            // A hang-up ends the pipe's reader too, and what follows is for `on_hangup` to say.
+            Err(_) if self.tty.has_hung_up() => {}
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.link.send(Command::Shutdown(exit::DONE)),
             Err(error) => self.output.event(&Event::warning(format!("stdout can't be written any more: {error}"))),
         }

@@ -94,6 +94,10 @@ impl Tty {
         let _ = write_all(&self.output, text.as_bytes());
     }
 
+    pub fn has_hung_up(&self) -> bool {
+        termios::tcgetattr(&self.input).is_err()
+    }
+
     pub fn size(&self) -> Size {
         let size = termios::tcgetwinsize(&self.output).map_or((0, 0), |size| (size.ws_col, size.ws_row));
         let or = |known: u16, usual| if known == 0 { usual } else { known.into() };
