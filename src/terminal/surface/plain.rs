@@ -71,6 +71,7 @@ impl Surface for Plain {
         let (text, mut out): (String, _) = (self.held.drain(..ready).collect(), String::new());
         self.print(&text, &mut out);
 
+        let Some(entry) = live.entry else { return out };
         // A label is said once, and never in the middle of a line.
         if live.label != self.label && !self.mid_line && (self.typed.is_empty() || !is_typing) {
             live.label.clone_into(&mut self.label);
@@ -78,9 +79,7 @@ impl Surface for Plain {
                 self.print(&format!("{}\n", live.label), &mut out);
             }
         }
-        if let Some(entry) = live.entry {
-            self.show_entry(entry, flow, &mut out);
-        }
+        self.show_entry(entry, flow, &mut out);
         out
     }
 
