@@ -85,8 +85,8 @@ impl Calls {
         match view {
             None => {}
             Some(ToolView::Survey(items)) => survey(items, page),
-            // The turn's own line says so, once.
-            Some(ToolView::Summary(_)) if *status == ToolStatus::Interrupted => {}
+            // The turn's own line says so, once. `/output` has what the call got done.
+            Some(ToolView::Summary(_) | ToolView::Output(_)) if *status == ToolStatus::Interrupted => {}
             Some(ToolView::Summary(words)) if verdict.is_empty() => remark(tone, words, page),
             Some(ToolView::Summary(words)) => remark(tone, &format!("{verdict}: {words}"), page),
             Some(ToolView::Output(output)) => {

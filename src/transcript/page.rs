@@ -67,14 +67,14 @@ pub struct Page {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Position {
-    MidLine,
-    AfterLine,
-    AfterBlankLine,
+    InText,
+    AfterText,
+    AfterGap,
 }
 
 impl Page {
     pub fn new(medium: Medium) -> Self {
-        Self { medium, timestamps: false, text: String::new(), at: Position::AfterBlankLine }
+        Self { medium, timestamps: false, text: String::new(), at: Position::AfterGap }
     }
 
     /// Hands over what was written since the last call.
@@ -87,17 +87,17 @@ impl Page {
             let words = piece.trim_end_matches('\n');
             if !words.is_empty() {
                 self.medium.paint(&mut self.text, tone, words);
-                self.at = Position::MidLine;
+                self.at = Position::InText;
             }
             if words.len() < piece.len() {
                 self.text.push('\n');
-                self.at = if self.at == Position::MidLine { Position::AfterLine } else { Position::AfterBlankLine };
+                self.at = if self.at == Position::InText { Position::AfterText } else { Position::AfterGap };
             }
         }
     }
 
     pub fn end_line(&mut self) {
-        if self.at == Position::MidLine {
+        if self.at == Position::InText {
             self.write(Tone::Normal, "\n");
         }
     }
@@ -112,7 +112,7 @@ impl Page {
     /// Leaves one blank line.
     pub fn gap(&mut self) {
         self.end_line();
-        if self.at == Position::AfterLine {
+        if self.at == Position::AfterText {
             self.write(Tone::Normal, "\n");
         }
     }
@@ -127,6 +127,6 @@ impl Page {
 
     /// Somebody else has printed a whole line here.
     pub fn skip_line(&mut self) {
-        self.at = Position::AfterLine;
+        self.at = Position::AfterText;
     }
 }

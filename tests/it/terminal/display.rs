@@ -48,7 +48,8 @@ fn a_running_command_shows_its_latest_line() {
     let model = Model::script([runs("seq -f step%g 3; sleep 300")]);
     let mut term = Terminal::start(&model);
     term.submit("go").wait_for("  step3\nWorking…").press(Key::Esc).wait_for("Interrupted").wait_for_prompt();
-    assert!(term.count("step3") <= 1 && !term.shows("Working"), "{}", term.screen());
+    assert!(!term.shows("step3") && !term.shows("Working"), "{}", term.screen());
+    term.exchange("/output").wait_for("step1\nstep2\nstep3");
 }
 
 #[test]
