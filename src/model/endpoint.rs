@@ -11,6 +11,7 @@ use super::dialect::{self, Dialect};
 use super::http;
 use super::providers::{self, ANTHROPIC_BEARER_VARIABLE, BuiltIn, Vendor};
 use crate::config::Provider;
+use crate::text::expand;
 
 const MAX_RETRIES: u32 = 4;
 const HOSTED_FIRST_BYTE_SECS: u64 = 600;
@@ -49,6 +50,8 @@ pub enum SetupError {
     NotAVariable(String),
     #[error("{0} holds a character that no HTTP header can carry.")]
     BadHeader(String),
+    #[error("{0} can't be filled in: {1}.")]
+    Unfilled(String, String),
 }
 
 /// A variable's value, unless it is blank.
@@ -108,6 +111,8 @@ impl Endpoint {
         for (name, value) in &settings.headers {
             let source = format!("The header {name:?}");
             let name = HeaderName::try_from(name).map_err(|_| SetupError::BadHeader(source.clone()))?;
+            let value =
+                &expand(value, variable).map_err(|unset| SetupError::Unfilled(source.clone(), unset.to_string()))?;
             if ["auth", "key", "token", "secret", "cookie"].iter().any(|word| name.as_str().contains(word)) {
                 secrets.extend(value.split_whitespace().last().map(str::to_owned));
             }

@@ -41,8 +41,8 @@ fn headers_the_output_cap_and_effort_reach_each_dialect() {
         (Api::Responses, "/max_output_tokens", "/reasoning/effort"),
     ] {
         let model = Model::script([says("ok")]).api(api);
-        let more = "max_output_tokens = 900\nreasoning_effort = \"high\"\nheaders = { X-Team = \"blue\" }";
-        run_with(&config_for(&model, more), &[], &["-p", "hi"]).exits(0);
+        let more = "max_output_tokens = 900\nreasoning_effort = \"high\"\nheaders = { X-Team = \"${TEAM}\" }";
+        run_with(&config_for(&model, more), &[("TEAM", "blue")], &["-p", "hi"]).exits(0);
         let request = model.request(0);
         assert_eq!(
             (request.body.pointer(cap), request.body.pointer(effort)),
@@ -73,6 +73,7 @@ fn a_mistake_in_the_set_up_is_named_before_any_request() {
         (table("base_url = \"localhost:8080\""), "not an http:// or https:// address"),
         (served("api_key_env = \"WORK_KEY\""), "WORK_KEY is not set"),
         (served(&format!("api_key_env = \"{KEY}\"")), "not the key itself"),
+        (served("headers = { A = \"${TOKEN}\" }"), "the variable TOKEN is not set"),
         (served("headers = { A = \"b\\nc: d\" }"), "no HTTP header can carry"),
     ] {
         let ran = run_with(&config, &[], &["-p", "hi"]).exits(2).warns(words);

@@ -1,6 +1,8 @@
 //! Opt-in tests against real llama.cpp and Ollama servers. `tests/real-model/README.md` says how to run them.
 
-use std::net::TcpListener;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -9,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::lines;
 use crate::support::model::Api;
-use crate::support::scratch::{Endpoint, Running, Scratch};
+use crate::support::scratch::{Endpoint, Ran, Scratch};
 use crate::support::terminal::{Key, Terminal};
 
 const LOAD_DEADLINE: Duration = Duration::from_secs(300);
@@ -27,6 +29,13 @@ fn template(name: &str) -> PathBuf {
 fn llama_args() -> Vec<String> {
     let template = template("primed.jinja").display().to_string();
     ["--chat-template-file", &template, "-t", "1", "-np", "1", "-fa", "off", "--temp", "0"].map(String::from).into()
+}
+
+/// Runs to the end with no deadline, since a real model on a busy CPU takes minutes.
+fn patiently(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
 }
 
 struct Server {
@@ -70,6 +79,8 @@ impl Server {
         let server = Self::start(
             "env/bin/ollama",
             |command, port| {
+                // conda-forge's build would load llama.cpp's library of this name, and crash.
+                command.env("LD_PRELOAD", installed("env/lib/ollama/libggml-base.so.0"));
                 command.arg("serve").env("OLLAMA_HOST", format!("127.0.0.1:{port}")).env("OLLAMA_NO_CLOUD", "1")
             },
             "/api/version",
@@ -77,7 +88,7 @@ impl Server {
         let recipe = std::fs::read_to_string(template("primed.Modelfile")).unwrap();
         server.home.write("Modelfile", format!("FROM {}\n{recipe}", installed("smol-135M.gguf").display()));
         let mut create = server.home.program(installed("env/bin/ollama"));
-        Running::start(create.env("OLLAMA_HOST", server.origin()).args(["create", "smol"])).finish().exits(0);
+        patiently(create.env("OLLAMA_HOST", server.origin()).args(["create", "smol"])).exits(0);
         server
     }
 
@@ -87,9 +98,8 @@ impl Server {
 
     /// The whole response, or nothing.
     fn get(&self, path: &str) -> String {
-        use std::io::{Read, Write};
         let mut response = String::new();
-        if let Ok(mut stream) = std::net::TcpStream::connect(("127.0.0.1", self.port)) {
+        if let Ok(mut stream) = TcpStream::connect(("127.0.0.1", self.port)) {
             let request = format!("GET {path} HTTP/1.1\r\nhost: 127.0.0.1\r\nconnection: close\r\n\r\n");
             let _ = (stream.write_all(request.as_bytes()), stream.read_to_string(&mut response));
         }
@@ -116,8 +126,12 @@ fn reads_edits_and_runs(server: &Server) {
     for api in Api::ALL {
         let scratch = Scratch::new();
         scratch.write("notes.txt", "foo\n");
-        let script = "Read notes.txt\nEdit notes.txt: replace foo with bar\nRun echo hello\n";
-        let ran = scratch.script(&(server, api), &["--mode", "auto", "--json", "--max-rounds", "4"], script).exits(0);
+        // The model is so small that an earlier turn can lead it away from its examples.
+        let script = "Read notes.txt\n/new\nEdit notes.txt: replace foo with bar\n/new\nRun echo hi\n";
+        scratch.write("../script", script);
+        let mut command = scratch.command(&(server, api));
+        command.args(["--mode", "auto", "--json", "--max-rounds", "4"]);
+        let ran = patiently(command.stdin(File::open(scratch.path("../script")).unwrap())).exits(0);
         let calls: Vec<_> =
             lines(&ran, "tool_end").iter().map(|end| format!("{} {}", end["tool"], end["status"])).collect();
         assert_eq!(calls, [r#""read" "done""#, r#""edit" "done""#, r#""bash" "done""#], "{api:?}: {}", ran.stdout);
@@ -138,7 +152,7 @@ fn ollama_reads_edits_and_runs_in_each_dialect() {
     let server = Server::ollama();
     reads_edits_and_runs(&server);
     let scratch = Scratch::new();
-    let doctor = Running::start(scratch.steerline().env("OLLAMA_HOST", server.origin()).arg("doctor")).finish();
+    let doctor = patiently(scratch.steerline().env("OLLAMA_HOST", server.origin()).arg("doctor"));
     doctor.exits(0).prints("ollama/smol:latest").prints("8192 tokens");
 }
 
