@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config as Cases, RngSeed};
 
 use super::Rig;
 use super::rules::Witness;
@@ -167,19 +166,8 @@ async fn play(steps: Vec<(Step, Gap)>) {
     play.witness.judge(play.sent, &play.rig.stage.requests.lock().unwrap(), &play.rig.logs());
 }
 
-fn cases() -> Cases {
-    let mut cases = Cases { failure_persistence: None, ..Cases::default() };
-    if std::env::var_os("PROPTEST_CASES").is_none() {
-        cases.cases = 150;
-    }
-    if cases.rng_seed == RngSeed::Random {
-        cases.rng_seed = RngSeed::Fixed(1);
-    }
-    cases
-}
-
 proptest! {
-    #![proptest_config(cases())]
+    #![proptest_config(ProptestConfig::with_cases(150))]
 
     #[test]
     fn no_message_is_lost_doubled_reordered_or_leaked(steps in prop::collection::vec(step(), 1..40)) {
