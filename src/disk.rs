@@ -1,5 +1,6 @@
 //! File operations that every layer uses. They block, so async code calls them through [`blocking`].
 
+pub mod ignores;
 mod replace;
 
 use std::fs::{DirBuilder, File, OpenOptions};

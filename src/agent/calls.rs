@@ -82,6 +82,7 @@ impl Run {
             cancel: self.around.cancel.child_token(),
             host: Arc::new(host),
             consent,
+            is_hooked: self.around.hooks.is_some(),
         }
     }
 

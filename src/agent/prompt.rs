@@ -5,6 +5,7 @@ use std::path::Path;
 use super::plugin::NamedAgent;
 use crate::config::Paths;
 use crate::conversation::{Conversation, Entry, UserKind};
+use crate::disk::ignores::walker;
 use crate::guard::Guard;
 use crate::protocol::Mode;
 
@@ -82,7 +83,7 @@ fn listing(folder: &Path, guard: &Guard) -> String {
     let mut bytes = 0;
     let mut folders = std::collections::VecDeque::from([folder.to_owned()]);
     while let Some(next) = folders.pop_front() {
-        let walk = ignore::WalkBuilder::new(next).max_depth(Some(1)).git_global(false).build();
+        let walk = walker(&next).hidden(true).max_depth(Some(1)).build();
         let mut entries: Vec<_> =
             walk.skip(1).take(MOST_READ).flatten().filter(|entry| !guard.hides(entry.path())).collect();
         entries.sort_by(|a, b| a.path().cmp(b.path()));

@@ -19,6 +19,8 @@ pub struct Context {
     pub cancel: CancellationToken,
     pub host: Arc<dyn Host>,
     pub consent: Consent,
+    /// Hooks have judged the arguments, so the tool may not take another path for a wrong one.
+    pub is_hooked: bool,
 }
 
 /// A hook's say on whether to ask. It never overrides a denial.

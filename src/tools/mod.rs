@@ -11,7 +11,7 @@ pub mod task;
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
-pub use context::{Consent, Context, Permit};
+pub use context::{Consent, Context};
 pub use host::*;
 pub use synonyms::standardize;
 

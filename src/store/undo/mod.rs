@@ -5,7 +5,6 @@
 
 mod capture;
 mod describe;
-mod ignores;
 mod journal;
 mod objects;
 mod prune;

@@ -9,12 +9,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::capture::{Camera, MAX_FILE_BYTES};
 use super::describe;
-use super::ignores::Compiler;
 use super::journal::Journal;
 use super::scan::{Scan, ScanError};
 use super::step::{Change, OpenStep};
 use super::tree::{State, Tree, Why};
 use crate::config::Paths;
+use crate::disk::ignores::Compiler;
 
 const MAX_NAMED: usize = 5;
 

@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use tokio_util::sync::CancellationToken;
 
 use super::capture::{Camera, MAX_FILE_BYTES, unseen, without_reading};
-use super::ignores::{Compiler, Rules};
 use super::tree::{Node, State, Tree, Why};
+use crate::disk::ignores::{Compiler, Rules};
 
 pub const MAX_ENTRIES: u64 = 100_000;
 pub const MAX_TOTAL_BYTES: u64 = 512 << 20;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::place::{Place, name};
 use super::search;
+use crate::disk::ignores::walker;
 use crate::tools::{Context, ToolError};
 
 const MAX_VISITED: usize = 20_000;
@@ -19,7 +20,7 @@ pub struct Near(Vec<(f64, PathBuf)>);
 impl Near {
     /// Blocks.
     pub fn find(missing: &Place, context: &Context) -> Self {
-        let entries = search::walker(&context.paths.workspace).build().flatten().skip(1).take(MAX_VISITED);
+        let entries = walker(&context.paths.workspace).build().flatten().skip(1).take(MAX_VISITED);
         let mut scored: Vec<_> = entries
             .take_while(|_| !context.cancel.is_cancelled())
             .map(|entry| (resemblance(&missing.path, entry.path()), entry.into_path()))

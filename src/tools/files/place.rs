@@ -31,8 +31,15 @@ impl Place {
         }
         let paths = &context.paths;
         let path = Path::new(given).strip_prefix("~").map_or_else(|_| paths.cwd.join(given), |to| paths.home.join(to));
-        let path = blocking(move || Some(resolve(&path)).filter(|path| is_direct(path))).await;
-        Ok(Self::at(path.ok_or_else(|| failure("its symbolic links form a loop"))?, paths))
+        let cwd = paths.cwd.clone();
+        let found = blocking(move || match resolve(&path) {
+            path if !is_direct(&path) => Err("its symbolic links form a loop".to_owned()),
+            path if path.starts_with(&cwd) && !cwd.is_dir() => {
+                Err(format!("the working folder {} no longer exists", cwd.display()))
+            }
+            path => Ok(path),
+        });
+        Ok(Self::at(found.await.map_err(|why| failure(&why))?, paths))
     }
 
     pub async fn may_read(&self, context: &Context) -> Result<(), ToolError> {

@@ -90,7 +90,7 @@ fn attempt(place: &Place, offset: usize, limit: usize, context: &Context) -> Res
     let near = Near::find(place, context);
     let no_real_folder = place.path.parent().is_some_and(|folder| folder == context.paths.cwd || !folder.exists());
     match near.sole_namesake().and_then(|path| path.to_str()) {
-        Some(path) if no_real_folder => Ok(Attempt::Namesake(path.to_owned())),
+        Some(path) if no_real_folder && !context.is_hooked => Ok(Attempt::Namesake(path.to_owned())),
         _ => Err(near.error(place, context)),
     }
 }

@@ -5,22 +5,15 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use ignore::{DirEntry, WalkBuilder, WalkState};
+use ignore::{DirEntry, WalkState};
 use tokio_util::sync::CancellationToken;
 
 use super::MAX_RESULT_BYTES;
 use super::near::Near;
 use super::place::Place;
 use crate::disk::blocking;
+use crate::disk::ignores::walker;
 use crate::tools::{Context, ToolError};
-
-/// Honours ignore files, with or without git. Takes in dotfiles, and follows no symlink.
-pub fn walker(root: &Path) -> WalkBuilder {
-    let mut walker = WalkBuilder::new(root);
-    walker.hidden(false).require_git(root.ancestors().any(|folder| folder.join(".git").exists()));
-    walker.filter_entry(|entry| entry.file_name() != ".git");
-    walker
-}
 
 /// Whether a deny rule covers the path, or what it links to.
 pub fn is_hidden(path: &Path, context: &Context) -> bool {
@@ -43,6 +36,7 @@ impl Scope {
         blocking(move || match root.path.metadata() {
             Ok(metadata) if metadata.is_dir() || metadata.is_file() => Ok(Self { root, notes: String::new() }),
             Ok(_) => Err(root.cannot("search", "it is neither a file nor a folder")),
+            Err(_) if root.is_missing() && context.is_hooked => Err(Near::find(&root, &context).error(&root, &context)),
             Err(_) if root.is_missing() && root.path != context.paths.cwd => {
                 let advice = Near::find(&root, &context).advice(&context);
                 let notes = format!("[{} does not exist, so the working folder was searched. {advice}]\n", root.name);

@@ -1,14 +1,47 @@
-//! The ignore rules in force in each folder.
+//! The ignore rules in force in each folder. We read the files ourselves, within a limit: in a cloned
+//! repository, one may be a link to a device or a FIFO.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
+use ignore::WalkBuilder;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
 use crate::disk;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// Honours ignore files, with or without git. Takes in dotfiles but for `.git`, and follows no symlink.
+pub fn walker(root: &Path) -> WalkBuilder {
+    let folders = Folders::default();
+    let mut walker = WalkBuilder::new(root);
+    walker.standard_filters(false).filter_entry(move |entry| {
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        entry.file_name() != ".git" && !folders.rules_around(entry.path()).ignore(entry.path(), is_folder)
+    });
+    walker
+}
+
+/// The rules of each folder that one walk has come to.
+#[derive(Default)]
+struct Folders {
+    compiler: Compiler,
+    known: RwLock<HashMap<OsString, Rules>>,
+}
+
+impl Folders {
+    fn rules_around(&self, path: &Path) -> Rules {
+        let Some(folder) = path.parent() else { return Rules::default() };
+        if let Some(rules) = self.known.read().unwrap_or_else(PoisonError::into_inner).get(folder.as_os_str()) {
+            return rules.clone();
+        }
+        let rules = self.compiler.rules(folder, &self.rules_around(folder), |name| folder.join(name).exists());
+        self.known.write().unwrap_or_else(PoisonError::into_inner).insert(folder.into(), rules.clone());
+        rules
+    }
+}
 
 /// Outermost first.
 #[derive(Clone, Default)]
