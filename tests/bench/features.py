@@ -83,20 +83,19 @@ def long_turn(bench):
 
 
 def sandbox(bench):
-    def commands(mode, confined):
-        # The probe writes outside the workspace, which only the sandbox prevents.
-        probe = scratch.home / "probe"
-        with scratch.one_turn("--mode", mode) as run:
-            first = command_round(run, bench.steerline, f": > {probe}; ")
-            require(probe.exists() != confined, f"the sandbox was {'off' if confined else 'on'} in mode {mode}")
-            probe.unlink(missing_ok=True)
-            return first, bench.sample(lambda: command_round(run, bench.steerline), most=100)
+    @contextmanager
+    def commands(mode, is_confined):
+        """Gives the first command's time, and a way to time another."""
+        with Scratch(bench.steerline) as scratch, scratch.one_turn("--mode", mode) as run:
+            outside = scratch.home / "outside"
+            first = command_round(run, bench.steerline, f"true > {outside}; ")
+            require(outside.exists() != is_confined, f"the sandbox was {'off' if is_confined else 'on'} in {mode}")
+            yield first, lambda: command_round(run, bench.steerline)
 
-    with Scratch(bench.steerline) as scratch:
-        commands("full", confined=False)
-        (first, later), (bare_first, bare_later) = commands("auto", confined=True), commands("full", confined=False)
+    with commands("full", False) as (bare_first, bare), commands("auto", True) as (first, confined):
+        later = bench.alternate(confined, bare, count=100)
     bench.cost("the sandbox, against none: the first command, ms", first, bare_first)
-    bench.cost("the sandbox, against none: a later command, ms", later, bare_later, adds(2, "control"))
+    bench.cost("the sandbox, against none: a later command, ms", *later, adds(2, "control"))
 
 
 def reading(bench):

@@ -1,4 +1,4 @@
-"""The tasks. All start from the project in sample/, so every run has the same system prompt."""
+"""The tasks. All start from the project in sample/, whose faults are deliberate, and so share one system prompt."""
 
 from dataclasses import dataclass, field
 
