@@ -68,11 +68,11 @@ def streaming(replies):
 def long_turn(bench):
     count, took, memory = bench.size(1000), [], []
     with Scratch(bench.steerline, "context_window = 16_000\n") as scratch:
-        write(scratch.project / "notes.rs", code(count + 50))
+        for number in range(count):
+            write(scratch.project / f"{number}.rs", f"// part {number}.\n{code(50)}")
         with scratch.one_turn() as run:
-            for line in range(1, count + 1):
-                page = {"path": "notes.rs", "offset": line, "limit": 50}
-                took.append(run.round("read", page, f"value_{line + 48:07}"))
+            for number in range(count):
+                took.append(run.round("read", {"path": f"{number}.rs"}, f"part {number}."))
                 memory.append(system.resident_mib())
         require(scratch.model.summaries, "the turn was never compacted")
     # Means, so that the compactions count. The first tenth is a warm-up, in which the window fills.
