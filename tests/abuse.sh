@@ -21,7 +21,8 @@ abuse() {
 }
 
 properties() {
-    PROPTEST_CASES=$1 PROPTEST_RNG_SEED=$ABUSE_SEED cargo test --locked --bin steerline -- "${@:2}"
+    PROPTEST_CASES=$1 PROPTEST_MAX_GLOBAL_REJECTS=$1 PROPTEST_RNG_SEED=$ABUSE_SEED \
+        cargo test --locked --bin steerline -- "${@:2}"
 }
 
 echo "ABUSE_SEED=$ABUSE_SEED"

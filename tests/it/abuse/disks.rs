@@ -134,3 +134,35 @@ fn a_session_in_a_read_only_home_can_be_read_and_forked() {
     assert_eq!(model.last_request().prompts(), ["precious", "two"]);
     chmod_home(&scratch, "u+w");
 }
+
+#[test]
+fn when_the_workspace_is_deleted_each_tool_says_so_and_the_session_is_kept() {
+    for mode in ["full", "auto"] {
+        let gate = Gate::new();
+        let blind = runs("ls")
+            .calls("read", json!({ "path": "a.txt" }))
+            .calls("edit", json!({ "path": "a.txt", "old_string": "a", "new_string": "b" }))
+            .calls("grep", json!({ "pattern": "a" }))
+            .calls("glob", json!({ "pattern": "*" }))
+            .calls("write", json!({ "path": "b.txt", "content": "b" }));
+        let model = Model::script([runs("echo a > a.txt"), blind.after(&gate)]).otherwise(says("Done."));
+        let mut term = rig::terminal("exec").config(&rig::config(&model.provider("work"))).mode(mode).start();
+        term.submit("one");
+        gate.reached();
+        fs::remove_dir_all(term.scratch.project()).unwrap();
+        gate.open();
+        term.wait_for("Done.").wait_for_prompt();
+        let request = model.request(2);
+        let [_, bash, results @ ..] = &request.results()[..] else { panic!("{request:#?}") };
+        assert!(bash.contains("can't be entered") || bash.contains("no longer exists"), "{bash}");
+        assert!(results.iter().all(|result| result.contains("no longer exists")), "{results:#?}\n{}", term.screen());
+        assert!(!term.scratch.project().exists());
+
+        fs::create_dir(term.scratch.project()).unwrap();
+        model.then([runs("echo again > c.txt")]);
+        term.exchange("two").quit();
+        assert_eq!(term.scratch.read("c.txt"), "again\n");
+        rig::run(&term.scratch, &["-c", "-p", "three"]).exits(0);
+        assert_eq!(model.last_request().prompts(), ["one", "two", "three"]);
+    }
+}

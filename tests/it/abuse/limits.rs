@@ -113,6 +113,19 @@ fn huge_files_in_the_file_tools() {
     }
 }
 
+/// A cloned repository can hold the link.
+#[test]
+fn a_huge_or_endless_ignore_file() {
+    let (large, linked) = (Scratch::new(), Scratch::new());
+    huge(&large, ".gitignore", "");
+    std::os::unix::fs::symlink("/dev/zero", linked.path(".ignore")).unwrap();
+    for scratch in [linked, large] {
+        scratch.write("a.txt", "a");
+        assert_says(&result_of(&scratch, "glob", json!({ "pattern": "*.txt" })), "a.txt");
+        assert_says(&result_of(&scratch, "bash", json!({ "command": "ls" })), "a.txt");
+    }
+}
+
 #[test]
 fn a_flood_from_a_command_and_commands_too_large_to_judge() {
     let scratch = Scratch::new();
