@@ -6,7 +6,7 @@ from . import system
 from .errors import require
 from .report import times
 from .running import milliseconds
-from .scratch import Scratch, write
+from .scratch import Scratch, files_in, write
 from .work import code, command_round, words
 
 NO_COMPACTION = "context_window = 100_000_000\n"
@@ -65,7 +65,8 @@ def tree(bench):
     def work_in(files):
         with Scratch(bench.steerline) as scratch:
             plant(scratch, files)
-            with scratch.headless(lines=["go"] * (REPEATS + 2)) as run:
+            # A turn for the first snapshot, the warm-up and each repeat, and one that keeps it running.
+            with scratch.headless(lines=["go"] * (REPEATS + 3)) as run:
                 launch = milliseconds(run.launched, run.request().arrived)
                 grep, ripgrep = bench.alternate(
                     lambda: search(run, "grep", r"needle_\w+", "needle_found"),
@@ -78,6 +79,7 @@ def tree(bench):
                     lambda: snapshot(run, bench.steerline), lambda: scratch.run("git", "status"), count=REPEATS
                 )
                 memory = system.peak_mib()
+                require(files_in(scratch.data / "undo"), "no snapshot was taken")
         rivals[files] = grep, ripgrep, later, status
         return {
             "launch to first request, ms": launch,
