@@ -60,17 +60,22 @@ impl Choice {
         self.options.len() + usize::from(self.allow_other)
     }
 
-    /// Options that are themselves numbers get letters, so that `2` can mean only one thing.
+    /// Where an option could be read as a place in the list, the places get letters, so that `2` means one thing.
     fn is_lettered(&self) -> bool {
-        self.options.iter().any(|option| option.label.parse::<f64>().is_ok() || is_numeric(&option.label))
+        let is_place = |word: &str| word.parse().is_ok_and(|place: usize| (1..=self.len()).contains(&place));
+        self.options.iter().any(|option| {
+            let words = option.label.split([' ', ',', ';', '-']).filter(|word| !word.is_empty());
+            words.map(|word| word.trim_end_matches(['.', ')'])).all(is_place)
+        })
     }
 
     fn marker(&self, index: usize) -> String {
         if self.is_lettered() { char::from(b'a' + index as u8).to_string() } else { (index + 1).to_string() }
     }
 
+    /// Among options that are numbers, another number is an answer of the user's own.
     fn looks_like_markers(&self, answer: &str) -> bool {
-        !self.is_lettered() && is_numeric(answer)
+        is_numeric(answer) && !self.options.iter().any(|option| is_numeric(&option.label))
     }
 
     fn index_of(&self, word: &str) -> Option<usize> {
@@ -152,6 +157,15 @@ mod tests {
         assert_eq!(labels(&workers, "2").as_deref(), Some("2"));
         assert_eq!(labels(&workers, "B").as_deref(), Some("4"));
         assert_eq!(labels(&workers, "3"), None);
+    }
+
+    #[test]
+    fn numbers_that_are_no_place_in_the_list_keep_it_numbered() {
+        let ports = choice(&["8080", "3000", "3.12"], false, true);
+        assert_eq!(ports.listing(), "  1. 8080\n  2. 3000\n  3. 3.12\n  4. Other");
+        for (typed, meant) in [("2", "3000"), ("8080", "8080"), ("3.12", "3.12"), ("9090", "9090")] {
+            assert_eq!(labels(&ports, typed).as_deref(), Some(meant));
+        }
     }
 
     proptest! {

@@ -13,7 +13,7 @@ const MAX_ANSWER_BYTES: usize = 64 * 1024;
 
 pub struct Survey {
     questions: Vec<Question>,
-    /// One for each question. An answer stays when the user goes back past it.
+    /// One for each valid question, cut or not. An answer stays when the user goes back past it.
     answers: Vec<Option<SurveyAnswer>>,
     current: usize,
     stage: Stage,
@@ -152,7 +152,10 @@ impl Survey {
         }
         lines.extend(self.notes.iter().cloned());
         if items.is_empty() {
-            lines.push("Nothing was asked. `questions` lists objects that each have `kind` and `question`.".into());
+            // With no valid question, as opposed to none left to ask, the call itself was at fault.
+            if self.answers.is_empty() {
+                lines.push("Nothing was asked. `questions` lists objects that each have `kind` and `question`.".into());
+            }
             return ToolResult::new(ToolStatus::Failed, lines.join("\n"));
         }
         let was_cancelled = items.iter().any(|item| item.answer == SurveyAnswer::Cancelled);

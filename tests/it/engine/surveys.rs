@@ -116,7 +116,7 @@ fn the_limit_counts_questions_over_the_whole_turn() {
     let mut term = surveying(&model, TERMS[0], "");
     term.answer("a").answer("1").wait_for("Question (120 s").answer("b").wait_for("end").wait_for_prompt();
     assert!(model.request(2).last_result().contains("1 more question"));
-    assert!(model.request(3).last_result().contains("Decide for yourself"));
+    assert!(model.request(3).last_result().ends_with("Decide for yourself, and say what you assumed."));
 
     term.submit("more").answer("2").wait_for("again");
 }
