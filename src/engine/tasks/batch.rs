@@ -89,8 +89,9 @@ fn prompt(line: &str) -> Option<&str> {
         .unwrap_or(line)
         .trim_start();
     let item = ["[ ]", "[x]", "[X]"].iter().find_map(|check| item.strip_prefix(check)).unwrap_or(item).trim_start();
-    let is_comment = ["#", "//", "<!--"].iter().any(|start| line.starts_with(start));
-    let is_rule = item.chars().all(|c| "-=*_".contains(c));
+    let names_an_issue = line.strip_prefix('#').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let is_comment = !names_an_issue && ["#", "//", "<!--"].iter().any(|start| line.starts_with(start));
+    let is_rule = item.chars().all(|c| "-=*_`".contains(c));
     (!is_comment && !is_rule).then_some(item)
 }
 
@@ -103,10 +104,10 @@ mod tests {
         for line in ["fix it", " - fix it ", "* [ ] fix it", "12. fix it", "3)\tfix it", "\u{feff}• fix it"] {
             assert_eq!(prompt(line), Some("fix it"), "{line}");
         }
-        for line in ["3.5 is too slow", "-v is broken", "*.rs needs a header"] {
+        for line in ["3.5 is too slow", "-v is broken", "*.rs needs a header", "#123 is still open"] {
             assert_eq!(prompt(line), Some(line));
         }
-        for line in ["", " ", "# title", "// later", "---", "-"] {
+        for line in ["", " ", "# title", "// later", "---", "-", "```"] {
             assert_eq!(prompt(line), None, "{line}");
         }
     }
