@@ -65,6 +65,7 @@ impl Engine {
             Command::Detached => self.set_presence(Presence::Detached),
             Command::Attached => self.set_presence(Presence::Present),
 
+            Command::Typed { .. } => {}
             Command::Sync => self.owed_syncs += 1,
         }
     }

@@ -75,6 +75,12 @@ pub enum Command {
     /// A terminal holds the session again.
     Attached,
 
+    /// A line that no event repeats, such as a slash command or an answer. It is for a transcript, and the engine
+    /// ignores it.
+    Typed {
+        prompt: String,
+        line: String,
+    },
     /// Answered with `Synced`, after every event of the commands before it.
     Sync,
 }
