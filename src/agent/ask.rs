@@ -13,9 +13,7 @@ use crate::protocol::{Event, Outcome};
 impl Run {
     /// `None` means that the conversation had to change first, so the round begins again.
     pub(super) async fn ask_model(&mut self, round: Round, tools: &Tools) -> Step<Option<Completion>> {
-        if let Some(cause) = self.needs_compaction(&round).await?
-            && self.compact(&round.conversation, cause).await?
-        {
+        if self.compact_if_due(&round).await? {
             return Ok(None);
         }
         let mut conversation = round.conversation;

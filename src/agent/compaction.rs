@@ -16,6 +16,8 @@ const TOKENS_AN_IMAGE: u64 = 1500;
 /// In percent of the window: when to compact, and how much recent work stays as it is.
 const FULL_AT: u64 = 80;
 const KEPT: u64 = 20;
+/// In percent of the window: how much more must come after a failed compaction, before the next try.
+const TRY_AGAIN_AFTER: u64 = 5;
 /// How much of one result or call the summariser reads.
 const RESULT_BYTES: usize = 4000;
 const SMALLEST_PIECE: usize = 500;
@@ -55,7 +57,21 @@ impl Gauge {
 }
 
 impl Run {
-    pub(super) async fn needs_compaction(&self, round: &Round) -> Step<Option<Cause>> {
+    /// Says whether the conversation changed. It still fits, so a failure here does not end the work.
+    pub(super) async fn compact_if_due(&mut self, round: &Round) -> Step<bool> {
+        self.put_off_at = self.put_off_at.min(round.tokens);
+        let Some(cause) = self.needs_compaction(round).await? else { return Ok(false) };
+        match self.compact(&round.conversation, cause).await {
+            Err(Outcome::Failed(reason)) => {
+                self.link().emit(Event::warning(reason));
+                self.put_off_at = round.tokens;
+                Ok(false)
+            }
+            compacted => compacted,
+        }
+    }
+
+    async fn needs_compaction(&self, round: &Round) -> Step<Option<Cause>> {
         if let Some(keep) = &round.compact {
             return Ok(Some(Cause::Asked(keep.clone())));
         }
@@ -63,8 +79,9 @@ impl Run {
         if round.conversation.answered() == 0 {
             return Ok(None);
         }
-        let window = self.unless_cancelled(self.model.window()).await?;
-        Ok((round.tokens > window / 100 * FULL_AT).then_some(Cause::Full))
+        let percent = self.unless_cancelled(self.model.window()).await? / 100;
+        let limit = (percent * FULL_AT).max(self.put_off_at.saturating_add(percent * TRY_AGAIN_AFTER));
+        Ok((round.tokens > limit).then_some(Cause::Full))
     }
 
     /// False where there was nothing worth summarising. History changes only on success.
@@ -142,11 +159,11 @@ fn split_point(conversation: &Conversation, cause: &Cause, window: u64) -> usize
     let unanswered = entries[answered..].iter().position(|entry| entry.spoken().is_some());
     let mut split = unanswered.map_or(entries.len(), |position| answered + position);
     if let Cause::Full = cause {
-        let mut kept = tokens(&entries[split..]);
+        let mut kept = bytes(&entries[split..]);
         // At least half goes, or a count that our estimate can't explain would never come down.
-        let room = (window / 100 * KEPT).min(tokens(entries) / 2);
+        let room = (window / 100 * KEPT).saturating_mul(BYTES_A_TOKEN).min(bytes(entries) / 2);
         while split > 0 {
-            kept += tokens(&entries[split - 1..split]);
+            kept += bytes(&entries[split - 1..split]);
             if kept > room {
                 break;
             }
@@ -157,6 +174,10 @@ fn split_point(conversation: &Conversation, cause: &Cause, window: u64) -> usize
 }
 
 fn tokens(entries: &[Arc<Entry>]) -> u64 {
+    bytes(entries) / BYTES_A_TOKEN
+}
+
+fn bytes(entries: &[Arc<Entry>]) -> u64 {
     let attached = |attachment: &Attachment| match &attachment.content {
         Content::Text(text) => text.len(),
         Content::Image { .. } | Content::Pdf { .. } => (TOKENS_AN_IMAGE * BYTES_A_TOKEN) as usize,
@@ -174,7 +195,7 @@ fn tokens(entries: &[Arc<Entry>]) -> u64 {
             said.chain(results).sum()
         }
     });
-    bytes.sum::<usize>() as u64 / BYTES_A_TOKEN
+    bytes.sum::<usize>() as u64
 }
 
 fn as_text(entry: &Entry) -> String {

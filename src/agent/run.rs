@@ -28,6 +28,8 @@ pub struct Run {
     pub(super) was_refused: bool,
     /// Whether the last request was too large, and has been compacted for it.
     pub(super) overflowed: bool,
+    /// How many tokens the conversation held when a compaction last failed; 0 for never.
+    pub(super) put_off_at: u64,
     /// How often a Stop hook has sent the run back to work.
     pub(super) sent_back: u32,
 }
@@ -61,6 +63,7 @@ impl Run {
             streak: Streak::default(),
             was_refused: false,
             overflowed: false,
+            put_off_at: 0,
             sent_back: 0,
         }
     }
