@@ -222,6 +222,14 @@ impl ToolResult {
         Self::new(ToolStatus::Done, text)
     }
 
+    /// Of a call that was running when steerline was killed.
+    pub fn cut_off() -> Self {
+        Self::new(
+            ToolStatus::Interrupted,
+            "Interrupted: steerline ended before this call finished. It may have run in part.",
+        )
+    }
+
     pub fn shown_as(self, view: ToolView) -> Self {
         Self { view: Some(view), ..self }
     }

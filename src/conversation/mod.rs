@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use message::*;
 
-use crate::protocol::{ToolStatus, ToolView};
+use crate::protocol::ToolView;
 use crate::text::cut_middle;
 
 /// How much of each message of the request in hand outlives compaction.
@@ -112,10 +112,7 @@ impl Conversation {
             Change::Result { index, result } => return self.fill(index, Slot::Final(result)),
             Change::Provisional { index, result } => return self.fill(index, Slot::Provisional(result)),
             Change::Closed(result) => return self.close(&result),
-            _ => self.close(&ToolResult::new(
-                ToolStatus::Interrupted,
-                "Interrupted: steerline ended before this call finished. It may have run in part.",
-            )),
+            _ => self.close(&ToolResult::cut_off()),
         }
         match change {
             Change::Epoch(epoch) => {
@@ -197,6 +194,7 @@ impl Conversation {
     }
 
     fn compact(&mut self, mut summary: String, keep: usize) {
+        let is_unfinished = self.awaits_reply();
         let entries = Arc::make_mut(&mut self.entries);
         for entry in entries.drain(..entries.len().saturating_sub(keep)) {
             if let Entry::Exchange(exchange) = &*entry {
@@ -208,6 +206,10 @@ impl Conversation {
                 }
                 self.in_hand.push(cut_middle(&message.text, IN_HAND_BYTES));
             }
+        }
+        // Quoted again, a request that has had its answer would read as work still to do.
+        if !is_unfinished {
+            self.in_hand.clear();
         }
         if !self.pinned.is_empty() {
             summary += "\n\nWhat the user answered earlier, word for word:\n";

@@ -8,7 +8,7 @@ use super::messages::Letter;
 use super::runs::{Home, Live};
 use crate::agent::{Role, Run};
 use crate::conversation::{Change, ToolResult};
-use crate::protocol::{Activity, Call, Event, Outcome, StopKey, ToolStatus, ToolView, TurnReport};
+use crate::protocol::{Activity, Call, Event, Outcome, StopKey, ToolStatus, TurnReport};
 use crate::store::sessions::Fact;
 
 /// Also read after `/continue`, which adds no message of its own.
@@ -112,7 +112,11 @@ impl Engine {
         if self.session.foreground.is_some() {
             return self.refuse(format!("!{command}"), "A !command needs an idle conversation. Wait, or press Esc.");
         }
-        let call = Call { number: self.session.outputs.next_number(), tool: "!".into(), subject: command.clone() };
+        let call = Call {
+            number: self.session.outputs.next_number(),
+            tool: Call::USERS_SHELL.into(),
+            subject: command.clone(),
+        };
         let shell = self.kit.shell.clone();
         self.start(Work::Errand, |run| run.run_for_user(shell, command)).calls = vec![call];
     }
@@ -177,10 +181,12 @@ impl Engine {
                 outcome
             }
         };
-        let Some(foreground) = self.take_foreground() else { return };
+        let unfinished =
+            ToolResult::new(ToolStatus::Interrupted, "Interrupted: the turn was stopped, and this call did not run.");
+        let Some(foreground) = self.take_foreground(&unfinished) else { return };
         let is_interrupted = matches!(outcome, Outcome::Interrupted(_));
         if foreground.work == Work::Turn {
-            self.close_open_calls("Interrupted: the turn was stopped, and this call did not run.");
+            self.close_open_calls(unfinished);
             if is_interrupted && foreground.live.has_begun {
                 self.session.note(Home::Foreground, INTERRUPTED_NOTE);
             }
@@ -194,19 +200,18 @@ impl Engine {
         }
     }
 
-    /// Ends the lines of its running calls too.
-    pub(super) fn take_foreground(&mut self) -> Option<Foreground> {
+    /// Ends the lines of its running calls too, with `result`.
+    pub(super) fn take_foreground(&mut self, result: &ToolResult) -> Option<Foreground> {
         let foreground = self.session.foreground.take()?;
         for call in foreground.running.iter().filter_map(|index| foreground.calls.get(*index)) {
-            let view = ToolView::Summary(String::new());
-            self.outbox.push(Event::ToolEnded { call: call.clone(), status: ToolStatus::Interrupted, view });
+            self.outbox.push(Event::ToolEnded { call: call.clone(), status: result.status, view: result.shown() });
         }
         Some(foreground)
     }
 
-    pub(super) fn close_open_calls(&mut self, text: &str) {
+    pub(super) fn close_open_calls(&mut self, result: ToolResult) {
         if self.session.thread.conversation.has_open_calls() {
-            self.session.record(Home::Foreground, Change::Closed(ToolResult::new(ToolStatus::Interrupted, text)));
+            self.session.record(Home::Foreground, Change::Closed(result));
         }
     }
 }

@@ -12,6 +12,7 @@ use super::questions::{Intent, Pick, Picking};
 use super::session::Session;
 use super::{Engine, Kit, Presence, Restored};
 use crate::agent::{Report, RunId};
+use crate::conversation::ToolResult;
 use crate::disk::blocking;
 use crate::protocol::{Command, Event, Preferences, SessionInfo, exit};
 use crate::store::sessions::Which;
@@ -83,7 +84,7 @@ impl Engine {
     fn enter(&mut self, events: Vec<Event>, source: &'static str) {
         self.announce();
         events.into_iter().for_each(|event| self.outbox.push(event));
-        self.close_open_calls("Interrupted: steerline ended before this call finished. It may have run in part.");
+        self.close_open_calls(ToolResult::cut_off());
         if self.kit.plugins.hooks.is_some() {
             self.start(Work::Hooks, |run| run.greet(source));
         }
@@ -194,6 +195,12 @@ impl Engine {
             Presence::Finished => Some(Duration::ZERO),
         };
         self.session.pause_deadline = lasts.filter(|_| self.session.is_paused).map(|lasts| Instant::now() + lasts);
+    }
+
+    /// Whether the terminal has gone, or a signal is ending the process, so that nobody reads what is said.
+    pub(super) fn is_unwatched(&self) -> bool {
+        self.presence == Presence::Detached
+            || matches!(self.leaving, Some(Leaving { to: Destination::Exit(code), .. }) if code != exit::DONE)
     }
 
     /// How long an approval or a pause waits for a terminal to come back.

@@ -7,6 +7,7 @@ use crate::agent::Ticket;
 use crate::conversation::{UserKind, UserMessage};
 use crate::disk::blocking;
 use crate::protocol::{Delivery, Event, Origin, Submission};
+use crate::store::sessions::Fact;
 use crate::text::one_line;
 use crate::tools::files::attachments;
 
@@ -165,11 +166,15 @@ impl Engine {
     pub(super) fn hand_back(&mut self, mut letters: Vec<Letter>) -> bool {
         letters.retain(|letter| !matches!(letter.route, Route::Task { .. }));
         letters.sort_by_key(|letter| letter.ticket.0);
-        let any = !letters.is_empty();
-        if any {
-            self.outbox.push(Event::Dropped(letters.iter().map(|letter| letter.message.as_typed().into()).collect()));
+        let texts: Vec<_> = letters.iter().map(|letter| letter.message.as_typed().to_owned()).collect();
+        if texts.is_empty() {
+            return false;
         }
-        any
+        if self.is_unwatched() {
+            self.session.journal.note(None, Fact::Dropped(texts.clone()));
+        }
+        self.outbox.push(Event::Dropped(texts));
+        true
     }
 
     /// Gives one message back as the draft.

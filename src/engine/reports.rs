@@ -4,7 +4,7 @@ use super::Engine;
 use super::boundary::Boundary;
 use super::runs::Home;
 use crate::agent::{Gauge, Report, RunId};
-use crate::conversation::{Change, ToolResult};
+use crate::conversation::{Change, ToolResult, UserKind};
 use crate::protocol::{CallNumber, Event, Usage};
 use crate::store::sessions::Fact;
 
@@ -69,9 +69,11 @@ impl Engine {
                 }
             }
             Change::Result { index, result } if home == Home::Foreground => self.end_call(*index, result),
-            Change::Withdrawn | Change::MediaDropped if home == Home::Foreground => {
+            Change::Withdrawn | Change::MediaDropped => {
                 let is_media = change == Change::MediaDropped;
-                let unanswered = thread.conversation.unanswered();
+                // A task that loses its prompt fails and says why. A steer that moved with a turn is the user's still.
+                let unanswered = (thread.conversation.unanswered())
+                    .filter(|message| home == Home::Foreground || message.kind == UserKind::Steer);
                 let at_fault = unanswered.filter(|message| !is_media || message.media().next().is_some());
                 let reason =
                     if is_media { "The model can't take its attachment." } else { "It is too large for the model." };

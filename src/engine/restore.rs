@@ -1,16 +1,17 @@
 //! Rebuilds a conversation from its log.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::Kit;
 use super::ledger::Ledger;
 use super::outputs::{Outputs, numbers_taken};
 use super::session::{Session, Thread};
-use super::tasks::Tasks;
+use super::tasks::{Tasks, cut_off};
+use crate::agent::Gauge;
 use crate::conversation::{Change, UserKind};
-use crate::protocol::Event;
+use crate::protocol::{Event, TaskId};
 use crate::store::sessions::{Fact, Log, Record, Replay, SessionError, Sessions, Which};
-use crate::text::cut_middle;
+use crate::text::{count, cut_middle};
 
 /// How much is shown again: the last few turns, within a number of records.
 const REPLAYED_TURNS: usize = 3;
@@ -28,6 +29,8 @@ pub struct Restored {
 struct State {
     thread: Thread,
     tasks: Tasks,
+    /// Tasks with no end in the log so far, each with the last text that it wrote.
+    unended: BTreeMap<TaskId, String>,
     outputs: Outputs,
     ledger: Ledger,
     last: VecDeque<Record>,
@@ -49,8 +52,18 @@ impl Restored {
     pub(super) fn into_session(self, kit: &Kit) -> (Session, Vec<Event>) {
         let mut events = vec![Event::History(self.state.history())];
         events.extend(self.notices);
-        let State { thread, tasks, outputs, ledger, .. } = self.state;
-        (Session { thread, tasks, outputs, ledger, ..Session::new(kit, self.log) }, events)
+        let State { thread, tasks, unended, outputs, ledger, .. } = self.state;
+        let mut session = Session { thread, tasks, outputs, ledger, ..Session::new(kit, self.log) };
+        if !unended.is_empty() {
+            let tasks = count(unended.len(), "task");
+            events.push(Event::info(format!("Cut off when steerline ended: {tasks}. /tasks shows which.")));
+        }
+        for (id, said) in unended {
+            let ending = cut_off(&said);
+            session.journal.note(Some(id), ending.clone());
+            session.tasks.restore(id, ending);
+        }
+        (session, events)
     }
 }
 
@@ -60,16 +73,35 @@ impl State {
             self.ledger.add(record.task.is_some(), usage, cost);
         }
         if let Some(id) = record.task {
-            return self.tasks.restore(id, record.fact);
+            return self.take_of_task(id, record.fact);
         }
-        if let Fact::Change(change) = &record.fact {
-            self.outputs.observe(change);
-            self.thread.apply(change.clone());
+        match (&record.fact, self.last.back().map(|last| &last.fact)) {
+            (Fact::Change(change), _) => {
+                self.outputs.observe(change);
+                self.thread.apply(change.clone());
+            }
+            // Any other count is of a summary's request.
+            (Fact::Usage { usage, .. }, Some(Fact::Change(Change::Reply(_)))) => {
+                self.thread.gauge = Gauge::new(*usage, &self.thread.conversation);
+            }
+            _ => {}
         }
         if self.last.len() == REPLAYED_RECORDS {
             self.last.pop_front();
         }
         self.last.push_back(record);
+    }
+
+    fn take_of_task(&mut self, id: TaskId, fact: Fact) {
+        match &fact {
+            Fact::TaskStarted { .. } => drop(self.unended.insert(id, String::new())),
+            Fact::Change(Change::Reply(reply)) if !reply.text().trim().is_empty() => {
+                self.unended.entry(id).and_modify(|said| *said = reply.text());
+            }
+            Fact::TaskEnded { .. } => drop(self.unended.remove(&id)),
+            _ => {}
+        }
+        self.tasks.restore(id, fact);
     }
 
     fn history(&self) -> Vec<Event> {

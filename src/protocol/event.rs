@@ -183,6 +183,11 @@ pub struct Call {
     pub subject: String,
 }
 
+impl Call {
+    /// The `tool` of a `!COMMAND`.
+    pub const USERS_SHELL: &str = "!";
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TurnReport {
     pub outcome: Outcome,

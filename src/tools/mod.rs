@@ -16,7 +16,7 @@ pub use host::*;
 pub use synonyms::standardize;
 
 use crate::conversation::{Json, ToolResult, ToolSpec};
-use crate::protocol::ToolStatus;
+use crate::protocol::{ToolStatus, ToolView};
 
 #[async_trait]
 pub trait Tool: Send + Sync {
@@ -44,12 +44,13 @@ pub enum ToolError {
 
 impl From<ToolError> for ToolResult {
     fn from(error: ToolError) -> Self {
-        let status = match error {
-            ToolError::Failed(_) => ToolStatus::Failed,
-            ToolError::Refused(_) => ToolStatus::Refused,
-            ToolError::Cancelled => ToolStatus::Interrupted,
-        };
-        Self::new(status, error.to_string())
+        let result = |status| Self::new(status, error.to_string());
+        match error {
+            ToolError::Failed(_) => result(ToolStatus::Failed),
+            ToolError::Refused(_) => result(ToolStatus::Refused),
+            // The words are for the model. The user reads `Interrupted` once, from the turn's own line.
+            ToolError::Cancelled => result(ToolStatus::Interrupted).shown_as(ToolView::Summary(String::new())),
+        }
     }
 }
 

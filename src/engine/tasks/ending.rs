@@ -14,6 +14,12 @@ const RESULTS_BYTES: usize = 32 * 1024;
 const LEAST_RESULT_BYTES: usize = 200;
 const SUMMARY_CHARS: usize = 100;
 
+/// The end of a task that was running when steerline was killed, having last said `said`.
+pub fn cut_off(said: &str) -> Fact {
+    let output = cut_middle(format!("Cut off when steerline ended.\n{said}").trim_end(), OUTPUT_BYTES);
+    Fact::TaskEnded { status: TaskStatus::Stopped, output, at: now() }
+}
+
 impl Engine {
     /// `/stop`.
     pub(in crate::engine) fn stop_tasks(&mut self, which: &str) {
@@ -51,6 +57,7 @@ impl Engine {
         let tasks = &mut self.session.tasks;
         let was_stopped = tasks.stopping.contains(&id);
         tasks.stopping.retain(|other| *other != id);
+        tasks.at_work.remove(&id);
         tasks.in_line.retain(|other| *other != id);
         tasks.by_run.retain(|_, other| *other != id);
         let Some(task) = tasks.all.get_mut(&id) else { return };

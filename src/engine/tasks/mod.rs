@@ -7,10 +7,12 @@ mod listing;
 mod starting;
 mod tool;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
+
+pub use ending::cut_off;
 
 use self::activity::Activity;
 use self::tool::Waiter;
@@ -25,6 +27,8 @@ pub struct Tasks {
     all: BTreeMap<TaskId, Task>,
     /// Those that have not ended.
     by_run: HashMap<RunId, TaskId>,
+    /// Sub-agents that hold a place.
+    at_work: HashSet<TaskId>,
     /// Sub-agents that wait for a free place, first come first.
     in_line: VecDeque<TaskId>,
     /// Ended, and not yet made known to the model.
@@ -109,7 +113,7 @@ impl Tasks {
     }
 
     fn running_agents(&self) -> impl Iterator<Item = TaskId> {
-        self.running().filter(|id| matches!(self.all[id].state, State::Agent { .. }))
+        self.at_work.iter().chain(&self.in_line).copied()
     }
 
     pub fn any_agent_runs(&self) -> bool {
@@ -129,8 +133,8 @@ impl Tasks {
     /// Takes one record of a log. A task stands as stopped until a record says how it ended.
     pub fn restore(&mut self, id: TaskId, fact: Fact) {
         if let Fact::TaskStarted { description, at } = fact {
-            let cut_off = State::Ended { status: TaskStatus::Stopped, output: "Cut off when steerline ended.".into() };
-            self.all.insert(id, Task::new(description, at, cut_off));
+            let stopped = State::Ended { status: TaskStatus::Stopped, output: String::new() };
+            self.all.insert(id, Task::new(description, at, stopped));
             return self.unreported.push(id);
         }
         let Some(task) = self.all.get_mut(&id) else { return };

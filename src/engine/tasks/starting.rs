@@ -5,13 +5,13 @@ use std::sync::Arc;
 use super::{State, Task, now};
 use crate::agent::plugin::NamedAgent;
 use crate::agent::{Role, Run, RunId, Surroundings};
-use crate::conversation::{UserKind, UserMessage};
+use crate::conversation::{ToolResult, UserKind, UserMessage};
 use crate::disk::blocking;
 use crate::engine::Engine;
 use crate::engine::messages::Route;
 use crate::engine::runs::Home;
 use crate::engine::session::Thread;
-use crate::protocol::{Event, Outcome, TaskId};
+use crate::protocol::{Event, Outcome, TaskId, ToolView};
 use crate::store::sessions::Fact;
 use crate::text::one_line;
 use crate::tools::Job;
@@ -101,10 +101,11 @@ impl Engine {
     pub(in crate::engine) fn start_waiting_tasks(&mut self) {
         while let Some(&id) = self.session.tasks.in_line.front() {
             let tasks = &mut self.session.tasks;
-            if tasks.running_agents().count() - tasks.in_line.len() >= self.kit.config.tasks.max_running.get() {
+            if tasks.at_work.len() >= self.kit.config.tasks.max_running.get() {
                 return;
             }
             tasks.in_line.pop_front();
+            tasks.at_work.insert(id);
             if let Some(State::Agent { live, unstarted, .. }) = tasks.get_mut(id).map(|task| &mut task.state)
                 && let (id, Some(run)) = (live.id, unstarted.take())
             {
@@ -120,14 +121,16 @@ impl Engine {
             Some(_) => return self.tell("Only a running turn can move to the background."),
             None => return self.list(USAGE),
         }
-        let Some(mut foreground) = self.take_foreground() else { return };
+        let id = self.session.tasks.next_id();
+        let moved = ToolResult::done(format!("Moved to {id}, where this call goes on."))
+            .shown_as(ToolView::Summary(format!("moved to {id}")));
+        let Some(mut foreground) = self.take_foreground(&moved) else { return };
         let thread = self.session.thread.clone();
         let entries = thread.conversation.entries().iter().filter_map(|entry| entry.spoken());
         let spoken = entries.chain(foreground.live.inbox.iter().map(|letter| &letter.message));
         let prompt = spoken.rev().find(|message| message.kind == UserKind::Prompt);
         let description = prompt.map_or("the moved turn", UserMessage::as_typed).to_owned();
 
-        let id = self.session.tasks.next_id();
         self.outbox.push(foreground.report(Outcome::Moved(id)));
         let (held, run) = (foreground.held.take(), foreground.live.id);
         let max_rounds = foreground.live.rounds.saturating_add(self.kit.config.tasks.max_rounds.get());
@@ -136,9 +139,10 @@ impl Engine {
             self.add_task(run, &description, State::Agent { live: foreground.live, thread, unstarted: None });
         task.max_rounds = Some(max_rounds);
         task.activity.begin_calls(foreground.calls.into_iter());
+        self.session.tasks.at_work.insert(id);
 
         self.session.seen = Arc::new(self.session.seen.fork());
-        self.close_open_calls(&format!("Moved to {id}, where this call goes on."));
+        self.close_open_calls(moved);
         self.session.note(
             Home::Foreground,
             format!(

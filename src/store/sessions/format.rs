@@ -63,6 +63,9 @@ enum Kind {
         cost: Option<f64>,
     },
     TurnEnded(Ending),
+    Dropped {
+        texts: Vec<String>,
+    },
     TaskStarted {
         description: String,
     },
@@ -130,6 +133,7 @@ impl Codec {
             Fact::Change(Change::Withdrawn) => Kind::Withdrawn,
             Fact::Usage { usage, cost } => Kind::Usage { usage, cost },
             Fact::TurnEnded(outcome) => Kind::TurnEnded(outcome.into()),
+            Fact::Dropped(texts) => Kind::Dropped { texts },
             Fact::TaskStarted { description, .. } => Kind::TaskStarted { description },
             Fact::TaskEnded { status, output, .. } => Kind::TaskEnded { status, output },
             Fact::TaskReported => Kind::TaskReported,
@@ -161,6 +165,7 @@ impl Codec {
             Kind::Withdrawn => Fact::Change(Change::Withdrawn),
             Kind::Usage { usage, cost } => Fact::Usage { usage, cost },
             Kind::TurnEnded(ending) => Fact::TurnEnded(ending.into()),
+            Kind::Dropped { texts } => Fact::Dropped(texts),
             Kind::TaskStarted { description } => Fact::TaskStarted { description, at },
             Kind::TaskEnded { status, output } => Fact::TaskEnded { status, output, at },
             Kind::TaskReported => Fact::TaskReported,

@@ -1,20 +1,22 @@
 //! A session as Markdown, a record at a time.
 
-use super::replay::USER_COMMAND;
+use std::collections::BTreeSet;
+
 use super::{Fact, Record, Replay};
 use crate::conversation::Change;
-use crate::protocol::{Call, Event, Outcome, SurveyAnswer, SurveyItem, ToolStatus, ToolView};
+use crate::protocol::{Call, Event, Outcome, SurveyAnswer, SurveyItem, TaskId, ToolStatus, ToolView};
 use crate::text::one_line;
 
 pub struct Markdown {
     replay: Replay,
     /// Whether the last heading was the agent's.
     agent_speaks: bool,
+    running: BTreeSet<TaskId>,
 }
 
 impl Default for Markdown {
     fn default() -> Self {
-        Self { replay: Replay::after_calls(0), agent_speaks: false }
+        Self { replay: Replay::after_calls(0), agent_speaks: false, running: BTreeSet::new() }
     }
 }
 
@@ -34,7 +36,9 @@ impl Markdown {
     }
 
     pub fn finish(&mut self) -> String {
-        self.replay.finish().iter().map(|event| self.event(event)).collect()
+        let mut text: String = self.replay.finish().iter().map(|event| self.event(event)).collect();
+        text.extend(self.running.iter().map(|id| format!("\n**Task {id} had not ended by the end of the log**\n")));
+        text
     }
 
     fn event(&mut self, event: &Event) -> String {
@@ -45,12 +49,19 @@ impl Markdown {
             }
             Event::Text(text) if !text.trim().is_empty() => self.by_agent(prose(text)),
             Event::ToolEnded { view: ToolView::Survey(items), .. } => self.by_agent(survey(items)),
-            Event::ToolEnded { call, view: ToolView::Output(text), .. } if call.tool == USER_COMMAND => {
+            Event::ToolEnded { call, view: ToolView::Output(text), .. } if call.tool == Call::USERS_SHELL => {
                 fenced("text", text)
             }
             Event::ToolEnded { call, status, view } => self.by_agent(tool(call, *status, view)),
-            Event::TaskStarted { id, description } => format!("\n**Task {id} started**\n{}", quoted(description)),
-            Event::TaskEnded { id, status, .. } => format!("\n**Task {id} {status}**\n"),
+            Event::TaskStarted { id, description } => {
+                self.running.insert(*id);
+                format!("\n**Task {id} started**\n{}", quoted(description))
+            }
+            Event::TaskEnded { id, status, .. } => {
+                self.running.remove(id);
+                format!("\n**Task {id} {status}**\n")
+            }
+            Event::Dropped(texts) => texts.iter().map(|text| format!("\n*Not sent:*\n{}", quoted(text))).collect(),
             Event::Notice { text, .. } => format!("\n*{text}*\n"),
             Event::TurnEnded(report) => match &report.outcome {
                 Outcome::Done => String::new(),
@@ -76,10 +87,10 @@ fn tool(call: &Call, status: ToolStatus, view: &ToolView) -> String {
         ToolStatus::Interrupted => " (interrupted)",
     };
     let shown = match view {
-        ToolView::Summary(text) => format!(": {}\n", one_line(text, 200)),
+        ToolView::Summary(text) if !text.is_empty() => format!(": {}\n", one_line(text, 200)),
         ToolView::Output(text) if !text.trim().is_empty() => format!("\n{}", fenced("text", text)),
         ToolView::Diff(text) => format!("\n{}", fenced("diff", text)),
-        ToolView::Output(_) | ToolView::Survey(_) => "\n".to_owned(),
+        ToolView::Summary(_) | ToolView::Output(_) | ToolView::Survey(_) => "\n".to_owned(),
     };
     format!("\n{}{status}{shown}", code(format!("{} {}", call.tool, call.subject).trim_end()))
 }

@@ -19,6 +19,8 @@ pub enum Fact {
         cost: Option<f64>,
     },
     TurnEnded(Outcome),
+    /// Waiting messages that were handed back with nobody there to see it. A resume shows them.
+    Dropped(Vec<String>),
     /// `at` is in seconds since 1970.
     TaskStarted {
         description: String,

@@ -7,8 +7,6 @@ use crate::conversation::{Body, Change, Reply, ToolResult, UserKind, UserMessage
 use crate::protocol::{Call, CallNumber, Delivery, Event, Origin, ToolStatus, TurnReport, Usage, Waiting};
 use crate::text::one_line;
 
-/// The tool that a `!COMMAND` is shown as.
-pub(super) const USER_COMMAND: &str = "!";
 const TASK_SUMMARY_CHARS: usize = 100;
 
 pub struct Replay {
@@ -37,6 +35,7 @@ impl Replay {
                 let report = TurnReport { outcome: outcome.clone(), answer, usage, elapsed };
                 [self.finish(), vec![Event::TurnEnded(report)]].concat()
             }
+            (None, Fact::Dropped(texts)) => vec![Event::Dropped(texts.clone())],
             (Some(id), Fact::TaskStarted { description, .. }) => {
                 vec![Event::TaskStarted { id, description: description.clone() }]
             }
@@ -83,7 +82,7 @@ impl Replay {
             UserKind::Shell => {
                 self.calls += 1;
                 let subject = text.trim_start_matches('!').to_owned();
-                let call = Call { number: CallNumber(self.calls), tool: USER_COMMAND.to_owned(), subject };
+                let call = Call { number: CallNumber(self.calls), tool: Call::USERS_SHELL.to_owned(), subject };
                 let [started, ended] = shown(call, &ToolResult::done(&message.text));
                 vec![accepted(None, Waiting::default()), started, ended]
             }

@@ -45,3 +45,11 @@ fn an_image_from_a_tool_is_dropped_aloud_and_the_turn_goes_on() {
     term.exchange("look").wait_for("Going on without images").wait_for("blind");
     assert!(model.request(2).media().is_empty() && model.request(2).last_result().contains("was removed"));
 }
+
+#[test]
+fn a_steer_that_moved_with_its_turn_comes_back_too() {
+    let model = Model::script([runs_held(), fails(500, "image input is not supported"), says("blind")]);
+    let mut term = Terminal::with(&model).mode("full").file("a.png", PNG).start();
+    term.submit("go").wait_until_held().submit("see @a.png").wait_for("(1 steered)").press(Key::Ctrl('b'));
+    term.wait_for("Moved to the background").release().wait_for("t1 completed: blind").wait_for_row("> see @a.png");
+}

@@ -28,6 +28,8 @@ fn it_runs_mid_turn_before_the_window_fills_and_the_log_keeps_everything() {
     assert!(model.requests().iter().all(|request| request.bytes < 45_000));
     scratch.run_alone(&["export"]).prints("round0");
 
+    // With room to spare, so that the resume has no cause to compact again.
+    let model = model.window(100_000);
     model.then([says("ok")]);
     scratch.run(&model, &["--mode", "full", "-c", "-p", "next"]).exits(0);
     assert!(model.last_request().extends(&last));
@@ -90,4 +92,32 @@ fn a_message_too_large_for_the_model_is_handed_back() {
     term.submit("read @big.txt").wait_for("too large for the model").wait_for_row("> read @big.txt");
     term.press(Key::Ctrl('c')).exchange("hi");
     assert_eq!(model.last_request().user_texts(), ["hi"]);
+}
+
+#[test]
+fn a_request_that_has_had_its_answer_is_not_quoted_again() {
+    let model = summarising(Model::always(says("ok")));
+    Scratch::new().script(&model, &[], "delete the logs\n/compact\nnext\n").exits(0);
+    assert!(model.last_request().contains("THE SUMMARY") && !model.last_request().contains("delete the logs"));
+}
+
+#[test]
+fn work_that_still_fits_outlives_a_failed_compaction_which_is_tried_again_later() {
+    let round = |tokens| runs(format!("echo {tokens}")).usage(tokens, 0);
+    let model = Model::script([round(81_000), round(82_000), round(90_000), says("finished")])
+        .when(|request| !request.allows_tools(), [fails(400, "no summary today"), says("THE SUMMARY")])
+        .window(100_000);
+    Scratch::new().run(&model, &["--mode", "full", "-p", "go"]).exits(0).warns("no summary today").prints("finished");
+
+    let is_summary: Vec<_> = model.requests().iter().map(|request| !request.allows_tools()).collect();
+    assert_eq!(is_summary, [false, true, false, false, true, false]);
+}
+
+#[test]
+fn a_resume_remembers_how_full_the_window_was() {
+    let model = summarising(Model::script([says("ok").usage(90_000, 0), says("ok")])).window(100_000);
+    let scratch = Scratch::new();
+    scratch.run(&model, &["-p", "one"]).exits(0);
+    scratch.run(&model, &["-c", "-p", "two"]).exits(0);
+    assert!(model.last_request().contains("THE SUMMARY"));
 }

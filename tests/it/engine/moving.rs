@@ -19,6 +19,7 @@ fn a_running_tool_carries_on_with_its_steers_and_follow_ups_stay() {
 
     let foreground = model.request(1);
     assert!(foreground.last_result().starts_with("Moved to t1") && !foreground.contains("use tabs"));
+    assert!(!term.scratch.run_alone(&["export"]).prints(": moved to t1").stdout.contains("interrupted"));
 
     term.release().wait_for("t1 completed: built");
     let moved = model.request(2);

@@ -155,3 +155,23 @@ fn commands_that_need_an_idle_conversation_say_so() {
     term.submit("!ls").wait_for("needs an idle conversation");
     assert!(!term.shows("steered"));
 }
+
+#[test]
+fn messages_dropped_with_no_terminal_there_are_shown_by_a_resume_and_never_sent() {
+    for on_hangup in ["continue", "cancel"] {
+        let gate = Gate::new();
+        let model = Model::script([fails(400, "no").after(&gate), says("ok")]);
+        let mut term = Terminal::with(&model).config(&format!("[settings]\non_hangup = {on_hangup:?}")).start();
+        term.submit("go").submit("/queue then deploy").wait_for("(1 queued)");
+        gate.reached();
+        term.hang_up();
+        if on_hangup == "continue" {
+            gate.open();
+        }
+        term.exit_code();
+
+        let mut resumed = Terminal::with(&model).scratch(&term.scratch).args(["-c"]).start();
+        resumed.wait_for("Dropped 1 message").wait_for("then deploy").exchange("hi");
+        assert!(!model.last_request().contains("then deploy"));
+    }
+}

@@ -153,12 +153,18 @@ fn a_script_waits_for_its_agents() {
 
 #[test]
 fn after_a_kill_outputs_can_be_read_and_a_cut_off_task_is_stopped() {
-    let model = Model::script([says("ok")]).route("quick", [says("the finding")]).route("stall", [hangs()]);
+    let model = Model::script([says("ok")])
+        .route("quick", [says("the finding")])
+        .route("stall", [says("half way").runs("true"), hangs()]);
     let mut term = Terminal::start(&model);
-    term.exchange("/bg quick").wait_for("t1 completed").exchange("/bg stall").signal(Signal::KILL).exit_code();
+    term.exchange("/bg quick").wait_for("t1 completed").exchange("/bg stall");
+    model.request_with("half way");
+    term.signal(Signal::KILL).exit_code();
+    term.scratch.run_alone(&["export"]).prints("Task t2 had not ended");
 
     let ran = term.scratch.script(&model, &["-c"], "/tasks\n/tasks t1\nhi\n").exits(0);
-    ran.prints("t2   stopped").prints("Output:\nthe finding");
+    ran.prints("ended: 1 task").prints("t2   stopped").prints("Output:\nthe finding");
+    term.scratch.run_alone(&["export"]).prints("**Task t2 stopped**\n\n> Cut off when steerline ended.\n> half way");
     assert_eq!(model.last_request().count("the finding"), 1);
 }
 
