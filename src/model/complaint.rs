@@ -109,7 +109,9 @@ impl Complaint {
             _ if says(BAD_KEY) => return Meaning::BadKey,
             Some(402 | 429) => Meaning::Passing,
             _ if says(OVERFLOW) => return Meaning::Overflow,
-            Some(400 | 404 | 415 | 422 | 500) | None if media != Media::None && says(MEDIA) => return Meaning::Media,
+            Some(400 | 404 | 415 | 422 | 500) | None if media != Media::None && self.speaks_of_media() => {
+                return Meaning::Media;
+            }
             Some(400 | 413 | 415 | 422) if media == Media::New => return Meaning::Media,
             Some(413) => return Meaning::Overflow,
             Some(404 | 405) => Meaning::NotFound,
@@ -122,6 +124,16 @@ impl Complaint {
             (Meaning::Passing, Some(false)) => Meaning::Rejected,
             _ => meaning,
         }
+    }
+
+    /// By whole words, so that `provisioning` and `documentation` don't count. Nor does a gateway's web page.
+    fn speaks_of_media(&self) -> bool {
+        let stands_alone = |(at, word): (usize, &str)| {
+            let (before, after) = (&self.body[..at], &self.body[at + word.len()..]);
+            !before.ends_with(char::is_alphabetic) && !after.trim_start_matches('s').starts_with(char::is_alphabetic)
+        };
+        !self.body.trim_start().starts_with('<')
+            && MEDIA.iter().any(|word| self.body.match_indices(word).any(stands_alone))
     }
 
     /// The context window that an overflow error names.
@@ -213,6 +225,11 @@ mod tests {
         assert_eq!(meaning(Media::Answered, "bad image"), Meaning::Media);
         assert_eq!(meaning(Media::Answered, "bad request"), Meaning::Rejected);
         assert_eq!(meaning(Media::New, "bad request"), Meaning::Media);
+        assert_eq!(meaning(Media::Answered, "unknown variant `image_url`"), Meaning::Media);
+        assert_eq!(meaning(Media::Answered, "PDFs are not supported"), Meaning::Media);
+        for passing in ["see the documentation", "still provisioning", "<html><script>document.title</script>"] {
+            assert_eq!(complaint(500, &[], passing).meaning(Media::New), Meaning::Passing, "{passing}");
+        }
     }
 
     #[test]
