@@ -110,7 +110,7 @@ impl Catalog {
     }
 
     /// What could be used with no model set: the models at `--base-url`; else one for each provider with a key or a
-    /// table; else those of local servers that are running.
+    /// table; else those of local servers that are running. With none, a provider that is set up wrongly is the error.
     pub async fn discover(&self) -> Result<Vec<Found>, ResolveError> {
         if let Some(direct) = &self.direct {
             return Ok(offers(&*direct.clone()?).await);
@@ -126,7 +126,11 @@ impl Catalog {
                 return Ok(found);
             }
         }
-        Ok(Vec::new())
+        let mistake = self.providers.keys().find_map(|name| match self.endpoint(name) {
+            Err(ResolveError::Setup(SetupError::NoKey { .. })) if !self.is_configured(name) => None,
+            outcome => outcome.err(),
+        });
+        mistake.map_or(Ok(Vec::new()), Err)
     }
 
     /// Makes the managed server a provider.
@@ -139,8 +143,9 @@ impl Catalog {
     /// Every variable that may hold a provider's key.
     pub fn key_variables(&self) -> Vec<String> {
         let built_in = BUILT_IN.iter().flat_map(|provider| provider.key_variables).copied();
-        let configured = self.providers.values().filter_map(|entry| entry.settings.as_ref()?.api_key_env.as_deref());
-        let all = built_in.chain(configured).chain([DIRECT_KEY_VARIABLE]).map(str::trim);
+        let tables = self.providers.values().filter_map(|entry| entry.settings.as_ref());
+        let configured: Vec<_> = tables.flat_map(endpoint::key_variables).collect();
+        let all = built_in.chain(configured.iter().map(String::as_str)).chain([DIRECT_KEY_VARIABLE]).map(str::trim);
         all.filter(|name| !name.is_empty()).map(str::to_owned).collect()
     }
 

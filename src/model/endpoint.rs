@@ -1,5 +1,6 @@
 //! One provider's server: its address, its key and its settings. Keys go no further than this file.
 
+use std::cell::RefCell;
 use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
@@ -59,6 +60,24 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+/// The variables that a provider's table takes keys from: by `api_key_env`, or in a header named like a key.
+pub fn key_variables(settings: &Provider) -> Vec<String> {
+    let names = RefCell::new(Vec::from_iter(settings.api_key_env.clone()));
+    let note = |name: &str| {
+        names.borrow_mut().push(name.to_owned());
+        Some(String::new())
+    };
+    for (_, value) in settings.headers.iter().filter(|(name, _)| holds_secret(name)) {
+        // Only the names are wanted.
+        let _ = expand(value, note);
+    }
+    names.into_inner()
+}
+
+fn holds_secret(header: &str) -> bool {
+    ["auth", "key", "token", "secret", "cookie"].iter().any(|word| header.to_lowercase().contains(word))
+}
+
 impl Endpoint {
     /// A provider from its table in the config, which lies over the built-in one of that name.
     pub fn of_provider(name: &str, settings: Provider) -> Result<Self, SetupError> {
@@ -113,7 +132,7 @@ impl Endpoint {
             let name = HeaderName::try_from(name).map_err(|_| SetupError::BadHeader(source.clone()))?;
             let value =
                 &expand(value, variable).map_err(|unset| SetupError::Unfilled(source.clone(), unset.to_string()))?;
-            if ["auth", "key", "token", "secret", "cookie"].iter().any(|word| name.as_str().contains(word)) {
+            if holds_secret(name.as_str()) {
                 secrets.extend(value.split_whitespace().last().map(str::to_owned));
             }
             headers.insert(name, header_value(value, &source)?);
@@ -153,6 +172,11 @@ impl Endpoint {
         providers::hosted_at(&self.base_url).is_some()
     }
 
+    /// Whether any server may be behind the address. `OPENAI_BASE_URL` and its like often lead to Ollama.
+    pub fn could_be_anything(&self) -> bool {
+        self.vendor == Vendor::Unknown || (self.vendor.is_hosted() && !self.is_vendors_own())
+    }
+
     pub fn default_model(&self) -> Option<&'static str> {
         providers::BUILT_IN.iter().find(|known| known.vendor == self.vendor)?.default_model
     }
@@ -177,12 +201,12 @@ impl Endpoint {
     }
 
     pub fn first_byte_timeout(&self) -> Duration {
-        let usual = if self.vendor.is_hosted() { HOSTED_FIRST_BYTE_SECS } else { OWN_FIRST_BYTE_SECS };
+        let usual = if self.is_vendors_own() { HOSTED_FIRST_BYTE_SECS } else { OWN_FIRST_BYTE_SECS };
         timeout(self.settings.first_byte_timeout_secs.unwrap_or(usual))
     }
 
     pub fn stall_timeout(&self) -> Duration {
-        let usual = if self.vendor.is_hosted() { HOSTED_STALL_SECS } else { OWN_STALL_SECS };
+        let usual = if self.is_vendors_own() { HOSTED_STALL_SECS } else { OWN_STALL_SECS };
         timeout(self.settings.stall_timeout_secs.unwrap_or(usual))
     }
 }

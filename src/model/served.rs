@@ -65,14 +65,17 @@ pub async fn models(endpoint: &Endpoint) -> Result<Vec<String>, Fault> {
 pub async fn window(endpoint: &Endpoint, id: &str) -> Option<u64> {
     if endpoint.vendor == Vendor::Anthropic {
         // Unlike the listing, this knows aliases.
-        return fetch::<Listed>(endpoint, &format!("models/{id}"), None).await.ok()?.window();
+        let window = fetch::<Listed>(endpoint, &format!("models/{id}"), None).await.ok().and_then(|it| it.window());
+        if window.is_some() || !endpoint.could_be_anything() {
+            return window;
+        }
     }
     if endpoint.vendor != Vendor::Ollama {
         let listed = listing(endpoint).await.ok()?;
         // A server with one model answers to any name.
         let only = listed.first().filter(|_| listed.len() == 1);
         let window = listed.iter().find(|listed| listed.id == id).or(only).and_then(Listed::window);
-        if window.is_some() || endpoint.vendor != Vendor::Unknown {
+        if window.is_some() || !endpoint.could_be_anything() {
             return window;
         }
     }
@@ -104,7 +107,7 @@ pub async fn abilities(endpoint: &Endpoint, id: &str) -> Option<Vec<String>> {
     }
     match endpoint.vendor {
         Vendor::Ollama => {}
-        Vendor::Unknown => drop(fetch::<Version>(endpoint, "../api/version", None).await.ok()?),
+        _ if endpoint.could_be_anything() => drop(fetch::<Version>(endpoint, "../api/version", None).await.ok()?),
         _ => return None,
     }
     let body = serde_json::json!({ "model": id }).to_string();

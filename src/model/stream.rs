@@ -226,7 +226,10 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_server_of_ones_own_may_take_an_hour_to_begin_and_the_user_is_told() {
         let url = "http://127.0.0.1:0/v1".parse().unwrap();
-        let endpoint = Endpoint::new(None, None, url, Provider::default(), None, None).unwrap();
+        // As when OPENAI_BASE_URL leads to it.
+        let endpoint =
+            Endpoint::new(None, crate::model::providers::named("openai"), url, Provider::default(), None, None)
+                .unwrap();
         let (mut patience, asked) = (Patience::new(&endpoint), Instant::now());
         assert!(matches!(patience.alarm().await, Ok(Progress::Warning(text)) if text.contains("first_byte_timeout")));
         assert_eq!(asked.elapsed().as_secs(), 30);

@@ -48,7 +48,7 @@ impl Window {
 
     /// A warning, given once, if the server `counted` far fewer tokens than it was sent.
     pub fn truncation(&self, endpoint: &Endpoint, conversation: &Conversation, counted: u64) -> Option<String> {
-        if endpoint.vendor.is_hosted() || counted == 0 {
+        if endpoint.is_vendors_own() || counted == 0 {
             return None;
         }
         let sent = rough_tokens(conversation);

@@ -75,3 +75,11 @@ fn the_offer_of_a_local_model_gives_its_size_and_only_yes_takes_it() {
         assert!(!term.scratch.config_file().exists());
     }
 }
+
+#[test]
+fn a_provider_that_is_set_up_wrongly_is_named_when_nothing_else_is_found() {
+    let table = "[providers.work]\nbase_url = \"http://127.0.0.1:0/v1\"\napi_key_env = \"WORK_KEY\"";
+    run_with(table, &[], &["-p", "hi"]).exits(2).warns("WORK_KEY is not set");
+    let variables = [("OPENAI_API_KEY", "test-key"), ("OPENAI_BASE_URL", "127.0.0.1:0")];
+    run_with("", &variables, &["-p", "hi"]).exits(2).warns("OPENAI_BASE_URL is not an http");
+}

@@ -138,3 +138,23 @@ fn plain_http_needs_no_ca_roots_and_https_says_when_they_are_missing() {
         run_with("", &no_roots, &args).exits(1).warns("SSL_CERT_FILE");
     }
 }
+
+#[test]
+fn a_key_that_goes_in_a_header_is_kept_from_commands() {
+    let model = Model::script([runs("echo \"<$GATEWAY|$TEAM>\""), says("ok")]);
+    let config = config_for(&model, "headers = { Api-Key = \"${GATEWAY}\", X-Team = \"${TEAM}\" }");
+    run_with(&config, &[("GATEWAY", KEY), ("TEAM", "blue")], &["--mode", "full", "-p", "hi"]).exits(0);
+    assert_eq!(model.request(1).header("api-key"), Some(KEY));
+    assert!(model.request(1).last_result().contains("<|blue>"));
+}
+
+#[test]
+fn ollama_behind_a_hosted_providers_variable_is_still_watched_for_truncation() {
+    for (name, url_variable) in [("openai/m", "OPENAI_BASE_URL"), ("anthropic/m", "ANTHROPIC_BASE_URL")] {
+        let loaded = json!({ "models": [{ "name": "m:latest", "context_length": 4096 }] }).to_string();
+        let ollama = Model::always(says("fine").usage(4096, 5)).serves("/api/ps", raw(200, loaded));
+        let variables = [(url_variable, &*ollama.url())];
+        run_with("", &variables, &["-m", name, "-p", &"word ".repeat(8000)]).exits(0).warns("OLLAMA_CONTEXT_LENGTH");
+        run_with("", &variables, &["-m", name, "doctor"]).prints("4096 tokens is little");
+    }
+}
