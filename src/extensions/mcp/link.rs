@@ -12,7 +12,7 @@ use rmcp::service::{
 };
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
-use rmcp::{ClientHandler, RoleClient};
+use rmcp::{ClientHandler, RoleClient, ServiceError};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::task::JoinHandle;
@@ -163,6 +163,13 @@ async fn http(
 
 /// The innermost cause. The outer ones name Rust types, and the URL, which may hold a key.
 pub fn explain(error: &(dyn Error + 'static)) -> String {
+    match error.downcast_ref() {
+        Some(ServiceError::TransportClosed) => return HUNG_UP.into(),
+        Some(ServiceError::ResponseTooLarge { max_line_length }) => {
+            return format!("its answer is over the limit of {} MiB", max_line_length >> 20);
+        }
+        _ => {}
+    }
     let inner = match (error.downcast_ref(), error.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {
         (Some(ClientInitializeError::TransportError { error, .. }), _) => Some(&*error.error as &(dyn Error + 'static)),
         (_, Some(StreamableHttpError::Client(error))) => Some(error as _),
@@ -174,4 +181,15 @@ pub fn explain(error: &(dyn Error + 'static)) -> String {
 /// A wrong address is answered with a web page, which adds nothing to its status.
 fn without_page(message: &str) -> &str {
     [": <!", ": <html"].iter().find_map(|start| message.split_once(start)).map_or(message, |(status, _)| status)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_librarys_advice_to_programmers_is_not_passed_on() {
+        let error = ServiceError::ResponseTooLarge { max_line_length: 16 << 20 };
+        assert_eq!(explain(&error), "its answer is over the limit of 16 MiB");
+    }
 }
