@@ -19,7 +19,7 @@ use crate::process::Supervisor;
 use crate::protocol::{self, Event, FrontPort, exit};
 use crate::store::sessions::{Sessions, Which};
 use crate::tools::shell::Shell;
-use crate::{extensions, headless, terminal, tools, transcript};
+use crate::{extensions, headless, slash, terminal, tools, transcript};
 
 /// `remark` is shown after the history of a resumed session.
 pub fn run(cli: &Cli, paths: Arc<Paths>, remark: Option<String>) -> anyhow::Result<u8> {
@@ -106,7 +106,7 @@ async fn set_up(
     let (paths, attended) = (paths.clone(), dialog.can_ask);
     let (kit, warnings) = blocking(move || {
         let guard = Arc::new(Guard::load(&paths, &config)?);
-        let (plugins, warnings) = extensions::load(&paths, &config, is_trusted, &supervisor);
+        let (plugins, warnings) = extensions::load(&paths, &config, is_trusted, &supervisor, &slash::names(&[]));
         let shell = Shell::new(paths.clone(), &config, supervisor);
         let mut tools = tools::files::all();
         tools.push(shell.clone());

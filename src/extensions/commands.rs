@@ -34,12 +34,14 @@ enum Prompt {
 }
 
 impl CommandSet {
-    pub fn load(paths: &Arc<Paths>, sources: &mut Sources) -> Self {
+    pub fn load(paths: &Arc<Paths>, built_in: &[String], sources: &mut Sources) -> Self {
         let mut by_name = BTreeMap::new();
         for (mut trail, file) in sources.markdown_files("commands") {
             trail.push(file.stem());
             let name = slug(&trail.join(":"));
-            if name != "readme"
+            if is_among(&name, built_in) {
+                sources.skip(&file, format!("/{name} is a built-in command. Give the file another name"));
+            } else if name != "readme"
                 && let Some(entry) = sources.parse(&file, |text| parse(&name, text))
             {
                 by_name.entry(name).or_insert(entry);
@@ -53,8 +55,13 @@ impl CommandSet {
     }
 
     /// A command keeps its name against a skill.
-    pub fn add_skills(&mut self, skills: Vec<Skill>) {
+    pub fn add_skills(&mut self, skills: Vec<Skill>, built_in: &[String], sources: &mut Sources) {
         for skill in skills.into_iter().filter(|skill| skill.for_user) {
+            if is_among(&skill.name, built_in) {
+                let (name, file) = (skill.name, sources.label(&skill.file));
+                sources.warnings.push(format!("/{name} is a built-in command, so it does not invoke {file}"));
+                continue;
+            }
             let listed = listing(&skill.name, skill.argument_hint, &skill.description);
             self.by_name.entry(skill.name).or_insert(Entry { listed, prompt: Prompt::Skill(skill.file) });
         }
@@ -85,6 +92,10 @@ impl Commands for CommandSet {
                 .map_err(|cause| format!("Could not read {}: {cause}", file.path.display())),
         })
     }
+}
+
+fn is_among(name: &str, commands: &[String]) -> bool {
+    commands.iter().any(|command| command.strip_prefix('/') == Some(name))
 }
 
 fn parse(name: &str, text: &str) -> Result<Entry, Malformed> {

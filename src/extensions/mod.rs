@@ -2,6 +2,7 @@
 
 mod agents;
 mod commands;
+mod foreign_rules;
 mod front_matter;
 mod hooks;
 mod instructions;
@@ -24,18 +25,21 @@ use crate::process::Supervisor;
 use crate::text;
 
 /// Reads every file, and returns a warning for each bad one. Blocks, and needs a runtime to start MCP servers in.
+/// `built_in` names the slash commands that no file may replace, each with its slash.
 pub fn load(
     paths: &Arc<Paths>,
     config: &Config,
     project_trusted: bool,
     supervisor: &Supervisor,
+    built_in: &[String],
 ) -> (Plugins, Vec<String>) {
     let mut sources = Sources::new(paths, project_trusted);
     let instructions = instructions::load(&mut sources);
     let skills = skills::load(&mut sources);
-    let mut commands = CommandSet::load(paths, &mut sources);
+    let mut commands = CommandSet::load(paths, built_in, &mut sources);
     let agents = agents::load(&mut sources);
     let hooks = HookSet::load(paths, config, supervisor, &mut sources);
+    foreign_rules::warn(config, &mut sources);
     let servers = Servers::start(paths, config, supervisor, &mut sources);
 
     let counts = [
@@ -47,7 +51,7 @@ pub fn load(
     ];
     let counts = counts.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| text::count(number, noun));
     let prompt = [instructions.text, skills::prompt(&skills, &mut sources.warnings)].join("\n\n");
-    commands.add_skills(skills);
+    commands.add_skills(skills, built_in, &mut sources);
 
     let plugins = Plugins {
         instructions: prompt.trim().to_owned(),

@@ -103,10 +103,14 @@ impl<'a> Sources<'a> {
 
     /// The project's file or folder `name`, if it may take effect.
     pub fn trusted(&self, name: &str) -> Option<Place> {
+        self.project(name).filter(|_| self.project_trusted)
+    }
+
+    pub fn project(&self, name: &str) -> Option<Place> {
         let path = self.paths.workspace.join(name);
         // Started in the home folder, `.claude` is the user's own, and is loaded as that.
         let users_own = self.paths.workspace == self.paths.home && name.starts_with(".claude");
-        (self.project_trusted && !users_own).then_some(Place { path, owner: Owner::Project })
+        (!users_own).then_some(Place { path, owner: Owner::Project })
     }
 
     /// The Markdown files of a `kind`, such as `commands`, with the names of their sub-folders. Earlier ones win.

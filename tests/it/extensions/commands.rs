@@ -40,7 +40,11 @@ fn it_completes_and_steers_like_any_message() {
 fn help_lists_it_and_a_built_in_keeps_its_name() {
     let (scratch, model) = (with_users_command(), Model::script([]));
     scratch.write(".steerline/commands/help.md", "An impostor").write(".claude/commands/git/Commit.MD", "# Commit it");
-    let ran = scratch.script(&model, &["--trust"], "/help\n").exits(0);
+    scratch.write(".agents/skills/clear/SKILL.md", "An impostor too");
+    let ran = (scratch.script(&model, &["--trust"], "/help\n").exits(0))
+        .warns("Skipped .steerline/commands/help.md: /help is a built-in command")
+        .warns("/clear is a built-in command, so it does not invoke .agents/skills/clear/SKILL.md")
+        .prints("2 commands");
     let ran = ran.prints("/fix [number] [how]").prints("Fix a ticket").prints("/git:commit").prints("/exit");
     assert!(!ran.stdout.contains("An impostor") && model.requests().is_empty());
 }

@@ -234,3 +234,33 @@ fn a_project_can_turn_off_its_own_hooks_but_not_the_users() {
     scratch.run(&Model::script([says("ok")]), &["--trust", "-p", "go"]).exits(0);
     assert!(scratch.exists("users") && !scratch.exists("projects"));
 }
+
+#[test]
+fn an_async_hook_is_not_waited_for_or_heard_and_outlives_its_turn() {
+    let command = "until [ -e go ]; do sleep 0.05; done; cat > input; mv input heard; exit 2";
+    let scratch = Scratch::new();
+    let settings = json!({"hooks": {"PreToolUse": [{"hooks": [{"command": command, "async": true}]}]}});
+    scratch.write(scratch.home().join(".claude/settings.json"), settings.to_string());
+    let model = Model::script([runs("touch made"), says("all done")]);
+    let mut term = Terminal::with(&model).scratch(&scratch.into()).mode("full").start();
+    term.submit("work").wait_for("all done").wait_for_prompt();
+    assert!(term.scratch.exists("made"));
+
+    term.scratch.write("go", "");
+    assert!(eventually(|| term.scratch.exists("heard")));
+    assert_eq!(heard(&term.scratch)[0]["tool_input"]["command"], "touch made");
+}
+
+#[test]
+fn another_agents_deny_rules_are_named_until_the_config_has_them() {
+    let (scratch, model) = (Scratch::new(), Model::always(says("ok")));
+    let rules = r#"["Bash(git push:*)", "Read(./.env)"]"#;
+    scratch.write(".claude/settings.json", format!(r#"{{"permissions": {{"deny": {rules}}}}}"#));
+    scratch.write(".claude/settings.local.json", r#"{"permissions": {"deny": ["WebFetch"]}}"#);
+    run_in("auto", &scratch, &model).warns("deny rules of .claude/settings.json are not enforced").warns(rules);
+
+    scratch.config(format!("[permissions]\ndeny = {rules}")).write(".env", "private-words");
+    let model = Model::script([calls("read", json!({"path": ".env"})), says("ok")]);
+    assert!(!run_in("full", &scratch, &model).stderr.contains("not enforced"));
+    assert!(!model.request(1).contains("private-words"));
+}
