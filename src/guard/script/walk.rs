@@ -26,7 +26,9 @@ impl Reader<'_> {
     pub fn read(&mut self, source: &str) {
         let mut parser = Parser::new();
         let ready = source.len() <= LONGEST_COMMAND && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
-        match ready.then(|| parser.parse(source, None)).flatten() {
+        // The grammar loses the dash of `python - <<END`. It gets a stand-in, and words are read from the source.
+        let parsed = source.replace(" - <<", " _ <<").replace(" - 2>", " _ 2>");
+        match ready.then(|| parser.parse(parsed, None)).flatten() {
             Some(tree) => self.visit(tree.root_node(), source, &[]),
             None => self.doubt("it is too long"),
         }

@@ -15,6 +15,8 @@ fn an_allow_rule_must_cover_every_part() {
         "bash -c 'echo a; ls'",
         "for n in 1 2; do echo $n; done",
         "echo a > out/log",
+        "echo - <<'END'\ntext\nEND",
+        "echo - 2>&1",
     ];
     setting.expect(Runs, run, &covered);
     let uncovered = [
@@ -54,6 +56,7 @@ fn a_deny_rule_finds_its_program_in_every_mode() {
         "echo $(touch m)",
         "echo \"`touch m`\"",
         "cat <(touch m)",
+        "env - <<E touch m\nE",
         "cat <<E\n$(touch m)\nE",
         "env -i A=1 touch m",
         "sudo -u x nice -n5 timeout -s KILL 5 touch m",
