@@ -9,6 +9,7 @@ use super::{Search, describe, has_no_socket, saved, traits};
 use crate::app::conversation::{self, open_transcript, terminal_options, with_transcript};
 use crate::app::dialog::{Dialog, Halt};
 use crate::app::on_runtime;
+use crate::app::project::Project;
 use crate::cli::Cli;
 use crate::config::Paths;
 use crate::conversation::{Change, UserKind};
@@ -111,13 +112,17 @@ fn resume(cli: &Cli, paths: Arc<Paths>, session: &Summary, others: &[Live]) -> a
     }
     let sessions = Sessions::new(paths.clone());
     let mut remark = format!("Session {} had ended, and is resumed. {}", session.id, ending(&sessions, session)?);
-    for live in others {
-        remark += &format!("\nLive elsewhere: {}", describe(live, &sessions));
-    }
     let paths = match session.folder.as_deref().filter(|folder| cli.dir.is_none() && folder.is_dir()) {
         Some(folder) => Arc::new(Paths::discover(Some(folder), cli.config.as_deref())?),
         None => paths,
     };
+    if cli.mode.is_none() {
+        let mode = Project::load(cli, &paths)?.config.permissions.mode;
+        remark += &format!("\nIts mode was not saved, so it is now in {mode} mode; /mode changes that.");
+    }
+    for live in others {
+        remark += &format!("\nLive elsewhere: {}", describe(live, &sessions));
+    }
     let mut cli = cli.clone();
     cli.resume = Some(Some(session.id.0.clone()));
     conversation::run(&cli, paths, Some(remark.trim_end().to_owned()))

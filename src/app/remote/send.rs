@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
 use anyhow::bail;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{Search, describe, has_no_socket, saved};
 use crate::app::on_runtime;
@@ -75,7 +76,10 @@ fn addressee(paths: Arc<Paths>, id: Option<&str>) -> anyhow::Result<Live> {
     }
 }
 
-/// A loop that reads a file shares its stdin with us, so only a pipe counts.
+/// Whether a pipe holds something, or may yet. It is not read: in `tail -f log | while read line`, it is the loop's.
 fn has_unread_input() -> bool {
-    super::is_pipe(io::stdin()) && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|unread| unread > 0)
+    let stdin = io::stdin();
+    let mut pipe = [PollFd::new(&stdin, PollFlags::IN)];
+    let is_spent = poll(&mut pipe, Some(&Timespec::default())).is_ok() && pipe[0].revents() == PollFlags::HUP;
+    super::is_pipe(&stdin) && !is_spent
 }

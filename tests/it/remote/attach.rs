@@ -234,7 +234,7 @@ fn it_tells_a_cancelled_session_from_a_killed_one() {
         first.submit("go");
         model.request(1);
         first.signal(signal).exit_code();
-        attach(&first).model(&model).start().wait_for(ending);
+        attach(&first).model(&model).start().wait_for(ending).wait_for("it is now in auto mode");
     }
 }
 

@@ -21,6 +21,17 @@ fn when_idle_it_starts_a_turn_and_the_draft_is_kept() {
 }
 
 #[test]
+fn with_an_argument_it_never_waits_for_a_pipe_and_says_what_it_left_out() {
+    let model = Model::always(says("Noted."));
+    let term = live(Terminal::with(&model));
+    let mut slow_pipe = Running::start(term.scratch.steerline().args(["send", "fix this"]));
+    slow_pipe.wait().exits(0).warns("only the argument was sent");
+
+    let no_pipe = term.scratch.steerline().args(["send", "and this"]).output().unwrap();
+    assert!(no_pipe.status.success() && no_pipe.stderr.is_empty(), "{no_pipe:?}");
+}
+
+#[test]
 fn during_a_turn_it_steers_or_queues_as_the_setting_or_its_flags_say() {
     let gate = Gate::new();
     let model = Model::script([runs("true").after(&gate)]).otherwise(says("Noted."));

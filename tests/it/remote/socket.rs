@@ -103,6 +103,32 @@ fn another_version_garbage_and_an_oversized_frame_are_refused_and_harm_nothing()
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn another_user_is_refused_even_with_the_right_to_open_the_socket() {
+    use rustix::process::{Uid, geteuid};
+
+    if !geteuid().is_root() {
+        return eprintln!("skipped: only root can act as another user");
+    }
+    let model = Model::script([says("Unharmed.")]);
+    let mut term = live(Terminal::with(&model));
+    let socket = socket_of(&term);
+    let stranger = std::thread::spawn(move || {
+        // Only this thread becomes nobody, and to the file system it stays root.
+        rustix::thread::set_thread_res_uid(Uid::ROOT, Uid::from_raw(65534), Uid::ROOT).unwrap();
+        // SAFETY: the call takes a number and touches no memory.
+        unsafe { libc::setfsuid(0) };
+        UnixStream::connect(socket).unwrap()
+    });
+    let mut stream = stranger.join().unwrap();
+    let _ = stream.write_all([HELLO, ATTACH].concat().as_bytes());
+
+    assert!(last_reply(stream).contains("belongs to another user"));
+    term.exchange("hello").wait_for("Unharmed.");
+    assert!(!term.shows(TAKEN_OVER));
+}
+
+#[test]
 fn a_client_that_never_reads_stalls_nothing_and_is_put_out_by_the_next() {
     let gate = Gate::new();
     let model = Model::script([flood().says("The end.").after(&gate)]).window(100_000_000);
