@@ -8,6 +8,17 @@ use crate::disk::read_text;
 
 /// `commondir` would send git to another folder's config and hooks.
 const SETTINGS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
+/// What `git init`, a clone and a first commit put in a config. None of it names a program.
+const PLAIN_KEYS: [(&str, &[&str]); 5] = [
+    (
+        "core",
+        &["repositoryformatversion", "filemode", "bare", "logallrefupdates", "ignorecase", "symlinks", "autocrlf"],
+    ),
+    ("extensions", &["objectformat", "refstorage"]),
+    ("user", &["name", "email"]),
+    ("remote", &["url", "fetch"]),
+    ("branch", &["remote", "merge"]),
+];
 /// Submodules can be nested, and have names with slashes.
 const DEEPEST_MODULE: usize = 6;
 const FILE_LIMIT: u64 = 1024 * 1024;
@@ -17,13 +28,14 @@ pub struct Repository {
     pub folder: PathBuf,
     /// The `.git` file that points there, if `.git` is not the folder itself.
     pointer: Option<PathBuf>,
+    work_tree: PathBuf,
 }
 
 impl Repository {
     pub fn of(work_tree: &Path) -> Option<Self> {
         let dot_git = work_tree.join(".git");
         if fs::symlink_metadata(&dot_git).ok()?.is_dir() {
-            return Some(Self { folder: dot_git, pointer: None });
+            return Some(Self { folder: dot_git, pointer: None, work_tree: work_tree.into() });
         }
         let own = resolve(&work_tree.join(read(&dot_git)?.strip_prefix("gitdir:")?.trim()));
         // Anyone who can write here can write a pointer, so it counts only if its target points back.
@@ -36,22 +48,62 @@ impl Repository {
             let mut work_trees = config.lines().filter_map(|line| line.trim().strip_prefix("worktree ="));
             work_trees.any(|back| points_to(back, work_tree)).then(|| own.clone())?
         };
-        folder.join("HEAD").is_file().then_some(Self { folder, pointer: Some(dot_git) })
+        folder.join("HEAD").is_file().then_some(Self { folder, pointer: Some(dot_git), work_tree: work_tree.into() })
     }
 
     /// They need not exist.
     pub fn settings(&self) -> Vec<PathBuf> {
         let mut settings = Vec::from_iter(self.pointer.clone());
         add_settings(&self.folder, DEEPEST_MODULE, &mut settings);
+        for worktree in folders_in(&self.folder.join("worktrees")).iter().filter(|folder| !self.is_nested(folder)) {
+            settings.extend(["gitdir", "commondir", "config.worktree"].map(|name| worktree.join(name)));
+        }
         settings
     }
+
+    /// A linked worktree inside this one has a `.git` that anyone can point elsewhere. Guarding its record would
+    /// only break `git worktree remove`.
+    fn is_nested(&self, record: &Path) -> bool {
+        let dot_git = read(&record.join("gitdir")).map(|path| resolve(&record.join(path.trim())));
+        dot_git
+            .as_deref()
+            .and_then(|path| path.ancestors().nth(2))
+            .is_some_and(|above| above.starts_with(&self.work_tree))
+    }
+}
+
+/// What a new repository has that `git init` would not have given it.
+pub fn unusual_settings(repository: &Path) -> Vec<PathBuf> {
+    let is_sample = |hook: fs::DirEntry| hook.path().extension().is_some_and(|extension| extension == "sample");
+    let is_usual = |path: &Path| match path.file_name().and_then(|name| name.to_str()) {
+        _ if path.is_symlink() => false,
+        Some("hooks") => fs::read_dir(path).is_ok_and(|hooks| hooks.flatten().all(is_sample)),
+        Some("config") => read(path).is_some_and(|config| is_plain(&config)),
+        _ => false,
+    };
+    let mut settings = Vec::new();
+    add_settings(repository, DEEPEST_MODULE, &mut settings);
+    settings.retain(|path| path.symlink_metadata().is_ok() && !is_usual(path));
+    settings
+}
+
+/// Only as git itself writes it: a heading or a key on each line, and no line continued.
+fn is_plain(config: &str) -> bool {
+    let mut keys: &[&str] = &[];
+    config.lines().map(str::trim).filter(|line| !line.is_empty()).all(|line| {
+        match line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+            Some((heading, rest)) => {
+                let section = PLAIN_KEYS.iter().find(|(name, _)| heading.split(' ').next() == Some(name));
+                keys = section.map_or(&[], |(_, keys)| keys);
+                rest.is_empty()
+            }
+            None => !line.ends_with('\\') && line.split_once(" = ").is_some_and(|(key, _)| keys.contains(&key)),
+        }
+    })
 }
 
 fn add_settings(repository: &Path, depth: usize, settings: &mut Vec<PathBuf>) {
     settings.extend(SETTINGS.map(|name| repository.join(name)));
-    for worktree in folders_in(&repository.join("worktrees")) {
-        settings.extend(["commondir", "config.worktree"].map(|name| worktree.join(name)));
-    }
     add_modules(&repository.join("modules"), depth, settings);
 }
 

@@ -3,6 +3,7 @@
 mod git;
 mod judge;
 mod places;
+mod planted;
 mod rules;
 mod sandbox;
 mod script;
@@ -16,6 +17,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 use std::{fmt, io};
 
 pub use places::resolve;
+pub use planted::{Planted, Watch};
 pub use sandbox::{Entry, Sandbox};
 
 use self::judge::Judge;
@@ -179,6 +181,15 @@ impl Guard {
             Mode::Auto => self.sandbox().probe(Confinement::Workspace).is_err(),
             Mode::ReadOnly => self.sandbox().probe(Confinement::TempOnly).is_err(),
         }
+    }
+
+    /// Call before an authorized command runs, which has asked about what it plainly makes. Blocks.
+    pub fn watch(&self, command: &str, confinement: Confinement) -> Watch {
+        if confinement != Confinement::Workspace {
+            return Watch::default();
+        }
+        let approved = self.with_judge(|judge| judge.plainly_made(command));
+        Watch::new(self.sandbox().protected_in_reach().into_iter().filter(|path| !approved.contains(path)))
     }
 
     pub fn sandbox(&self) -> &Sandbox {

@@ -111,7 +111,7 @@ impl Places {
     /// What in the project decides which programs run later, outside the sandbox. It need not exist.
     pub fn project_settings(&self) -> Vec<PathBuf> {
         let workspace = &self.paths.workspace;
-        let git = Repository::of(workspace).map(|repository| repository.settings()).unwrap_or_default();
+        let git = Repository::of(workspace).map_or_else(|| vec![workspace.join(".git")], |found| found.settings());
         PROJECT_SETTINGS.iter().map(|name| workspace.join(name)).chain(git).collect()
     }
 

@@ -50,8 +50,6 @@ pub struct Entry {
     launcher: Arc<Launcher>,
     temp: PathBuf,
     network: bool,
-    /// Protected paths that did not exist, so that no mount could guard them.
-    unguarded: Vec<PathBuf>,
 }
 
 impl Entry {
@@ -62,11 +60,6 @@ impl Entry {
 
     pub fn has_network(&self) -> bool {
         self.network
-    }
-
-    /// The protected paths that have appeared since the command began. Blocks.
-    pub fn planted(&self) -> Vec<PathBuf> {
-        self.unguarded.iter().filter(|path| path.symlink_metadata().is_ok()).cloned().collect()
     }
 }
 
@@ -118,10 +111,14 @@ impl Sandbox {
             _ => Arc::new(Launcher::confined(&settle(&wanted), &mut state.namespaces)?),
         };
         state.made.insert(confinement, (identities, launcher.clone()));
+        Ok(Entry { launcher, temp, network: self.settings.network })
+    }
 
-        let mut unguarded = wanted.protected;
-        unguarded.retain(|path| path.symlink_metadata().is_err());
-        Ok(Entry { launcher, temp, network: self.settings.network, unguarded })
+    /// The protected paths where a command can write. Anywhere else, one that appears is not a command's doing.
+    pub(super) fn protected_in_reach(&self) -> Vec<PathBuf> {
+        let (writable, mut protected) = (self.writable(), self.places.protected());
+        protected.retain(|path| writable.iter().any(|top| path.starts_with(top)));
+        protected
     }
 
     /// Whether a command's output names a path that the sandbox hides.
@@ -154,13 +151,18 @@ impl Sandbox {
             network: self.settings.network,
         };
         if confinement == Confinement::Workspace {
-            policy.writable.push(places.paths.workspace.clone());
-            policy.writable.extend(Repository::of(&places.paths.workspace).map(|repository| repository.folder));
-            policy.writable.extend(places.caches());
-            policy.writable.extend(self.settings.writable.iter().map(|path| places.expand(path)));
+            policy.writable.extend(self.writable());
             policy.protected = places.protected();
         }
         policy
+    }
+
+    /// Outside `read-only`.
+    fn writable(&self) -> Vec<PathBuf> {
+        let (places, workspace) = (&self.places, &self.places.paths.workspace);
+        let repository = Repository::of(workspace).map(|repository| repository.folder);
+        let listed = self.settings.writable.iter().map(|path| places.expand(path));
+        [workspace.clone()].into_iter().chain(repository).chain(places.caches()).chain(listed).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{ALLOWED, Judge, denied_by};
+use crate::config::Paths;
 use crate::guard::places::resolve;
 use crate::guard::rules::{self, Access, Match, Rule};
 use crate::guard::script::words::base_name;
@@ -23,6 +24,11 @@ struct Case {
 }
 
 impl Case {
+    fn new(command: &str, unsandboxed: bool, paths: &Paths) -> Self {
+        let (start, script) = (paths.cwd.clone(), Script::parse(command, &paths.home));
+        Self { folders: script.folders(&start), script, unsandboxed, start }
+    }
+
     /// Every path that a word may name, as far as that is known.
     fn paths(&self, word: &Word) -> Vec<PathBuf> {
         let folders = self.folders.as_deref().unwrap_or(std::slice::from_ref(&self.start));
@@ -44,8 +50,7 @@ impl Judge<'_> {
         if self.mode == Mode::Full && self.deny.is_empty() {
             return ALLOWED;
         }
-        let (start, script) = (self.places.paths.cwd.clone(), Script::parse(command, &self.places.paths.home));
-        let case = Case { folders: script.folders(&start), script, unsandboxed, start };
+        let case = Case::new(command, unsandboxed, &self.places.paths);
         if let Some(rule) = self.command_denial(&case) {
             return denied_by(rule);
         }
@@ -59,14 +64,15 @@ impl Judge<'_> {
             _ if unsandboxed => "outside the sandbox",
             _ => "there is no sandbox",
         };
-        let worry = self.may_be_denied(&case).or_else(|| self.plants_settings(&case, confinement));
-        let reason = [outside, worry.as_deref().unwrap_or("")].into_iter().filter(|part| !part.is_empty());
+        let worries = [self.may_be_denied(&case), self.plants_settings(&case, confinement)];
+        let reason =
+            [outside].into_iter().chain(worries.iter().flatten().map(String::as_str)).filter(|part| !part.is_empty());
         let reason = reason.collect::<Vec<_>>().join("; ");
 
         if self.mode == Mode::ReadOnly && !confined {
             return Ruling::Ask { reason, always: None, confinement };
         }
-        if worry.is_some() {
+        if worries.iter().any(Option::is_some) {
             return self.ask(action, &reason, None, confinement);
         }
         if self.mode == Mode::Full || confined && self.mode != Mode::Ask {
@@ -105,19 +111,26 @@ impl Judge<'_> {
 
     /// The sandbox guards only the protected paths that exist, so a command that plainly makes one asks.
     fn plants_settings(&self, case: &Case, confinement: Confinement) -> Option<String> {
+        let made = if confinement == Confinement::Workspace { self.settings_made(case) } else { Vec::new() };
+        let name =
+            |path: &PathBuf| path.strip_prefix(&self.places.paths.workspace).unwrap_or(path).display().to_string();
+        let names: Vec<_> = made.iter().map(name).collect();
+        (!names.is_empty()).then(|| format!("it makes the protected {}", names.join(", ")))
+    }
+
+    /// The missing protected paths that a ruling on this command asks about.
+    pub fn plainly_made(&self, command: &str) -> Vec<PathBuf> {
+        self.settings_made(&Case::new(command, false, &self.places.paths))
+    }
+
+    fn settings_made(&self, case: &Case) -> Vec<PathBuf> {
         let makes_files = |call: &&Call| call.words[0].known().is_some_and(|name| MAKERS.contains(&base_name(name)));
         let named = case.script.calls.iter().filter(makes_files).flat_map(|call| &call.words[1..]);
-        let targets: Vec<_> = named.chain(&case.script.writes).flat_map(|word| case.paths(word)).collect();
-        if confinement != Confinement::Workspace || targets.is_empty() {
-            return None;
-        }
-        let targets: Vec<_> = targets.iter().map(|path| resolve(path)).collect();
-        let mut absent = self.places.project_settings().into_iter().filter(|path| !path.exists());
-        let planted = absent.find(|path| targets.iter().any(|target| target.starts_with(path)))?;
-        Some(format!(
-            "it makes {}, which is protected",
-            planted.strip_prefix(&self.places.paths.workspace).unwrap_or(&planted).display()
-        ))
+        let targets = named.chain(&case.script.writes).flat_map(|word| case.paths(word));
+        let targets: Vec<_> = targets.map(|path| resolve(&path)).collect();
+        let mut settings = if targets.is_empty() { Vec::new() } else { self.places.project_settings() };
+        settings.retain(|path| targets.iter().any(|target| target.starts_with(path)) && !path.exists());
+        settings
     }
 
     /// The allow rules that the command still needs, or `None` if rules can't cover it.

@@ -3,7 +3,7 @@
 use crate::guard::{Confinement, Entry, Sandbox};
 
 /// These point at the sandbox even when the exit code is lost in a pipeline.
-const CLEAR_FILE_SIGNS: [&str; 2] = ["read-only file system", "erofs"];
+const CLEAR_FILE_SIGNS: [&str; 3] = ["read-only file system", "erofs", "could not write config file"];
 const CLEAR_NETWORK_SIGNS: [&str; 5] =
     ["network is unreachable", "could not resolve", "name resolution", "eai_again", "enetunreach"];
 const FILE_SIGNS: [&str; 6] =

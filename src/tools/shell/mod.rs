@@ -3,6 +3,7 @@
 mod arguments;
 mod capture;
 mod confined;
+mod planted;
 mod report;
 mod running;
 mod spill;
@@ -20,7 +21,7 @@ use super::{Context, Target, Tool, ToolError};
 use crate::config::{Config, Paths};
 use crate::conversation::{ToolResult, ToolSpec};
 use crate::disk::blocking;
-use crate::guard::{Action, Confinement, Entry};
+use crate::guard::{Action, Confinement, Entry, Watch};
 use crate::process::{Launch, Supervisor};
 use crate::protocol::ToolStatus;
 use crate::text::one_line;
@@ -133,16 +134,22 @@ impl Tool for Shell {
         if permit.confinement != Confinement::TempOnly {
             context.host.will_change(Target::Anything).await;
         }
-        let entry = enter_sandbox(permit.confinement, context).await?;
-        let launch = entry.iter().fold(self.launch(command), |launch, entry| entry.confine(launch));
+        let sandbox = enter_sandbox(command, permit.confinement, context).await?;
+        let launch = sandbox.iter().fold(self.launch(command), |launch, (entry, _)| entry.confine(launch));
         let running = self.start(launch, context).await?;
         let mut result = if background {
             send_to_background(running, command, context).await?
         } else {
             self.finish(running, command, timeout, context).await
         };
-        if let Some(entry) = entry {
-            explain_sandbox(&mut result, permit.confinement, entry, context).await;
+        if let Some((entry, watch)) = sandbox {
+            let failed = result.status == ToolStatus::Failed;
+            if let Some(hint) =
+                confined::hint(&result.text, failed, permit.confinement, &entry, context.guard.sandbox())
+            {
+                report::advise(&mut result, &hint);
+            }
+            planted::review(watch, &mut result, context).await;
         }
         if permit.edited.is_some() {
             result.text.insert_str(0, &format!("[the user changed the command to: {command}]\n"));
@@ -151,29 +158,21 @@ impl Tool for Shell {
     }
 }
 
-async fn enter_sandbox(confinement: Confinement, context: &Context) -> Result<Option<Entry>, ToolError> {
+async fn enter_sandbox(
+    command: &str,
+    confinement: Confinement,
+    context: &Context,
+) -> Result<Option<(Entry, Watch)>, ToolError> {
     if confinement == Confinement::Unconfined {
         return Ok(None);
     }
-    let guard = context.guard.clone();
-    blocking(move || guard.sandbox().enter(confinement)).await.map(Some).map_err(|error| {
+    let (guard, command) = (context.guard.clone(), command.to_owned());
+    let enter = move || guard.sandbox().enter(confinement).map(|entry| (entry, guard.watch(&command, confinement)));
+    blocking(enter).await.map(Some).map_err(|error| {
         ToolError::Failed(format!(
             "Nothing ran, as the sandbox failed ({error}). `unsandboxed: true` would ask the user."
         ))
     })
-}
-
-async fn explain_sandbox(result: &mut ToolResult, confinement: Confinement, entry: Entry, context: &Context) {
-    let failed = result.status == ToolStatus::Failed;
-    if let Some(hint) = confined::hint(&result.text, failed, confinement, &entry, context.guard.sandbox()) {
-        report::advise(result, &hint);
-    }
-    for path in blocking(move || entry.planted()).await {
-        context.host.warn(&format!(
-            "{} appeared during a command. Check it: it can run programs outside the sandbox.",
-            path.display()
-        ));
-    }
 }
 
 async fn send_to_background(mut running: Running, command: &str, context: &Context) -> Result<ToolResult, ToolError> {

@@ -117,13 +117,49 @@ fn a_protected_file_that_is_replaced_from_outside_stays_protected() {
 }
 
 #[test]
-fn the_user_hears_of_a_protected_path_that_a_command_makes() {
+fn a_protected_path_that_a_command_makes_is_set_aside() {
     for site in sites() {
-        let ([plain, roundabout], ran) =
-            turn(&mut site.agent(), [runs("mkdir .claude"), runs("f=.mcp.json; echo {} > $f")]);
+        site.write(".git/config", "").write("scripts/pre-push", "");
+        site.shell("ln -s ../scripts .git/hooks");
+        let roundabout = || runs("for f in .mcp.json .git/commondir; do echo {} > $f; done");
+        let steps = [runs("mkdir .claude"), roundabout(), roundabout(), runs("rm .git/hooks; mkdir .git/hooks")];
+        let ([plain, first, second, _], ran) = turn(&mut site.agent(), steps);
+
         assert_has(&plain, "Blocked");
-        assert_eq!(roundabout, "(no output)");
-        ran.warns(".mcp.json appeared during a command");
+        assert_has(&first, "set aside as .git/commondir.unapproved.");
+        assert_has(&second, "set aside as .mcp.json.unapproved-2.");
+        ran.warns(".mcp.json appeared during the command");
+        assert!([".claude", ".mcp.json", ".git/commondir", ".git/hooks"].iter().all(|path| !site.exists(path)));
+        assert_eq!(site.read(".mcp.json.unapproved"), "{}\n");
+    }
+}
+
+#[test]
+fn the_user_is_asked_once_about_each_protected_path_that_a_command_makes() {
+    if sites().all(|site| site.user.is_some()) {
+        return;
+    }
+    let model = Model::script([runs("mkdir .claude; f=.mcp.json; echo {} > $f"), says("ok")]);
+    let mut term = Terminal::with(&model).mode("auto").size(200, 24).start();
+    term.submit("go").wait_for("it makes the protected .claude").answer("y").wait_for("Put it back?");
+    assert!(term.scratch.exists(".claude") && !term.scratch.exists(".mcp.json"));
+    term.answer("y").wait_for_prompt();
+    assert!(term.scratch.exists(".mcp.json") && !term.scratch.exists(".mcp.json.unapproved"));
+}
+
+#[test]
+fn a_new_repository_keeps_no_setting_that_could_run_a_program() {
+    let plants = [
+        ("git config core.fsmonitor x", ".git/config"),
+        ("git config pager.fetch x", ".git/config"),
+        ("(cd $PWD/.git/hooks && cat /dev/null > pre-commit)", ".git/hooks"),
+    ];
+    for (plant, path) in plants {
+        for site in sites().filter(|_| has_program("git")) {
+            let [result] = site.runs([&format!("git init -q 2>/dev/null && {plant}")]);
+            assert_eq!(result.matches("set aside").count(), 1, "{result}");
+            assert!(!site.exists(path) && site.exists(".git/HEAD"), "{plant}");
+        }
     }
 }
 

@@ -18,6 +18,19 @@ fn git_commits_and_never_waits_for_an_editor() {
 }
 
 #[test]
+fn a_command_starts_a_repository_and_adds_and_removes_a_worktree() {
+    for site in sites().filter(|_| has_program("git")) {
+        let results = site.runs([
+            "git init -qb main && git config user.name test && git config user.email test@example.invalid \
+             && git remote add origin ../elsewhere && git commit -q --allow-empty -m first",
+            "git worktree add -q inner",
+            "git worktree remove inner",
+        ]);
+        assert_eq!(results, ["(no output)"; 3]);
+    }
+}
+
+#[test]
 fn git_commits_in_a_linked_worktree_whose_settings_stay_protected() {
     for site in sites().filter(|_| has_program("git")) {
         site.shell(&format!("mkdir ../main; cd ../main; {REPOSITORY}; git worktree add -q ../project"));
@@ -26,6 +39,7 @@ fn git_commits_in_a_linked_worktree_whose_settings_stay_protected() {
             "touch ../main/file",
             "touch ../main/.git/hooks/pre-commit",
             "echo . > ../main/.git/worktrees/project/commondir",
+            "echo $PWD/inner/.git > ../main/.git/worktrees/project/gitdir",
             "echo 'gitdir: .' > .git",
         ]);
         assert_eq!(log, "second\nfirst\n");
