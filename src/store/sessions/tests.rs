@@ -87,7 +87,7 @@ fn a_result_is_never_given_to_another_call() {
     let log: Vec<_> = FIXTURE.lines().map(|line| if lost(&line) { "\0\0" } else { line }).collect();
     let (records, damage) = read(log.join("\n").as_bytes());
     assert!(!records.iter().any(|record| matches!(record.fact, Fact::Change(Change::Result { .. }))));
-    assert_eq!(damage.unwrap(), "4 damaged records (lines 11, 12, 13, 14)");
+    assert_eq!(damage.unwrap(), "4 damaged records (lines 12, 13, 14, 15)");
 }
 
 proptest! {
