@@ -7,7 +7,8 @@ use crate::support::terminal::Terminal;
 
 #[test]
 fn an_edit_keeps_line_endings_marks_and_encodings() {
-    let cases: [(&[u8], &[u8]); 5] = [
+    let cases: [(&[u8], &[u8]); 6] = [
+        (b"a=1\rb\rc\r", b"a=2\rx\rb\rc\r"),
         (b"a=1\r\nb\r\nc\r\n", b"a=2\r\nx\r\nb\r\nc\r\n"),
         (b"z\na=1\r\nb\nc\r\n", b"z\na=2\r\nx\r\nb\nc\r\n"),
         (b"a=1\nb\ncaf\xe9\n", b"a=2\nx\nb\ncaf\xe9\n"),

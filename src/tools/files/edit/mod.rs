@@ -6,6 +6,8 @@ mod splice;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
@@ -66,12 +68,17 @@ impl Change for Arguments {
             None => return Err(Near::find(place, context).error(place, context)),
             Some(old) => &old.document,
         };
-        let text = document.text.as_str();
-        let edited = replace(text, &self.old_string, &self.new_string, self.replace_all).map_err(|failure| {
-            let why = miss::explain(&failure, text, &self.old_string, &self.new_string);
+        // A file whose lines end in CR alone is edited as if they ended in LF.
+        let ends_in_cr = document.text.contains('\r') && !document.text.contains('\n');
+        let [text, old, new] = [&document.text, &self.old_string, &self.new_string].map(|text| -> Cow<str> {
+            if ends_in_cr { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
+        });
+        let edited = replace(&text, &old, &new, self.replace_all).map_err(|failure| {
+            let why = miss::explain(&failure, &text, &old, &new);
             ToolError::Failed(format!("{} was not changed: {why}", place.name))
         })?;
-        let bytes = document.encoding.encode(&edited.text).map_err(|lacking| {
+        let text = if ends_in_cr { edited.text.replace('\n', "\r") } else { edited.text };
+        let bytes = document.encoding.encode(&text).map_err(|lacking| {
             place.cannot(
                 "edit",
                 format!("it is not UTF-8, and its encoding has no {lacking:?}. Use ASCII, or an escape"),
