@@ -41,6 +41,9 @@ pub struct Cli {
     /// The first message
     #[arg(value_name = "MESSAGE")]
     opening: Option<String>,
+    // Caught so as to advise quotes. Otherwise clap takes the second word for a misspelt subcommand.
+    #[arg(hide = true)]
+    more_words: Vec<String>,
 
     /// Run one turn and print only its answer
     // It takes the message as its value, so that `-p sessions` is a message and not the subcommand.
@@ -206,9 +209,10 @@ impl Cli {
         let limited = self.max_rounds.is_some() || self.max_cost.is_some();
         let has_message = self.prints() || self.opening.is_some();
         let converses = has_message || resumes || limited || self.json || self.stdin || self.survey;
+        let is_split = !self.more_words.is_empty() || matches!((&self.print, &self.opening), (Some(Some(_)), Some(_)));
         let conflicts = [
             (self.command.is_some() && converses, "a subcommand takes no message and no flag of a conversation"),
-            (matches!(self.print, Some(Some(_))) && self.opening.is_some(), "give one message, in quotes"),
+            (is_split, "give one message, in quotes"),
             (self.api.is_some() && self.base_url.is_none(), "--api needs --base-url"),
             (self.local && self.base_url.is_some(), "--local can't be used with --base-url"),
             (self.local && self.model.is_some(), "--local can't be used with --model; set [local] model in the config"),

@@ -21,6 +21,8 @@ fn bad_usage_exits_2_and_names_the_cause() {
         ("--fork", "--fork needs -c or --resume"),
         ("-c --resume abc", "cannot be used with"),
         ("-p one two", "one message, in quotes"),
+        ("-p one two three", "one message, in quotes"),
+        ("fix the bug", "one message, in quotes"),
         ("--max-rounds 0", "--max-rounds"),
         ("--max-cost nan", "above zero"),
         ("--json sessions", "a subcommand takes no"),
