@@ -38,7 +38,7 @@ impl Plain {
     }
 
     fn show_entry(&mut self, entry: Entry, flow: Flow, out: &mut String) {
-        let is_shown = entry.is_shown() || !self.typed.is_empty();
+        let is_shown = entry.is_shown() || self.typed.starts_with(entry.prompt);
         let wanted = if is_shown { [entry.prompt, entry.draft.text()].concat() } else { String::new() };
         if wanted == self.typed || (wanted == self.last_entry && flow == Flow::Streaming) {
             self.last_entry = wanted;

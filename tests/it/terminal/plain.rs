@@ -43,3 +43,12 @@ fn a_paste_is_one_draft_and_is_printed_once() {
         assert_eq!(term.count("three"), 1);
     }
 }
+
+#[test]
+fn a_stop_at_a_question_shows_no_prompt_before_the_work_has_ended() {
+    let model = Model::script([runs("touch made")]);
+    let mut term = Terminal::with(&model).mode("ask").args(["--plain"]).start();
+    term.submit("go").wait_for_question().press(Key::Esc).wait_for("Interrupted (Esc)").wait_for_prompt();
+    let raw = term.raw();
+    assert_eq!(raw.matches("\n> ").count(), 2, "{raw}");
+}
