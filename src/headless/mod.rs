@@ -11,7 +11,7 @@ use std::time::Duration;
 
 pub use input::read_piped;
 
-use crate::protocol::{Event, FrontPort, Origin, Outcome, exit};
+use crate::protocol::{Command, Event, FrontPort, Origin, Outcome, exit};
 use input::Source;
 use printer::Printer;
 use script::{Action, Script};
@@ -98,7 +98,10 @@ pub async fn run(mut port: FrontPort, options: Options) -> u8 {
         for action in script.actions() {
             match action {
                 Action::Send(command) => send(command),
-                Action::Echo { prompt, line } => printer.print(view.echo(prompt, &line)),
+                Action::Echo { prompt, line } => {
+                    printer.print(view.echo(prompt, &line));
+                    send(Command::Typed { prompt: prompt.into(), line });
+                }
                 Action::Show(event) => printer.print(view.show(&event)),
             }
         }

@@ -17,7 +17,7 @@ use super::prompt::{PROMPT, Prompt};
 use super::session::{Effect, Session};
 use super::tty::{Size, Tty};
 use super::watcher::Watcher;
-use crate::protocol::{Activity, Command, Event, Status, exit};
+use crate::protocol::{Activity, Command, Event, QuestionKind, Status, exit};
 
 /// Streamed text is gathered for this long between writes. Keys never wait.
 const FRAME: Duration = Duration::from_millis(8);
@@ -146,8 +146,19 @@ impl Console {
             }
             Effect::Show(event) => self.output.event(&event),
             Effect::Hint(text) => self.output.hint(&text),
-            Effect::Entered { line, is_message } => self.output.entered(&line, is_message, is_on_screen),
-            Effect::Answered { prompt, line } => self.output.answered(prompt, &line),
+            Effect::Entered { line, is_message } => {
+                self.output.entered(&line, is_message, is_on_screen);
+                if !is_message && !line.trim().is_empty() {
+                    self.link.send(Command::Typed { prompt: PROMPT.into(), line });
+                }
+            }
+            Effect::Answered { prompt, line } => {
+                self.output.answered(prompt, &line);
+                // A transcript gets a survey whole, when it ends.
+                if prompt != QuestionKind::Survey.prompt() {
+                    self.link.send(Command::Typed { prompt: prompt.into(), line });
+                }
+            }
             Effect::Bell => self.tty.write("\x07"),
             Effect::Edit => self.edit(),
         }

@@ -4,30 +4,62 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use tokio::sync::mpsc;
+use tokio::sync::mpsc::{self, Receiver, Sender, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinHandle;
 
 use super::Renderer;
 use crate::disk::blocking;
-use crate::protocol::{Event, FrontPort};
+use crate::protocol::{Command, Event, FrontPort};
 
 /// The most events written at once.
 const BATCH: usize = 64;
 
-/// Passes every event on, once it is in `file`. The task ends with the events, so it outlives a hang-up.
-pub fn tap(port: FrontPort, file: File) -> (FrontPort, JoinHandle<()>) {
-    let (sender, events) = mpsc::channel(BATCH);
-    let task = tokio::spawn(copy(port.events, sender, file));
-    (FrontPort { commands: port.commands, events }, task)
+/// A line of the user's that no event repeats.
+struct Typed {
+    prompt: String,
+    line: String,
 }
 
-async fn copy(mut events: mpsc::Receiver<Event>, onward: mpsc::Sender<Event>, file: File) {
+/// Passes every event on, once it is in `file`. The task ends with the events, so it outlives a hang-up.
+pub fn tap(port: FrontPort, file: File) -> (FrontPort, JoinHandle<()>) {
+    let (onward, events) = mpsc::channel(BATCH);
+    let (commands, given) = mpsc::unbounded_channel();
+    let (lines, typed) = mpsc::unbounded_channel();
+    tokio::spawn(sift(given, port.commands, lines));
+    let task = tokio::spawn(copy(port.events, typed, onward, file));
+    (FrontPort { commands, events }, task)
+}
+
+/// A task of its own, so that a slow file never holds up a cancel.
+async fn sift(
+    mut commands: UnboundedReceiver<Command>,
+    engine: UnboundedSender<Command>,
+    lines: UnboundedSender<Typed>,
+) {
+    while let Some(command) = commands.recv().await {
+        match command {
+            Command::Typed { prompt, line } => _ = lines.send(Typed { prompt, line }),
+            command => _ = engine.send(command),
+        }
+    }
+}
+
+async fn copy(mut events: Receiver<Event>, mut typed: UnboundedReceiver<Typed>, onward: Sender<Event>, file: File) {
     let mut renderer = Renderer::plain(false);
     let mut file = Some(Arc::new(file));
     let mut batch = Vec::new();
-    while events.recv_many(&mut batch, BATCH).await > 0 {
+    loop {
+        let text = tokio::select! {
+            // A line goes before the events that it leads to.
+            biased;
+            Some(Typed { prompt, line }) = typed.recv() => renderer.typed(&prompt, &line),
+            received = events.recv_many(&mut batch, BATCH) => match received {
+                0 => return,
+                _ => batch.iter().map(|event| renderer.render(event)).collect(),
+            },
+        };
         if let Some(open) = &file
-            && let Err(error) = append(open, batch.iter().map(|event| renderer.render(event)).collect()).await
+            && let Err(error) = append(open, text).await
         {
             batch.insert(0, Event::warning(format!("the transcript ends here, as it can't be written: {error}")));
             file = None;

@@ -25,7 +25,7 @@ fn the_transcript_is_plain_text_in_order() {
     let at = ["> look\n", "note.txt", "It is 42.\n", "> /tasks\n", "> !echo mine\n"].map(|text| ran.stdout.find(text));
     assert!(at[0].is_some() && at.is_sorted(), "{}", ran.stdout);
     assert!(!ran.stdout.contains(['\x1b', '\r']) && ran.stderr.is_empty(), "{ran:?}");
-    assert!(scratch.read("copy.txt").contains("It is 42.\n"));
+    assert_eq!(scratch.read("copy.txt"), ran.stdout);
 }
 
 #[test]

@@ -33,6 +33,16 @@ fn a_transcript_is_plain() {
 }
 
 #[test]
+fn a_transcript_holds_commands_and_answers_before_what_they_led_to() {
+    let model = Model::script([runs("echo ran"), says("Done.")]);
+    let mut term = Terminal::with(&model).mode("ask").args(["--transcript", "log"]).start();
+    term.exchange("/tasks").exchange("!echo mine").submit("go").answer("y").wait_for("Done.").quit();
+    let log = term.scratch.read("log");
+    assert!(log.contains("\n> /tasks\nNo tasks.\n> !echo mine\nmine\n"), "{log}");
+    assert!(log.contains("\nallow> y\n  ran\n"), "{log}");
+}
+
+#[test]
 fn a_reader_that_leaves_ends_the_session_quietly() {
     let model = Model::script([says("a\n").endlessly("b\n")]);
     let mut term = Terminal::with(&model).args(["go"]).in_shell(r#"{ "$@"; echo $? >code; } | head -n 5"#).spawn();
