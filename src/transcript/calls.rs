@@ -54,9 +54,9 @@ impl Calls {
         }
     }
 
-    /// What the last line says of its call, so that an approval need not say it again.
-    pub fn subject_above(&self) -> Option<String> {
-        self.shown.as_ref().map(subject)
+    /// What the running call's line says of it, if nothing has been printed since.
+    pub fn subject_above(&self, page: &Page) -> Option<String> {
+        self.shown.as_ref().filter(|_| page.is_mid_line()).map(subject)
     }
 
     pub fn asked_about(&mut self, diff: &str) {

@@ -96,8 +96,12 @@ impl Page {
         }
     }
 
+    pub fn is_mid_line(&self) -> bool {
+        self.at == Position::InText
+    }
+
     pub fn end_line(&mut self) {
-        if self.at == Position::InText {
+        if self.is_mid_line() {
             self.write(Tone::Normal, "\n");
         }
     }

@@ -9,14 +9,14 @@ use crate::protocol::{
     Call, Delivery, Event, Level, Origin, Outcome, Question, QuestionKind, SessionInfo, StopKey, TaskStatus, ToolView,
     TurnReport, Usage,
 };
-use crate::text::{count, one_line};
+use crate::text::{count, one_line, tail};
 
-/// What `!COMMAND` runs as. The user asked for its output, so all of it is shown.
-const USERS_SHELL: &str = "!";
 /// How many characters of reasoning are shown without `--verbose`.
 const FOLDED_CHARS: usize = 60;
 /// How many characters stand for a message or a task's result that is named in passing.
 const MENTION_CHARS: usize = 200;
+/// A model that streams nothing but spaces has only this many of them kept.
+const MAX_INDENT_BYTES: usize = 256;
 
 /// Output only ever appends. It may stop in the middle of a line, and never leaves a style on.
 pub struct Renderer {
@@ -24,6 +24,8 @@ pub struct Renderer {
     verbose: bool,
     stream: Stream,
     filter: Filter,
+    /// Spaces that begin an answer, if words follow them.
+    indent: String,
     calls: Calls,
     /// Answers stand apart from the work around them.
     last: Block,
@@ -53,6 +55,7 @@ impl Renderer {
             verbose,
             stream: Stream::None,
             filter: Filter::default(),
+            indent: String::new(),
             calls: Calls::default(),
             last: Block::Other,
             replaying: false,
@@ -121,9 +124,10 @@ impl Renderer {
                 self.end_stream();
                 self.aside(Tone::Warning, &format!("Retrying in {}: {reason}", wording::duration(*wait)));
             }
-            Event::ToolStarted(call) if call.tool == USERS_SHELL => self.own_command(call),
+            Event::ToolStarted(call) if call.tool == Call::USERS_SHELL => self.own_command(call),
+            // The user asked for this output, so all of it is shown.
             Event::ToolEnded { call, view: ToolView::Output(text) | ToolView::Summary(text), .. }
-                if call.tool == USERS_SHELL =>
+                if call.tool == Call::USERS_SHELL =>
             {
                 self.aside(Tone::Normal, text);
             }
@@ -219,11 +223,13 @@ impl Renderer {
     }
 
     fn answer(&mut self, text: &str) {
-        let text = self.filter.pass(text);
+        let text = std::mem::take(&mut self.indent) + &self.filter.pass(text);
         let mut text = text.as_str();
         if !matches!(self.stream, Stream::Answer(_)) {
-            text = text.trim_start_matches('\n');
+            let blank = &text[..text.len() - text.trim_start().len()];
+            text = &text[blank.rfind('\n').map_or(0, |newline| newline + 1)..];
             if text.trim().is_empty() {
+                self.indent = tail(text, MAX_INDENT_BYTES).to_owned();
                 return;
             }
             self.begin(Block::Answer);
@@ -303,12 +309,14 @@ impl Renderer {
         }
         let text = visible(&question.text);
         let mut lines: Vec<&str> = text.trim_end().lines().collect();
-        let choices = lines.pop_if(|_| question.kind == QuestionKind::Approval);
-        if choices.is_some() && lines.len() == 2 {
-            lines.pop_if(|line| Some(*line) == self.calls.subject_above().as_deref());
+        // An approval names its command on its second line, which need not repeat the line just above it.
+        if question.kind == QuestionKind::Approval
+            && let Some(subject) = self.calls.subject_above(&self.page)
+            && lines.get(1) == Some(&subject.as_str())
+        {
+            lines.remove(1);
         }
         self.page.line(Tone::Normal, &lines.join("\n"));
-        self.page.line(Tone::Muted, choices.unwrap_or_default());
     }
 
     /// Lines that may come at any time. A stream that they break into carries on below them.
@@ -325,6 +333,7 @@ impl Renderer {
     }
 
     fn end_stream(&mut self) {
+        self.indent.clear();
         match std::mem::replace(&mut self.stream, Stream::None) {
             Stream::None => return,
             Stream::Answer(mut markdown) => markdown.finish(&mut self.page),

@@ -34,9 +34,22 @@ fn a_result_stands_under_its_own_call_in_whatever_order_calls_end() {
 #[test]
 fn an_approval_repeats_its_command_only_if_the_calls_line_altered_it() {
     let asked =
-        |command| on_screen(&[Event::ToolStarted(call(1, command)), approval(&format!("Run?\n{command}\ny, n"))]);
-    assert_eq!(asked("ls -l"), "▸ t ls -l\nRun?\ny, n\n");
-    assert_eq!(asked("echo a\nrm b"), "▸ t echo a rm b\nRun?\necho a\nrm b\ny, n\n");
+        |command| on_screen(&[Event::ToolStarted(call(1, command)), approval(&format!("Run?\n{command}\ny, n\na"))]);
+    assert_eq!(asked("ls -l"), "▸ t ls -l\nRun?\ny, n\na\n");
+    assert_eq!(asked("echo a\nrm b"), "▸ t echo a rm b\nRun?\necho a\nrm b\ny, n\na\n");
+}
+
+#[test]
+fn an_approval_names_its_command_when_something_stands_between_it_and_the_call() {
+    let events = [Event::ToolStarted(call(1, "ls")), Event::Listing("No tasks.".into()), approval("Run?\nls\ny, n")];
+    assert_eq!(on_screen(&events), "▸ t ls\nNo tasks.\nRun?\nls\ny, n\n");
+}
+
+#[test]
+fn an_answer_keeps_its_first_indent_however_it_is_split() {
+    let events = ["\n", " \n ", " ", "  code"].map(|piece| Event::Text(piece.into()));
+    assert_eq!(on_screen(&events), "    code\n");
+    assert_eq!(on_screen(&[Event::Text(" \n ".into()), Event::ReplyEnded, Event::Text("next".into())]), "next\n");
 }
 
 #[test]

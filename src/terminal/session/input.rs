@@ -188,7 +188,7 @@ impl Session {
             Input::Send(command) => self.send(command),
             Input::Help => self.effects.push(Effect::Show(Event::Listing(slash::help(self.custom_commands())))),
             Input::Editor => self.effects.push(Effect::Edit),
-            Input::Problem(problem) => self.effects.push(Effect::Show(Event::error(problem))),
+            Input::Problem(problem) => self.effects.push(Effect::Show(Event::warning(problem))),
         }
         self.repeat_buried_question();
     }
