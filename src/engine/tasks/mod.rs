@@ -53,7 +53,7 @@ enum State {
     /// It holds its run until a place is free.
     Agent {
         live: Live,
-        thread: Thread,
+        thread: Box<Thread>,
         unstarted: Option<Box<Run>>,
     },
     Process {

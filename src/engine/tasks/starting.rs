@@ -10,7 +10,6 @@ use crate::disk::blocking;
 use crate::engine::Engine;
 use crate::engine::messages::Route;
 use crate::engine::runs::Home;
-use crate::engine::session::Thread;
 use crate::protocol::{Event, Outcome, TaskId, ToolView};
 use crate::store::sessions::Fact;
 use crate::text::one_line;
@@ -76,7 +75,7 @@ impl Engine {
         );
         let (run_id, description) = (live.id, message.as_typed().to_owned());
         live.inbox.push_back(self.letter(message, Route::Task { by_user }));
-        let state = State::Agent { live, thread: Thread::default(), unstarted: Some(Box::new(run)) };
+        let state = State::Agent { live, thread: Box::default(), unstarted: Some(Box::new(run)) };
         let max_rounds = agent.and_then(|agent| agent.max_rounds).unwrap_or(self.kit.config.tasks.max_rounds.get());
         let (id, task) = self.add_task(run_id, &description, state);
         task.max_rounds = Some(max_rounds);
@@ -125,7 +124,7 @@ impl Engine {
         let moved = ToolResult::done(format!("Moved to {id}, where this call goes on."))
             .shown_as(ToolView::Summary(format!("moved to {id}")));
         let Some(mut foreground) = self.take_foreground(&moved) else { return };
-        let thread = self.session.thread.clone();
+        let thread = Box::new(self.session.thread.clone());
         let entries = thread.conversation.entries().iter().filter_map(|entry| entry.spoken());
         let spoken = entries.chain(foreground.live.inbox.iter().map(|letter| &letter.message));
         let prompt = spoken.rev().find(|message| message.kind == UserKind::Prompt);
