@@ -75,7 +75,10 @@ impl Choice {
 
     /// Among options that are numbers, another number is an answer of the user's own.
     fn looks_like_markers(&self, answer: &str) -> bool {
-        is_numeric(answer) && !self.options.iter().any(|option| is_numeric(&option.label))
+        let is_short = |number: &str| number.len() <= 2;
+        is_numeric(answer)
+            && answer.split(|c: char| !c.is_ascii_digit()).all(is_short)
+            && !self.options.iter().any(|option| is_numeric(&option.label))
     }
 
     fn index_of(&self, word: &str) -> Option<usize> {
@@ -146,6 +149,7 @@ mod tests {
         let colours = choice(&["Red", "Blue"], false, true);
         assert_eq!(labels(&colours, "7"), None);
         assert_eq!(labels(&colours, "1,2"), None);
+        assert_eq!(labels(&colours, "8080").as_deref(), Some("8080"));
         assert_eq!(labels(&colours, "dark red").as_deref(), Some("dark red"));
         assert_eq!(colours.pick("3"), Ok(Picked { labels: vec![], other: true }));
     }
