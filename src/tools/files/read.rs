@@ -41,11 +41,11 @@ impl Tool for Read {
         let properties = json!({
             "path": {"type": "string", "description": "Relative to the working folder"},
             "offset": {"type": "integer", "description": "First line, from 1"},
-            "limit": {"type": "integer", "description": "Number of lines"},
+            "limit": {"type": "integer", "description": "Lines; omit to read all"},
         });
         spec(
             "read",
-            "Read a text file or an image, or list a folder. Give offset and limit only for long files.",
+            "Read a text file or an image, or list a folder. If you do not know which file, grep first.",
             json!({"type": "object", "properties": properties, "required": ["path"]}),
         )
     }
@@ -66,7 +66,7 @@ impl Tool for Read {
             Attempt::Namesake(path) => Place::find(&path, context).await?,
         };
         namesake.may_read(context).await?;
-        let lead = format!("[{} does not exist. This is {}, the only file of that name.]\n", asked.name, namesake.name);
+        let lead = format!("[This is {}, the only file of that name.]\n", namesake.name);
         let (name, context) = (namesake.name.clone(), context.clone());
         let mut result = blocking(move || read(&namesake, offset, limit, &context)).await?;
         result.text.insert_str(0, &lead);
