@@ -107,7 +107,7 @@ async fn set_up(
     let (kit, warnings) = blocking(move || {
         let guard = Arc::new(Guard::load(&paths, &config)?);
         let (plugins, warnings) = extensions::load(&paths, &config, is_trusted, &supervisor, &slash::names(&[]));
-        let shell = Shell::new(paths.clone(), &config, supervisor);
+        let shell = Shell::new(paths.clone(), supervisor);
         let mut tools = tools::files::all();
         tools.push(shell.clone());
         let catalog = Arc::new(catalog);

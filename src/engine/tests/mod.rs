@@ -45,7 +45,7 @@ impl Rig {
             model: catalog.resolve("mock").unwrap(),
             catalog: Arc::new(catalog),
             guard: Arc::new(Guard::load(&paths, &config).unwrap()),
-            shell: Shell::new(paths.clone(), &config, Supervisor::new(Vec::new())),
+            shell: Shell::new(paths.clone(), Supervisor::new(Vec::new())),
             tools: vec![stage.clone()],
             plugins: Default::default(),
             sessions: Sessions::new(paths.clone()),

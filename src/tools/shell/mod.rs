@@ -18,7 +18,7 @@ use self::capture::Capture;
 use self::running::{Outcome, Running};
 use self::spill::Spill;
 use super::{Context, Target, Tool, ToolError};
-use crate::config::{Config, Paths};
+use crate::config::Paths;
 use crate::conversation::{ToolResult, ToolSpec};
 use crate::disk::blocking;
 use crate::guard::{Action, Confinement, Entry, Watch};
@@ -50,7 +50,7 @@ pub struct Shell {
 }
 
 impl Shell {
-    pub fn new(paths: Arc<Paths>, _config: &Config, supervisor: Supervisor) -> Arc<Self> {
+    pub fn new(paths: Arc<Paths>, supervisor: Supervisor) -> Arc<Self> {
         Arc::new(Self { paths, supervisor, spill: Arc::default() })
     }
 

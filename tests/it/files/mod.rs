@@ -4,7 +4,6 @@ mod attachments;
 mod changing;
 mod reading;
 mod searching;
-mod speed;
 mod undo;
 
 use serde_json::{Value, json};
