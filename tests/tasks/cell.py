@@ -15,7 +15,7 @@ from pathlib import Path
 from ..bench.scratch import write
 from .checks import SAMPLE
 
-HOME, PROJECT = "/home/user", "/work/shop"
+HOME, PROJECT = "/home/user", "/srv/shop"
 PORT = 8080
 URL = f"http://127.0.0.1:{PORT}/v1"
 CHECK_SECS = 60
