@@ -86,6 +86,10 @@ fn listing(folder: &Path, guard: &Guard) -> String {
         let walk = walker(&next).hidden(true).max_depth(Some(1)).build();
         let mut entries: Vec<_> =
             walk.skip(1).take(MOST_READ).flatten().filter(|entry| !guard.hides(entry.path())).collect();
+        if !entries.is_empty() {
+            // The paths of its files name the folder well enough.
+            names.retain(|name: &String| folder.join(name) != next);
+        }
         entries.sort_by(|a, b| a.path().cmp(b.path()));
         for entry in entries {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use grep_matcher::Matcher;
@@ -14,6 +16,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::filter::Filter;
+use super::place::Place;
 use super::search::{Cancellable, Listing, Scope};
 use super::{lenient, place};
 use crate::conversation::{ToolResult, ToolSpec};
@@ -23,6 +26,9 @@ use crate::text::{self, count};
 use crate::tools::{Context, Tool, ToolError, parse, spec};
 
 const MAX_MATCHES: usize = 200;
+const MAX_HINTS: usize = 5;
+/// Nobody asked for a hint, so a huge folder goes without.
+const HINT_TIME: Duration = Duration::from_secs(1);
 const MAX_SHOWN_LINE_BYTES: usize = 500;
 /// A file with a longer line is counted as not searched.
 const MAX_LINE_BYTES: usize = 16 << 20;
@@ -73,10 +79,57 @@ fn grep(arguments: &Arguments, mut scope: Scope, context: &Context) -> Result<To
     let matcher = matcher(arguments, &mut scope.notes)?;
     let bases = vec![scope.root.path.clone(), context.paths.cwd.clone()];
     let filter = arguments.glob.as_ref().map(|glob| Filter::new(glob, bases)).transpose()?;
-    let findings = scope.search(MAX_MATCHES, context, || {
+    let Listing { mut text, lines, more } = search(&scope, &matcher, filter.as_ref(), MAX_MATCHES, context)?;
+    if lines == 0
+        && scope.root.path.is_file()
+        && let Some(others) = elsewhere(&matcher, context)
+    {
+        text += &format!("No matches in {}, but other files have these:\n{others}", scope.root.name);
+    } else if lines == 0 {
+        let among = arguments.glob.as_ref().map(|glob| format!(" among {}", text::head(glob, 200))).unwrap_or_default();
+        text += &format!(
+            "No matches in {}{among}. Ignored and binary files are skipped. Try a shorter pattern, or (?i) before it.",
+            scope.root.path.display()
+        );
+    }
+    let summary = format!("{}{}", if more { "over " } else { "" }, count(lines, "matching line"));
+    Ok(ToolResult::done(scope.notes + &text).shown_as(ToolView::Summary(summary)))
+}
+
+/// The first lines in the working folder that hold `word`. Blocks.
+pub fn mentions(word: &str, context: &Context) -> Option<String> {
+    elsewhere(&RegexMatcherBuilder::new().fixed_strings(true).word(true).build(word).ok()?, context)
+}
+
+/// A few matches from the whole working folder, for a call that looked in the wrong place.
+fn elsewhere(matcher: &RegexMatcher, context: &Context) -> Option<String> {
+    if context.is_hooked {
+        return None;
+    }
+    let scope = Scope { root: Place::at(context.paths.cwd.clone(), &context.paths), notes: String::new() };
+    let context = Context { cancel: context.cancel.child_token(), ..context.clone() };
+    let (done, ended) = mpsc::channel::<()>();
+    let cancel = context.cancel.clone();
+    std::thread::spawn(move || {
+        let _ = ended.recv_timeout(HINT_TIME);
+        cancel.cancel();
+    });
+    let found = search(&scope, matcher, None, MAX_HINTS, &context).ok()?;
+    drop(done);
+    (found.lines > 0).then_some(found.text)
+}
+
+fn search(
+    scope: &Scope,
+    matcher: &RegexMatcher,
+    filter: Option<&Filter>,
+    limit: usize,
+    context: &Context,
+) -> Result<Listing, ToolError> {
+    let findings = scope.search(limit, context, || {
         let mut searcher =
             SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_LINE_BYTES)).build();
-        let (matcher, filter) = (matcher.clone(), filter.as_ref());
+        let matcher = matcher.clone();
         move |entry: &DirEntry| {
             let admitted = entry.depth() == 0 || filter.is_none_or(|filter| filter.admits(entry.path()));
             if admitted && entry.file_type().is_some_and(|kind| kind.is_file()) {
@@ -86,16 +139,7 @@ fn grep(arguments: &Arguments, mut scope: Scope, context: &Context) -> Result<To
             }
         }
     })?;
-    let Listing { mut text, lines, more } = findings.listing();
-    if lines == 0 {
-        let among = arguments.glob.as_ref().map(|glob| format!(" among {}", text::head(glob, 200))).unwrap_or_default();
-        text += &format!(
-            "No matches in {}{among}. Ignored and binary files are skipped. Try a shorter pattern, or (?i) before it.",
-            scope.root.path.display()
-        );
-    }
-    let summary = format!("{}{}", if more { "over " } else { "" }, count(lines, "matching line"));
-    Ok(ToolResult::done(scope.notes + &text).shown_as(ToolView::Summary(summary)))
+    Ok(findings.listing())
 }
 
 /// A pattern that is no valid regex, such as `call(`, is taken as plain text.

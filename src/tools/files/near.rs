@@ -33,6 +33,10 @@ impl Near {
         Self(scored.into_iter().filter(|(_, path)| !search::is_hidden(path, context)).take(MAX_SUGGESTED).collect())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The only file of the very name that was asked for.
     pub fn sole_namesake(&self) -> Option<&Path> {
         let mut namesakes = self.0.iter().filter(|(score, _)| *score >= NAMESAKE).map(|(_, path)| path.as_path());

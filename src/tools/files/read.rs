@@ -8,12 +8,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::document::{Document, Encoding, MAX_FILE_BYTES};
-use super::lenient;
 use super::media::{self, Kind, MAX_IMAGE_BYTES};
 use super::near::{Near, listing};
 use super::page::{MAX_LINES, Page};
 use super::place::Place;
 use super::search::Cancellable;
+use super::{grep, lenient};
 use crate::conversation::{Attachment, ToolResult, ToolSpec};
 use crate::disk::{self, blocking};
 use crate::protocol::ToolView;
@@ -21,6 +21,8 @@ use crate::text::count;
 use crate::tools::{Context, Tool, ToolError, parse, spec};
 
 const MAX_FOLDER_NAMES: usize = 200;
+/// Weak models fill in every argument with 1, so a file this short is shown whole in place of its first line.
+const SHORT_FILE_BYTES: usize = 4096;
 
 pub struct Read;
 
@@ -41,11 +43,11 @@ impl Tool for Read {
         let properties = json!({
             "path": {"type": "string", "description": "Relative to the working folder"},
             "offset": {"type": "integer", "description": "First line, from 1"},
-            "limit": {"type": "integer", "description": "Lines; omit to read all"},
+            "limit": {"type": "integer", "description": "Number of lines"},
         });
         spec(
             "read",
-            "Read a text file or an image, or list a folder. If you do not know which file, grep first.",
+            "Read a text file or an image, or list a folder. Give offset and limit only for long files.",
             json!({"type": "object", "properties": properties, "required": ["path"]}),
         )
     }
@@ -91,7 +93,17 @@ fn attempt(place: &Place, offset: usize, limit: usize, context: &Context) -> Res
     let no_real_folder = place.path.parent().is_some_and(|folder| folder == context.paths.cwd || !folder.exists());
     match near.sole_namesake().and_then(|path| path.to_str()) {
         Some(path) if no_real_folder && !context.is_hooked => Ok(Attempt::Namesake(path.to_owned())),
-        _ => Err(near.error(place, context)),
+        // The name may be that of something inside a file, such as a function.
+        _ => {
+            match place.path.file_stem().and_then(|stem| stem.to_str()).filter(|stem| near.is_empty() && stem.len() > 3)
+            {
+                Some(stem) if let Some(lines) = grep::mentions(stem, context) => Err(ToolError::Failed(format!(
+                    "There is no file {}, but `{stem}` is in these files:\n{lines}",
+                    place.name
+                ))),
+                _ => Err(near.error(place, context)),
+            }
+        }
     }
 }
 
@@ -140,6 +152,7 @@ fn text(place: &Place, file: File, offset: usize, limit: usize, context: &Contex
     file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
     let document = Document::decode(&bytes).ok_or_else(binary)?;
     let total = document.text.lines().count();
+    let limit = if (offset, limit) == (1, 1) && bytes.len() <= SHORT_FILE_BYTES { MAX_LINES } else { limit };
     let page = Page::take(document.text.as_bytes(), offset, limit)?;
     context.seen.saw_lines(&place.path, &bytes, &page.whole, total);
     let mut result = present(page, offset, Some(total))?;

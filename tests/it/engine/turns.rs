@@ -42,7 +42,7 @@ fn the_model_sees_the_projects_files_but_not_denied_ones() {
     let (model, scratch) = (Model::script([says("ok")]), Scratch::new());
     scratch.write("src/main.rs", "").write("secret.txt", "").config("[permissions]\ndeny = ['read(secret.txt)']");
     scratch.run(&model, &["-p", "hi"]).exits(0);
-    assert!(model.request(0).system().contains("It holds: src/, src/main.rs\n"), "{}", model.request(0).system());
+    assert!(model.request(0).system().contains("It holds: src/main.rs\n"), "{}", model.request(0).system());
 }
 
 #[test]
