@@ -2,6 +2,7 @@
 
 pub mod ignores;
 mod replace;
+pub mod stream;
 
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Read, Write};

@@ -8,6 +8,7 @@ use rustix::io::Errno;
 use tokio::sync::mpsc;
 
 use super::{Input, Stdin};
+use crate::disk::stream::wait;
 use crate::text::decode;
 
 const SILENCE_SECS: i64 = 3;
@@ -125,7 +126,7 @@ impl Read for PatientStdin {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             match rustix::io::read(io::stdin(), &mut *buffer) {
-                Err(Errno::AGAIN | Errno::INTR) => super::printer::wait(io::stdin().as_fd(), PollFlags::IN)?,
+                Err(Errno::AGAIN | Errno::INTR) => wait(io::stdin().as_fd(), PollFlags::IN)?,
                 // `nohup` leaves stdin open for writing only.
                 Err(Errno::BADF) => return Ok(0),
                 outcome => return Ok(outcome?),

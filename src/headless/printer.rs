@@ -5,11 +5,11 @@ use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::thread;
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::PollFlags;
 use rustix::fs::{FileType, fstat};
-use rustix::io::Errno;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::disk::stream::{wait, write_all};
 use crate::protocol::exit;
 
 const CHUNKS_IN_FLIGHT: usize = 64;
@@ -107,22 +107,4 @@ fn write_chunks(mut queue: mpsc::Receiver<Chunk>, report: &mpsc::UnboundedSender
             }
         }
     }
-}
-
-/// Takes no lock of `std::io`, and copes with a stream that the caller made non-blocking.
-fn write_all(stream: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        match rustix::io::write(stream, bytes) {
-            Ok(written) => bytes = &bytes[written..],
-            Err(Errno::AGAIN | Errno::INTR) => wait(stream, PollFlags::OUT)?,
-            Err(error) => return Err(error.into()),
-        }
-    }
-    Ok(())
-}
-
-/// Returns when the stream is `ready`, or its other end has gone.
-pub(super) fn wait(stream: BorrowedFd, ready: PollFlags) -> io::Result<()> {
-    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&stream, ready)], None))?;
-    Ok(())
 }

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use super::prompt::PROMPT;
 use super::surface::{Flow, Full, Live, Plain, Surface};
-use super::tty::{self, Tty};
+use super::tty::Tty;
+use crate::disk::stream::write_all;
 use crate::protocol::{Event, Origin};
 use crate::transcript::{Medium, Renderer};
 
@@ -140,7 +141,7 @@ impl Output {
             self.tty.write(&self.surface.vacate());
             stdout.is_fresh = true;
         }
-        let written = tty::write_all(&stdout.file, stdout.text.drain(..=last).as_str().as_bytes());
+        let written = write_all(&stdout.file, stdout.text.drain(..=last).as_str().as_bytes());
         written.inspect_err(|_| self.redirected = None)
     }
 

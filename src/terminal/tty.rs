@@ -1,13 +1,14 @@
 //! The real terminal: its modes, its size, and writing to it.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 
 use super::signals;
+use crate::disk::stream::write_all;
 
 const MARK_PASTES: &str = "\x1b[?2004h";
 const UNMARK_PASTES: &str = "\x1b[?2004l";
@@ -103,19 +104,4 @@ impl Tty {
         let or = |known: u16, usual| if known == 0 { usual } else { known.into() };
         Size { columns: or(size.0, 80), rows: or(size.1, 24) }
     }
-}
-
-/// Waits where need be, even if another program has left the file non-blocking.
-pub fn write_all(mut file: &File, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        match file.write(bytes) {
-            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-            Ok(written) => bytes = &bytes[written..],
-            Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {
-                let _ = poll(&mut [PollFd::new(file, PollFlags::OUT)], None);
-            }
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(())
 }
