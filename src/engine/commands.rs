@@ -2,7 +2,7 @@
 
 use super::lifecycle::Destination;
 use super::{Engine, Presence};
-use crate::protocol::{Command, Event, exit};
+use crate::protocol::{Command, Event, StopKey, exit};
 use crate::store::undo::Direction;
 
 /// What a slow look-up came back with.
@@ -22,7 +22,8 @@ impl Engine {
             Command::Shell(command) => self.run_shell(command),
             Command::Cancel(key) => {
                 self.asides = Default::default();
-                if !self.dismiss_question() {
+                // Ctrl+D only closes a question of the user's own, since a first one may have opened it.
+                if !self.dismiss_question() || key != StopKey::CtrlD {
                     self.interrupt(Some(key));
                 }
             }

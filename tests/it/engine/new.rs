@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::runs_held;
 use crate::support::model::*;
-use crate::support::terminal::{Key, Terminal};
+use crate::support::terminal::Terminal;
 
 /// Starts over, says hello, and checks that `old` is in neither the new request nor the new log.
 fn start_over(term: &mut Terminal, model: &Model, old: &str) {
@@ -56,7 +56,7 @@ fn the_work_goes_on_while_it_asks_and_no_changes_nothing() {
     let mut term = Terminal::start(&model);
     term.submit("go").wait_until_held().submit("/new").wait_for_question().release();
     model.request(1);
-    term.answer("n").submit("/exit").wait_for("Exit?").wait_for_question().press(Key::Esc).wait_for_row("Working…");
+    term.answer("n").submit("/exit").wait_for("Exit?").answer("").wait_for_row("Working…");
     assert_eq!(model.disconnects(), 0);
 
     assert_eq!(term.submit("/exit").answer("y").exit_code(), Some(0));

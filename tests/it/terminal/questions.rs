@@ -78,6 +78,15 @@ fn a_survey_counts_down_and_half_an_answer_is_never_sent() {
 fn ctrl_d_during_a_turn_asks_first() {
     let model = Model::script([hangs()]);
     let mut term = Terminal::start(&model);
-    term.submit("go").press(Key::Ctrl('d')).wait_for_row("[y/N] ").press(Key::Esc).wait_for_row("Working…");
+    term.submit("go").press(Key::Ctrl('d')).wait_for_row("[y/N] ").press(Key::Ctrl('d')).wait_for_row("Working…");
     assert_eq!(term.press(Key::Ctrl('d')).answer("y").exit_code(), Some(0));
+}
+
+#[test]
+fn esc_at_a_confirmation_means_no_and_stops_the_turn() {
+    let model = Model::script([says("Thinking.").hangs(), says("Still here.")]);
+    let mut term = Terminal::start(&model);
+    term.submit("first").wait_for("Thinking.").submit("/new").wait_for_row("[y/N] ");
+    term.press(Key::Esc).wait_for("Interrupted (Esc)").exchange("second").wait_for("Still here.");
+    assert_eq!(model.request(1).prompts(), ["first", "second"]);
 }
