@@ -182,7 +182,7 @@ impl ToolCall {
         #[derive(Deserialize)]
         struct Telling {
             action: Option<String>,
-            id: Option<String>,
+            id: Option<serde_json::Value>,
             prompt: Option<String>,
             command: Option<String>,
             pattern: Option<String>,
@@ -193,6 +193,7 @@ impl ToolCall {
         let subject = match serde_json::from_str(&self.arguments) {
             Ok(Telling { questions: Some(_), .. }) => String::new(),
             Ok(Telling { action, id, prompt, command, pattern, path, .. }) if !self.name.starts_with("mcp__") => {
+                let id = id.map(|id| id.as_str().map_or_else(|| id.to_string(), str::to_owned));
                 [action, id, prompt, command, pattern, path].into_iter().flatten().collect::<Vec<_>>().join(" ")
             }
             _ => self.arguments.clone(),

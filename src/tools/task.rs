@@ -1,8 +1,9 @@
 //! The `task` tool: the model's view of the task list that the user sees with `/tasks`.
 
 use async_trait::async_trait;
-use serde::Deserialize;
-use serde_json::json;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
 
 use super::{Context, Tool, ToolError, parse, spec};
 use crate::conversation::{ToolResult, ToolSpec};
@@ -12,7 +13,7 @@ pub struct TaskTool {
     pub agents: Vec<(String, String)>,
 }
 
-/// Ids are as the model wrote them; the engine knows which there are.
+/// Ids are as the model wrote them, `t1` or `1`; the engine knows which there are.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum TaskRequest {
@@ -22,15 +23,30 @@ pub enum TaskRequest {
     },
     List,
     Output {
+        #[serde(deserialize_with = "id")]
         id: String,
     },
     /// Without an id, for every sub-agent.
     Wait {
+        #[serde(default, deserialize_with = "optional_id")]
         id: Option<String>,
     },
     Stop {
+        #[serde(deserialize_with = "id")]
         id: String,
     },
+}
+
+fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    optional_id(deserializer)?.ok_or_else(|| D::Error::missing_field("id"))
+}
+
+fn optional_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(match Value::deserialize(deserializer)? {
+        Value::Null => None,
+        Value::String(id) => Some(id),
+        other => Some(other.to_string()),
+    })
 }
 
 pub fn not_from_a_task() -> ToolError {

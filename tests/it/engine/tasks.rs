@@ -144,6 +144,17 @@ fn a_wait_gives_way_to_a_steer_and_to_esc() {
 }
 
 #[test]
+fn a_number_will_do_for_an_id() {
+    let by_number = ["wait", "output", "stop"].map(|action| task(json!({"action": action, "id": 1})));
+    let model =
+        Model::script([task(json!({"action": "start", "prompt": "count"}))]).route("count", [says("forty-two")]);
+    model.then(by_number.into_iter().chain([says("finished")]));
+    Scratch::new().run(&model, &["-p", "go"]).exits(0).warns("task wait 1");
+    let last = model.last_request();
+    assert!(last.results().iter().all(|result| result.contains("t1")), "{last:?}");
+}
+
+#[test]
 fn a_script_waits_for_its_agents() {
     let model = Model::script([]).route("job", [runs("sleep 0.2; touch made"), says("made it")]);
     let scratch = Scratch::new();
