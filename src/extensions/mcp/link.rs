@@ -11,11 +11,14 @@ use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService,
 };
 use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::async_rw::DEFAULT_MAX_LINE_LENGTH as MAX_MESSAGE_BYTES;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use rmcp::{ClientHandler, RoleClient, ServiceError};
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::net::unix::pipe;
+use tokio::sync::Notify;
 use tokio::task::JoinHandle;
+use tokio_util::io::InspectReader;
 
 use super::settings::Address;
 use crate::config::Paths;
@@ -47,10 +50,37 @@ impl ClientHandler for Client {
     }
 }
 
+/// Tells of a line over the limit as it comes. The library waits for its end, and there may be none.
+#[derive(Clone, Default)]
+pub struct Overflow(Arc<Notify>);
+
+impl Overflow {
+    /// Waits for the next one, and returns it in words.
+    pub async fn next(&self) -> String {
+        self.0.notified().await;
+        too_large()
+    }
+
+    fn watch(&self, output: pipe::Receiver) -> impl AsyncRead + use<> {
+        let (waiters, mut length) = (self.0.clone(), 0);
+        InspectReader::new(output, move |bytes: &[u8]| {
+            length = memchr::memrchr(b'\n', bytes).map_or(length + bytes.len(), |end| bytes.len() - end - 1);
+            if length > MAX_MESSAGE_BYTES {
+                waiters.notify_waiters();
+            }
+        })
+    }
+}
+
+fn too_large() -> String {
+    format!("it sent a message over the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)
+}
+
 /// Holds the process apart from the future that starts it, so that it can be stopped and waited for at any point.
 pub struct Link {
     paths: Arc<Paths>,
     supervisor: Supervisor,
+    overflow: Overflow,
     process: Option<Process>,
 }
 
@@ -60,8 +90,8 @@ struct Process {
 }
 
 impl Link {
-    pub fn new(paths: Arc<Paths>, supervisor: Supervisor) -> Self {
-        Self { paths, supervisor, process: None }
+    pub fn new(paths: Arc<Paths>, supervisor: Supervisor, overflow: Overflow) -> Self {
+        Self { paths, supervisor, overflow, process: None }
     }
 
     /// Tries `initialize` first: some older servers hang or crash on the newer `server/discover`.
@@ -79,6 +109,7 @@ impl Link {
         }
         Err(match refusal {
             _ if refusal.is_authorization_required() => anyhow!("it wants a login; give it a token in `headers`"),
+            ClientInitializeError::ResponseTooLarge { .. } => anyhow!(too_large()),
             ClientInitializeError::ConnectionClosed(_) => anyhow!(HUNG_UP),
             // Whether a write or a read first meets a process that has gone is a matter of timing.
             ClientInitializeError::TransportError { .. } if self.process.is_some() => anyhow!(HUNG_UP),
@@ -94,7 +125,8 @@ impl Link {
     ) -> anyhow::Result<Result<Service, ClientInitializeError>> {
         Ok(match address {
             Address::Stdio { program, args, env } => {
-                client.serve_with_lifecycle(self.spawn(program, args, env).await?, lifecycle).await
+                let (output, input) = self.spawn(program, args, env).await?;
+                client.serve_with_lifecycle((self.overflow.watch(output), input), lifecycle).await
             }
             Address::Http { url, headers } => client.serve_with_lifecycle(http(url, headers).await?, lifecycle).await,
         })
@@ -165,9 +197,7 @@ async fn http(
 pub fn explain(error: &(dyn Error + 'static)) -> String {
     match error.downcast_ref() {
         Some(ServiceError::TransportClosed) => return HUNG_UP.into(),
-        Some(ServiceError::ResponseTooLarge { max_line_length }) => {
-            return format!("its answer is over the limit of {} MiB", max_line_length >> 20);
-        }
+        Some(ServiceError::ResponseTooLarge { .. }) => return too_large(),
         _ => {}
     }
     let inner = match (error.downcast_ref(), error.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {
@@ -190,6 +220,6 @@ mod tests {
     #[test]
     fn the_librarys_advice_to_programmers_is_not_passed_on() {
         let error = ServiceError::ResponseTooLarge { max_line_length: 16 << 20 };
-        assert_eq!(explain(&error), "its answer is over the limit of 16 MiB");
+        assert_eq!(explain(&error), "it sent a message over the limit of 16 MiB");
     }
 }

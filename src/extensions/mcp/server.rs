@@ -11,7 +11,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::link::{Client, GRACE, Link, Service, explain};
+use super::link::{Client, GRACE, Link, Overflow, Service, explain};
 use super::listing::Listed;
 use super::settings::{self, Address};
 use crate::config::{McpServer, Paths};
@@ -23,6 +23,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Server {
     pub name: String,
+    pub overflow: Overflow,
     settings: McpServer,
     paths: Arc<Paths>,
     status: watch::Sender<Status>,
@@ -54,6 +55,7 @@ impl Server {
         let status = Status { state: State::Starting, lists_wanted: 1, lists_settled: 0, last_error: None, news: None };
         let server = Arc::new(Self {
             name,
+            overflow: Overflow::default(),
             settings,
             paths: paths.clone(),
             status: watch::Sender::new(status),
@@ -62,7 +64,7 @@ impl Server {
             stop: CancellationToken::new(),
             stopped: CancellationToken::new(),
         });
-        tokio::spawn(server.clone().live(Link::new(paths, supervisor)));
+        tokio::spawn(server.clone().live(Link::new(paths, supervisor, server.overflow.clone())));
         server
     }
 
@@ -143,6 +145,7 @@ impl Server {
                 biased;
                 () = self.stop.cancelled() => None,
                 () = self.restart.notified() => None,
+                cause = self.overflow.next() => Some(anyhow!(cause)),
                 Err(failure) = self.serve(&mut link, &mut service) => Some(failure),
             };
             if let Some(mut service) = service {

@@ -46,11 +46,17 @@ impl Tool for McpTool {
         // Dropping the call is what sends the server `notifications/cancelled`.
         let call = peer.call_tool(CallToolRequestParams::new(self.listed.name.clone()).with_arguments(arguments));
         let timeout = server.call_timeout();
-        let cause = match context.cancel.run_until_cancelled(tokio::time::timeout(timeout, call)).await {
-            Some(Ok(Ok(result))) => return Ok(convert(result)),
-            Some(Ok(Err(error))) => explain(&error),
-            Some(Err(_)) => format!("timed out after {} s", timeout.as_secs()),
-            None => return Ok(ToolResult::new(ToolStatus::Interrupted, "Interrupted. The server was told to stop.")),
+        let cause = tokio::select! {
+            biased;
+            () = context.cancel.cancelled() => {
+                return Ok(ToolResult::new(ToolStatus::Interrupted, "Interrupted. The server was told to stop."));
+            }
+            cause = server.overflow.next() => cause,
+            outcome = tokio::time::timeout(timeout, call) => match outcome {
+                Ok(Ok(result)) => return Ok(convert(result)),
+                Ok(Err(error)) => explain(&error),
+                Err(_) => format!("timed out after {} s", timeout.as_secs()),
+            },
         };
         server.record_error(format!("{}: {cause}", self.listed.name));
         Ok(ToolResult::new(ToolStatus::Failed, format!("The call to the MCP server {} failed: {cause}", server.name)))

@@ -138,6 +138,16 @@ fn a_call_times_out_and_the_server_is_told() {
 }
 
 #[test]
+fn a_line_that_never_ends_fails_its_call_at_once_and_ends_the_server() {
+    let scratch = over_stdio(&Server::default());
+    let model = Model::script([calls("mcp__db__echo", json!({"endless": true})), says("it flooded")]);
+    let mut running = start_when_ready(&scratch, &model, &FULL);
+    running.send("go\n").wait_for("it flooded");
+    assert!(model.request(1).last_result().ends_with("over the limit of 16 MiB"));
+    ask_mcp_until(&mut running, "db: failed");
+}
+
+#[test]
 fn esc_cancels_a_call_at_the_server_too() {
     for transport in [over_stdio, over_http] {
         let server = Server::default();

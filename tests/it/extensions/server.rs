@@ -1,7 +1,7 @@
 //! A small MCP server inside the test, reached over stdio (a shell script and two FIFOs) or over HTTP.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -48,6 +48,9 @@ impl Server {
                 for line in BufReader::new(requests).lines().map_while(Result::ok) {
                     let request: Value = serde_json::from_str(&line).unwrap();
                     replies.take_if(|_| request["params"]["name"] == "crash");
+                    if request["params"]["arguments"]["endless"] == true {
+                        replies.take_if(|pipe| io::copy(&mut io::repeat(b'x'), pipe).is_err());
+                    }
                     for reply in server.answer(request) {
                         replies.take_if(|pipe| writeln!(pipe, "{reply}").is_err());
                     }
@@ -86,7 +89,7 @@ impl Server {
         self.0.lock().unwrap().headers.iter().any(|header| header == line)
     }
 
-    fn serve(&self, mut stream: &TcpStream) -> std::io::Result<()> {
+    fn serve(&self, mut stream: &TcpStream) -> io::Result<()> {
         let mut reader = BufReader::new(stream);
         let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
         let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
