@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Key;
 use super::decoder::Token;
+use super::{Key, MAX_PASTE_BYTES};
 
 /// Nobody types this fast.
 const GAP: Duration = Duration::from_millis(10);
@@ -29,6 +29,9 @@ impl Burst {
         let mut keys = Vec::new();
         for token in tokens {
             match token {
+                Token::LineBreak | Token::Key(Key::Text(_) | Key::Tab) if self.run.len() > MAX_PASTE_BYTES => {
+                    self.is_paste = true;
+                }
                 Token::LineBreak => self.run.push('\n'),
                 Token::Key(Key::Text(text)) => self.add(&text),
                 Token::Key(Key::Tab) => self.add("\t"),
@@ -38,7 +41,7 @@ impl Burst {
                 }
             }
         }
-        if !self.is_paste && !self.run.ends_with('\n') {
+        if !self.is_paste && !self.run.ends_with('\n') && self.run.len() < LONG_BYTES {
             keys.extend(self.flush());
         }
         keys

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Key;
+use super::{Key, MAX_PASTE_BYTES};
 
 const ESC: u8 = 0x1b;
 const CTRL_C: u8 = 0x03;
@@ -62,6 +62,10 @@ impl Decoder {
             }
         }
         buffer.drain(..at);
+        // The last bytes stay, as they may begin the end marker.
+        if buffer.len() > MAX_PASTE_BYTES + 1 + PASTE_END.len() {
+            buffer.drain(MAX_PASTE_BYTES + 1..buffer.len() - PASTE_END.len());
+        }
         self.held = buffer;
         tokens
     }

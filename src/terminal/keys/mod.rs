@@ -11,6 +11,9 @@ use self::burst::Burst;
 use self::decoder::Decoder;
 use crate::protocol::StopKey;
 
+/// The most that pasting may bring a draft to. Of a larger paste, only enough is kept to tell that it is larger.
+pub const MAX_PASTE_BYTES: usize = 10 << 20;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Key {
     /// Printable characters that arrived together.

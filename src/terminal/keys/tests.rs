@@ -70,6 +70,19 @@ fn a_marked_paste_hides_its_keys() {
     assert_eq!(parse(&[(0, b"\x1b[200~a\x03\x1b"), (900, b"\rb\x1b[201~\r")]), [paste("a\x03\x1b\rb"), Key::Enter]);
 }
 
+#[test]
+fn little_more_than_the_limit_is_kept_of_a_huge_paste() {
+    let (line, lines) = ([b'x'; 4096], [[b'x'; 4095].as_slice(), b"\r"].concat());
+    for (start, middle, end) in
+        [(&b"\x1b[200~"[..], &line[..], &b"\x1b[201~"[..]), (&line, &line, b"\r"), (&lines, &lines, b"x")]
+    {
+        let middle = std::iter::repeat_n(middle, MAX_PASTE_BYTES / 4096 + 10);
+        let chunks: Vec<_> = [start].into_iter().chain(middle).chain([end]).map(|chunk| (1, chunk)).collect();
+        let [Key::Paste(kept)] = &parse(&chunks)[..] else { panic!("not one paste") };
+        assert!((1..=4096).contains(&(kept.len() - MAX_PASTE_BYTES)));
+    }
+}
+
 /// Joins neighbouring text, which is split by how it arrived.
 fn joined(keys: Vec<Key>) -> Vec<Key> {
     keys.into_iter().fold(Vec::new(), |mut all, key| {

@@ -5,7 +5,7 @@ use crate::protocol::{Activity, Command, CustomCommand, Event, QuestionKind, Sto
 use crate::slash::{self, Input};
 use crate::terminal::completion;
 use crate::terminal::draft::Draft;
-use crate::terminal::keys::{Key, Stroke};
+use crate::terminal::keys::{Key, MAX_PASTE_BYTES, Stroke};
 
 /// Which buffer a key belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,6 +67,10 @@ impl Session {
         match stroke.key {
             Key::Enter if self.buffer(target).continue_line() => {}
             Key::Enter => self.take_line(target),
+            Key::Paste(text) if text.len() + self.buffer(target).text().len() > MAX_PASTE_BYTES => {
+                let problem = format!("the paste was left out: a message can hold {} MiB", MAX_PASTE_BYTES >> 20);
+                self.effects.push(Effect::Show(Event::warning(problem)));
+            }
             Key::Tab => self.complete(target),
             Key::Ctrl('x') if is_working => self.send(Command::ClearQueues),
             Key::Ctrl('x') => self.after_ctrl_x = true,

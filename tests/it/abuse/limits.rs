@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::rig::{self, json_lines, of_type};
 use crate::support::model::*;
 use crate::support::scratch::{Endpoint, Ran, Running, Scratch, eventually};
-use crate::support::terminal::Setup;
+use crate::support::terminal::{Key, Setup};
 
 /// In KiB of data, and seconds of processor time. Unlike a clock, neither depends on how busy the machine is.
 const CAPS: &str = "ulimit -Sd 262144; ulimit -t 20";
@@ -155,7 +155,7 @@ fn a_huge_message_from_an_mcp_server() {
         capped_terminal(&model).file("server", server).config("mcp.flood = { command = 'sh', args = ['server'] }");
     let mut term = setup.start();
     assert!(eventually(|| term.exchange("go").exchange("/mcp").shows("flood: failed")), "{}", term.screen());
-    assert!(term.shows("16 MiB") || term.shows("16777216 bytes"), "{}", term.screen());
+    assert!(term.shows("16 MiB"), "{}", term.screen());
 }
 
 #[track_caller]
@@ -194,6 +194,15 @@ fn a_huge_history_and_a_huge_text_from_the_editor() {
     huge(&scratch, scratch.data().join("history"), "");
     let mut term = capped_terminal(&model).scratch(&scratch).env("EDITOR", "truncate -s 8G").start();
     term.submit("/editor").wait_for("larger than").exchange("go").wait_for("Done.").quit();
+}
+
+#[test]
+fn a_huge_paste_is_left_out_and_the_draft_stays() {
+    let model = Model::script([says("Done.")]);
+    let mut term = capped_terminal(&model).start();
+    term.type_text("mine").paste(&"/new\n".repeat(3 << 20)).wait_for("a message can hold 10 MiB");
+    term.wait_for_row("> mine").press(Key::Enter).wait_for("Done.");
+    assert_eq!(model.request(0).prompts(), ["mine"]);
 }
 
 #[test]
