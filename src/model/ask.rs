@@ -1,14 +1,16 @@
 //! One request to a model, tried again for as long as that is worth it.
 
 use std::pin::pin;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::{Method, StatusCode};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::dialect::Question;
 use super::draft::{Draft, Ending};
+use super::endpoint::Endpoint;
 use super::error::Fault;
 use super::media::{self, Media};
 use super::stream::{self, Patience};
@@ -20,6 +22,8 @@ const FIRST_RATE_LIMIT_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// A server that asks for a longer wait gets no retry.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
+/// How often a server that is loading its model is asked again.
+const WHILE_LOADING: Duration = Duration::from_millis(500);
 
 impl Model {
     /// Dropping the future closes the connection.
@@ -33,13 +37,19 @@ impl Model {
                 advice: "/model picks another model.".into(),
             });
         }
-        let question = Question { request, model: &self.id, vendor: endpoint.vendor, settings: &endpoint.settings };
-        let body = Bytes::from(endpoint.dialect.encode(&question));
+        let mut alternates = self.alternates.load(Relaxed);
+        let mut body = self.encode(request, alternates);
 
         let mut retries = 0;
         let draft = loop {
-            let fault = match self.attempt(body.clone(), listener).await {
+            let fault = match self.attempt_when_loaded(&body, listener).await {
                 Ok(draft) => break draft,
+                Err(Fault::Complaint(complaint)) if complaint.wants_alternation() && !alternates => {
+                    alternates = true;
+                    self.alternates.store(alternates, Relaxed);
+                    body = self.encode(request, alternates);
+                    continue;
+                }
                 Err(fault) => fault,
             };
             let wait = wait_after(&fault, retries);
@@ -62,6 +72,30 @@ impl Model {
             listener.hear(Progress::Warning(warning)).await;
         }
         Ok(draft.complete(conversation, endpoint.settings.max_output_tokens))
+    }
+
+    fn encode(&self, request: Request<'_>, alternates: bool) -> Bytes {
+        let Endpoint { dialect, vendor, settings, .. } = &*self.endpoint;
+        dialect.encode(&Question { request, model: &self.id, vendor: *vendor, settings, alternates }).into()
+    }
+
+    /// A load takes minutes and is no fault, so it gets the time of a first byte and uses up no retry.
+    async fn attempt_when_loaded(&self, body: &Bytes, listener: &mut dyn Listener) -> Result<Draft, Fault> {
+        let (began, limit) = (Instant::now(), self.endpoint.first_byte_timeout());
+        let mut is_news = true;
+        loop {
+            match self.attempt(body.clone(), listener).await {
+                Err(Fault::Complaint(complaint)) if complaint.is_loading() => {}
+                outcome => return outcome,
+            }
+            if began.elapsed() >= limit {
+                return Err(Fault::StillLoading(limit));
+            }
+            if std::mem::take(&mut is_news) {
+                listener.hear(Progress::Warning("The server is still loading its model. Waiting for it.".into())).await;
+            }
+            sleep(WHILE_LOADING).await;
+        }
     }
 
     async fn attempt(&self, body: Bytes, listener: &mut dyn Listener) -> Result<Draft, Fault> {

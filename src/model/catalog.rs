@@ -90,6 +90,7 @@ impl Catalog {
             id: id.into(),
             price: configured_price.or_else(|| prices::built_in(endpoint.vendor, id)),
             window: Arc::new(Window::default()),
+            alternates: Arc::default(),
             endpoint,
         })
     }

@@ -136,6 +136,16 @@ impl Complaint {
             && MEDIA.iter().any(|word| self.body.match_indices(word).any(stands_alone))
     }
 
+    /// llama.cpp's answer until its model is in memory.
+    pub fn is_loading(&self) -> bool {
+        self.status == Some(StatusCode::SERVICE_UNAVAILABLE) && self.body.contains("loading model")
+    }
+
+    /// The chat templates of Gemma, Mistral and Llama 2 refuse two messages of the user's in a row.
+    pub fn wants_alternation(&self) -> bool {
+        self.body.contains("must alternate")
+    }
+
     /// The context window that an overflow error names.
     pub fn stated_window(&self) -> Option<u64> {
         BEFORE_WINDOW.iter().find_map(|phrase| {

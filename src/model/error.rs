@@ -48,6 +48,7 @@ pub enum Fault {
     Untrusted(String),
     Broken(String),
     NoFirstByte(Duration),
+    StillLoading(Duration),
     Stalled(Duration),
     /// Names the limit that was passed.
     TooLarge(String),
@@ -96,7 +97,9 @@ impl Fault {
         match self {
             Self::Complaint(complaint) => complaint.meaning(media) == Meaning::Passing,
             Self::Unreachable(_) | Self::Broken(_) | Self::NoFirstByte(_) | Self::Stalled(_) => true,
-            Self::Untrusted(_) | Self::TooLarge(_) | Self::Foreign(_) | Self::Redirected(_) => false,
+            Self::StillLoading(_) | Self::Untrusted(_) | Self::TooLarge(_) | Self::Foreign(_) | Self::Redirected(_) => {
+                false
+            }
         }
     }
 
@@ -123,6 +126,7 @@ impl Fault {
             Self::Unreachable(cause) | Self::Untrusted(cause) => format!("Can't reach {address}: {}", quote(cause)),
             Self::Broken(cause) => format!("The reply broke off: {}", quote(cause)),
             Self::NoFirstByte(waited) => format!("{address} sent no reply in {} s", waited.as_secs()),
+            Self::StillLoading(waited) => format!("{address} had not loaded its model after {} s", waited.as_secs()),
             Self::Stalled(waited) => format!("The reply stalled for {} s", waited.as_secs()),
             Self::TooLarge(limit) => format!("The reply was stopped at the limit of {limit}"),
             Self::Foreign(body) => format!("{address} did not answer like a model server: {}", quote(body)),
@@ -154,7 +158,9 @@ impl Fault {
             Self::Unreachable(_) => "Check that the server is running, the base URL, and any proxy variables.".into(),
             Self::Untrusted(_) => "Install the system's CA certificates, or name your own in SSL_CERT_FILE.".into(),
             Self::Broken(_) => "Try again. If this goes on, the server's log may say why.".into(),
-            Self::NoFirstByte(_) => format!("To wait longer, set {}.", endpoint.setting("first_byte_timeout_secs")),
+            Self::NoFirstByte(_) | Self::StillLoading(_) => {
+                format!("To wait longer, set {}.", endpoint.setting("first_byte_timeout_secs"))
+            }
             Self::Stalled(_) => format!("To wait longer, set {}.", endpoint.setting("stall_timeout_secs")),
             Self::TooLarge(_) => format!("Ask for less at a time, or set {}.", endpoint.setting("max_output_tokens")),
             Self::Foreign(_) => format!("Check {CHECK_ADDRESS}."),

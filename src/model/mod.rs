@@ -17,6 +17,7 @@ mod stream;
 mod window;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -32,7 +33,7 @@ use crate::config::Price;
 use crate::conversation::{Attachment, Conversation, Reply};
 use crate::protocol::Usage;
 
-/// One model of one provider. Clones share connections, and what was learnt of the window.
+/// One model of one provider. Clones share connections, and what was learnt of the server.
 #[derive(Clone)]
 pub struct Model {
     name: Arc<str>,
@@ -41,6 +42,8 @@ pub struct Model {
     endpoint: Arc<Endpoint>,
     price: Option<Price>,
     window: Arc<Window>,
+    /// Set once the server has refused a history in which the user and the model don't take turns.
+    alternates: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Copy)]

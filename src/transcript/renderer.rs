@@ -29,6 +29,8 @@ pub struct Renderer {
     calls: Calls,
     /// Answers stand apart from the work around them.
     last: Block,
+    /// Why this request was last tried again. The same reason is given only once.
+    retried_for: Option<String>,
     replaying: bool,
 }
 
@@ -58,6 +60,7 @@ impl Renderer {
             indent: String::new(),
             calls: Calls::default(),
             last: Block::Other,
+            retried_for: None,
             replaying: false,
         }
     }
@@ -119,10 +122,15 @@ impl Renderer {
             Event::Dropped(messages) => self.dropped(messages),
             Event::Text(text) => self.answer(text),
             Event::Reasoning(text) => self.reasoning(text),
-            Event::TurnStarted | Event::ReplyEnded => self.end_stream(),
+            Event::TurnStarted | Event::ReplyEnded => {
+                self.end_stream();
+                self.retried_for = None;
+            }
             Event::Retrying { reason, wait } => {
                 self.end_stream();
-                self.aside(Tone::Warning, &format!("Retrying in {}: {reason}", wording::duration(*wait)));
+                let is_new = self.retried_for.replace(reason.clone()).as_ref() != Some(reason);
+                let why = if is_new { format!(": {reason}") } else { String::new() };
+                self.aside(Tone::Warning, &format!("Retrying in {}{why}", wording::duration(*wait)));
             }
             Event::ToolStarted(call) if call.tool == Call::USERS_SHELL => self.own_command(call),
             // The user asked for this output, so all of it is shown.

@@ -28,7 +28,7 @@ impl Dialect for Chat {
     }
 
     fn encode(&self, question: &Question) -> Vec<u8> {
-        let Question { request, model, vendor, settings } = *question;
+        let Question { request, model, vendor, settings, .. } = *question;
         let specs = &request.conversation.epoch().tools;
         let tools = specs.iter().map(|tool| Tool {
             function: Function {
@@ -169,11 +169,16 @@ fn messages<'a>(question: &Question<'a>) -> Vec<Message<'a>> {
     let mut messages =
         Vec::from_iter((!system.is_empty()).then(|| Message::System { content: TextOr::Text(system.into()) }));
     let push_user = |messages: &mut Vec<Message<'a>>, content| {
-        if question.vendor == Vendor::Mistral && matches!(messages.last(), Some(Message::Tool { .. })) {
-            // Mistral refuses a user's message straight after a tool's.
-            messages
-                .push(Message::Assistant(Assistant { content: "I have the results.".into(), ..Assistant::default() }));
-        }
+        // Joining two messages would change one that was sent already, so a reply is put between them.
+        let reply = match messages.last() {
+            Some(Message::Tool { .. }) if question.alternates || question.vendor == Vendor::Mistral => {
+                Some("I have the results.")
+            }
+            Some(Message::User { .. }) if question.alternates => Some("Noted."),
+            _ => None,
+        };
+        messages
+            .extend(reply.map(|text| Message::Assistant(Assistant { content: text.into(), ..Assistant::default() })));
         messages.push(Message::User { content });
     };
     for entry in conversation.entries() {

@@ -58,6 +58,8 @@ pub struct Question<'a> {
     pub model: &'a str,
     pub vendor: Vendor,
     pub settings: &'a Provider,
+    /// The server wants a reply before each of the user's messages but the first.
+    pub alternates: bool,
 }
 
 /// Reads the events of one reply.

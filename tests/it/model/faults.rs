@@ -12,7 +12,8 @@ use crate::support::terminal::{Key, Terminal};
 #[test]
 fn a_server_that_always_fails_is_given_up_on_with_its_own_words() {
     let model = Model::always(fails(500, "the GPU fell off"));
-    ask(&model).exits(1).warns("500 Internal Server Error: the GPU fell off").warns("Try again");
+    let ran = ask(&model).exits(1).warns("500 Internal Server Error: the GPU fell off").warns("Try again");
+    assert_eq!((ran.stderr.matches("Retrying in").count(), ran.stderr.matches("the GPU").count()), (4, 2));
     assert_eq!(model.requests().len(), 5);
 }
 
@@ -82,6 +83,18 @@ fn the_wait_for_a_first_byte_is_adjustable() {
         let config = config_for(&model, "first_byte_timeout_secs = 1\nmax_retries = 0");
         run_with(&config, &[], &["-p", "hi"]).exits(1).warns("no reply in 1 s").warns("first_byte_timeout_secs");
     }
+}
+
+#[test]
+fn a_model_that_is_loading_is_waited_for_as_a_first_byte_is() {
+    let loading = || fails(503, "Loading model");
+    let model = Model::script([loading(), loading(), loading(), says("ready")]);
+    let ran = run_with(&config_for(&model, "max_retries = 0"), &[], &["-p", "hi"]).exits(0).prints("ready");
+    assert_eq!(ran.stderr.matches("loading its model").count(), 1);
+
+    let model = Model::always(loading());
+    let config = config_for(&model, "first_byte_timeout_secs = 1");
+    run_with(&config, &[], &["-p", "hi"]).exits(1).warns("its model after 1 s").warns("first_byte_timeout_secs");
 }
 
 #[test]

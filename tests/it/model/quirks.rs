@@ -204,3 +204,22 @@ fn responses_keeps_a_phase_and_takes_a_reply_that_came_whole() {
     assert_eq!(model.request(1).assistant_texts(), ["Looking."]);
     assert_eq!(model.request(1).body["input"][1]["phase"], "commentary");
 }
+
+#[test]
+fn a_template_that_wants_turns_taken_gets_them_and_each_request_extends_the_last() {
+    let messages = |request: &Request| request.body["messages"].as_array().unwrap().clone();
+    let is_refused = move |request: &Request| {
+        messages(request).windows(2).any(|pair| pair[0]["role"] == "user" && pair[1]["role"] == "user")
+    };
+    let model = Model::always(answers(move |request| match request.last_user_text() {
+        _ if is_refused(request) => fails(500, "Conversation roles must alternate user/assistant/user/assistant/..."),
+        "one" | "three" => nothing(),
+        _ => says("Fine."),
+    }));
+    let ran = Scratch::new().script(&model, &[], "one\ntwo\nthree\n!echo mine\nfour\n");
+    assert!(ran.stdout.matches("Fine.").count() == 2 && !ran.stdout.contains("alternate"), "{ran:#?}");
+
+    let (refused, taken): (Vec<_>, Vec<_>) = model.requests().into_iter().partition(is_refused);
+    assert_eq!(refused.len(), 1);
+    assert!(taken.windows(2).all(|pair| messages(&pair[1]).starts_with(&messages(&pair[0]))));
+}

@@ -93,11 +93,11 @@ fn every_recorded_responses_stream_is_understood() {
 }
 
 #[test]
-fn every_recorded_error_is_quoted_and_only_loading_is_retried() {
+fn every_recorded_error_is_quoted_and_only_loading_is_waited_out() {
     for api in Api::ALL {
         for (name, case, body) in recordings(api, ".json") {
             let (status, words) = match case.as_str() {
-                "loading" => (503, "Loading model"),
+                "loading" => (503, "loading its model"),
                 "bad-key" => (401, "Invalid API Key"),
                 "unknown-model" => (404, "model 'nope' not found"),
                 "overflow" => (400, "exceeds the available context size"),
@@ -111,7 +111,7 @@ fn every_recorded_error_is_quoted_and_only_loading_is_retried() {
             let message = if case == "image-unsupported" { "see @dot.png" } else { "hi" };
             let ran = Scratch::new().write("dot.png", PNG).run(&model, &["-p", message]);
             let ran = ran.warns(words).exits(if is_passing { 0 } else { 1 });
-            assert_eq!(ran.stderr.contains("etrying"), is_passing, "{name}: {}", ran.stderr);
+            assert!(!ran.stderr.contains("etrying"), "{name}: {}", ran.stderr);
         }
     }
 }
