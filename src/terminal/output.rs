@@ -10,8 +10,8 @@ use super::prompt::PROMPT;
 use super::surface::{Flow, Full, Live, Plain, Surface};
 use super::tty::Tty;
 use crate::disk::stream::write_all;
-use crate::protocol::{Event, Origin};
-use crate::transcript::{Medium, Renderer};
+use crate::protocol::{Event, Origin, Question, QuestionKind};
+use crate::transcript::{Medium, Renderer, visible};
 
 /// A stream that is silent for this long has stalled, and the live row comes back.
 const STALL: Duration = Duration::from_secs(1);
@@ -39,6 +39,8 @@ struct Redirected {
     is_pipe: bool,
     renderer: Renderer,
     text: String,
+    /// What a pipe is told of the open question, with its answer. More would be on the screen twice.
+    asked: String,
     /// Its reader may still be printing.
     is_fresh: bool,
 }
@@ -55,6 +57,7 @@ impl Output {
             file,
             renderer: Renderer::plain(verbose),
             text: String::new(),
+            asked: String::new(),
             is_fresh: false,
         });
         let renderer = Renderer::new(medium, verbose);
@@ -75,13 +78,16 @@ impl Output {
     }
 
     pub fn event(&mut self, event: &Event) {
-        // A question goes straight to the person who must answer it.
-        if !matches!(event, Event::Asked(_)) {
-            if let Some(stdout) = &mut self.redirected {
-                stdout.text += &stdout.renderer.render(event);
-            }
-            if self.is_piped() {
-                return;
+        if let Some(stdout) = &mut self.redirected {
+            match event {
+                // It goes straight to the person who must answer it, whatever the reader shows.
+                Event::Asked(question) if stdout.is_pipe => stdout.asked = gist(question),
+                _ => {
+                    stdout.text += &stdout.renderer.render(event);
+                    if stdout.is_pipe {
+                        return;
+                    }
+                }
             }
         }
         if let Event::Accepted { origin: Origin::User, waits, .. } = event
@@ -117,6 +123,13 @@ impl Output {
     }
 
     pub fn answered(&mut self, prompt: &str, line: &str) {
+        // A log gets a survey whole, when it ends.
+        if let Some(stdout) = self.redirected.as_mut().filter(|_| prompt != QuestionKind::Survey.prompt()) {
+            stdout.text += &stdout.renderer.typed(&format!("{}{prompt}", stdout.asked), line);
+            if stdout.is_pipe {
+                return;
+            }
+        }
         self.text += &self.renderer.typed(prompt, line);
     }
 
@@ -174,4 +187,10 @@ impl Output {
         }
         std::thread::sleep(PIPE_ECHO);
     }
+}
+
+/// The line that asks, and a space. Other kinds of question are lists, or say nothing.
+fn gist(question: &Question) -> String {
+    let asks = matches!(question.kind, QuestionKind::Approval | QuestionKind::Confirm);
+    question.text.lines().next().filter(|_| asks).map(|line| visible(line) + " ").unwrap_or_default()
 }

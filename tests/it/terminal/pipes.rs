@@ -13,7 +13,8 @@ fn converse(setup: impl FnOnce(Setup) -> Setup) {
 
     let log = term.scratch.read("log");
     assert!(log.contains("\n> work it out\ntool: bash echo $((6 * 7))\n"), "{log}");
-    assert!(log.contains("\n  42\n\nIt is **42**.\n"), "{log}");
+    assert!(log.contains("\nRun this command?") && term.count("allow> y") == 1, "{log}\n{}", term.screen());
+    assert!(log.contains("allow> y\n  42\n\nIt is **42**.\n"), "{log}");
     assert!(!log.contains(['\x1b', '\r', '\x07']) && !log.contains("Working"), "{log:?}");
 }
 
