@@ -90,7 +90,10 @@ impl Calls {
             Some(ToolView::Summary(words)) if verdict.is_empty() => remark(tone, words, page),
             Some(ToolView::Summary(words)) => remark(tone, &format!("{verdict}: {words}"), page),
             Some(ToolView::Output(output)) => {
-                remark(tone, verdict, page);
+                // A refusal's words say that it is one, so the verdict gets no line of its own.
+                if *status != ToolStatus::Refused || page.is_mid_line() {
+                    remark(tone, verdict, page);
+                }
                 tail(output, number, page);
             }
             Some(ToolView::Diff(text)) if approved_diff.as_ref() == Some(text) => remark(tone, verdict, page),

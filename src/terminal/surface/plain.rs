@@ -4,6 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Entry, Flow, Live, Surface};
 use crate::terminal::completion::common_start;
+use crate::terminal::prompt::PROMPT;
 
 pub struct Plain {
     columns: usize,
@@ -37,6 +38,14 @@ impl Plain {
         self.mid_line = !text.ends_with('\n');
     }
 
+    /// Puts the line that was just entered before the words held back for it, or it would be printed a second time.
+    fn bring_entered_line_forward(&mut self) {
+        let Some(before) = self.held.find(&format!("\n{}", self.typed)).filter(|at| *at > 0) else { return };
+        let Some(length) = self.held[before + 1 + self.typed.len()..].find('\n') else { return };
+        let line: String = self.held.drain(before + 1..=before + 1 + self.typed.len() + length).collect();
+        self.held.insert_str(0, &line);
+    }
+
     fn show_entry(&mut self, entry: Entry, flow: Flow, out: &mut String) {
         let is_shown = entry.is_shown() || self.typed.starts_with(entry.prompt);
         let wanted = if is_shown { [entry.prompt, entry.draft.text()].concat() } else { String::new() };
@@ -63,7 +72,12 @@ impl Surface for Plain {
     fn update(&mut self, text: &str, live: Live, flow: Flow) -> String {
         self.held.push_str(text);
         let is_typing = live.entry.is_some_and(|entry| entry.is_shown());
-        let ready = match (is_typing, flow) {
+        let was_entered = self.typed.len() > PROMPT.len() && live.entry.is_none_or(|entry| entry.draft.is_empty());
+        if was_entered && flow != Flow::Still {
+            self.bring_entered_line_forward();
+        }
+        let awaits_echo = was_entered && live.entry.is_none() && flow != Flow::Still;
+        let ready = match (is_typing || awaits_echo, flow) {
             (true, _) => self.held.trim_end_matches(|c| c != '\n').len(),
             (false, Flow::Streaming) => self.held.trim_end_matches(|c: char| !c.is_whitespace()).len(),
             (false, Flow::Stalled | Flow::Still) => self.held.len(),

@@ -52,3 +52,14 @@ fn a_stop_at_a_question_shows_no_prompt_before_the_work_has_ended() {
     let raw = term.raw();
     assert_eq!(raw.matches("\n> ").count(), 2, "{raw}");
 }
+
+#[test]
+fn a_line_entered_in_the_middle_of_a_stream_is_printed_once() {
+    let gate = Gate::new();
+    let model = Model::script([says("first half").waits(&gate).endlessly(" more")]);
+    let mut term = Terminal::with(&model).env("TERM", "dumb").start();
+    term.submit("go").wait_for("first ").type_text("use tabs");
+    gate.open();
+    term.press(Key::Enter).wait_for("> use tabs (1 steered)").submit("/mode").wait_for("Mode: auto");
+    assert_eq!((term.count("> use tabs"), term.count("> /mode")), (1, 1), "{}", term.screen());
+}
