@@ -10,25 +10,26 @@ use url::{Host, Url};
 use crate::disk::blocking;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-const MAX_REDIRECTS: usize = 5;
+pub const MAX_REDIRECTS: usize = 5;
 
 /// A client for one server. It follows no redirect to another, so its headers may hold keys.
 pub async fn client(url: &Url) -> reqwest::Result<Client> {
+    build(url, Client::builder()).await
+}
+
+/// As [`client`], with the builder's settings too.
+pub async fn build(url: &Url, builder: ClientBuilder) -> reqwest::Result<Client> {
     let same_server = Policy::custom(|attempt| {
         let earlier = attempt.previous();
         let stays = earlier.first().is_some_and(|first| first.origin() == attempt.url().origin());
         if stays && earlier.len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
     });
-    build(url, Client::builder().redirect(same_server)).await
-}
-
-/// Finishes a client whose requests start at `url`.
-pub async fn build(url: &Url, builder: ClientBuilder) -> reqwest::Result<Client> {
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of aws-lc's time")]
     let crypto = rustls::crypto::ring::default_provider();
     // This fails only when a provider is there already.
     let _ = crypto.install_default();
     let mut builder = builder
+        .redirect(same_server)
         .user_agent(concat!("steerline/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
         // Expiring idle connections takes a timer, which would wake an idle process.

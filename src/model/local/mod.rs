@@ -1,17 +1,15 @@
 //! The managed local model: llama.cpp's server and a GGUF file, each fetched once if need be.
 
 mod choice;
+mod download;
 mod release;
 mod server;
 mod weights;
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::io;
+use std::path::PathBuf;
 
 use async_trait::async_trait;
-use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 pub use server::Server;
@@ -22,13 +20,6 @@ use crate::process::Supervisor;
 
 /// The provider's name, and as a model's name, whichever model `[local]` gives.
 pub const PROVIDER: &str = "local";
-
-/// A download that brings nothing for this long has broken.
-const STALL: Duration = Duration::from_secs(60);
-/// How often a broken download is taken up again without having got any further.
-const MAX_RESUMES: u32 = 3;
-const RESUME_WAIT: Duration = Duration::from_millis(500);
-const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 
 /// Shows the user how the work goes.
 #[async_trait]
@@ -111,29 +102,6 @@ impl Plan {
         };
         Server::start(&program, &weights, &self.settings, supervisor, audience, cancel).await
     }
-}
-
-/// Deletes a file whose SHA-256 is not the published one. Blocks.
-fn verify(path: &Path, name: &str, sha256: &str, cancel: &CancellationToken) -> Result<(), LocalError> {
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 1 << 20]);
-    while let read @ 1.. = file.read(&mut buffer)? {
-        if cancel.is_cancelled() {
-            return Err(LocalError::Cancelled);
-        }
-        hasher.update(&buffer[..read]);
-    }
-    let found: String = hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
-    if found.eq_ignore_ascii_case(sha256) {
-        return Ok(());
-    }
-    // The hub's cache names a file by a link.
-    std::fs::remove_file(path.canonicalize()?)?;
-    let _ = std::fs::remove_file(path);
-    Err(LocalError::Corrupt(name.to_owned()))
-}
-
-fn is_sha256(text: &str) -> bool {
-    text.len() == 64 && text.chars().all(|c| c.is_ascii_hexdigit())
 }
 
 fn size_in_words(bytes: u64) -> String {

@@ -3,18 +3,15 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use reqwest::header::RANGE;
-use reqwest::{Client, StatusCode};
 use serde::Deserialize;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::{Instant, sleep};
+use tokio::io::AsyncReadExt;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::{Audience, LocalError, MAX_RESUMES, PROGRESS_EVERY, RESUME_WAIT, STALL, is_sha256, size_in_words, verify};
-use crate::disk::{blocking, create_private_dir};
+use super::download::{Published, Publisher, Sha256};
+use super::{Audience, LocalError, size_in_words};
+use crate::disk::blocking;
 use crate::model::endpoint::variable;
-use crate::model::http;
 use crate::process::{Launch, Supervisor};
 
 pub const DESCRIPTION: &str = "llama.cpp's server (about 17 MB)";
@@ -23,7 +20,6 @@ const PROGRAM: &str = "llama-server";
 const RELEASE_URL: &str = "https://api.github.com/repos/ggml-org/llama.cpp/releases/tags/b11146";
 /// Names another release or a mirror, in the form of GitHub's API.
 const RELEASE_VARIABLE: &str = "STEERLINE_LLAMA_RELEASE_URL";
-const MAX_RELEASE_BYTES: usize = 4 << 20;
 const INSTALLED: &str = "llama.cpp";
 
 #[derive(Deserialize)]
@@ -53,13 +49,11 @@ pub async fn fetch(
     audience: &mut dyn Audience,
     cancel: &CancellationToken,
 ) -> Result<PathBuf, LocalError> {
-    let downloaded = cancel.run_until_cancelled(download(folder, audience)).await;
-    let (archive, name, sha256) = downloaded.ok_or(LocalError::Cancelled)??;
-    let staging = blocking({
-        let (folder, archive, cancel) = (folder.to_owned(), archive.clone(), cancel.clone());
-        move || verify(&archive, &name, &sha256, &cancel).and_then(|()| Ok(tempfile::tempdir_in(folder)?))
-    })
-    .await?;
+    let published = cancel.run_until_cancelled(look_up()).await.ok_or(LocalError::Cancelled)??;
+    audience.tell(format!("Downloading {} ({}).", published.name, size_in_words(published.bytes))).await;
+    let archive = github().download(&published, folder, audience, cancel).await?;
+    let parent = folder.to_owned();
+    let staging = blocking(move || tempfile::tempdir_in(parent)).await?;
     unpack(&archive, staging.path(), supervisor).await?;
     let target = folder.join(INSTALLED);
     blocking(move || {
@@ -67,79 +61,38 @@ pub async fn fetch(
         let _ = std::fs::remove_dir_all(&target);
         std::fs::rename(staging.path(), &target)?;
         std::fs::remove_file(archive)?;
-        find_program(&target).ok_or_else(|| failure(format!("the archive holds no {PROGRAM}")))
+        find_program(&target).ok_or_else(|| github().failure(format!("the archive holds no {PROGRAM}")))
     })
     .await
 }
 
-/// Gives the archive's path, its name and its published checksum.
-async fn download(folder: &Path, audience: &mut dyn Audience) -> Result<(PathBuf, String, String), LocalError> {
-    let ending = format!("-bin-{}.tar.gz", platform().ok_or(LocalError::NoBuild)?);
-    let address = variable(RELEASE_VARIABLE).unwrap_or_else(|| RELEASE_URL.to_owned());
-    let url = Url::parse(&address).map_err(|error| failure(format!("{RELEASE_VARIABLE}: {error}")))?;
-    let client = http::build(&url, Client::builder().read_timeout(STALL)).await.map_err(network)?;
-    let response = client.get(url).send().await.and_then(reqwest::Response::error_for_status).map_err(network)?;
-    let release: Release = serde_json::from_slice(&http::read_limited(response, MAX_RELEASE_BYTES).await)
-        .map_err(|error| failure(format!("its release can't be read: {error}")))?;
-    let asset = release.assets.into_iter().find(|asset| asset.name.ends_with(&ending)).ok_or(LocalError::NoBuild)?;
-    let sha256 = asset.digest.as_deref().and_then(|digest| digest.strip_prefix("sha256:")).filter(|hex| is_sha256(hex));
-    let sha256 = sha256.ok_or_else(|| LocalError::NoChecksum(asset.name.clone()))?.to_owned();
-
-    audience.tell(format!("Downloading {} ({}).", asset.name, size_in_words(asset.size))).await;
-    let (owned, archive) = (folder.to_owned(), folder.join(format!("{sha256}.part")));
-    blocking(move || create_private_dir(&owned)).await?;
-    let mut resumes = 0;
-    while let Err(error) = download_rest(&client, &asset, &archive, audience).await {
-        if resumes == MAX_RESUMES {
-            return Err(error);
-        }
-        resumes += 1;
-        sleep(RESUME_WAIT).await;
-    }
-    Ok((archive, asset.name, sha256))
+fn github() -> Publisher {
+    Publisher { what: "llama.cpp".into(), instead: "install llama-server and put it on PATH", token: None }
 }
 
-async fn download_rest(
-    client: &Client,
-    asset: &Asset,
-    to: &Path,
-    audience: &mut dyn Audience,
-) -> Result<(), LocalError> {
-    let mut file = tokio::fs::File::options().create(true).append(true).open(to).await?;
-    let mut done = file.metadata().await?.len();
-    if done >= asset.size {
-        return Ok(());
-    }
-    let request = client.get(&asset.browser_download_url).header(RANGE, format!("bytes={done}-"));
-    let mut response = request.send().await.and_then(reqwest::Response::error_for_status).map_err(network)?;
-    if response.status() != StatusCode::PARTIAL_CONTENT {
-        file.set_len(0).await?;
-        done = 0;
-    }
-    let mut due = Instant::now();
-    while done < asset.size {
-        let chunk = response.chunk().await.map_err(network)?.ok_or_else(|| failure("it ended early".into()))?;
-        file.write_all(&chunk).await?;
-        file.flush().await?;
-        done += chunk.len() as u64;
-        if Instant::now() >= due {
-            audience.progress(&asset.name, done, asset.size).await;
-            due = Instant::now() + PROGRESS_EVERY;
-        }
-    }
-    Ok(())
+/// The archive for this platform.
+async fn look_up() -> Result<Published, LocalError> {
+    let ending = format!("-bin-{}.tar.gz", platform().ok_or(LocalError::NoBuild)?);
+    let address = variable(RELEASE_VARIABLE).unwrap_or_else(|| RELEASE_URL.to_owned());
+    let url = Url::parse(&address).map_err(|error| github().failure(format!("{RELEASE_VARIABLE}: {error}")))?;
+    let Release { assets } = github().listing(&url).await?;
+    let asset = assets.into_iter().find(|asset| asset.name.ends_with(&ending)).ok_or(LocalError::NoBuild)?;
+    let sha256 = asset.digest.and_then(|digest| Sha256::parse(digest.strip_prefix("sha256:")?));
+    let sha256 = sha256.ok_or_else(|| LocalError::NoChecksum(asset.name.clone()))?;
+    let url = Url::parse(&asset.browser_download_url).map_err(|error| github().failure(format!("{}: {error}", asset.name)))?;
+    Ok(Published { name: asset.name, url, bytes: asset.size, sha256 })
 }
 
 async fn unpack(archive: &Path, into: &Path, supervisor: &Supervisor) -> Result<(), LocalError> {
     let launch = Launch::new("tar", into).args(["-xzf".as_ref(), archive.as_os_str()]).merge_output();
-    let mut tar = supervisor.spawn(launch).await.map_err(|error| failure(format!("tar: {error}")))?;
+    let mut tar = supervisor.spawn(launch).await.map_err(|error| github().failure(format!("tar: {error}")))?;
     let mut said = Vec::new();
     if let Some(output) = &mut tar.stdout {
         output.read_to_end(&mut said).await?;
     }
     match tar.wait_for_all().await.success() {
         true => Ok(()),
-        false => Err(failure(crate::text::one_line(&String::from_utf8_lossy(&said), 300))),
+        false => Err(github().failure(crate::text::one_line(&String::from_utf8_lossy(&said), 300))),
     }
 }
 
@@ -161,12 +114,4 @@ fn find_program(folder: &Path) -> Option<PathBuf> {
 
 fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
-}
-
-fn network(error: reqwest::Error) -> LocalError {
-    failure(http::root_cause(&error))
-}
-
-fn failure(cause: String) -> LocalError {
-    LocalError::Download { what: "llama.cpp".into(), cause, instead: "install llama-server and put it on PATH" }
 }

@@ -1,20 +1,30 @@
 //! Weights from Hugging Face, kept once they have matched their published checksum.
 
 use std::path::{Path, PathBuf};
-use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use hf_hub::Cache;
-use hf_hub::api::tokio::{Api, ApiBuilder, ApiError, Progress};
-use tokio::time::{sleep, timeout};
+use reqwest::Response;
+use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use super::choice::Wanted;
-use super::{Audience, LocalError, MAX_RESUMES, PROGRESS_EVERY, RESUME_WAIT, STALL, is_sha256, size_in_words, verify};
-use crate::disk::{blocking, create_private_dir, write_private};
+use super::download::{Published, Publisher, Sha256};
+use super::{Audience, LocalError, size_in_words};
+use crate::disk::{blocking, create_private_dir, read_text, write_private};
 use crate::model::endpoint::variable;
-use crate::model::http::root_cause;
+
+const HUB: &str = "https://huggingface.co";
+const MAX_TOKEN_BYTES: u64 = 4096;
+
+#[derive(Deserialize)]
+struct Repository {
+    siblings: Vec<Sibling>,
+}
+
+#[derive(Deserialize)]
+struct Sibling {
+    rfilename: String,
+}
 
 /// What an earlier run fetched and verified, if it is still there.
 pub fn installed(wanted: &Wanted, folder: &Path) -> Option<PathBuf> {
@@ -34,148 +44,74 @@ pub async fn fetch(
     audience: &mut dyn Audience,
     cancel: &CancellationToken,
 ) -> Result<PathBuf, LocalError> {
-    let hub = Hub { wanted, folder, cancel: cancel.child_token() };
-    let _ends_with_us = hub.cancel.clone().drop_guard();
-    let parts = hub.apart(async |hub, api| hub.survey(api).await).await?;
-    let size = size_in_words(parts.iter().map(|part| part.bytes).sum());
-    audience.tell(format!("Downloading {} ({size}) to {}.", hub.wanted.repository, hub.folder.display())).await;
+    let hub = Publisher {
+        what: wanted.repository.clone(),
+        instead: "set `model` under [local] to another repository (a gated one needs HF_TOKEN) or a GGUF file",
+        token: blocking(token).await,
+    };
+    let parts = cancel.run_until_cancelled(survey(&hub, &wanted)).await.ok_or(LocalError::Cancelled)??;
+    let size = size_in_words(parts.iter().map(|part| part.bytes).fold(0, u64::saturating_add));
+    audience.tell(format!("Downloading {} ({size}) to {}.", wanted.repository, folder.display())).await;
 
-    let mut paths = Vec::new();
-    for part in parts {
-        let path = hub.download(&part, audience).await?;
-        audience.tell(format!("Checking {}.", part.file)).await;
-        let cancel = hub.cancel.clone();
-        paths.push(blocking(move || verify(&path, &part.file, &part.sha256, &cancel).map(|()| path)).await?);
+    // llama.cpp is given the first part, and finds the others beside it by their names.
+    let shelf = Path::new("weights").join(parts[0].sha256.as_str());
+    let place = |part: &Published| shelf.join(part.name.rsplit('/').next().unwrap_or_default());
+    for part in &parts {
+        let (shelf, path) = (folder.join(&shelf), folder.join(place(part)));
+        if !tokio::fs::try_exists(&path).await? {
+            let checked = hub.download(part, &folder, audience, cancel).await?;
+            blocking(move || create_private_dir(&shelf).and_then(|()| std::fs::rename(checked, path))).await?;
+        }
     }
-    let first = paths.swap_remove(0);
+    let first = place(&parts[0]);
     blocking(move || {
-        let relative = first.strip_prefix(&hub.folder).unwrap_or(&first);
-        write_private(&receipt(&hub.wanted, &hub.folder), relative.as_os_str().as_encoded_bytes())?;
-        Ok(first)
+        write_private(&receipt(&wanted, &folder), first.as_os_str().as_encoded_bytes())?;
+        Ok(folder.join(first))
     })
     .await
 }
 
-#[derive(Clone)]
-struct Hub {
-    wanted: Wanted,
-    folder: PathBuf,
-    cancel: CancellationToken,
+/// `HF_TOKEN`, or else what the hub's own `hf auth login` saved. Blocks.
+fn token() -> Option<String> {
+    variable("HF_TOKEN").or_else(|| {
+        let home = variable("HF_HOME").map(PathBuf::from).or(dirs::home_dir().map(|at| at.join(".cache/huggingface")));
+        let saved = read_text(&home?.join("token"), MAX_TOKEN_BYTES).ok()?;
+        Some(saved.trim().to_owned()).filter(|token| !token.is_empty())
+    })
 }
 
-struct Part {
-    file: String,
-    sha256: String,
-    bytes: u64,
+/// The files to fetch: at least one.
+async fn survey(hub: &Publisher, wanted: &Wanted) -> Result<Vec<Published>, LocalError> {
+    let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| HUB.to_owned());
+    let address = |path: String| at(&endpoint, &path).ok_or_else(|| hub.failure("HF_ENDPOINT is not a URL"));
+    let repository = &wanted.repository;
+    let Repository { siblings } = hub.listing(&address(format!("api/models/{repository}/revision/main"))?).await?;
+    let mut parts = Vec::new();
+    for name in wanted.pick(siblings.into_iter().map(|sibling| sibling.rfilename).collect())? {
+        parts.push(describe(hub, address(format!("{repository}/resolve/main/{name}"))?, name).await?);
+    }
+    Ok(parts)
 }
 
-impl Hub {
-    /// Runs `work` on a runtime of its own. hf-hub's tasks outlive an error or a cancel, but not their runtime.
-    async fn apart<T: Send + 'static>(
-        &self,
-        work: impl AsyncFnOnce(&Self, &Api) -> Result<T, LocalError> + Send + 'static,
-    ) -> Result<T, LocalError> {
-        let hub = self.clone();
-        blocking(move || {
-            create_private_dir(&hub.folder)?;
-            let mut builder = ApiBuilder::from_env().with_cache_dir(hub.cache().path().clone());
-            if let Some(token) = variable("HF_TOKEN") {
-                builder = builder.with_token(Some(token));
-            }
-            let api = builder.build().map_err(|error| hub.failure(&error))?;
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            runtime.block_on(hub.cancel.run_until_cancelled(work(&hub, &api))).unwrap_or(Err(LocalError::Cancelled))
-        })
-        .await
-    }
-
-    /// The files to fetch: at least one.
-    async fn survey(&self, api: &Api) -> Result<Vec<Part>, LocalError> {
-        let repository = api.model(self.wanted.repository.clone());
-        let info = self.ask(repository.info()).await?;
-        let mut parts = Vec::new();
-        for file in self.wanted.pick(info.siblings.into_iter().map(|sibling| sibling.rfilename).collect())? {
-            let metadata = self.ask(api.metadata(&repository.url(&file))).await?;
-            // The hub gives a large file's SHA-256 as its ETag.
-            if !is_sha256(metadata.etag()) {
-                return Err(LocalError::NoChecksum(file));
-            }
-            parts.push(Part { file, sha256: metadata.etag().to_owned(), bytes: metadata.size() as u64 });
-        }
-        Ok(parts)
-    }
-
-    async fn ask<T>(&self, question: impl Future<Output = Result<T, ApiError>>) -> Result<T, LocalError> {
-        timeout(STALL, question).await.map_err(|error| self.failure(&error))?.map_err(|error| self.failure(&error))
-    }
-
-    async fn download(&self, part: &Part, audience: &mut dyn Audience) -> Result<PathBuf, LocalError> {
-        let (mut resumes, mut furthest) = (0, 0);
-        loop {
-            let counter = Counter::default();
-            let (file, counted) = (part.file.clone(), counter.clone());
-            let mut attempt = pin!(self.apart(async move |hub, api| hub.download_rest(api, &file, counted).await));
-            let outcome = loop {
-                audience.progress(&part.file, counter.bytes(), part.bytes).await;
-                if let Ok(outcome) = timeout(PROGRESS_EVERY, &mut attempt).await {
-                    break outcome;
-                }
-            };
-            resumes = if counter.bytes() > furthest { 0 } else { resumes + 1 };
-            furthest = furthest.max(counter.bytes());
-            match outcome {
-                Err(LocalError::Download { .. }) if resumes <= MAX_RESUMES => sleep(RESUME_WAIT).await,
-                outcome => return outcome,
-            }
-        }
-    }
-
-    async fn download_rest(&self, api: &Api, file: &str, counter: Counter) -> Result<PathBuf, LocalError> {
-        // A run that was cancelled at the checksum has the whole file.
-        if let Some(path) = self.cache().model(self.wanted.repository.clone()).get(file) {
-            return Ok(path);
-        }
-        let repository = api.model(self.wanted.repository.clone());
-        let mut download = pin!(repository.download_with_progress(file, counter.clone()));
-        loop {
-            let before = counter.bytes();
-            match timeout(STALL, &mut download).await {
-                Ok(outcome) => return outcome.map_err(|error| self.failure(&error)),
-                Err(stall) if counter.bytes() == before => return Err(self.failure(&stall)),
-                Err(_) => {}
-            }
-        }
-    }
-
-    fn cache(&self) -> Cache {
-        Cache::new(self.folder.join("hub"))
-    }
-
-    fn failure(&self, error: &(dyn std::error::Error + 'static)) -> LocalError {
-        LocalError::Download {
-            what: self.wanted.repository.clone(),
-            cause: root_cause(error),
-            instead: "set `model` under [local] to another repository (a gated one needs HF_TOKEN) or a GGUF file",
-        }
-    }
+fn at(endpoint: &str, path: &str) -> Option<Url> {
+    let mut url = Url::parse(endpoint).ok()?;
+    url.path_segments_mut().ok()?.pop_if_empty().extend(path.split('/'));
+    Some(url)
 }
 
-/// How much of a file is here.
-#[derive(Clone, Default)]
-struct Counter(Arc<AtomicU64>);
-
-impl Counter {
-    fn bytes(&self) -> u64 {
-        self.0.load(Relaxed)
-    }
+/// The hub gives a large file's SHA-256 as its ETag, and redirects to a store that knows its size.
+async fn describe(hub: &Publisher, url: Url, name: String) -> Result<Published, LocalError> {
+    const FIRST_BYTE: Option<&str> = Some("bytes=0-0");
+    let answer = hub.ask(&url, FIRST_BYTE).await?;
+    let etag = header(&answer, "x-linked-etag").or(header(&answer, "etag"));
+    let sha256 = etag.and_then(|etag| Sha256::parse(etag.trim_matches('"')));
+    let sha256 = sha256.ok_or_else(|| LocalError::NoChecksum(name.clone()))?;
+    let stored = hub.follow(answer, FIRST_BYTE).await?;
+    let bytes = header(&stored, "content-range").and_then(|range| range.rsplit('/').next()?.parse().ok());
+    let bytes = bytes.ok_or_else(|| hub.failure(format!("the size of {name} is not given")))?;
+    Ok(Published { name, url, bytes, sha256 })
 }
 
-impl Progress for Counter {
-    async fn init(&mut self, _size: usize, _file: &str) {}
-
-    async fn update(&mut self, more: usize) {
-        self.0.fetch_add(more as u64, Relaxed);
-    }
-
-    async fn finish(&mut self) {}
+fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
 }

@@ -8,15 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use ring::digest::{SHA256, digest};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use crate::support::model::*;
 use crate::support::scratch::{Ran, Running, Scratch, eventually};
 use crate::support::terminal::{Key, Setup, Signal, Terminal};
 
-/// hf-hub fetches, and so resumes, in pieces of this size.
-const PIECE: usize = 10_000_000;
 const WEIGHTS: &str = "/team/coder/resolve/main/coder-Q4_K_M.gguf";
 const ARCHIVE: &str = "/llama.tar.gz";
 
@@ -29,7 +27,7 @@ struct World {
     network: Model,
     /// Answers for `llama-server`.
     model: Model,
-    /// The next request for a later piece of the weights gets this instead.
+    /// The next download of the weights gets this instead.
     mishap: Arc<Mutex<Option<Step>>>,
     starts: Arc<Mutex<Vec<String>>>,
     is_over: Arc<AtomicBool>,
@@ -60,8 +58,7 @@ impl World {
     }
 
     fn with_weights(bytes: usize) -> Self {
-        let weights: Vec<u8> = (0..=250).cycle().take(bytes).collect();
-        Self::new(weights.clone(), &weights)
+        Self::new(weights(bytes), &weights(bytes))
     }
 
     fn with_server(self, script: &str) -> Self {
@@ -145,8 +142,12 @@ impl Drop for World {
     }
 }
 
+fn weights(bytes: usize) -> Vec<u8> {
+    (0..=250).cycle().take(bytes).collect()
+}
+
 fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    digest(&SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn range(request: &Request) -> (usize, Option<usize>) {
@@ -159,12 +160,11 @@ fn ranges(file: Vec<u8>, etag: String, mishap: &Arc<Mutex<Option<Step>>>) -> Ste
     let mishap = mishap.clone();
     answers(move |request| {
         let (first, last) = range(request);
-        let last = last.unwrap_or(usize::MAX).min(file.len() - 1);
-        mishap.lock().unwrap().take_if(|_| first > 0).unwrap_or_else(|| {
+        mishap.lock().unwrap().take_if(|_| last.is_none()).unwrap_or_else(|| {
+            let last = last.unwrap_or(file.len() - 1);
             raw(206, &file[first..=last])
                 .header("content-range", &format!("bytes {first}-{last}/{}", file.len()))
                 .header("x-linked-etag", &format!("\"{etag}\""))
-                .header("x-repo-commit", "c0")
         })
     })
 }
@@ -210,25 +210,50 @@ fn a_gguf_path_needs_no_network_and_its_server_dies_with_steerline() {
 }
 
 #[test]
-fn a_broken_download_goes_on_from_its_last_whole_piece() {
-    let world = World::with_weights(PIECE + 1000).with_server(SERVER);
-    *world.mishap.lock().unwrap() = Some(raw(206, "xx").breaks());
+fn a_broken_download_goes_on_from_where_it_broke() {
+    let world = World::with_weights(1000).with_server(SERVER);
+    *world.mishap.lock().unwrap() = Some(raw(206, weights(600)).breaks());
     world.run().exits(0).prints("Hello from here.");
-    assert_eq!(world.offsets(WEIGHTS), [0, PIECE, PIECE]);
+    assert_eq!(world.offsets(WEIGHTS), [0, 600]);
 }
 
 #[test]
 fn esc_stops_a_download_and_the_next_run_goes_on_with_it() {
-    let (world, gate) = (World::with_weights(PIECE + 1000).with_server(SERVER), Gate::new());
-    *world.mishap.lock().unwrap() = Some(raw(206, "xx").waits(&gate));
+    let world = World::with_weights(1000).with_server(SERVER);
+    *world.mishap.lock().unwrap() = Some(raw(206, weights(990)).hangs());
     let mut term = world.terminal().args(["--local"]).spawn();
-    term.wait_for("(11 MB)").wait_until("a nearly full bar", |term| term.row().contains("99%"));
-    gate.reached();
+    term.wait_for("(1 MB)").wait_until("a nearly full bar", |term| term.row().contains("99%"));
+    world.run().exits(2).warns("another steerline is downloading it");
     assert_eq!(term.press(Key::Esc).wait_for("Cancelled").exit_code(), Some(130));
     world.network.wait_for_disconnects(1);
 
     world.run().exits(0);
-    assert_eq!(world.offsets(WEIGHTS), [0, PIECE, PIECE]);
+    assert_eq!(world.offsets(WEIGHTS), [0, 990]);
+}
+
+#[test]
+fn the_token_goes_to_the_hub_and_not_to_where_it_redirects() {
+    let mut world = World::with_weights(1000).with_server(SERVER);
+    let store = Model::script([])
+        .serves("/signed", raw(307, "").header("location", "/blob"))
+        .serves("/blob", ranges(weights(1000), "no checksum".into(), &Arc::default()));
+    let moved = raw(302, "").header("location", &(store.origin() + "/signed"));
+    let network = std::mem::replace(&mut world.network, Model::script([]));
+    world.network = network.serves(WEIGHTS, moved.header("x-linked-etag", &sha256(&weights(1000))));
+    world.scratch.write(world.scratch.home().join(".cache/huggingface/token"), "hf_saved\n");
+
+    world.run().exits(0);
+    assert!(world.network.visits().iter().all(|visit| visit.header("authorization") == Some("Bearer hf_saved")));
+    assert!(store.visits().iter().all(|visit| visit.header("authorization").is_none()));
+}
+
+#[test]
+fn weights_are_found_wherever_their_receipt_says() {
+    let world = World::with_weights(1).with_server(SERVER);
+    let (folder, file) = (world.scratch.data().join("local"), "hub/models--team--coder/snapshots/c0/coder.gguf");
+    world.scratch.write(folder.join(file), "GGUF").write(folder.join("verified/team--coder--default"), file);
+    world.run().exits(0);
+    assert_eq!(world.network.connections(), 0);
 }
 
 #[test]
