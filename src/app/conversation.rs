@@ -19,7 +19,7 @@ use crate::process::Supervisor;
 use crate::protocol::{self, Event, FrontPort, exit};
 use crate::store::sessions::{Sessions, Which};
 use crate::tools::shell::Shell;
-use crate::{extensions, headless, slash, terminal, tools, transcript};
+use crate::{extensions, headless, terminal, tools, transcript};
 
 /// `remark` is shown after the history of a resumed session.
 pub fn run(cli: &Cli, paths: Arc<Paths>, remark: Option<String>) -> anyhow::Result<u8> {
@@ -32,7 +32,7 @@ pub fn run(cli: &Cli, paths: Arc<Paths>, remark: Option<String>) -> anyhow::Resu
         let (front, back) = protocol::ports();
         let dialog = Dialog::new(back, headless.is_none());
         let front = with_transcript(front, transcript, async |front| match headless {
-            Some(options) => headless::run(front, options).await,
+            Some(options) => headless::run(front, options, engine::slash_commands()).await,
             None => remote::host(front, &paths, terminal_options(cli, &paths)).await,
         });
         tokio::join!(front, serve(cli, &paths, project, remark, dialog)).0
@@ -41,7 +41,13 @@ pub fn run(cli: &Cli, paths: Arc<Paths>, remark: Option<String>) -> anyhow::Resu
 
 pub fn terminal_options(cli: &Cli, paths: &Paths) -> terminal::Options {
     let opening = cli.message().map(str::to_owned);
-    terminal::Options { plain: cli.plain, verbose: cli.verbose, history: paths.data.join("history"), opening }
+    terminal::Options {
+        plain: cli.plain,
+        verbose: cli.verbose,
+        history: paths.data.join("history"),
+        commands: engine::slash_commands(),
+        opening,
+    }
 }
 
 pub fn open_transcript(cli: &Cli) -> anyhow::Result<Option<std::fs::File>> {
@@ -106,7 +112,8 @@ async fn set_up(
     let (paths, attended) = (paths.clone(), dialog.can_ask);
     let (kit, warnings) = blocking(move || {
         let guard = Arc::new(Guard::load(&paths, &config)?);
-        let (plugins, warnings) = extensions::load(&paths, &config, is_trusted, &supervisor, &slash::names(&[]));
+        let built_in = engine::slash_commands().names();
+        let (plugins, warnings) = extensions::load(&paths, &config, is_trusted, &supervisor, &built_in);
         let shell = Shell::new(paths.clone(), supervisor);
         let mut tools = tools::files::all();
         tools.push(shell.clone());

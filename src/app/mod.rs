@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use crate::cli::{self, Cli, Subcommand};
 use crate::config::Paths;
+use crate::engine::slash_commands;
 use crate::protocol::exit;
 use crate::store::sessions::Sessions;
 use crate::transcript::safe;
@@ -38,7 +39,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<u8> {
         Some(Subcommand::Send(message)) => remote::send(paths()?, &message)?,
         Some(Subcommand::Doctor) => doctor::run(&cli, paths()?)?,
         Some(Subcommand::Completions { shell }) => sessions::exit_code(cli::print_completions(shell)),
-        Some(Subcommand::Man) => sessions::exit_code(cli::print_man()),
+        Some(Subcommand::Man) => sessions::exit_code(cli::print_man(&slash_commands().help())),
     })
 }
 

@@ -27,7 +27,7 @@ pub fn print_completions(shell: Shell) -> io::Result<()> {
     io::stdout().write_all(&script)
 }
 
-pub fn print_man() -> io::Result<()> {
+pub fn print_man(slash_commands: &str) -> io::Result<()> {
     let (man, out) = (Man::new(Cli::command()), &mut io::stdout().lock());
     man.render_title(out)?;
     man.render_name_section(out)?;
@@ -36,10 +36,8 @@ pub fn print_man() -> io::Result<()> {
 
     // The generator's own list of subcommands would point to a page for each, and there is only this one.
     let subcommands = Cli::command().get_subcommands().map(describe).collect::<Vec<_>>().join("\n\n");
-    let slash_commands = crate::slash::help(&[]);
     let from_help = EXAMPLES.split("\n\n").filter_map(|section| section.split_once(":\n"));
-    let sections =
-        [("Subcommands", &*subcommands), ("In a conversation", &*slash_commands)].into_iter().chain(from_help);
+    let sections = [("Subcommands", &*subcommands), ("In a conversation", slash_commands)].into_iter().chain(from_help);
     let mut roff = Roff::new();
     for (heading, text) in sections.chain([("Environment", ENVIRONMENT), ("Files", FILES)]) {
         roff.control("SH", [&*heading.to_uppercase()]).control("nf", []).text([roman(text)]).control("fi", []);

@@ -121,8 +121,8 @@ impl Engine {
         self.start(Work::Errand, |run| run.run_for_user(shell, command)).calls = vec![call];
     }
 
-    pub(super) fn compact(&mut self, keep: String) {
-        self.session.compaction = Some(keep);
+    pub(super) fn compact(&mut self, keep: Option<String>) {
+        self.session.compaction = Some(keep.unwrap_or_default());
         if self.session.foreground.is_some() {
             self.tell("The conversation will be compacted before the next request.");
         }

@@ -1,8 +1,6 @@
-//! The tokens and money that a conversation has used, and `/usage`.
+//! The tokens and money that a conversation has used.
 
-use super::Engine;
-use super::commands::Aside;
-use crate::protocol::{Event, Usage};
+use crate::protocol::Usage;
 
 #[derive(Clone, Default)]
 pub struct Ledger {
@@ -24,7 +22,7 @@ impl Ledger {
         }
     }
 
-    fn describe(&self, held: u64, window: u64, is_priced: bool) -> String {
+    pub fn describe(&self, held: u64, window: u64, is_priced: bool) -> String {
         let Usage { input, output, cache_read, .. } = self.all;
         let mut lines = vec![format!("Tokens:  {input} in, {output} out")];
         if self.of_tasks != Usage::default() {
@@ -45,13 +43,4 @@ impl Ledger {
 
 fn percent(part: u64, whole: u64) -> u64 {
     part.saturating_mul(100).checked_div(whole).unwrap_or(0)
-}
-
-impl Engine {
-    pub(super) fn show_usage(&mut self) {
-        let (ledger, held, model) = (self.session.ledger.clone(), self.session.thread.tokens(), self.kit.model.clone());
-        let is_priced = model.cost(&Usage::default()).is_some();
-        self.asides
-            .spawn(async move { Aside::Show(Event::Listing(ledger.describe(held, model.window().await, is_priced))) });
-    }
 }

@@ -16,11 +16,10 @@ mod reports;
 mod restore;
 mod runs;
 mod session;
-mod settings;
+mod slash;
 mod tasks;
 #[cfg(test)]
 mod tests;
-mod undo;
 
 use std::collections::VecDeque;
 
@@ -31,6 +30,7 @@ use tokio::time::Instant;
 pub use kit::{Kit, Limits};
 pub use lifecycle::SESSIONS_OFFERED;
 pub use restore::Restored;
+pub use slash::slash_commands;
 
 use self::commands::Aside;
 use self::lifecycle::Leaving;

@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 
+use super::Engine;
 use crate::conversation::{Change, UserKind};
 use crate::protocol::{CallNumber, Event, ToolView};
+use crate::slash::Number;
 
 const KEPT: usize = 100;
 
@@ -39,7 +41,7 @@ impl Outputs {
         }
     }
 
-    pub fn show(&self, wanted: Option<CallNumber>) -> Event {
+    fn show(&self, wanted: Option<CallNumber>) -> Event {
         let found = self.latest.iter().rfind(|(number, _)| wanted.is_none_or(|wanted| wanted == *number));
         match (found, wanted, self.latest.front()) {
             (Some((_, output)), ..) => output.clone(),
@@ -55,6 +57,12 @@ impl Outputs {
             self.latest.pop_front();
         }
         self.latest.push_back((number, output));
+    }
+}
+
+impl Engine {
+    pub(super) fn show_output(&mut self, number: Option<Number>) {
+        self.outbox.push(self.session.outputs.show(number.map(|Number(number)| CallNumber(number))));
     }
 }
 

@@ -12,6 +12,7 @@ use std::time::Duration;
 pub use input::read_piped;
 
 use crate::protocol::{Command, Event, FrontPort, Origin, Outcome, exit};
+use crate::slash::Commands;
 use input::Source;
 use printer::Printer;
 use script::{Action, Script};
@@ -56,12 +57,12 @@ pub enum Format {
 }
 
 /// Runs until the engine exits, and returns the exit code.
-pub async fn run(mut port: FrontPort, options: Options) -> u8 {
+pub async fn run(mut port: FrontPort, options: Options, commands: Commands) -> u8 {
     let mut signals = Signals::watch();
     let mut printer = Printer::start();
     let mut view = View::new(options.format, options.verbose, printer::streams_are_one());
     let mut source = Source::start(options.input);
-    let mut script = Script::default();
+    let mut script = Script::new(commands);
     // The first thing to go wrong decides the exit code, but a signal overrules it.
     let (mut trouble, mut signalled) = (None, None);
     // An engine that has gone is noticed by its events ending.

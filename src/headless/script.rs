@@ -1,8 +1,8 @@
 //! Decides when the next line of input is due, and what it means. It does no I/O.
 
 use super::input::Item;
-use crate::protocol::{Activity, Command, CustomCommand, Event, QuestionId, QuestionKind, StopKey, Submission, exit};
-use crate::slash::{self, Input};
+use crate::protocol::{Activity, Command, Event, QuestionId, QuestionKind, StopKey, Submission, exit};
+use crate::slash::{Commands, Input};
 
 #[derive(Debug, PartialEq)]
 pub enum Action {
@@ -16,7 +16,6 @@ pub enum Action {
     Show(Event),
 }
 
-#[derive(Default)]
 pub struct Script {
     phase: Phase,
     started: bool,
@@ -24,15 +23,14 @@ pub struct Script {
     question: Option<(QuestionId, QuestionKind)>,
     /// The last line answered a list. If the list comes again, the lines after it are not meant for it.
     picked: bool,
-    commands: Vec<CustomCommand>,
+    commands: Commands,
     /// Input that came at a question and was no answer to it.
     held: Option<Item>,
     actions: Vec<Action>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
-    #[default]
     Ready,
     /// What the last line led to is not known before `Synced`.
     Syncing,
@@ -42,9 +40,25 @@ enum Phase {
 }
 
 impl Script {
+    pub fn new(commands: Commands) -> Self {
+        Self {
+            phase: Phase::Ready,
+            started: false,
+            activity: Activity::Idle,
+            question: None,
+            picked: false,
+            commands,
+            held: None,
+            actions: Vec::new(),
+        }
+    }
+
     pub fn hear(&mut self, event: &Event) {
         match event {
-            Event::Started(info) => (self.started, self.commands) = (true, info.commands.clone()),
+            Event::Started(info) => {
+                self.started = true;
+                self.commands.set_custom(&info.commands);
+            }
             Event::Status(status) => self.activity = status.activity,
             Event::Asked(question) => self.question = Some((question.id, question.kind)),
             Event::Settled(id) => self.question = self.question.filter(|(open, _)| open != id),
@@ -93,14 +107,14 @@ impl Script {
 
     fn run(&mut self, line: &str) {
         self.picked = false;
-        let input = slash::parse(line, &self.commands);
+        let input = self.commands.parse(line);
         if !matches!(input, Input::Nothing | Input::Send(Command::Submit(_))) {
             self.actions.push(Action::Echo { prompt: "> ", line: line.to_owned() });
         }
         match input {
             Input::Nothing => {}
             Input::Send(command) => self.send(command),
-            Input::Help => self.actions.push(Action::Show(Event::Listing(slash::help(&self.commands)))),
+            Input::Help => self.actions.push(Action::Show(Event::Listing(self.commands.help()))),
             Input::Editor => self.actions.push(Action::Show(Event::warning("/editor needs a terminal."))),
             Input::Problem(problem) => self.actions.push(Action::Show(Event::warning(problem))),
         }
@@ -108,7 +122,7 @@ impl Script {
 
     /// Only the argument can be a command. What is piped in is always text.
     fn open_with(&mut self, text: &str, piped: Option<String>) {
-        match (slash::parse(text, &self.commands), piped) {
+        match (self.commands.parse(text), piped) {
             (Input::Problem(problem), _) => self.fail(problem),
             (Input::Nothing, piped) => self.send(Command::Submit(Submission { piped, ..Submission::typed("") })),
             (Input::Send(Command::Submit(message)), piped) => {

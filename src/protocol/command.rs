@@ -1,27 +1,26 @@
 //! What a front end can ask of the engine.
 
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 
-use super::{CallNumber, Delivery, Mode, Origin, QuestionId, StopKey};
+use super::{Delivery, Origin, QuestionId, StopKey};
 
-/// An argument of `None` asks for the current value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Command {
     /// A message. The engine answers with `Accepted` or `Refused`.
     Submit(Submission),
     /// `!COMMAND`.
     Shell(String),
+    /// One of the engine's slash commands, with the text after its name.
+    Slash {
+        name: String,
+        argument: String,
+    },
     /// Dismisses an open question that the user asked for; else stops the foreground work.
     Cancel(StopKey),
-    Pause,
-    Continue,
-
     ListQueues,
     ClearQueues,
-    /// Drops the message with this number in the listing, counted from 1.
-    Unqueue(usize),
+    /// Ctrl+B.
+    MoveToBackground,
 
     /// The line typed at a question. The engine judges it, and asks again if need be.
     Answer {
@@ -30,40 +29,7 @@ pub enum Command {
     },
     /// A key was pressed at a timed question, which restarts its clock.
     Typing(QuestionId),
-    SkipSurvey,
-    BackInSurvey,
 
-    FollowupBehavior(Option<Delivery>),
-    Survey(Option<bool>),
-    Mode(Option<Mode>),
-    Model(Option<String>),
-
-    StartTask {
-        prompt: String,
-        agent: Option<String>,
-    },
-    /// Ctrl+B, or `/bg` with no prompt.
-    MoveToBackground,
-    /// Without a file, the engine asks for the lines.
-    Batch(Option<PathBuf>),
-    Tasks(Option<String>),
-    /// A task id as typed, or `all`.
-    Stop(String),
-
-    Output(Option<CallNumber>),
-    /// What the summary should keep; may be empty.
-    Compact(String),
-    Usage,
-    Diff {
-        whole_session: bool,
-    },
-    Undo,
-    Redo,
-    /// The words after `/mcp`.
-    Mcp(String),
-
-    New,
-    Resume(Option<String>),
     /// `/exit`: asks first if there is work.
     Exit,
     /// The end of input: exits once the turn, follow-ups and agent tasks are done.
@@ -83,6 +49,12 @@ pub enum Command {
     },
     /// Answered with `Synced`, after every event of the commands before it.
     Sync,
+}
+
+impl Command {
+    pub fn slash(name: &str, argument: &str) -> Self {
+        Self::Slash { name: name.to_owned(), argument: argument.to_owned() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

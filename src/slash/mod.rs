@@ -1,11 +1,23 @@
 //! What a typed line means: a message, a `/command` or a `!shell` command.
 
-mod table;
+mod argument;
+mod builtin;
 
-use table::{BUILTINS, Builtin};
+pub use argument::{All, Argument, Assignment, Misuse, Number};
+pub use builtin::{Builtin, Names};
 
 use crate::protocol::{Command, CustomCommand, Submission};
 use crate::text::{nearest, one_line};
+
+/// The rest of `/help`.
+const KEYS: &[(&str, &str)] = &[
+    ("!COMMAND", "run a command; the model sees its output"),
+    ("@PATH", "attach a file"),
+    ("Esc, Ctrl+C", "stop the turn"),
+    ("Ctrl+X", "drop the waiting messages"),
+    ("Ctrl+B, /bg", "move the turn to the background"),
+    ("Alt+Enter, \\ then Enter", "start a new line"),
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
@@ -17,64 +29,83 @@ pub enum Input {
     Problem(String),
 }
 
-pub fn parse(line: &str, custom: &[CustomCommand]) -> Input {
-    let message = || Input::Send(Command::Submit(Submission::typed(line.trim_end())));
-    let trimmed = line.trim();
-    if trimmed.is_empty() {
-        return Input::Nothing;
-    }
-    if let Some(command) = trimmed.strip_prefix('!') {
-        return match command.trim() {
-            "" => Input::Problem("Usage: !COMMAND".to_owned()),
-            // A Markdown image.
-            _ if command.starts_with('[') && command.contains("](") => message(),
-            command => Input::Send(Command::Shell(command.to_owned())),
-        };
-    }
-    let Some((name, argument)) = trimmed.strip_prefix('/').map(first_word) else { return message() };
-    if let Some(builtin) = builtin(name) {
-        return builtin.read(argument);
-    }
-    if let Some(command) = custom.iter().find(|command| command.name.eq_ignore_ascii_case(name)) {
-        let text = format!("/{}{}", command.name, &trimmed[1 + name.len()..]);
-        return Input::Send(Command::Submit(Submission::typed(text)));
-    }
-    if is_path_or_prose(name) && trimmed != "/" {
-        return message();
-    }
-    let names = names(custom);
-    Input::Problem(match nearest(name, names.iter().map(|name| &name[1..])) {
-        Some(near) => format!("Unknown command /{}. Did you mean /{near}?", one_line(name, 40)),
-        None => format!("Unknown command /{}. /help lists the commands.", one_line(name, 40)),
-    })
+/// The commands that a line can name.
+#[derive(Clone)]
+pub struct Commands {
+    builtins: Vec<Builtin>,
+    custom: Vec<CustomCommand>,
 }
 
-pub fn help(custom: &[CustomCommand]) -> String {
-    let row = |usage: &str, about: &str| format!("{usage:<35}  {about}").trim_end().to_owned();
-    let mut rows: Vec<_> = BUILTINS.iter().map(|builtin| row(&builtin.usage(), builtin.about)).collect();
-    rows.extend(reachable(custom).map(|command| {
-        row(&format!("/{} {}", command.name, one_line(&command.argument_hint, 40)), &one_line(&command.description, 39))
-    }));
-    rows.push(String::new());
-    rows.extend(table::KEYS.iter().map(|(key, about)| row(key, about)));
-    rows.join("\n")
-}
+impl Commands {
+    pub fn new(of_engine: impl IntoIterator<Item = Builtin>) -> Self {
+        Self { builtins: builtin::OF_FRONT_ENDS.iter().copied().chain(of_engine).collect(), custom: Vec::new() }
+    }
 
-/// Every command, with its slash, in order.
-pub fn names(custom: &[CustomCommand]) -> Vec<String> {
-    let builtins = BUILTINS.iter().flat_map(|builtin| builtin.names.iter().copied());
-    let mut names: Vec<_> =
-        builtins.chain(reachable(custom).map(|command| command.name.as_str())).map(|name| format!("/{name}")).collect();
-    names.sort();
-    names
-}
+    /// None of them shadows a built-in.
+    pub fn set_custom(&mut self, custom: &[CustomCommand]) {
+        self.custom = custom.iter().filter(|command| self.builtin(&command.name).is_none()).cloned().collect();
+    }
 
-fn builtin(name: &str) -> Option<&'static Builtin> {
-    BUILTINS.iter().find(|builtin| builtin.names.iter().any(|known| known.eq_ignore_ascii_case(name)))
-}
+    pub fn parse(&self, line: &str) -> Input {
+        let message = || Input::Send(Command::Submit(Submission::typed(line.trim_end())));
+        let trimmed = line.trim();
+        if trimmed.is_empty() {
+            return Input::Nothing;
+        }
+        if let Some(command) = trimmed.strip_prefix('!') {
+            return match command.trim() {
+                "" => Input::Problem("Usage: !COMMAND".to_owned()),
+                // A Markdown image.
+                _ if command.starts_with('[') && command.contains("](") => message(),
+                command => Input::Send(Command::Shell(command.to_owned())),
+            };
+        }
+        let Some((name, argument)) = trimmed.strip_prefix('/').map(first_word) else { return message() };
+        if let Some(builtin) = self.builtin(name) {
+            return builtin.read(argument);
+        }
+        if let Some(command) = self.custom.iter().find(|command| command.name.eq_ignore_ascii_case(name)) {
+            let text = format!("/{}{}", command.name, &trimmed[1 + name.len()..]);
+            return Input::Send(Command::Submit(Submission::typed(text)));
+        }
+        if is_path_or_prose(name) && trimmed != "/" {
+            return message();
+        }
+        let names = self.names();
+        Input::Problem(match nearest(name, names.iter().map(|name| &name[1..])) {
+            Some(near) => format!("Unknown command /{}. Did you mean /{near}?", one_line(name, 40)),
+            None => format!("Unknown command /{}. /help lists the commands.", one_line(name, 40)),
+        })
+    }
 
-fn reachable(custom: &[CustomCommand]) -> impl Iterator<Item = &CustomCommand> {
-    custom.iter().filter(|command| builtin(&command.name).is_none())
+    pub fn help(&self) -> String {
+        let row = |usage: &str, about: &str| format!("{usage:<35}  {about}").trim_end().to_owned();
+        let mut rows: Vec<_> = self.builtins.iter().map(|builtin| row(&builtin.usage(), builtin.about)).collect();
+        rows.extend(self.custom.iter().map(|command| {
+            row(
+                &format!("/{} {}", command.name, one_line(&command.argument_hint, 40)),
+                &one_line(&command.description, 39),
+            )
+        }));
+        rows.push(String::new());
+        rows.extend(KEYS.iter().map(|(key, about)| row(key, about)));
+        rows.join("\n")
+    }
+
+    /// Every command, with its slash, in order.
+    pub fn names(&self) -> Vec<String> {
+        let builtins = self.builtins.iter().flat_map(|builtin| builtin.names.iter().copied());
+        let mut names: Vec<_> = builtins
+            .chain(self.custom.iter().map(|command| command.name.as_str()))
+            .map(|name| format!("/{name}"))
+            .collect();
+        names.sort();
+        names
+    }
+
+    fn builtin(&self, name: &str) -> Option<&Builtin> {
+        self.builtins.iter().find(|builtin| builtin.names.iter().any(|known| known.eq_ignore_ascii_case(name)))
+    }
 }
 
 /// `/usr/bin/env`, `/notes.txt`, `/tmp` and `// a comment` are not slips for a command.
@@ -91,26 +122,28 @@ fn first_word(text: &str) -> (&str, &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::{Delivery, Mode};
+    use crate::protocol::Delivery;
 
-    fn custom() -> Vec<CustomCommand> {
+    fn commands() -> Commands {
         let command = |name: &str| CustomCommand {
             name: name.to_owned(),
             argument_hint: String::new(),
             description: format!("custom {name}"),
         };
-        vec![command("review"), command("new")]
+        let mut commands = Commands::new([Builtin::of_engine::<Option<String>>(&["new", "clear"], "[TEXT]", "")]);
+        commands.set_custom(&[command("review"), command("new")]);
+        commands
     }
 
     fn sent(line: &str) -> Command {
-        match parse(line, &custom()) {
+        match commands().parse(line) {
             Input::Send(command) => command,
             other => panic!("{line}: {other:?}"),
         }
     }
 
     fn problem(line: &str) -> String {
-        match parse(line, &custom()) {
+        match commands().parse(line) {
             Input::Problem(problem) => problem,
             other => panic!("{line}: {other:?}"),
         }
@@ -125,37 +158,22 @@ mod tests {
 
     #[test]
     fn a_custom_command_never_shadows_a_built_in() {
-        assert_eq!(sent("/new"), Command::New);
-        assert!(help(&custom()).contains("custom review") && !help(&custom()).contains("custom new"));
-        assert_eq!(names(&custom()).iter().filter(|name| *name == "/new").count(), 1);
+        assert_eq!(sent("/new"), Command::slash("new", ""));
+        assert!(commands().help().contains("custom review") && !commands().help().contains("custom new"));
+        assert_eq!(commands().names().iter().filter(|name| *name == "/new").count(), 1);
     }
 
     #[test]
-    fn arguments_are_read() {
-        assert_eq!(sent(" /MODE  Full "), Command::Mode(Some(Mode::Full)));
-        assert_eq!(sent("/diff all"), Command::Diff { whole_session: true });
-        assert_eq!(sent("/bg"), Command::MoveToBackground);
-        assert_eq!(sent("/batch 'my list'"), Command::Batch(Some("my list".into())));
+    fn a_built_in_is_sent_by_its_first_name_or_as_a_message() {
+        assert_eq!(sent(" /CLEAR  It all "), Command::slash("new", "It all"));
         let queued = Submission { delivery: Some(Delivery::FollowUp), ..Submission::typed("a\nb") };
         assert_eq!(sent("/queue a\nb"), Command::Submit(queued));
-        for line in ["/bg --agent tester run it", "/background --agent=tester run it"] {
-            assert_eq!(sent(line), Command::StartTask { prompt: "run it".into(), agent: Some("tester".into()) });
-        }
     }
 
     #[test]
     fn a_slip_says_what_would_work() {
         assert_eq!(problem("/hlep"), "Unknown command /hlep. Did you mean /help?");
         assert_eq!(problem("/reveiw"), "Unknown command /reveiw. Did you mean /review?");
-        assert_eq!(problem("/followup-behavior later"), "`later` is not one of: steer, followup");
-        assert_eq!(problem("/survey maybe"), "Usage: /survey [on|off]");
-        assert_eq!(problem("/unqueue 0"), "Usage: /unqueue N");
-        assert_eq!(problem("/new start over"), "Usage: /new");
-        assert_eq!(problem("/bg --agent tester"), "Usage: /background [--agent NAME] PROMPT");
-    }
-
-    #[test]
-    fn help_fits_eighty_columns() {
-        assert_eq!(help(&[]).lines().find(|line| line.len() >= 80), None);
+        assert_eq!(problem("/steer"), "Usage: /steer TEXT");
     }
 }

@@ -39,6 +39,7 @@ use self::signals::Signals;
 use self::tty::Tty;
 use self::watcher::Watcher;
 use crate::protocol::{Command, Event, FrontPort, exit};
+use crate::slash::Commands;
 use crate::transcript::Medium;
 
 /// The most events that wait for the console.
@@ -46,10 +47,12 @@ const BACKLOG: usize = 1024;
 /// After a signal, how long a terminal that isn't reading may delay the exit.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
 pub struct Options {
     pub plain: bool,
     pub verbose: bool,
     pub history: PathBuf,
+    pub commands: Commands,
     /// Entered as the first line.
     pub opening: Option<String>,
 }
@@ -117,7 +120,7 @@ impl Terminal {
         std::thread::Builder::new().name("console".into()).spawn(move || {
             let _alive: oneshot::Sender<()> = alive;
             let output = Output::new(Arc::clone(&tty), stdout, medium, options.verbose);
-            let session = Session::new(medium, History::new(options.history), options.opening);
+            let session = Session::new(medium, options.commands, History::new(options.history), options.opening);
             // Without a pty to spare, the draft row serves as the prompt.
             let prompt = is_full.then(Prompt::start).and_then(Result::ok);
             Console { tty, link, watcher, session, output, prompt }.run(&inbox);

@@ -7,7 +7,7 @@ const LAYERS: &[&[&str]] = &[
     &["app"],
     &["cli"],
     &["terminal", "headless", "remote"],
-    &["slash", "transcript"],
+    &["transcript"],
     &["engine"],
     &["extensions"],
     &["agent"],
@@ -16,11 +16,12 @@ const LAYERS: &[&[&str]] = &[
     &["guard"],
     &["process"],
     &["conversation", "config"],
+    &["slash"],
     &["protocol"],
     &["disk"],
     &["text"],
 ];
-/// The rows of the front ends and what they share, which know nothing between there and the protocol.
+/// The rows of the front ends and what they share, which know nothing between there and `slash`.
 const FRONT: std::ops::RangeInclusive<usize> = 2..=3;
 
 #[test]
@@ -37,7 +38,7 @@ fn no_folder_uses_one_above_or_beside_it() {
         for rest in std::fs::read_to_string(&file).unwrap().split("crate::").skip(1) {
             let path = if rest.starts_with('{') { rest.split(';').next() } else { rest.split([':', ';', ' ']).next() };
             for used in path.unwrap().split(|c: char| !c.is_alphabetic()).filter(|used| *used != user) {
-                let is_hidden = |other| FRONT.contains(&own) && other > *FRONT.end() && Some(other) < row("protocol");
+                let is_hidden = |other| FRONT.contains(&own) && other > *FRONT.end() && Some(other) < row("slash");
                 if row(used).is_some_and(|other| other <= own || is_hidden(other)) {
                     faults.push(format!("{} uses {used}", file.display()));
                 }

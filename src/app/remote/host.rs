@@ -32,7 +32,7 @@ async fn attend(host: &Host, mut port: FrontPort, mut options: Options) {
     let streams = Streams::save().ok();
     loop {
         let seat = port.commands.clone();
-        let again = Options { opening: None, history: options.history.clone(), ..options };
+        let again = Options { opening: None, ..options.clone() };
         let terminal = terminal::run(port, std::mem::replace(&mut options, again)).shared();
         tokio::select! {
             _ = terminal.clone() => {}

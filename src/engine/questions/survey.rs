@@ -1,16 +1,21 @@
 //! Puts a survey to the user, within the turn's limit on questions, and logs each answer as it comes.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 
 use super::{OfRun, Posed};
+use crate::config;
 use crate::conversation::{Change, ToolResult};
 use crate::engine::Engine;
 use crate::engine::runs::Home;
 use crate::protocol::{QuestionKind, SurveyAnswer, ToolStatus};
 use crate::tools::ToolError;
 use crate::tools::ask_user::{Survey, nobody_can_answer};
+
+const SURVEY_QUESTIONS: RangeInclusive<i64> = 1..=10;
+const SURVEY_SECONDS: RangeInclusive<i64> = 10..=600;
 
 type Reply = oneshot::Sender<Result<ToolResult, ToolError>>;
 
@@ -40,6 +45,21 @@ impl OpenSurvey {
 }
 
 impl Engine {
+    pub(in crate::engine) fn clamp_survey_settings(&mut self) {
+        let config::Survey { max_questions, timeout_secs, .. } = self.kit.config.survey;
+        self.kit.config.survey.max_questions = self.clamped("max_questions", max_questions, SURVEY_QUESTIONS);
+        self.kit.config.survey.timeout_secs = self.clamped("timeout_secs", timeout_secs, SURVEY_SECONDS);
+    }
+
+    fn clamped(&mut self, key: &str, given: i64, range: RangeInclusive<i64>) -> i64 {
+        let (least, most) = range.into_inner();
+        let value = given.clamp(least, most);
+        if value != given {
+            self.warn(format!("survey.{key} is {given}, outside {least}-{most}. Using {value}."));
+        }
+        value
+    }
+
     pub(in crate::engine) fn ask_survey(&mut self, home: Home, call: usize, mut survey: Survey, reply: Reply) {
         let (Home::Foreground, true, Some(foreground)) = (home, self.kit.can_survey(), &mut self.session.foreground)
         else {

@@ -23,7 +23,7 @@ pub fn cut_off(said: &str) -> Fact {
 impl Engine {
     /// `/stop`.
     pub(in crate::engine) fn stop_tasks(&mut self, which: &str) {
-        if which.trim().eq_ignore_ascii_case("all") {
+        if which.eq_ignore_ascii_case("all") {
             if self.session.tasks.running().next().is_none() {
                 self.list("No tasks are running.");
             }

@@ -11,6 +11,7 @@ use crate::engine::Engine;
 use crate::engine::messages::Route;
 use crate::engine::runs::Home;
 use crate::protocol::{Event, Outcome, TaskId, ToolView};
+use crate::slash::Assignment;
 use crate::store::sessions::Fact;
 use crate::text::one_line;
 use crate::tools::Job;
@@ -19,8 +20,9 @@ const DESCRIPTION_CHARS: usize = 70;
 const USAGE: &str = "Usage: /background [--agent NAME] PROMPT. During a turn, /background alone moves that turn.";
 
 impl Engine {
-    /// `/background PROMPT`.
-    pub(in crate::engine) async fn start_for_user(&mut self, prompt: String, agent: Option<String>) {
+    /// `/background`.
+    pub(in crate::engine) async fn background(&mut self, assignment: Option<Assignment>) {
+        let Some(Assignment { agent, prompt }) = assignment else { return self.move_to_background() };
         match self.compose(&prompt).await.and_then(|message| self.start_agent(message, agent.as_deref(), true)) {
             Ok(_) => self.warn_if_much_is_blocked().await,
             Err(reason) => {

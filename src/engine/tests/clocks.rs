@@ -14,7 +14,7 @@ fn asked(event: Event) -> Option<Question> {
     if let Event::Asked(question) = event { Some(question) } else { None }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "local")]
 async fn typing_restarts_a_surveys_clock_and_a_timeout_keeps_earlier_answers() {
     let mut config = Config::default();
     config.survey.enabled = true;

@@ -36,20 +36,20 @@ enum Gap {
 fn step() -> impl Strategy<Value = (Step, Gap)> {
     let ways = [None, Some(Delivery::Steer), Some(Delivery::FollowUp)];
     let commands = vec![
-        Command::FollowupBehavior(Some(Delivery::Steer)),
-        Command::FollowupBehavior(Some(Delivery::FollowUp)),
+        Command::slash("followup-behavior", "steer"),
+        Command::slash("followup-behavior", "followup"),
         Command::ClearQueues,
-        Command::Unqueue(1),
-        Command::Pause,
-        Command::Continue,
-        Command::Continue,
+        Command::slash("unqueue", "1"),
+        Command::slash("pause", ""),
+        Command::slash("continue", ""),
+        Command::slash("continue", ""),
         Command::Cancel(StopKey::Esc),
         Command::Cancel(StopKey::CtrlC),
-        Command::New,
-        Command::New,
+        Command::slash("new", ""),
+        Command::slash("new", ""),
         Command::MoveToBackground,
-        Command::StartTask { prompt: "a job".into(), agent: None },
-        Command::Stop("all".into()),
+        Command::slash("background", "a job"),
+        Command::slash("stop", "all"),
     ];
     let wait = Move::Call("task", serde_json::json!({"action": "wait"}));
     let moves = vec![Move::Say, Move::Stop, Move::Stop, Move::Work(1), Move::Work(2), wait, Move::Fail];
@@ -146,7 +146,7 @@ impl Play {
             self.sync().await;
             match self.activity {
                 Activity::Idle if self.witness.is_idle() => return,
-                Activity::Paused => self.rig.send(Command::Continue),
+                Activity::Paused => self.rig.send(Command::slash("continue", "")),
                 _ if self.rig.stage.reply(0, Move::Stop) || self.rig.stage.end_call(0) => {}
                 _ => self.let_it_run().await,
             }
@@ -171,7 +171,7 @@ proptest! {
 
     #[test]
     fn no_message_is_lost_doubled_reordered_or_leaked(steps in prop::collection::vec(step(), 1..40)) {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build_local(Default::default()).unwrap();
         let played = runtime.block_on(async { tokio::time::timeout(Duration::from_secs(60), play(steps)).await });
         prop_assert!(played.is_ok(), "the engine hung");
     }

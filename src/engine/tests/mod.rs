@@ -55,7 +55,7 @@ impl Rig {
             config,
         };
         let (port, engine_port) = protocol::ports();
-        tokio::spawn(super::serve(kit, None, engine_port, Default::default()));
+        tokio::task::spawn_local(super::serve(kit, None, engine_port, Default::default()));
         Self { port, stage, folder }
     }
 

@@ -79,7 +79,8 @@ async fn look_up() -> Result<Published, LocalError> {
     let asset = assets.into_iter().find(|asset| asset.name.ends_with(&ending)).ok_or(LocalError::NoBuild)?;
     let sha256 = asset.digest.and_then(|digest| Sha256::parse(digest.strip_prefix("sha256:")?));
     let sha256 = sha256.ok_or_else(|| LocalError::NoChecksum(asset.name.clone()))?;
-    let url = Url::parse(&asset.browser_download_url).map_err(|error| github().failure(format!("{}: {error}", asset.name)))?;
+    let url = Url::parse(&asset.browser_download_url)
+        .map_err(|error| github().failure(format!("{}: {error}", asset.name)))?;
     Ok(Published { name: asset.name, url, bytes: asset.size, sha256 })
 }
 

@@ -1,8 +1,8 @@
 //! What each key does.
 
 use super::{Effect, Session};
-use crate::protocol::{Activity, Command, CustomCommand, Event, QuestionKind, StopKey, Submission};
-use crate::slash::{self, Input};
+use crate::protocol::{Activity, Command, Event, QuestionKind, StopKey, Submission};
+use crate::slash::Input;
 use crate::terminal::completion;
 use crate::terminal::draft::Draft;
 use crate::terminal::keys::{Key, MAX_PASTE_BYTES, Stroke};
@@ -142,7 +142,7 @@ impl Session {
     }
 
     pub(super) fn enter(&mut self, line: String) {
-        let input = slash::parse(&line, self.custom_commands());
+        let input = self.commands.parse(&line);
         if matches!(input, Input::Nothing) && !self.is_idle() {
             return;
         }
@@ -177,8 +177,8 @@ impl Session {
         if !line.trim_start().starts_with('/') || matches!(kind, QuestionKind::EditCommand | QuestionKind::BatchLine) {
             return None;
         }
-        let is_known = self.command_names().iter().any(|name| line.split_whitespace().next() == Some(name));
-        match slash::parse(line, self.custom_commands()) {
+        let is_known = self.commands.names().iter().any(|name| line.split_whitespace().next() == Some(name));
+        match self.commands.parse(line) {
             // A path, which a survey may well have asked for.
             Input::Send(Command::Submit(Submission { delivery: None, .. })) if !is_known => None,
             Input::Problem(_) if !is_known && kind == QuestionKind::Survey => None,
@@ -190,7 +190,7 @@ impl Session {
         match input {
             Input::Nothing => {}
             Input::Send(command) => self.send(command),
-            Input::Help => self.effects.push(Effect::Show(Event::Listing(slash::help(self.custom_commands())))),
+            Input::Help => self.effects.push(Effect::Show(Event::Listing(self.commands.help()))),
             Input::Editor => self.effects.push(Effect::Edit),
             Input::Problem(problem) => self.effects.push(Effect::Show(Event::warning(problem))),
         }
@@ -208,16 +208,8 @@ impl Session {
 
     fn complete(&mut self, target: Target) {
         let Some(folder) = self.info.as_ref().map(|info| info.folder.clone()) else { return };
-        let names = self.command_names();
+        let names = self.commands.names();
         let choices = completion::complete(self.buffer(target), &names, &folder);
         self.effects.extend(choices.map(Effect::Hint));
-    }
-
-    fn command_names(&self) -> Vec<String> {
-        slash::names(self.custom_commands())
-    }
-
-    fn custom_commands(&self) -> &[CustomCommand] {
-        self.info.as_ref().map_or(&[], |info| &info.commands)
     }
 }

@@ -16,6 +16,7 @@ use super::draft::Draft;
 use super::history::History;
 use super::keys::Stroke;
 use crate::protocol::{Activity, Command, Event, Origin, Outcome, Question, SessionInfo, Status};
+use crate::slash::Commands;
 use crate::text::one_line;
 use crate::transcript::Medium;
 
@@ -48,6 +49,7 @@ pub struct Session {
     pub history: History,
     effects: Vec<Effect>,
     medium: Medium,
+    commands: Commands,
     /// `None` during set-up.
     info: Option<Box<SessionInfo>>,
     opening: Option<String>,
@@ -68,12 +70,13 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(medium: Medium, history: History, opening: Option<String>) -> Self {
+    pub fn new(medium: Medium, commands: Commands, history: History, opening: Option<String>) -> Self {
         Self {
             draft: Draft::default(),
             history,
             effects: Vec::new(),
             medium,
+            commands,
             info: None,
             opening,
             status: Status::default(),
@@ -103,7 +106,10 @@ impl Session {
     pub fn event(&mut self, event: Event, now: Instant) {
         self.work.follow(&event);
         match &event {
-            Event::Started(info) => self.info = Some(info.clone()),
+            Event::Started(info) => {
+                self.commands.set_custom(&info.commands);
+                self.info = Some(info.clone());
+            }
             Event::Status(status) => self.status = *status,
             Event::Refused { text, origin: Origin::User, .. } => self.hand_back(text),
             Event::Dropped(messages) => self.history.bring_forward(messages),

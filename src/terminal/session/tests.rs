@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::protocol::{Mode, OnHangup, Preferences, QuestionId, QuestionKind, SessionId, StopKey, Submission};
+use crate::slash::Builtin;
 use crate::terminal::keys::Key;
 
 struct Desk {
@@ -16,7 +17,8 @@ struct Desk {
 impl Desk {
     fn before_start(medium: Medium) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let session = Session::new(medium, History::new(folder.path().join("history")), None);
+        let commands = Commands::new([&["new"], &["tasks"]].map(|names| Builtin::of_engine::<()>(names, "", "")));
+        let session = Session::new(medium, commands, History::new(folder.path().join("history")), None);
         Self { session, now: Instant::now(), sent: Vec::new(), hints: Vec::new(), bells: 0, _folder: folder }
     }
 
@@ -131,7 +133,7 @@ fn the_draft_returns_after_a_question() {
 fn keys_typed_ahead_answer_a_confirmation_that_the_user_asked_for() {
     let mut desk = Desk::working();
     desk.enter("/new").enter("y").hear(asked(1, QuestionKind::Confirm)).hear(Event::Synced);
-    assert_eq!(desk.sent, [Command::New, answer(1, "y")]);
+    assert_eq!(desk.sent, [Command::slash("new", ""), answer(1, "y")]);
     assert_eq!(desk.bells, 0);
 }
 
@@ -169,7 +171,7 @@ fn a_plain_screen_gets_one_warning_in_place_of_a_countdown() {
 fn at_a_survey_a_command_runs_and_a_path_answers() {
     let mut desk = Desk::working();
     desk.hear(asked(1, QuestionKind::Survey)).enter("/tasks").hear(Event::Synced).enter("/no-such-folder");
-    assert_eq!(desk.sent, [Command::Tasks(None), answer(1, "/no-such-folder")]);
+    assert_eq!(desk.sent, [Command::slash("tasks", ""), answer(1, "/no-such-folder")]);
 }
 
 #[test]

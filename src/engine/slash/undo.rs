@@ -1,18 +1,19 @@
 //! `/diff`, `/undo` and `/redo`.
 
-use super::Engine;
-use super::commands::Aside;
-use super::questions::Intent;
-use super::runs::Home;
 use crate::disk::blocking;
+use crate::engine::Engine;
+use crate::engine::commands::Aside;
+use crate::engine::questions::Intent;
+use crate::engine::runs::Home;
 use crate::protocol::Event;
+use crate::slash::All;
 use crate::store::undo::{Direction, Plan};
 
 impl Engine {
-    pub(super) fn show_diff(&mut self, whole_session: bool) {
+    pub(super) fn show_diff(&mut self, all: Option<All>) {
         let undo = self.session.undo.clone();
         self.asides.spawn(async move {
-            let diff = blocking(move || undo.diff(whole_session)).await;
+            let diff = blocking(move || undo.diff(all.is_some())).await;
             Aside::Show(diff.map_or_else(|error| Event::Listing(error.to_string()), Event::Diff))
         });
     }
@@ -29,7 +30,7 @@ impl Engine {
     }
 
     /// The actor waits for this, so that no work starts on a half-restored tree.
-    pub(super) async fn apply_undo(&mut self, plan: Plan) {
+    pub(in crate::engine) async fn apply_undo(&mut self, plan: Plan) {
         // A message from outside may have started a turn while the question was open.
         if self.refuses_undo() {
             return;
