@@ -14,6 +14,7 @@ mod model;
 mod process;
 mod protocol;
 mod remote;
+mod signals;
 mod slash;
 mod store;
 mod terminal;

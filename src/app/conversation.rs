@@ -3,8 +3,6 @@
 use std::io::IsTerminal;
 use std::sync::Arc;
 
-use tokio::signal::unix::{SignalKind, signal};
-
 use super::dialog::{Dialog, Halt};
 use super::first_run::{self, Chosen, LocalServer};
 use super::project::Project;
@@ -17,6 +15,7 @@ use crate::guard::Guard;
 use crate::model::Catalog;
 use crate::process::Supervisor;
 use crate::protocol::{self, Event, FrontPort, exit};
+use crate::signals::Signals;
 use crate::store::sessions::{Sessions, Which};
 use crate::tools::shell::Shell;
 use crate::{extensions, headless, terminal, tools, transcript};
@@ -28,7 +27,7 @@ pub fn run(cli: &Cli, paths: Arc<Paths>, remark: Option<String>) -> anyhow::Resu
     let headless = cli.headless(std::io::stdin().is_terminal());
     Ok(on_runtime(async {
         // Caught, a file-size limit is a failed write like a full disk, and not the end.
-        let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ));
+        let _file_too_large = Signals::listen([libc::SIGXFSZ]);
         let (front, back) = protocol::ports();
         let dialog = Dialog::new(back, headless.is_none());
         let front = with_transcript(front, transcript, async |front| match headless {

@@ -22,7 +22,7 @@ impl<E: std::error::Error> From<E> for Halt {
 }
 
 /// What a shell reports for Ctrl+C.
-const CANCELLED: Halt = Halt::Exit(130);
+const CANCELLED: Halt = Halt::Exit(exit::by_signal(libc::SIGINT));
 
 pub struct Dialog {
     port: EnginePort,

@@ -4,19 +4,20 @@ mod input;
 mod json;
 mod printer;
 mod script;
-mod signals;
 mod view;
 
 use std::time::Duration;
 
+use libc::{SIGHUP, SIGINT, SIGTERM};
+
 pub use input::read_piped;
 
 use crate::protocol::{Command, Event, FrontPort, Origin, Outcome, exit};
+use crate::signals::{self, Signals};
 use crate::slash::Commands;
 use input::Source;
 use printer::Printer;
 use script::{Action, Script};
-use signals::Signals;
 use view::View;
 
 /// After a signal, how long a slow reader has to take the rest of the output.
@@ -58,7 +59,8 @@ pub enum Format {
 
 /// Runs until the engine exits, and returns the exit code.
 pub async fn run(mut port: FrontPort, options: Options, commands: Commands) -> u8 {
-    let mut signals = Signals::watch();
+    let hangup = (!signals::is_ignored(SIGHUP)).then_some(SIGHUP);
+    let mut signals = Signals::listen([SIGINT, SIGTERM].into_iter().chain(hangup));
     let mut printer = Printer::start();
     let mut view = View::new(options.format, options.verbose, printer::streams_are_one());
     let mut source = Source::start(options.input);
@@ -71,7 +73,8 @@ pub async fn run(mut port: FrontPort, options: Options, commands: Commands) -> u
     let engine_code = loop {
         tokio::select! {
             biased;
-            code = signals.next() => {
+            signal = signals.next() => {
+                let code = exit::by_signal(signal);
                 if signalled.replace(code).is_some() {
                     return code;
                 }
@@ -112,7 +115,7 @@ pub async fn run(mut port: FrontPort, options: Options, commands: Commands) -> u
     printer.print(view.show(&Event::Exit(code)));
     tokio::select! {
         broken = printer.finish() => broken.filter(|_| code == exit::DONE).unwrap_or(code),
-        code = signals.next() => code,
+        signal = signals.next() => exit::by_signal(signal),
         () = tokio::time::sleep(LAST_WORDS), if signalled.is_some() => code,
     }
 }

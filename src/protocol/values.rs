@@ -120,6 +120,12 @@ words! {
     OnHangup { #[default] Auto = "auto", Continue = "continue", Cancel = "cancel" }
 }
 
+impl OnHangup {
+    pub fn goes_on(self, over_ssh: bool) -> bool {
+        self == Self::Continue || (self == Self::Auto && over_ssh)
+    }
+}
+
 words! {
     /// A wire dialect.
     Api { #[default] Chat = "chat", Messages = "messages", Responses = "responses" }
@@ -186,10 +192,14 @@ impl AddAssign for Usage {
     }
 }
 
-/// The exit codes that scripts rely on. A signal gives 128 plus its number.
+/// The exit codes that scripts rely on.
 pub mod exit {
     pub const DONE: u8 = 0;
     pub const FAILED: u8 = 1;
     pub const USAGE: u8 = 2;
     pub const LIMITED: u8 = 3;
+
+    pub const fn by_signal(number: libc::c_int) -> u8 {
+        128 + number as u8
+    }
 }

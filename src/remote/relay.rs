@@ -6,13 +6,11 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::recap::Recap;
 use super::seat::{Holder, Seat, Stir, Traits};
-use crate::protocol::{
-    Command, Delivery, EnginePort, Event, OnHangup, Origin, SessionId, SessionInfo, Submission, Ticket, exit,
-};
+use crate::protocol::{Command, Delivery, EnginePort, Event, Origin, SessionId, SessionInfo, Submission, Ticket, exit};
 
 /// The most events taken from the engine at once.
 const BATCH: usize = 64;
-const HUNG_UP: u8 = 128 + libc::SIGHUP as u8;
+const HUNG_UP: u8 = exit::by_signal(libc::SIGHUP);
 
 /// How a message was taken (`None` if it started a turn), or why not.
 pub type Receipt = Result<Option<Delivery>, String>;
@@ -134,11 +132,8 @@ impl Relay {
     /// The holder has gone.
     fn part(&mut self) {
         if let Some(Seat { holder: Holder::Attached, traits, .. }) = &self.seat {
-            let goes_on = match self.session.borrow().as_ref().map(|info| info.preferences.on_hangup) {
-                Some(OnHangup::Continue) => true,
-                Some(OnHangup::Auto) => traits.over_ssh,
-                Some(OnHangup::Cancel) | None => false,
-            };
+            let on_hangup = self.session.borrow().as_ref().map(|info| info.preferences.on_hangup);
+            let goes_on = on_hangup.is_some_and(|on_hangup| on_hangup.goes_on(traits.over_ssh));
             self.tell(if goes_on { Command::Detached } else { Command::Shutdown(HUNG_UP) });
         }
         self.unseat();

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::keys::{Key, Stroke};
-use crate::protocol::{Activity, Command, Event, OnHangup, Preferences, QuestionId, Submission};
+use crate::protocol::{Activity, Command, Event, Preferences, QuestionId, Submission};
 
 const ESC_TIMEOUT_MS: u64 = 25;
 const SSH_ESC_TIMEOUT_MS: u64 = 100;
@@ -79,11 +79,7 @@ impl Link {
     }
 
     pub fn outlives_hangup(&self) -> bool {
-        match self.state().preferences.map(|set| set.on_hangup) {
-            Some(OnHangup::Continue) => true,
-            Some(OnHangup::Auto) => self.over_ssh,
-            Some(OnHangup::Cancel) | None => false,
-        }
+        self.state().preferences.is_some_and(|set| set.on_hangup.goes_on(self.over_ssh))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 use std::time::{Duration, Instant};
 
-use libc::{SIGCONT, SIGHUP, SIGTSTP, SIGWINCH};
+use libc::{SIGCONT, SIGHUP, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::time::sleep;
 
@@ -35,10 +35,10 @@ use self::link::Link;
 use self::output::Output;
 use self::prompt::Prompt;
 use self::session::Session;
-use self::signals::Signals;
 use self::tty::Tty;
 use self::watcher::Watcher;
 use crate::protocol::{Command, Event, FrontPort, exit};
+use crate::signals::Signals;
 use crate::slash::Commands;
 use crate::transcript::Medium;
 
@@ -100,8 +100,8 @@ impl Terminal {
         let is_full = medium != Medium::PlainScreen;
         let (console, inbox) = channel();
 
-        // Signals come first, so that none can end the process with the terminal raw.
-        let signals = Signals::listen()?;
+        // Signals come first, so that none can end the process with the terminal raw. SIGINT belongs to `ctrlc`.
+        let signals = Signals::listen([SIGTERM, SIGQUIT, SIGHUP, SIGTSTP, SIGCONT, SIGWINCH]);
         let (interrupted, keys) = (Arc::downgrade(&link), console.clone());
         let _ = ctrlc::set_handler(move || {
             if let Some(link) = interrupted.upgrade() {
@@ -150,7 +150,7 @@ impl Terminal {
                     SIGCONT => self.tell(Input::Continued),
                     SIGHUP => return self.hang_up(),
                     _ => {
-                        self.link.send(Command::Shutdown(signals::exit_code(signal)));
+                        self.link.send(Command::Shutdown(exit::by_signal(signal)));
                         patience = patience.min(Patience::Short);
                     }
                 },
@@ -181,7 +181,7 @@ impl Terminal {
     }
 
     fn hang_up(&self) -> u8 {
-        let code = signals::exit_code(SIGHUP);
+        let code = exit::by_signal(SIGHUP);
         self.link.send(if self.link.outlives_hangup() { Command::Detached } else { Command::Shutdown(code) });
         code
     }

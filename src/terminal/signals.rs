@@ -1,38 +1,8 @@
-//! The signals that a terminal session answers, and job control.
+//! Job control, and which thread a signal may interrupt.
 
-use std::io;
 use std::mem::MaybeUninit;
-use std::task::Poll;
 
-use libc::{SIGCONT, SIGHUP, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH, c_int};
-use tokio::signal::unix::{Signal, SignalKind, signal};
-
-/// All but SIGINT, which belongs to `ctrlc`.
-pub struct Signals(Vec<(c_int, Signal)>);
-
-impl Signals {
-    pub fn listen() -> io::Result<Self> {
-        let listen = |number| Ok((number, signal(SignalKind::from_raw(number))?));
-        [SIGTERM, SIGQUIT, SIGHUP, SIGTSTP, SIGCONT, SIGWINCH]
-            .into_iter()
-            .map(listen)
-            .collect::<Result<_, _>>()
-            .map(Self)
-    }
-
-    pub async fn next(&mut self) -> c_int {
-        std::future::poll_fn(|context| {
-            let arrived =
-                self.0.iter_mut().find_map(|(number, stream)| stream.poll_recv(context).is_ready().then_some(*number));
-            arrived.map_or(Poll::Pending, Poll::Ready)
-        })
-        .await
-    }
-}
-
-pub fn exit_code(signal: c_int) -> u8 {
-    128 + signal as u8
-}
+use libc::{SIGTSTP, SIGWINCH, c_int};
 
 /// Stops this process and the rest of its pipeline, as the terminal would on Ctrl+Z.
 pub fn stop_job() {

@@ -18,7 +18,7 @@ const LAYERS: &[&[&str]] = &[
     &["conversation", "config"],
     &["slash"],
     &["protocol"],
-    &["disk"],
+    &["disk", "signals"],
     &["text"],
 ];
 /// The rows of the front ends and what they share, which know nothing between there and `slash`.

@@ -10,13 +10,13 @@ use futures_util::FutureExt;
 use libc::{SIGINT, SIGQUIT, SIGTERM};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
 use crate::config::Paths;
 use crate::disk::blocking;
 use crate::protocol::{FrontPort, exit};
 use crate::remote::{FAREWELL, Host};
+use crate::signals::Signals;
 use crate::terminal::{self, Options};
 
 const STANDBY: &str = "It still runs in this process. Enter takes it back; closing this window does it no harm.";
@@ -64,27 +64,22 @@ async fn attend(host: &Host, mut port: FrontPort, mut options: Options) {
                 return;
             }
             Some(()) = standby => port = host.hold(),
-            Ok(never) = answer_signals(host, &is_watched) => match never {},
+            never = answer_signals(host, &is_watched) => match never {},
         }
     }
 }
 
 /// The terminal's own part, while there is none.
-async fn answer_signals(host: &Host, is_watched: &Cell<bool>) -> io::Result<Infallible> {
-    let listen = |number| signal(SignalKind::from_raw(number));
-    let (mut interrupt, mut quit, mut terminate) = (listen(SIGINT)?, listen(SIGQUIT)?, listen(SIGTERM)?);
+async fn answer_signals(host: &Host, is_watched: &Cell<bool>) -> Infallible {
+    let mut signals = Signals::listen([SIGINT, SIGQUIT, SIGTERM]);
     let mut has_warned = false;
     loop {
-        let number = tokio::select! {
-            _ = interrupt.recv() => SIGINT,
-            _ = quit.recv() => SIGQUIT,
-            _ = terminate.recv() => SIGTERM,
-        };
+        let number = signals.next().await;
         // Someone who only wants their shell back must not end the work by reflex.
         if number == SIGINT && is_watched.get() && !std::mem::replace(&mut has_warned, true) {
             say("\nCtrl+C again ends the session, for the other terminal too.").await;
         } else {
-            host.shut_down(128 + number as u8);
+            host.shut_down(exit::by_signal(number));
         }
     }
 }

@@ -51,7 +51,12 @@ fn started() -> Event {
         folder: "/project".into(),
         loaded: Vec::new(),
         commands: Vec::new(),
-        preferences: Preferences { bell: false, timestamps: false, esc_timeout_ms: None, on_hangup: OnHangup::Auto },
+        preferences: Preferences {
+            bell: false,
+            timestamps: false,
+            esc_timeout_ms: None,
+            on_hangup: protocol::OnHangup::Auto,
+        },
     }))
 }
 
