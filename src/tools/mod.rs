@@ -4,6 +4,7 @@ pub mod ask_user;
 mod context;
 pub mod files;
 mod host;
+mod lenient;
 pub mod shell;
 mod synonyms;
 pub mod task;

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::choice::{Choice, ChoiceOption};
 use super::input::InputType;
 use crate::text::{head, one_line};
+use crate::tools::lenient;
 
 /// No turn asks more than ten, so the rest of a longer list is only counted.
 const MAX_QUESTIONS_READ: usize = 50;
@@ -131,7 +132,7 @@ fn text(object: &Value, names: &[&str]) -> String {
 }
 
 fn flag(object: &Value, names: &[&str]) -> Option<bool> {
-    text(object, names).to_lowercase().parse().ok()
+    field(object, names).filter(|value| !scalar(value).is_empty()).and_then(|value| lenient::flag(value).ok())
 }
 
 fn label(text: &str) -> String {

@@ -16,14 +16,14 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::filter::Filter;
+use super::place;
 use super::place::Place;
 use super::search::{Cancellable, Listing, Scope};
-use super::{lenient, place};
 use crate::conversation::{ToolResult, ToolSpec};
 use crate::disk::blocking;
 use crate::protocol::ToolView;
 use crate::text::{self, count};
-use crate::tools::{Context, Tool, ToolError, parse, spec};
+use crate::tools::{Context, Tool, ToolError, lenient, parse, spec};
 
 const MAX_MATCHES: usize = 200;
 const MAX_HINTS: usize = 5;

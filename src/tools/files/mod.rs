@@ -7,7 +7,6 @@ mod edit;
 mod filter;
 mod glob;
 mod grep;
-mod lenient;
 mod media;
 mod near;
 mod page;

@@ -8,17 +8,17 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::document::{Document, Encoding, MAX_FILE_BYTES};
+use super::grep;
 use super::media::{self, Kind, MAX_IMAGE_BYTES};
 use super::near::{Near, listing};
 use super::page::{MAX_LINES, Page};
 use super::place::Place;
 use super::search::Cancellable;
-use super::{grep, lenient};
 use crate::conversation::{Attachment, ToolResult, ToolSpec};
 use crate::disk::{self, blocking};
 use crate::protocol::ToolView;
 use crate::text::count;
-use crate::tools::{Context, Tool, ToolError, parse, spec};
+use crate::tools::{Context, Tool, ToolError, lenient, parse, spec};
 
 const MAX_FOLDER_NAMES: usize = 200;
 /// Weak models fill in every argument with 1, so a file this short is shown whole in place of its first line.

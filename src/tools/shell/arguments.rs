@@ -1,13 +1,12 @@
 //! What the model is told about `bash`, and how its calls are read.
 
-use std::str::FromStr;
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::conversation::ToolSpec;
-use crate::tools::{self, ToolError};
+use crate::tools::{self, ToolError, lenient};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
@@ -43,44 +42,22 @@ impl Arguments {
         #[derive(Deserialize)]
         struct Given {
             command: String,
-            timeout: Option<MaybeQuoted<f64>>,
-            background: Option<MaybeQuoted<bool>>,
-            unsandboxed: Option<MaybeQuoted<bool>>,
+            #[serde(default, deserialize_with = "lenient::seconds")]
+            timeout: Option<f64>,
+            #[serde(default, deserialize_with = "lenient::flag")]
+            background: bool,
+            #[serde(default, deserialize_with = "lenient::flag")]
+            unsandboxed: bool,
         }
-        let given: Given = tools::parse(arguments)?;
-        if given.command.trim().is_empty() || given.command.contains('\0') {
+        let Given { command, timeout, background, unsandboxed } = tools::parse(arguments)?;
+        if command.trim().is_empty() || command.contains('\0') {
             return Err(ToolError::Failed(
                 "`command` must be a shell command: not empty, and with no NUL byte.".into(),
             ));
         }
-        // Models fill in 0 for "no opinion".
-        let seconds =
-            unquote(given.timeout, "`timeout` must be a number of seconds.")?.filter(|seconds| *seconds > 0.0);
-        Ok(Self {
-            command: given.command,
-            timeout: seconds.map_or(DEFAULT_TIMEOUT, |s| Duration::from_secs_f64(s.min(LONGEST_TIMEOUT.as_secs_f64()))),
-            background: unquote(given.background, "`background` must be true or false.")?.unwrap_or(false),
-            unsandboxed: unquote(given.unsandboxed, "`unsandboxed` must be true or false.")?.unwrap_or(false),
-        })
+        let timeout = timeout.map(|seconds| Duration::from_secs_f64(seconds.min(LONGEST_TIMEOUT.as_secs_f64())));
+        Ok(Self { command, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT), background, unsandboxed })
     }
-}
-
-/// Small models put numbers and booleans in quotes.
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum MaybeQuoted<T> {
-    Plain(T),
-    Quoted(String),
-    Other(serde::de::IgnoredAny),
-}
-
-fn unquote<T: FromStr>(value: Option<MaybeQuoted<T>>, expected: &str) -> Result<Option<T>, ToolError> {
-    let read = |value| match value {
-        MaybeQuoted::Plain(value) => Some(value),
-        MaybeQuoted::Quoted(text) => text.trim().to_lowercase().parse().ok(),
-        MaybeQuoted::Other(_) => None,
-    };
-    value.map(|value| read(value).ok_or_else(|| ToolError::Failed(expected.into()))).transpose()
 }
 
 #[cfg(test)]
@@ -101,6 +78,6 @@ mod tests {
         assert_eq!(Arguments::parse(r#"{"command":"ls","timeout":0}"#).unwrap().timeout, DEFAULT_TIMEOUT);
         assert_eq!(Arguments::parse(r#"{"command":"ls","timeout":1e300}"#).unwrap().timeout, LONGEST_TIMEOUT);
         let error = Arguments::parse(r#"{"command":"ls","timeout":[1]}"#).unwrap_err();
-        assert_eq!(error.to_string(), "`timeout` must be a number of seconds.");
+        assert!(error.to_string().contains("expected a number of seconds, got `[1]`"), "{error}");
     }
 }

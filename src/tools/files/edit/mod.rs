@@ -17,10 +17,10 @@ use super::change::{Change, Draft, Old, Writer};
 use super::document::{MAX_FILE_BYTES, unescape_tags};
 use super::near::Near;
 use super::place::Place;
-use super::{lenient, write};
+use super::write;
 use crate::conversation::{ToolResult, ToolSpec};
 use crate::text::count;
-use crate::tools::{Consent, Context, Tool, ToolError, parse, spec};
+use crate::tools::{Consent, Context, Tool, ToolError, lenient, parse, spec};
 
 pub struct Edit(pub Writer);
 

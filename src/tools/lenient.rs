@@ -14,6 +14,17 @@ pub fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize
     }
 }
 
+/// A time in seconds. Models fill in zero or less for "no opinion".
+pub fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    let word = word(deserializer)?;
+    match word.parse::<f64>() {
+        _ if word.is_empty() => Ok(None),
+        Ok(seconds) => Ok((seconds > 0.0).then_some(seconds)),
+        Err(_) => Err(D::Error::custom(format!("expected a number of seconds, got `{word}`"))),
+    }
+}
+
+/// False if none was given.
 pub fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
     match word(deserializer)?.as_str() {
         "true" | "yes" | "1" => Ok(true),
