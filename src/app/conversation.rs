@@ -114,7 +114,7 @@ async fn set_up(
         let built_in = engine::slash_commands().names();
         let (plugins, warnings) = extensions::load(&paths, &config, is_trusted, &supervisor, &built_in);
         let shell = Shell::new(paths.clone(), supervisor);
-        let mut tools = tools::files::all();
+        let mut tools = tools::all();
         tools.push(shell.clone());
         let catalog = Arc::new(catalog);
         Ok::<_, Halt>((

@@ -66,9 +66,9 @@ fn translate(entry: &str) -> Vec<String> {
         Some(server) if !server.contains("__") && !server.ends_with('*') => vec![format!("{name}__*")],
         Some(_) => vec![name.to_owned()],
         None if name == "*" || name.eq_ignore_ascii_case("all") => {
-            tool_names::built_in().chain(["mcp__*"]).map(str::to_owned).collect()
+            tool_names::built_in().chain(["mcp__*".into()]).collect()
         }
-        None => tool_names::ours(name).into_iter().map(str::to_owned).collect(),
+        None => tool_names::built_in().filter(|known| known == tool_names::ours(name).unwrap_or(name)).collect(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::sources::fold;
 
-/// Our name, then theirs. Hooks are told the first of theirs.
+/// Our name, then theirs. Hooks are told the first of theirs. A tool that others lack needs no row.
 const NAMES: [(&str, &[&str]); 8] = [
     ("read", &["Read", "NotebookRead"]),
     ("write", &["Write"]),
@@ -14,8 +14,9 @@ const NAMES: [(&str, &[&str]); 8] = [
     ("ask_user", &["AskUserQuestion"]),
 ];
 
-pub fn built_in() -> impl Iterator<Item = &'static str> {
-    NAMES.iter().map(|(ours, _)| *ours)
+pub fn built_in() -> impl Iterator<Item = String> {
+    let listed = crate::tools::all().into_iter().map(|tool| tool.spec().name);
+    listed.chain(["bash", "task", "ask_user"].map(String::from))
 }
 
 /// Our name for a built-in tool, given in anyone's words and any case.

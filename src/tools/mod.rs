@@ -9,6 +9,8 @@ pub mod shell;
 mod synonyms;
 pub mod task;
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
@@ -18,6 +20,18 @@ pub use synonyms::standardize;
 
 use crate::conversation::{Json, ToolResult, ToolSpec};
 use crate::protocol::{ToolStatus, ToolView};
+
+/// Every tool that needs only its [`Context`]. `bash`, `task` and `ask_user` are made with what the session has.
+pub fn all() -> Vec<Arc<dyn Tool>> {
+    let writer = files::Writer::default();
+    vec![
+        Arc::new(files::Read),
+        Arc::new(files::Write(writer.clone())),
+        Arc::new(files::Edit(writer)),
+        Arc::new(files::Grep),
+        Arc::new(files::Glob),
+    ]
+}
 
 #[async_trait]
 pub trait Tool: Send + Sync {

@@ -16,26 +16,12 @@ mod search;
 mod seen;
 mod write;
 
-use std::sync::Arc;
-
 pub use attach::attachments;
 pub use seen::Seen;
-
-use super::Tool;
+pub(super) use {change::Writer, edit::Edit, glob::Glob, grep::Grep, read::Read, write::Write};
 
 /// The most text that one call gives the model.
 const MAX_RESULT_BYTES: usize = 50_000;
-
-pub fn all() -> Vec<Arc<dyn Tool>> {
-    let writer = change::Writer::default();
-    vec![
-        Arc::new(read::Read),
-        Arc::new(write::Write(writer.clone())),
-        Arc::new(edit::Edit(writer)),
-        Arc::new(grep::Grep),
-        Arc::new(glob::Glob),
-    ]
-}
 
 #[cfg(test)]
 mod tests {
@@ -47,7 +33,7 @@ mod tests {
             let parameters: Value = serde_json::from_str(&spec.parameters.0).unwrap();
             json!({"type": "function", "function": {"name": spec.name, "description": spec.description, "parameters": parameters}})
         };
-        let bytes = Value::from_iter(super::all().iter().map(|tool| as_chat(tool.spec()))).to_string().len();
+        let bytes = Value::from_iter(crate::tools::all().iter().map(|tool| as_chat(tool.spec()))).to_string().len();
         assert!(bytes < 2000, "{bytes} bytes");
     }
 }

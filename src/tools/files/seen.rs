@@ -16,7 +16,7 @@ struct Sight {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Knowledge {
+pub enum Knowledge {
     Whole,
     Unread,
     /// With the first line not shown, from 1.
