@@ -19,6 +19,12 @@ use crate::protocol::UnknownWord;
 
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
 
+/// An environment variable, trimmed. An empty one counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
     #[error("can't work in {}: {cause}", .path.display())]

@@ -40,6 +40,11 @@ impl Paths {
         Ok(Self { cwd, workspace, home, config_dir, config_file, data })
     }
 
+    /// A path as it is typed: absolute, from `~`, or from the working folder.
+    pub fn expand(&self, path: impl AsRef<Path>) -> PathBuf {
+        path.as_ref().strip_prefix("~").map_or_else(|_| self.cwd.join(&path), |rest| self.home.join(rest))
+    }
+
     /// The project's config file, which may not exist.
     pub fn project_config(&self) -> PathBuf {
         self.workspace.join(".steerline/config.toml")

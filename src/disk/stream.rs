@@ -1,10 +1,12 @@
-//! Blocking I/O on terminals and pipes, which another program may have left non-blocking.
+//! I/O on terminals and pipes, which another program may have left non-blocking.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
 
 /// Waits where need be, and takes no lock of `std::io`.
 pub fn write_all(stream: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
@@ -23,4 +25,15 @@ pub fn write_all(stream: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
 pub fn wait(stream: BorrowedFd, ready: PollFlags) -> io::Result<()> {
     rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&stream, ready)], None))?;
     Ok(())
+}
+
+/// The last `bytes` of a program's log. All of it is read, since a full pipe would stop the program.
+pub async fn last_words(mut log: Option<pipe::Receiver>, bytes: usize) -> String {
+    let mut kept = Vec::new();
+    while let Some(log) = &mut log
+        && let Ok(1..) = log.read_buf(&mut kept).await
+    {
+        kept.drain(..kept.len().saturating_sub(bytes));
+    }
+    String::from_utf8_lossy(&kept).into_owned()
 }

@@ -9,7 +9,7 @@ use super::endpoint::{self, Endpoint, SetupError};
 use super::providers::BUILT_IN;
 use super::window::Window;
 use super::{Model, local, prices, served};
-use crate::config::{Config, Price, Provider};
+use crate::config::{Config, Price, Provider, variable};
 use crate::protocol::Api;
 use crate::text::nearest;
 
@@ -200,7 +200,7 @@ impl Direct {
     fn endpoint(self) -> Result<Endpoint, SetupError> {
         let url = endpoint::parse_url(&self.base_url, "--base-url")?;
         let settings = Provider { api: Some(self.api), ..Provider::default() };
-        let key = endpoint::variable(DIRECT_KEY_VARIABLE);
+        let key = variable(DIRECT_KEY_VARIABLE);
         Endpoint::new(None, None, url, settings, Some(DIRECT_KEY_VARIABLE.to_owned()), key)
     }
 }

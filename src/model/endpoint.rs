@@ -11,7 +11,7 @@ use url::Url;
 use super::dialect::{self, Dialect};
 use super::http;
 use super::providers::{self, ANTHROPIC_BEARER_VARIABLE, BuiltIn, Vendor};
-use crate::config::Provider;
+use crate::config::{Provider, variable};
 use crate::text::expand;
 
 const MAX_RETRIES: u32 = 4;
@@ -53,11 +53,6 @@ pub enum SetupError {
     BadHeader(String),
     #[error("{0} can't be filled in: {1}.")]
     Unfilled(String, String),
-}
-
-/// A variable's value, unless it is blank.
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// The variables that a provider's table takes keys from: by `api_key_env`, or in a header named like a key.

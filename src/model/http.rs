@@ -43,7 +43,7 @@ pub async fn build(url: &Url, builder: ClientBuilder) -> reqwest::Result<Client>
     blocking(move || builder.build()).await
 }
 
-pub fn is_loopback(url: &Url) -> bool {
+fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
         Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),

@@ -53,7 +53,7 @@ impl Tty {
     }
 
     /// Never blocks.
-    pub fn restore_line_settings(&self) {
+    fn restore_line_settings(&self) {
         let _ = termios::tcsetattr(&self.input, OptionalActions::Now, &self.original);
     }
 

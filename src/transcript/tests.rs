@@ -1,3 +1,5 @@
+//! Events in, lines out.
+
 use super::*;
 use crate::protocol::{
     Call, CallNumber, Delivery, Event, Origin, Question, QuestionId, QuestionKind, Ticket, ToolStatus, ToolView,

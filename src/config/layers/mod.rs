@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
-use super::{Config, ConfigError, MAX_FILE_BYTES, Paths, Permissions, Place, keys};
+use super::{Config, ConfigError, MAX_FILE_BYTES, Paths, Permissions, Place, keys, variable};
 use crate::protocol::Delivery;
 
 type Table<'a> = Spanned<DeTable<'a>>;
@@ -26,11 +26,6 @@ pub fn load(paths: &Paths, project_trusted: bool) -> Result<(Config, Vec<String>
             mode.parse().map_err(|cause| ConfigError::Variable { name: "STEERLINE_MODE", cause })?;
     }
     Ok((config, warnings))
-}
-
-fn variable(name: &str) -> Option<String> {
-    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
-    (!value.is_empty()).then_some(value)
 }
 
 fn combine(user: &Layer, project: &Layer, trusted: bool, warnings: &mut Vec<String>) -> Result<Config, ConfigError> {

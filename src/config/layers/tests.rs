@@ -1,3 +1,5 @@
+//! How the config files combine, and what is said about a bad one.
+
 use super::*;
 use crate::protocol::Mode;
 

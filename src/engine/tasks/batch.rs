@@ -14,10 +14,7 @@ const MAX_FILE_BYTES: u64 = 8 << 20;
 impl Engine {
     pub(in crate::engine) async fn batch(&mut self, file: Option<PathBuf>) {
         let Some(file) = file else { return self.ask_for_batch() };
-        let path = match file.strip_prefix("~") {
-            Ok(rest) => self.kit.paths.home.join(rest),
-            Err(_) => self.kit.paths.cwd.join(&file),
-        };
+        let path = self.kit.paths.expand(&file);
         match blocking(move || read_text(&path, MAX_FILE_BYTES)).await {
             Ok(text) if text.contains('\0') => {
                 self.warn(format!("Nothing was started: {} is not a text file.", file.display()))

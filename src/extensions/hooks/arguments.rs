@@ -62,7 +62,7 @@ fn convert_timeout(arguments: &mut Object, convert: fn(f64) -> f64) {
 
 /// Without `..`, since hooks compare the start of the path.
 fn absolute(path: &str, paths: &Paths) -> String {
-    let path = path.strip_prefix("~/").map_or_else(|| paths.cwd.join(path), |rest| paths.home.join(rest));
+    let path = paths.expand(path);
     let mut plain = PathBuf::new();
     for component in path.components() {
         if component == Component::ParentDir {

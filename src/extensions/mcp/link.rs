@@ -14,7 +14,7 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::async_rw::DEFAULT_MAX_LINE_LENGTH as MAX_MESSAGE_BYTES;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use rmcp::{ClientHandler, RoleClient, ServiceError};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::AsyncRead;
 use tokio::net::unix::pipe;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
@@ -168,14 +168,7 @@ impl Link {
 }
 
 async fn last_words(stderr: Option<pipe::Receiver>) -> String {
-    let (mut kept, mut chunk) = (Vec::new(), vec![0; 4096]);
-    if let Some(mut stderr) = stderr {
-        while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
-            kept.extend(&chunk[..length]);
-            kept.drain(..kept.len().saturating_sub(STDERR_BYTES));
-        }
-    }
-    text::one_line(&String::from_utf8_lossy(&kept), STDERR_BYTES)
+    text::one_line(&crate::disk::stream::last_words(stderr, STDERR_BYTES).await, STDERR_BYTES)
 }
 
 async fn http(

@@ -38,7 +38,7 @@ impl Source {
         let Some(text) = setting.map(str::trim).filter(|text| !text.is_empty()) else {
             return Ok(Self::Hub(Wanted::fitting(memory())));
         };
-        let path = text.strip_prefix("~/").map_or_else(|| paths.cwd.join(text), |rest| paths.home.join(rest));
+        let path = paths.expand(text);
         if path.is_file() {
             return Ok(Self::File(path));
         }

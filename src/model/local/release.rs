@@ -10,8 +10,8 @@ use url::Url;
 
 use super::download::{Published, Publisher, Sha256};
 use super::{Audience, LocalError, size_in_words};
+use crate::config::variable;
 use crate::disk::blocking;
-use crate::model::endpoint::variable;
 use crate::process::{Launch, Supervisor};
 
 pub const DESCRIPTION: &str = "llama.cpp's server (about 17 MB)";

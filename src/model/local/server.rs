@@ -7,13 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Method;
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{Audience, LocalError, PROVIDER, choice};
 use crate::config::{Local, Provider};
+use crate::disk::stream::last_words;
 use crate::model::endpoint::{Endpoint, parse_url};
 use crate::model::providers;
 use crate::process::{Child, Launch, Supervisor};
@@ -62,7 +61,7 @@ impl Server {
             .map_err(|error| LocalError::Start(error.to_string()))?;
 
         let mut child = supervisor.spawn(launch).await.map_err(|error| LocalError::Start(error.to_string()))?;
-        let log = tokio::spawn(last_words(child.stdout.take()));
+        let log = tokio::spawn(last_words(child.stdout.take(), LAST_WORDS_BYTES));
         let problem = tokio::select! {
             () = until_healthy(&endpoint) => return Ok(Self { child, id, endpoint: endpoint.into() }),
             () = cancel.cancelled() => None,
@@ -92,17 +91,6 @@ async fn until_healthy(endpoint: &Endpoint) {
     while !ask().await.is_ok_and(|response| response.status().is_success()) {
         sleep(HEALTH_EVERY).await;
     }
-}
-
-/// Reads the log for as long as the server runs, since a full pipe would stop it.
-async fn last_words(mut log: Option<pipe::Receiver>) -> String {
-    let mut kept = Vec::new();
-    while let Some(log) = &mut log
-        && let Ok(1..) = log.read_buf(&mut kept).await
-    {
-        kept.drain(..kept.len().saturating_sub(LAST_WORDS_BYTES));
-    }
-    String::from_utf8_lossy(&kept).into_owned()
 }
 
 fn random_key() -> std::io::Result<String> {

@@ -10,8 +10,8 @@ use url::Url;
 use super::choice::Wanted;
 use super::download::{Published, Publisher, Sha256};
 use super::{Audience, LocalError, size_in_words};
+use crate::config::variable;
 use crate::disk::{blocking, create_private_dir, read_text, write_private};
-use crate::model::endpoint::variable;
 
 const HUB: &str = "https://huggingface.co";
 const MAX_TOKEN_BYTES: u64 = 4096;

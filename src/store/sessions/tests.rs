@@ -1,3 +1,5 @@
+//! Session logs, written and read back.
+
 use std::io::Cursor;
 
 use proptest::prelude::*;

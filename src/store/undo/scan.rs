@@ -15,7 +15,7 @@ use super::capture::{Camera, MAX_FILE_BYTES, unseen, without_reading};
 use super::tree::{Node, State, Tree, Why};
 use crate::disk::ignores::{Compiler, Rules};
 
-pub const MAX_ENTRIES: u64 = 100_000;
+const MAX_ENTRIES: u64 = 100_000;
 pub const MAX_TOTAL_BYTES: u64 = 512 << 20;
 /// Fewer jobs than this are done sooner than a thread starts.
 const JOBS_WORTH_A_THREAD: usize = 32;

@@ -1,3 +1,5 @@
+//! Bytes in, keys out, however the bytes are split.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

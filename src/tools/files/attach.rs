@@ -65,7 +65,7 @@ fn bare_word(text: &str) -> String {
 fn find_file(mention: &str, paths: &Paths) -> Option<(String, PathBuf)> {
     let mut names = std::iter::successors(Some(mention), |name| name.strip_suffix(CLOSING_PUNCTUATION));
     names.find_map(|name| {
-        let path = name.strip_prefix("~/").map_or_else(|| paths.cwd.join(name), |rest| paths.home.join(rest));
+        let path = paths.expand(name);
         let path = path.canonicalize().ok().filter(|path| !path.is_dir())?;
         Some((name.to_owned(), path))
     })

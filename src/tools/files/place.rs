@@ -29,9 +29,7 @@ impl Place {
         if given.trim().is_empty() || given.len() > MAX_PATH_BYTES || given.contains(['\0', '\n']) {
             return Err(failure("`path` takes one path, relative to the working folder"));
         }
-        let paths = &context.paths;
-        let path = Path::new(given).strip_prefix("~").map_or_else(|_| paths.cwd.join(given), |to| paths.home.join(to));
-        let cwd = paths.cwd.clone();
+        let (path, cwd) = (context.paths.expand(given), context.paths.cwd.clone());
         let found = blocking(move || match resolve(&path) {
             path if !is_direct(&path) => Err("its symbolic links form a loop".to_owned()),
             path if path.starts_with(&cwd) && !cwd.is_dir() => {
@@ -39,7 +37,7 @@ impl Place {
             }
             path => Ok(path),
         });
-        Ok(Self::at(found.await.map_err(|why| failure(&why))?, paths))
+        Ok(Self::at(found.await.map_err(|why| failure(&why))?, &context.paths))
     }
 
     pub async fn may_read(&self, context: &Context) -> Result<(), ToolError> {

@@ -77,7 +77,7 @@ pub fn create(place: &Place, content: &str) -> Result<Draft, ToolError> {
     Ok(Draft { bytes: content.into(), report, places: 1 })
 }
 
-pub fn too_large(place: &Place) -> ToolError {
+fn too_large(place: &Place) -> ToolError {
     place.cannot("write", format!("it would be larger than {} MiB. Use bash", MAX_FILE_BYTES >> 20))
 }
 

@@ -1,3 +1,5 @@
+//! Files attached with `@PATH`.
+
 use super::*;
 use crate::support::terminal::{Key, Terminal};
 

@@ -1,3 +1,5 @@
+//! The `write` and `edit` tools.
+
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 

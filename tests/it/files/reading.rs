@@ -1,3 +1,5 @@
+//! The `read` tool.
+
 use super::*;
 use crate::support::terminal::{Key, Terminal};
 

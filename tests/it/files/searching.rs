@@ -1,3 +1,5 @@
+//! The `grep` and `glob` tools.
+
 use super::*;
 
 fn project() -> Scratch {

@@ -1,3 +1,5 @@
+//! `/undo`, `/redo` and `/diff`.
+
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 

@@ -1,3 +1,5 @@
+//! Undo, on a scratch project.
+
 mod random;
 mod stories;
 

@@ -1,3 +1,5 @@
+//! Particular changes, undone and redone.
+
 use super::*;
 
 #[test]

@@ -1,3 +1,5 @@
+//! Where an edit matches, and what it leaves alone.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
