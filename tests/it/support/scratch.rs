@@ -3,13 +3,15 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal};
 use tempfile::TempDir;
+
+use super::child::Child;
 
 /// Only a failing test waits this long.
 pub const DEADLINE: Duration = Duration::from_secs(60);
@@ -184,12 +186,12 @@ impl Running {
 
     pub fn start_with_stdout(command: &mut Command, stdout: impl Into<Stdio>) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped()).spawn().unwrap();
-        Self { stdout: Capture::of(child.stdout.take()), stderr: Capture::of(child.stderr.take()), child }
+        Self { stdout: Capture::of(child.stdout.take()), stderr: Capture::of(child.stderr.take()), child: Child(child) }
     }
 
     pub fn send(&mut self, input: impl AsRef<[u8]>) -> &mut Self {
         // A program may exit without reading.
-        let _ = self.child.stdin.as_mut().unwrap().write_all(input.as_ref());
+        let _ = self.child.0.stdin.as_mut().unwrap().write_all(input.as_ref());
         self
     }
 
@@ -206,16 +208,16 @@ impl Running {
     }
 
     pub fn end_input(&mut self) -> &mut Self {
-        self.child.stdin = None;
+        self.child.0.stdin = None;
         self
     }
 
     pub fn pid(&self) -> Pid {
-        Pid::from_child(&self.child)
+        self.child.pid()
     }
 
     pub fn signal(&mut self, signal: Signal) -> &mut Self {
-        kill_process(self.pid(), signal).unwrap();
+        self.child.signal(signal);
         self
     }
 
@@ -228,17 +230,10 @@ impl Running {
     /// Waits for its end, with its input still open.
     #[track_caller]
     pub fn wait(&mut self) -> Ran {
-        let ended =
-            eventually(|| self.child.try_wait().unwrap().is_some() && self.stdout.ended() && self.stderr.ended());
+        let ended = eventually(|| self.child.has_ended() && self.stdout.ended() && self.stderr.ended());
         let (stdout, stderr) = (self.stdout.text(), self.stderr.text());
         assert!(ended, "still running; stdout:\n{stdout}\nstderr:\n{stderr}");
-        Ran { code: self.child.wait().unwrap().code(), stdout, stderr }
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = (self.child.kill(), self.child.wait());
+        Ran { code: self.child.status().unwrap().code(), stdout, stderr }
     }
 }
 

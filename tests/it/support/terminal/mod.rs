@@ -7,15 +7,16 @@ mod pty;
 
 use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 pub use keys::Key;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::Pid;
 pub use rustix::process::Signal;
-use rustix::process::{Pid, kill_process};
 
 use self::pty::Pty;
+use super::child::Child;
 use super::scratch::{Endpoint, Scratch, eventually};
 
 const QUESTION_PROMPTS: [&str; 6] = ["allow> ", "command> ", "answer> ", "[y/N] ", "number> ", "batch> "];
@@ -107,7 +108,7 @@ fn spawn_on(pty: &Pty, mut command: Command) -> Child {
         Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
     };
     // SAFETY: between fork and exec it makes two system calls, and allocates nothing.
-    unsafe { command.pre_exec(take_terminal) }.spawn().unwrap()
+    Child(unsafe { command.pre_exec(take_terminal) }.spawn().unwrap())
 }
 
 fn modes(pty: &Pty) -> String {
@@ -221,11 +222,11 @@ impl Terminal {
         // A program that has ended will show nothing more.
         let mut holds = false;
         let _ = eventually(|| {
-            let has_ended = self.child.try_wait().unwrap().is_some();
+            let has_ended = self.child.has_ended();
             holds = condition(self);
             holds || has_ended
         });
-        assert!(holds, "waited in vain for {what} (exit: {:?}). The screen:\n{}", self.child.try_wait(), self.screen());
+        assert!(holds, "waited in vain for {what} (exit: {:?}). The screen:\n{}", self.child.status(), self.screen());
         self
     }
 
@@ -278,23 +279,19 @@ impl Terminal {
     }
 
     pub fn pid(&self) -> Pid {
-        Pid::from_child(&self.child)
+        self.child.pid()
     }
 
     pub fn signal(&mut self, signal: Signal) -> &mut Self {
-        kill_process(self.pid(), signal).unwrap();
+        self.child.signal(signal);
         self
     }
 
     /// Waits for the end. `None` if a signal killed it.
     #[track_caller]
     pub fn exit_code(&mut self) -> Option<i32> {
-        assert!(
-            eventually(|| self.child.try_wait().unwrap().is_some()),
-            "still running. The screen:\n{}",
-            self.screen()
-        );
-        self.child.wait().unwrap().code()
+        assert!(eventually(|| self.child.has_ended()), "still running. The screen:\n{}", self.screen());
+        self.child.status().unwrap().code()
     }
 
     /// Leaves from the prompt, and waits for a clean exit.
@@ -309,7 +306,7 @@ impl Terminal {
     pub fn surviving_processes(&self) -> Vec<String> {
         let mark = format!("{MARK}={}", self.mark);
         let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        let others = processes.filter(|process| process.file_name() != *self.child.id().to_string());
+        let others = processes.filter(|process| process.file_name() != *self.child.0.id().to_string());
         others
             .filter_map(|process| {
                 let read =
@@ -324,8 +321,7 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        let _ = self.child.kill();
+        let _ = self.child.0.kill();
         self.pty.hang_up();
-        let _ = self.child.wait();
     }
 }
