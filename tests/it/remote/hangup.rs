@@ -127,12 +127,15 @@ fn the_transcript_goes_on_after_a_hang_up() {
 #[test]
 fn a_terminal_that_is_no_longer_read_stalls_nothing_and_is_told_what_it_lost() {
     let gate = Gate::new();
-    let model = Model::script([flood().runs("touch done").after(&gate), says("The end.")]).window(100_000_000);
+    let model = Model::script([flood().runs("touch done").after(&gate), says("Done."), says("The end.")]);
+    let model = model.window(100_000_000);
     let mut term = live_over_ssh(&model);
     term.submit("go").freeze(true);
     gate.open();
     model.request(1);
     assert!(term.scratch.exists("done"));
+    // The engine's channel can hold the whole flood. A receipt comes behind it, so the relay has stopped waiting.
+    term.scratch.run_alone(&["send", "and then?"]).exits(0);
 
     term.freeze(false).wait_until("the end", |term| term.raw().contains("The end."));
     assert!(term.raw().contains(&format!("is left out here. `steerline export {}` has it.", id_of(&term))));
