@@ -24,7 +24,7 @@ const STALL: Duration = Duration::from_secs(60);
 const MAX_RESUMES: u32 = 3;
 const RESUME_WAIT: Duration = Duration::from_millis(500);
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
-const MAX_LISTING_BYTES: usize = 16 << 20;
+const MAX_LISTING_BYTES: usize = 4 << 20;
 
 /// Whoever offers the files.
 pub struct Publisher {
