@@ -15,7 +15,7 @@ pub enum Command {
         name: String,
         argument: String,
     },
-    /// Dismisses an open question that the user asked for; else stops the foreground work.
+    /// Stops the foreground work. At a question that the user asked for, Ctrl+D only dismisses it.
     Cancel(StopKey),
     ListQueues,
     ClearQueues,
