@@ -151,7 +151,7 @@ impl Output {
         let Some(stdout) = &mut self.redirected else { return Ok(()) };
         let Some(last) = stdout.text.rfind('\n') else { return Ok(()) };
         if stdout.is_pipe {
-            self.tty.write(&self.surface.vacate());
+            self.tty.write(&self.surface.make_way());
             stdout.is_fresh = true;
         }
         let written = write_all(&stdout.file, stdout.text.drain(..=last).as_str().as_bytes());

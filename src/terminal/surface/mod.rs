@@ -53,5 +53,10 @@ pub trait Surface {
     /// The bytes that leave the cursor on a fresh line, with nothing live, for somebody else to write.
     fn vacate(&mut self) -> String;
 
+    /// The same for a pipe's reader, who will print the line that was entered, so it need not stay.
+    fn make_way(&mut self) -> String {
+        self.vacate()
+    }
+
     fn resize(&mut self, columns: usize);
 }

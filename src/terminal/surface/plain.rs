@@ -6,6 +6,8 @@ use super::{Entry, Flow, Live, Surface};
 use crate::terminal::completion::common_start;
 use crate::terminal::prompt::PROMPT;
 
+const RUB_OUT: &str = "\x08 \x08";
+
 pub struct Plain {
     columns: usize,
     /// The start of a word, or of a line while the user types.
@@ -60,7 +62,7 @@ impl Plain {
         let is_in_reach = removed.width() <= last_line.width() % self.columns && !removed.contains(['\n', '\t']);
         let can_rub_out = is_in_reach && kept >= entry.prompt.len();
         if !self.mid_line && (removed.is_empty() || can_rub_out) {
-            out.extend(["\x08 \x08".repeat(removed.width()).as_str(), &wanted[kept..]]);
+            out.extend([RUB_OUT.repeat(removed.width()).as_str(), &wanted[kept..]]);
         } else {
             out.extend(["\n", &wanted]);
         }
@@ -103,6 +105,12 @@ impl Surface for Plain {
             out.push('\n');
         }
         out
+    }
+
+    fn make_way(&mut self) -> String {
+        let is_one_row = self.typed.width() < self.columns && !self.typed.contains(['\n', '\t']);
+        let rubbed_out = if is_one_row { std::mem::take(&mut self.typed).width() } else { 0 };
+        RUB_OUT.repeat(rubbed_out) + &self.vacate()
     }
 
     fn resize(&mut self, columns: usize) {

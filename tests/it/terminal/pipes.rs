@@ -24,6 +24,11 @@ fn through_tee_prompts_are_visible_and_the_log_is_plain() {
 }
 
 #[test]
+fn through_tee_a_dumb_terminal_shows_each_line_once() {
+    converse(|setup| setup.env("TERM", "dumb").in_shell(r#""$@" | tee log"#));
+}
+
+#[test]
 fn redirected_to_a_file_the_screen_still_shows_everything() {
     converse(|setup| setup.in_shell(r#""$@" > log"#));
 }
