@@ -13,6 +13,8 @@ use crate::text::{count, one_line, tail};
 
 /// How many characters of reasoning are shown without `--verbose`.
 const FOLDED_CHARS: usize = 60;
+/// Of a message, so that the line that marks its delivery fits 80 columns.
+const DELIVERED_CHARS: usize = 55;
 /// How many characters stand for a message or a task's result that is named in passing.
 const MENTION_CHARS: usize = 200;
 /// A model that streams nothing but spaces has only this many of them kept.
@@ -117,7 +119,7 @@ impl Renderer {
             }
             Event::Delivered { text, delivery } => {
                 let kind = if *delivery == Delivery::Steer { "Steer" } else { "Follow-up" };
-                self.aside(Tone::Muted, &format!("{kind} delivered: {}", one_line(text, FOLDED_CHARS)));
+                self.aside(Tone::Muted, &format!("{kind} delivered: {}", one_line(text, DELIVERED_CHARS)));
             }
             Event::Dropped(messages) => self.dropped(messages),
             Event::Text(text) => self.answer(text),
@@ -186,9 +188,12 @@ impl Renderer {
         self.page.gap();
         self.page.write(Tone::Strong, "steerline");
         self.page.write(Tone::Muted, &safe(&format!("{dot}{}{dot}{} mode{dot}{folder}", info.model, info.mode)));
-        let loaded = (!info.loaded.is_empty()).then(|| format!("Loaded {}", info.loaded.join(", ")));
-        let help = (self.page.medium != Medium::File).then(|| format!("/help for commands{dot}Esc stops the work"));
-        self.page.line(Tone::Muted, &safe(&loaded.into_iter().chain(help).collect::<Vec<_>>().join(dot)));
+        if !info.loaded.is_empty() {
+            self.aside(Tone::Muted, &format!("Loaded {}", info.loaded.join(", ")));
+        }
+        if self.page.medium != Medium::File {
+            self.aside(Tone::Muted, &format!("/help for commands{dot}Esc stops the work"));
+        }
         self.page.gap();
     }
 
