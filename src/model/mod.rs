@@ -9,6 +9,7 @@ mod endpoint;
 mod error;
 pub mod http;
 pub mod local;
+mod lull;
 mod media;
 mod prices;
 mod providers;

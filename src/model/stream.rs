@@ -14,6 +14,7 @@ use super::dialect::{Decoder, Flow};
 use super::draft::Draft;
 use super::endpoint::Endpoint;
 use super::error::Fault;
+use super::lull::Lull;
 use super::{Listener, Progress};
 
 const MAX_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(16 << 20).unwrap();
@@ -26,8 +27,10 @@ const SLOW_START: Duration = Duration::from_secs(30);
 /// How long usage, and the end of the body, may follow the end of a reply.
 const AFTERWORD: Duration = Duration::from_secs(2);
 
-/// Waking for each delta of a fast stream costs far more than decoding it, so they are left to gather this long.
-const GATHER: Duration = Duration::from_millis(12);
+/// Waking for each delta of a fast stream costs far more than decoding it, so they are left to gather: for this share
+/// of the stream's age, by which its end can be late, and never so long that text would seem to come in jerks.
+const GATHER_SHARE: u32 = 16;
+const LONGEST_GATHER: Duration = Duration::from_millis(33);
 /// A chunk that came sooner than this was there already.
 const BUFFERED: Duration = Duration::from_micros(60);
 /// A stream with longer gaps than this is slow, and each delta is passed on by itself.
@@ -117,7 +120,7 @@ async fn pump(
     listener: &mut dyn Listener,
 ) -> Result<Flow, Fault> {
     let mut news_due = pin!(sleep(Duration::ZERO));
-    let mut chunks = 0;
+    let (mut chunks, began, mut lull) = (0, Instant::now(), None);
     loop {
         let (asked, had_news) = (Instant::now(), reader.draft.has_news());
         let chunk = tokio::select! {
@@ -138,13 +141,14 @@ async fn pump(
             return Ok(Flow::Done);
         }
         chunks += 1;
+        let gather = ((asked - began) / GATHER_SHARE).min(LONGEST_GATHER);
         if gap >= SLOW_GAP || chunks <= CHUNKS_BEFORE_GATHERING {
             reader.tell(listener).await;
         } else if gap > BUFFERED && reader.draft.ending.is_none() {
             reader.tell(listener).await;
-            sleep(GATHER).await;
+            lull.get_or_insert_with(|| Lull::of(response)).sleep(gather).await;
         } else if !had_news {
-            news_due.as_mut().reset(asked + GATHER);
+            news_due.as_mut().reset(asked + gather);
         }
         patience.heard(&reader.draft);
     }
