@@ -22,6 +22,7 @@ pub use child::{Child, Exit, Survivors};
 pub use helper::serve_if_helper;
 pub use launcher::Launcher;
 pub use policy::{Namespaces, Policy};
+pub use system::widen_pipe;
 pub use temp::TempFolder;
 
 use crate::disk::blocking;

@@ -16,6 +16,7 @@ IDLE_AFTER_SECS = 1
 IDLE_SECS = 11  # Long enough to see the 10 s timers that thread pools often have.
 DELTA_GAP_SECS = 0.0002
 MEMORY_POLL_SECS = 0.02
+FLOODS = 5
 
 
 def prompt(bench, agent):
@@ -95,16 +96,22 @@ def flood(bench, agent):
     megabytes, memory, is_over = bench.size(500), [], threading.Event()
     with Scratch(agent) as scratch, scratch.one_turn() as run:
         command_round(run, agent)
-        before = megabytes_kept()
+        before, command = megabytes_kept(), f"yes a line of a very long build log | head -c {megabytes}000000"
         threading.Thread(target=watch_memory).start()
         try:
-            took = command_round(run, agent, f"yes a line of a very long build log | head -c {megabytes}000000; ")
+            command_round(run, agent, f"{command}; ")
         finally:
             is_over.set()
         memory.append(system.peak_mib())
         kept = megabytes_kept() - before
+        took, floor = bench.alternate(
+            lambda: command_round(run, agent, f"{command}; "),
+            lambda: scratch.run("bash", "-c", f"{command} | cat > /dev/null"),
+            count=FLOODS,
+        )
     job = f"{megabytes} MB of tool output"
     bench.side(f"{job}: time, s", agent, took / 1000, times(0.5, "codex"))
+    bench.side(f"{job}: the same piped to `cat`, s", agent, floor / 1000)
     bench.side(f"{job}: peak memory, MiB", agent, max(memory), at_most(20))
     bench.side(f"{job}: left on disk, MB", agent, kept, at_most(10))
 

@@ -1,6 +1,6 @@
 //! Other Unixes: a family is a process group, and there is no sandbox.
 
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::Duration;
 use std::{fmt, io};
@@ -36,6 +36,8 @@ pub fn own_program() -> io::Result<PathBuf> {
 }
 
 pub fn prepare_launcher() {}
+
+pub fn widen_pipe(_pipe: impl AsFd, _bytes: usize) {}
 
 pub fn adopt_orphans() -> io::Result<()> {
     Ok(())

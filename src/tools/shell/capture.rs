@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::io::{self, Write};
 
-/// Kept of each end for the spill file.
-pub const KEPT_EACH_END: usize = 1024 * 1024;
-/// What the model gets of a longer output. Errors come last, so the end gets more.
+/// Kept for the spill file. Errors come last, so the end gets more.
+pub const KEPT_HEAD: usize = 512 * 1024;
+pub const KEPT_TAIL: usize = 1024 * 1024;
+/// What the model gets of a longer output.
 const EXCERPT_HEAD: usize = 8_000;
 const EXCERPT_TAIL: usize = 16_000;
 
@@ -13,32 +14,33 @@ pub struct Capture {
     head: Vec<u8>,
     /// What came after `head` was full, or the last of it.
     tail: VecDeque<u8>,
-    each_end: usize,
+    head_room: usize,
+    tail_room: usize,
     total: u64,
 }
 
 impl Default for Capture {
     fn default() -> Self {
-        Self { head: Vec::new(), tail: VecDeque::new(), each_end: KEPT_EACH_END, total: 0 }
+        Self { head: Vec::new(), tail: VecDeque::new(), head_room: KEPT_HEAD, tail_room: KEPT_TAIL, total: 0 }
     }
 }
 
 impl Capture {
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
-        let (start, rest) = bytes.split_at(bytes.len().min(self.each_end - self.head.len()));
+        let (start, rest) = bytes.split_at(bytes.len().min(self.head_room - self.head.len()));
         self.head.extend_from_slice(start);
-        let rest = &rest[rest.len().saturating_sub(self.each_end)..];
-        self.tail.drain(..(self.tail.len() + rest.len()).saturating_sub(self.each_end));
+        let rest = &rest[rest.len().saturating_sub(self.tail_room)..];
+        self.tail.drain(..(self.tail.len() + rest.len()).saturating_sub(self.tail_room));
         if !rest.is_empty() {
-            self.tail.reserve_exact(self.each_end - self.tail.len());
+            self.tail.reserve_exact(self.tail_room - self.tail.len());
             self.tail.extend(rest);
         }
     }
 
     /// A capture of the same output that holds no more than an excerpt needs.
     pub fn shrunk(&self) -> Self {
-        let mut small = Self { each_end: EXCERPT_TAIL, ..Self::default() };
+        let mut small = Self { head_room: EXCERPT_HEAD, tail_room: EXCERPT_TAIL, ..Self::default() };
         let (older, newer) = self.tail.as_slices();
         [&self.head, older, newer].into_iter().for_each(|part| small.push(part));
         Self { total: self.total, ..small }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::capture::{Capture, printable, starting_cleanly, whole_characters};
-use crate::process::{Child, Exit, Survivors};
+use crate::process::{Child, Exit, Survivors, widen_pipe};
 use crate::tools::{Context, Host, Job};
 
 /// Live output is shown this often at most, and only its latest part. A quick command shows none.
@@ -21,6 +21,8 @@ const STRAGGLER_WAIT: Duration = Duration::from_millis(150);
 const READ_BYTES: usize = 64 * 1024;
 /// What a pipe can be made to hold. Anything beyond it is from a process that is still writing.
 const DRAIN_BYTES: usize = 1024 * 1024;
+/// A wide pipe lets a command write on between our reads. A user has a quota of them, so only this much output gets one.
+const WIDE_PIPE_BYTES: usize = 256 * 1024;
 
 #[derive(Clone, Copy)]
 pub enum Outcome {
@@ -139,8 +141,14 @@ impl Output {
     }
 
     fn keep(&mut self) {
-        lock(&self.capture).push(&self.buffer);
+        let mut capture = lock(&self.capture);
+        let is_flood = |capture: &Capture| capture.total() > WIDE_PIPE_BYTES as u64;
+        let was_flood = is_flood(&capture);
+        capture.push(&self.buffer);
         self.buffer.clear();
+        if let Some(pipe) = self.pipe.as_ref().filter(|_| !was_flood && is_flood(&capture)) {
+            widen_pipe(pipe, WIDE_PIPE_BYTES);
+        }
     }
 
     /// Shows what came after the first `shown` bytes, and returns the new count.

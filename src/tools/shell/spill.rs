@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
 
-use super::capture::{Capture, KEPT_EACH_END};
+use super::capture::{Capture, KEPT_HEAD, KEPT_TAIL};
 use crate::disk::private_file;
 use crate::process::TempFolder;
 
@@ -24,7 +24,9 @@ impl Spill {
     pub fn save(&mut self, capture: &Capture) -> String {
         match self.write(capture) {
             Ok(path) if capture.lost() == 0 => format!(" The whole output is in {}", path.display()),
-            Ok(path) => format!(" The first and last {} KiB are in {}", KEPT_EACH_END / 1024, path.display()),
+            Ok(path) => {
+                format!(" The first {} and last {} KiB are in {}", KEPT_HEAD / 1024, KEPT_TAIL / 1024, path.display())
+            }
             Err(error) => format!(" They could not be saved: {error}"),
         }
     }

@@ -7,7 +7,7 @@ mod restrict;
 mod syscalls;
 
 use std::{fmt, io};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
 pub use family::{Process, STRAY_POLL, adopt_orphans, descendants, has_strays, orphans};
@@ -24,6 +24,11 @@ pub fn prepare_launcher() {
     rustix::thread::set_name(c"sl-supervisor").ok();
     // SAFETY: nothing in this process owns a descriptor above the standard three yet.
     unsafe { libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0) };
+}
+
+/// Asks that a pipe hold this much. A refusal costs only speed.
+pub fn widen_pipe(pipe: impl AsFd, bytes: usize) {
+    rustix::pipe::fcntl_setpipe_size(pipe, bytes).ok();
 }
 
 /// Confines this process and all that it will start. Returns the namespaces for later sandboxes to join.
