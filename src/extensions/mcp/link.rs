@@ -11,15 +11,12 @@ use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService,
 };
 use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::async_rw::DEFAULT_MAX_LINE_LENGTH as MAX_MESSAGE_BYTES;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use rmcp::{ClientHandler, RoleClient, ServiceError};
-use tokio::io::AsyncRead;
 use tokio::net::unix::pipe;
-use tokio::sync::Notify;
 use tokio::task::JoinHandle;
-use tokio_util::io::InspectReader;
 
+use super::overflow::{Excess, Overflow};
 use super::settings::Address;
 use crate::config::Paths;
 use crate::model;
@@ -48,32 +45,6 @@ impl ClientHandler for Client {
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
         (self.0)();
     }
-}
-
-/// Tells of a line over the limit as it comes. The library waits for its end, and there may be none.
-#[derive(Clone, Default)]
-pub struct Overflow(Arc<Notify>);
-
-impl Overflow {
-    /// Waits for the next one, and returns it in words.
-    pub async fn next(&self) -> String {
-        self.0.notified().await;
-        too_large()
-    }
-
-    fn watch(&self, output: pipe::Receiver) -> impl AsyncRead + use<> {
-        let (waiters, mut length) = (self.0.clone(), 0);
-        InspectReader::new(output, move |bytes: &[u8]| {
-            length = memchr::memrchr(b'\n', bytes).map_or(length + bytes.len(), |end| bytes.len() - end - 1);
-            if length > MAX_MESSAGE_BYTES {
-                waiters.notify_waiters();
-            }
-        })
-    }
-}
-
-fn too_large() -> String {
-    format!("it sent a message over the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)
 }
 
 /// Holds the process apart from the future that starts it, so that it can be stopped and waited for at any point.
@@ -109,7 +80,7 @@ impl Link {
         }
         Err(match refusal {
             _ if refusal.is_authorization_required() => anyhow!("it wants a login; give it a token in `headers`"),
-            ClientInitializeError::ResponseTooLarge { .. } => anyhow!(too_large()),
+            ClientInitializeError::ResponseTooLarge { .. } => anyhow!(Excess::Message),
             ClientInitializeError::ConnectionClosed(_) => anyhow!(HUNG_UP),
             // Whether a write or a read first meets a process that has gone is a matter of timing.
             ClientInitializeError::TransportError { .. } if self.process.is_some() => anyhow!(HUNG_UP),
@@ -190,7 +161,7 @@ async fn http(
 pub fn explain(error: &(dyn Error + 'static)) -> String {
     match error.downcast_ref() {
         Some(ServiceError::TransportClosed) => return HUNG_UP.into(),
-        Some(ServiceError::ResponseTooLarge { .. }) => return too_large(),
+        Some(ServiceError::ResponseTooLarge { .. }) => return Excess::Message.to_string(),
         _ => {}
     }
     let inner = match (error.downcast_ref(), error.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {

@@ -2,6 +2,7 @@
 
 mod link;
 mod listing;
+mod overflow;
 mod server;
 mod settings;
 mod tool;

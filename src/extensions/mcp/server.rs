@@ -11,8 +11,9 @@ use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::link::{Client, GRACE, Link, Overflow, Service, explain};
+use super::link::{Client, GRACE, Link, Service, explain};
 use super::listing::Listed;
+use super::overflow::Overflow;
 use super::settings::{self, Address};
 use crate::config::{McpServer, Paths};
 use crate::process::Supervisor;
@@ -55,7 +56,7 @@ impl Server {
         let status = Status { state: State::Starting, lists_wanted: 1, lists_settled: 0, last_error: None, news: None };
         let server = Arc::new(Self {
             name,
-            overflow: Overflow::default(),
+            overflow: Overflow::new(),
             settings,
             paths: paths.clone(),
             status: watch::Sender::new(status),
@@ -145,7 +146,7 @@ impl Server {
                 biased;
                 () = self.stop.cancelled() => None,
                 () = self.restart.notified() => None,
-                cause = self.overflow.next() => Some(anyhow!(cause)),
+                excess = self.overflow.next() => Some(anyhow!(excess)),
                 Err(failure) = self.serve(&mut link, &mut service) => Some(failure),
             };
             if let Some(mut service) = service {

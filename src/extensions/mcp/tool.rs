@@ -51,7 +51,7 @@ impl Tool for McpTool {
             () = context.cancel.cancelled() => {
                 return Ok(ToolResult::new(ToolStatus::Interrupted, "Interrupted. The server was told to stop."));
             }
-            cause = server.overflow.next() => cause,
+            excess = server.overflow.next() => excess.to_string(),
             outcome = tokio::time::timeout(timeout, call) => match outcome {
                 Ok(Ok(result)) => return Ok(convert(result)),
                 Ok(Err(error)) => explain(&error),

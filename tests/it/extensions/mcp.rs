@@ -189,11 +189,14 @@ fn each_bad_server_is_named_with_its_cause_and_the_rest_start() {
         "lost": {"url": format!("{}/mcp?key=made-up", model.origin())},
         "old": {"type": "sse", "url": "http://127.0.0.1:0/sse"},
         "odd": {"command": ["a", "list"]},
+        "babbling": {"command": "yes"},
         "off": {"command": "true", "disabled": true},
     });
     configure(&scratch, servers);
     let mut running = start_when_ready(&scratch, &model, &FULL);
-    for cause in ["`no-such-program` can't run", "NO_SUCH_KEY is not set", "404", "old SSE transport"] {
+    for cause in
+        ["`no-such-program` can't run", "NO_SUCH_KEY is not set", "404", "old SSE transport", "no MCP messages"]
+    {
         ask_mcp_until(&mut running, cause);
     }
     running.wait_for("Skipped the server odd in .mcp.json: invalid type");
