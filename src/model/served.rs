@@ -61,25 +61,35 @@ pub async fn models(endpoint: &Endpoint) -> Result<Vec<String>, Fault> {
     Ok(ids.filter(|id| !NOT_FOR_CHAT.iter().any(|word| id.to_lowercase().contains(word))).collect())
 }
 
-/// The context window that the server gives the model. Ollama knows it only once the model is loaded.
-pub async fn window(endpoint: &Endpoint, id: &str) -> Option<u64> {
+/// The server will know more once it has loaded the model.
+pub struct NotLoaded;
+
+/// The context window that the server gives the model.
+pub async fn window(endpoint: &Endpoint, id: &str) -> Result<Option<u64>, NotLoaded> {
     if endpoint.vendor == Vendor::Anthropic {
         // Unlike the listing, this knows aliases.
         let window = fetch::<Listed>(endpoint, &format!("models/{id}"), None).await.ok().and_then(|it| it.window());
         if window.is_some() || !endpoint.could_be_anything() {
-            return window;
+            return Ok(window);
         }
     }
-    if endpoint.vendor != Vendor::Ollama {
-        let listed = listing(endpoint).await.ok()?;
-        // A server with one model answers to any name.
-        let only = listed.first().filter(|_| listed.len() == 1);
-        let window = listed.iter().find(|listed| listed.id == id).or(only).and_then(Listed::window);
-        if window.is_some() || !endpoint.could_be_anything() {
-            return window;
-        }
+    if endpoint.vendor == Vendor::Ollama {
+        return ollamas_window(endpoint, id).await.map(Some).ok_or(NotLoaded);
     }
+    let listed = match listing(endpoint).await {
+        Ok(listed) => listed,
+        Err(Fault::Complaint(complaint)) if complaint.is_loading() => return Err(NotLoaded),
+        Err(_) => return Ok(None),
+    };
+    // A server with one model answers to any name.
+    let only = listed.first().filter(|_| listed.len() == 1);
+    Ok(match listed.iter().find(|listed| listed.id == id).or(only).and_then(Listed::window) {
+        None if endpoint.could_be_anything() => ollamas_window(endpoint, id).await,
+        window => window,
+    })
+}
 
+async fn ollamas_window(endpoint: &Endpoint, id: &str) -> Option<u64> {
     #[derive(Deserialize)]
     struct Running {
         models: Vec<Loaded>,

@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use tokio::sync::OnceCell;
 
 use super::endpoint::Endpoint;
-use super::providers::Vendor;
 use super::served;
 use crate::conversation::{Body, Content, Conversation, Entry};
 
@@ -26,16 +25,9 @@ pub struct Window {
 
 impl Window {
     pub async fn tokens(&self, endpoint: &Endpoint, id: &str) -> Option<u64> {
-        let ask = || async {
-            match served::window(endpoint, id).await {
-                // Worth asking again when the model is loaded.
-                None if endpoint.vendor == Vendor::Ollama => Err(()),
-                tokens => Ok(tokens),
-            }
-        };
         let told = match endpoint.settings.context_window.filter(|tokens| *tokens > 0) {
             Some(tokens) => Some(tokens),
-            None => self.served.get_or_try_init(ask).await.ok().copied().flatten(),
+            None => self.served.get_or_try_init(|| served::window(endpoint, id)).await.ok().copied().flatten(),
         };
         told.into_iter().chain(Some(self.proven.load(Relaxed)).filter(|tokens| *tokens > 0)).min()
     }

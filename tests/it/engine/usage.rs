@@ -1,7 +1,7 @@
 //! Tokens and cost.
 
 use crate::support::model::*;
-use crate::support::scratch::Scratch;
+use crate::support::scratch::{Running, Scratch};
 use crate::support::terminal::Terminal;
 
 const PRICE: &str = "[prices.mock]\ninput = 10\noutput = 100\ncache_read = 1";
@@ -35,4 +35,14 @@ fn a_cost_limit_stops_before_the_next_request() {
         .run(&model, &["--mode", "full", "--max-cost", "0.10", "-p", "go"])
         .exits(3)
         .warns("$0.1200 spent");
+}
+
+#[test]
+fn a_server_that_was_loading_is_asked_for_its_window_again() {
+    let model = Model::always(says("hello")).serves("/v1/models", fails(503, "Loading model"));
+    let scratch = Scratch::new();
+    let mut running = Running::start(&mut scratch.command(&model));
+    running.send("/usage\n").wait_for("128000 tokens");
+    let _loaded = model.window(8000);
+    running.send("/usage\n").wait_for("of 8000 tokens").finish().exits(0);
 }
