@@ -13,8 +13,8 @@ impl Engine {
         }
         let value = self.kit.config.settings.followup_behavior;
         let meaning = match value {
-            Delivery::Steer => "joins that turn",
-            Delivery::FollowUp => "waits for a turn of its own",
+            Delivery::Steer => "joins it",
+            Delivery::FollowUp => "waits for the next",
         };
         self.list(format!("Follow-up behavior: {value} (a message sent during a turn {meaning})"));
     }
