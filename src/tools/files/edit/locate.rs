@@ -14,6 +14,8 @@ pub enum Leniency {
     Punctuation,
     /// Those, and the indentation of whole lines.
     Indentation,
+    /// Not indentation, but the number of spaces between words.
+    Spacing,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -34,7 +36,7 @@ pub fn locate(text: &str, old: &str, new: &str, all: bool) -> Result<(Leniency, 
     if old == new {
         return Err(Failure::NoChange);
     }
-    for leniency in [Leniency::Exact, Leniency::Punctuation, Leniency::Indentation] {
+    for leniency in [Leniency::Exact, Leniency::Punctuation, Leniency::Indentation, Leniency::Spacing] {
         let needle = Folded::new(old, leniency).text;
         // An edit of the very thing that is forgiven must be exact, or one already made would be made again.
         if leniency != Leniency::Exact && (old.trim().is_empty() || needle == Folded::new(new, leniency).text) {
@@ -60,6 +62,18 @@ fn plain(c: char) -> char {
     }
 }
 
+/// A line in the pieces that each fold to one character: a character, or a forgiven run of spaces.
+pub fn units(line: &str, leniency: Leniency) -> impl Iterator<Item = &str> {
+    let (mut rest, words) = (line, line.trim_start().len());
+    std::iter::from_fn(move || {
+        let is_forgiven = leniency == Leniency::Spacing && rest.len() < words;
+        let spaces = if is_forgiven { rest.len() - rest.trim_start_matches(' ').len() } else { 0 };
+        let unit;
+        (unit, rest) = rest.split_at(spaces.max(rest.chars().next()?.len_utf8()));
+        Some(unit)
+    })
+}
+
 struct Folded {
     text: String,
     /// Offsets in `text` and in the original that correspond, wherever the two fall out of step.
@@ -79,7 +93,9 @@ impl Folded {
             let (body, ending) = split_ending(line);
             match leniency {
                 Leniency::Exact => folded.text += body,
-                Leniency::Punctuation => folded.push(if ending.is_empty() { body } else { body.trim_end() }, start),
+                Leniency::Punctuation | Leniency::Spacing => {
+                    folded.push(if ending.is_empty() { body } else { body.trim_end() }, start, leniency);
+                }
                 Leniency::Indentation => folded.text.extend(body.trim().chars().map(plain)),
             }
             start += line.len();
@@ -91,10 +107,11 @@ impl Folded {
         folded
     }
 
-    fn push(&mut self, body: &str, start: usize) {
-        for (at, c) in body.char_indices() {
-            self.text.push(plain(c));
-            self.anchor(start + at + c.len_utf8());
+    fn push(&mut self, body: &str, mut start: usize, leniency: Leniency) {
+        for unit in units(body, leniency) {
+            self.text.extend(unit.chars().next().map(plain));
+            start += unit.len();
+            self.anchor(start);
         }
     }
 

@@ -37,14 +37,14 @@ struct Arguments {
 impl Tool for Edit {
     fn spec(&self) -> ToolSpec {
         let properties = json!({
-            "path": {"type": "string", "description": "Relative to the working folder"},
+            "path": {"type": "string", "description": "Relative path of the file"},
             "old_string": {"type": "string", "description": "Exact text now in the file"},
             "new_string": {"type": "string"},
             "replace_all": {"type": "boolean"},
         });
         spec(
             "edit",
-            "Replace old_string with new_string in a file. old_string must occur once, unless replace_all is true.",
+            "Replace text inside a file. old_string must occur once, unless replace_all is true.",
             json!({"type": "object", "properties": properties, "required": ["path", "old_string", "new_string"]}),
         )
     }
@@ -87,6 +87,7 @@ impl Change for Arguments {
         let how = match edited.leniency {
             Leniency::Exact => "",
             Leniency::Punctuation => " old_string differed from the file in trailing spaces or punctuation.",
+            Leniency::Spacing => " old_string had other spaces between its words, and the file's were kept.",
             Leniency::Indentation => " old_string was indented differently, and new_string was shifted to fit.",
         };
         let at = if edited.places == 1 { format!("line {}", edited.line) } else { count(edited.places, "place") };

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, capture_diff_slices_deadline};
 
-use super::locate::Leniency;
+use super::locate::{Leniency, units};
 use crate::tools::files::document::split_ending;
 
 const ALIGN_PATIENCE: Duration = Duration::from_millis(200);
@@ -14,7 +14,7 @@ const ALIGN_PATIENCE: Duration = Duration::from_millis(200);
 /// `None` if a place differs from `old` by more than one uniform shift of indentation.
 pub fn splice(text: &str, places: &[Range<usize>], old: &str, new: &str, leniency: Leniency) -> Option<String> {
     let whole_lines = leniency == Leniency::Indentation;
-    let lines = Lines::new(old, new);
+    let lines = Lines::new(old, new, leniency);
     let mut endings = Endings { text, line_break: 0 };
     let mut edited = String::with_capacity(text.len());
     let mut copied = 0;
@@ -42,16 +42,17 @@ struct Lines<'a> {
     old: Vec<&'a str>,
     /// Each with the old line that it keeps or rewrites, if any.
     new: Vec<(&'a str, Option<usize>)>,
+    leniency: Leniency,
 }
 
 impl<'a> Lines<'a> {
-    fn new(old: &'a str, new: &'a str) -> Self {
+    fn new(old: &'a str, new: &'a str, leniency: Leniency) -> Self {
         let (old, new): (Vec<_>, Vec<_>) = (old.split('\n').collect(), new.split('\n').collect());
         let deadline = Some(Instant::now() + ALIGN_PATIENCE);
         let sources = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline)
             .into_iter()
             .flat_map(|op| op.old_range().map(Some).chain(std::iter::repeat(None)).take(op.new_range().len()));
-        Self { new: new.iter().copied().zip(sources).collect(), old }
+        Self { new: new.iter().copied().zip(sources).collect(), old, leniency }
     }
 
     /// `real` is the file's own version of each old line, with its ending. `after` ends the last one.
@@ -65,7 +66,10 @@ impl<'a> Lines<'a> {
             match source {
                 None => *out += &shift.apply(line)?,
                 Some(source) if self.old[source] == line => *out += real[source].0,
-                Some(source) => rewrite(real[source].0, &shift.apply(self.old[source])?, &shift.apply(line)?, out),
+                Some(source) => {
+                    *out +=
+                        &rewrite(real[source].0, &shift.apply(self.old[source])?, &shift.apply(line)?, self.leniency);
+                }
             }
             if let Some(source) = source {
                 ending = ending_of(source).unwrap_or(after);
@@ -75,19 +79,17 @@ impl<'a> Lines<'a> {
     }
 }
 
-/// Writes `new`, but takes the start and the end that it shares with `old` from `real`, quotes and all.
-fn rewrite(real: &str, old: &str, new: &str, out: &mut String) {
+/// `new`, but with the start and the end that it shares with `old` taken from `real`, quotes and spaces and all.
+fn rewrite<'a>(real: &str, old: &str, new: &'a str, leniency: Leniency) -> Cow<'a, str> {
     let (real, old) = (real.trim_end(), old.trim_end());
-    let (old_length, new_length) = (old.chars().count(), new.chars().count());
-    if real == old || real.chars().count() != old_length {
-        return out.push_str(new);
+    let length = |line| units(line, leniency).count();
+    if real == old || length(real) != length(old) {
+        return new.into();
     }
-    let start = old.chars().zip(new.chars()).take_while(|(a, b)| a == b).count();
-    let end = old.chars().rev().zip(new.chars().rev()).take_while(|(a, b)| a == b).count();
-    let end = end.min(old_length.min(new_length) - start);
-    out.extend(real.chars().take(start));
-    out.extend(new.chars().take(new_length - end).skip(start));
-    out.extend(real.chars().skip(old_length - end));
+    let [real, old, new] = [real, old, new].map(|line| units(line, leniency).collect::<Vec<_>>());
+    let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    [&real[..start], &new[start..new.len() - end], &real[real.len() - end..]].concat().concat().into()
 }
 
 /// Indentation that the model left off every line, or put on.

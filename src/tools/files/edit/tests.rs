@@ -35,6 +35,16 @@ fn a_uniform_shift_of_indentation_is_followed() {
 }
 
 #[test]
+fn the_spaces_between_words_are_forgiven_and_stay_as_the_file_has_them() {
+    assert_eq!(edit("  size = 6  # a box\n", "size  = 6 # a", "size  = 12 # a").unwrap(), "  size = 12  # a box\n");
+    assert_eq!(edit("a    = 1\nlong = 2\n", "a = 1\nlong = 2", "a = 3\nlong = 2").unwrap(), "a    = 3\nlong = 2\n");
+    assert_eq!(edit("a  = 1\na   = 1\n", "a = 1", "a = 2"), Err(Failure::Ambiguous(vec![0, 7])));
+    for (text, old, new) in [("a=1", "a = 1", "a = 2"), ("a b", "a   b", "a  b"), ("if:\n  a b", "if:\n a  b", "c")] {
+        assert_eq!(edit(text, old, new), Err(Failure::Missing));
+    }
+}
+
+#[test]
 fn indentation_is_never_guessed() {
     assert_eq!(edit("  a\n  b\n", "a\n    b", "a\n    c"), Err(Failure::Missing));
     assert_eq!(edit("\ta\n", "    a", "    b"), Err(Failure::Missing));
@@ -81,7 +91,7 @@ proptest! {
 
     #[test]
     fn any_edit_leaves_the_text_around_it_alone_and_any_failure_is_explained(
-        body in text(WILD, 20), new in text(WILD, 6), quoted in any::<(usize, usize)>(), slip in 0..4, all: bool,
+        body in text(WILD, 20), new in text(WILD, 6), quoted in any::<(usize, usize)>(), slip in 0..5, all: bool,
     ) {
         let chars: Vec<_> = body.chars().collect();
         let old: String = chars.iter().skip(quoted.0 % (chars.len() + 1)).take(quoted.1 % 12).collect();
@@ -89,6 +99,7 @@ proptest! {
             0 => old,
             1 => old.replace('“', "\"").replace(" \n", "\n"),
             2 => old.split_inclusive('\n').map(|line| format!("  {line}")).collect(),
+            3 => old.replace("  ", " "),
             _ => old.replace('a', "b"),
         };
         for (before, after) in [("", ""), ("X–X", "X–X")] {
