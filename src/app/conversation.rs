@@ -115,7 +115,8 @@ async fn set_up(
         let (plugins, warnings) = extensions::load(&paths, &config, is_trusted, &supervisor, &built_in);
         let shell = Shell::new(paths.clone(), supervisor);
         let mut tools = tools::all();
-        tools.push(shell.clone());
+        // Listed later, it is passed over by small models, which then try to move a file with `edit`.
+        tools.insert(0, shell.clone());
         let catalog = Arc::new(catalog);
         Ok::<_, Halt>((
             Kit { paths, config, limits, catalog, model, guard, shell, tools, plugins, sessions, attended },

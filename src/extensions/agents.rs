@@ -86,6 +86,6 @@ mod tests {
         assert_eq!(tools_of("tools: WebFetch").unwrap(), "");
         assert_eq!(tools_of("tools: READ, MultiEdit, mcp__db, mcp__a__b").unwrap(), "read edit mcp__db__* mcp__a__b");
         assert_eq!(tools_of("tools: Read, Bash\ndisallowedTools: Bash").unwrap(), "read");
-        assert_eq!(tools_of("disallowedTools: Write, Edit, mcp__db").unwrap(), "read grep glob bash task ask_user");
+        assert_eq!(tools_of("disallowedTools: Write, Edit, mcp__db").unwrap(), "grep read glob bash task ask_user");
     }
 }

@@ -22,14 +22,15 @@ use crate::conversation::{Json, ToolResult, ToolSpec};
 use crate::protocol::{ToolStatus, ToolView};
 
 /// Every tool that needs only its [`Context`]. `bash`, `task` and `ask_user` are made with what the session has.
+/// A small model favours the first in its list, so those that write come last.
 pub fn all() -> Vec<Arc<dyn Tool>> {
     let writer = files::Writer::default();
     vec![
+        Arc::new(files::Grep),
         Arc::new(files::Read),
+        Arc::new(files::Glob),
         Arc::new(files::Write(writer.clone())),
         Arc::new(files::Edit(writer)),
-        Arc::new(files::Grep),
-        Arc::new(files::Glob),
     ]
 }
 

@@ -4,8 +4,6 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::mpsc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use grep_matcher::Matcher;
@@ -16,9 +14,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::filter::Filter;
-use super::place;
-use super::place::Place;
 use super::search::{Cancellable, Listing, Scope};
+use super::{hints, place};
 use crate::conversation::{ToolResult, ToolSpec};
 use crate::disk::blocking;
 use crate::protocol::ToolView;
@@ -26,9 +23,6 @@ use crate::text::{self, count};
 use crate::tools::{Context, Tool, ToolError, lenient, parse, spec};
 
 const MAX_MATCHES: usize = 200;
-const MAX_HINTS: usize = 5;
-/// Nobody asked for a hint, so a huge folder goes without.
-const HINT_TIME: Duration = Duration::from_secs(1);
 const MAX_SHOWN_LINE_BYTES: usize = 500;
 /// A file with a longer line is counted as not searched.
 const MAX_LINE_BYTES: usize = 16 << 20;
@@ -82,9 +76,9 @@ fn grep(arguments: &Arguments, mut scope: Scope, context: &Context) -> Result<To
     let Listing { mut text, lines, more } = search(&scope, &matcher, filter.as_ref(), MAX_MATCHES, context)?;
     if lines == 0
         && scope.root.path.is_file()
-        && let Some(others) = elsewhere(&matcher, context)
+        && let Some(leads) = hints::after_no_match(&scope.root, &matcher, context)
     {
-        text += &format!("No matches in {}, but other files have these:\n{others}", scope.root.name);
+        text += &format!("No matches in {}.{leads}", scope.root.name);
     } else if lines == 0 {
         let among = arguments.glob.as_ref().map(|glob| format!(" among {}", text::head(glob, 200))).unwrap_or_default();
         text += &format!(
@@ -96,30 +90,7 @@ fn grep(arguments: &Arguments, mut scope: Scope, context: &Context) -> Result<To
     Ok(ToolResult::done(scope.notes + &text).shown_as(ToolView::Summary(summary)))
 }
 
-/// The first lines in the working folder that hold `word`. Blocks.
-pub fn mentions(word: &str, context: &Context) -> Option<String> {
-    elsewhere(&RegexMatcherBuilder::new().fixed_strings(true).word(true).build(word).ok()?, context)
-}
-
-/// A few matches from the whole working folder, for a call that looked in the wrong place.
-fn elsewhere(matcher: &RegexMatcher, context: &Context) -> Option<String> {
-    if context.is_hooked {
-        return None;
-    }
-    let scope = Scope { root: Place::at(context.paths.cwd.clone(), &context.paths), notes: String::new() };
-    let context = Context { cancel: context.cancel.child_token(), ..context.clone() };
-    let (done, ended) = mpsc::channel::<()>();
-    let cancel = context.cancel.clone();
-    std::thread::spawn(move || {
-        let _ = ended.recv_timeout(HINT_TIME);
-        cancel.cancel();
-    });
-    let found = search(&scope, matcher, None, MAX_HINTS, &context).ok()?;
-    drop(done);
-    (found.lines > 0).then_some(found.text)
-}
-
-fn search(
+pub fn search(
     scope: &Scope,
     matcher: &RegexMatcher,
     filter: Option<&Filter>,

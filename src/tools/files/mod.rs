@@ -7,6 +7,7 @@ mod edit;
 mod filter;
 mod glob;
 mod grep;
+mod hints;
 mod media;
 mod near;
 mod page;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::place::{Place, name};
-use super::search;
+use super::{hints, search};
 use crate::disk::ignores::walker;
 use crate::tools::{Context, ToolError};
 
@@ -15,7 +15,10 @@ const NAMESAKE: f64 = 2.0;
 const CLOSE: f64 = 0.6;
 
 /// The paths of the workspace that resemble a missing one, best first.
-pub struct Near(Vec<(f64, PathBuf)>);
+pub struct Near {
+    paths: Vec<(f64, PathBuf)>,
+    stem: String,
+}
 
 impl Near {
     /// Blocks.
@@ -30,28 +33,32 @@ impl Near {
         scored.sort_by(|(a_score, a), (b_score, b)| {
             b_score.total_cmp(a_score).then_with(|| shared_end(b).cmp(&shared_end(a))).then_with(|| a.cmp(b))
         });
-        Self(scored.into_iter().filter(|(_, path)| !search::is_hidden(path, context)).take(MAX_SUGGESTED).collect())
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        let visible = scored.into_iter().filter(|(_, path)| !search::is_hidden(path, context));
+        let stem = missing.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Self { paths: visible.take(MAX_SUGGESTED).collect(), stem }
     }
 
     /// The only file of the very name that was asked for.
     pub fn sole_namesake(&self) -> Option<&Path> {
-        let mut namesakes = self.0.iter().filter(|(score, _)| *score >= NAMESAKE).map(|(_, path)| path.as_path());
+        let mut namesakes = self.paths.iter().filter(|(score, _)| *score >= NAMESAKE).map(|(_, path)| path.as_path());
         namesakes.next().filter(|path| namesakes.next().is_none() && path.is_file())
     }
 
     /// Blocks.
     pub fn advice(&self, context: &Context) -> String {
-        let cwd = &context.paths.cwd;
-        if self.0.is_empty() {
+        let Self { paths, stem } = self;
+        if paths.is_empty() {
+            // The name may be that of something inside a file, such as a function.
+            let is_word = stem.len() > 3 && stem.chars().all(|c| c.is_alphanumeric() || c == '_');
+            if is_word && let Some(lines) = hints::mentions(stem, context) {
+                return format!("But `{stem}` is in these files:\n{lines}");
+            }
+            let cwd = &context.paths.cwd;
             let held = listing(cwd, MAX_LISTED, context).unwrap_or_default().join(", ");
             let held = if held.is_empty() { "nothing" } else { &held };
             return format!("Paths are relative to {}, which holds: {held}", cwd.display());
         }
-        let names: Vec<_> = self.0.iter().map(|(_, path)| name(path, &context.paths)).collect();
+        let names: Vec<_> = paths.iter().map(|(_, path)| name(path, &context.paths)).collect();
         format!("Did you mean {}?", names.join(" or "))
     }
 

@@ -8,7 +8,6 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::document::{Document, Encoding, MAX_FILE_BYTES};
-use super::grep;
 use super::media::{self, Kind, MAX_IMAGE_BYTES};
 use super::near::{Near, listing};
 use super::page::{MAX_LINES, Page};
@@ -41,7 +40,7 @@ struct Arguments {
 impl Tool for Read {
     fn spec(&self) -> ToolSpec {
         let properties = json!({
-            "path": {"type": "string", "description": "Relative to the working folder"},
+            "path": {"type": "string", "description": "Relative path of the file"},
             "offset": {"type": "integer", "description": "First line, from 1"},
             "limit": {"type": "integer", "description": "Number of lines"},
         });
@@ -93,17 +92,7 @@ fn attempt(place: &Place, offset: usize, limit: usize, context: &Context) -> Res
     let no_real_folder = place.path.parent().is_some_and(|folder| folder == context.paths.cwd || !folder.exists());
     match near.sole_namesake().and_then(|path| path.to_str()) {
         Some(path) if no_real_folder && !context.is_hooked => Ok(Attempt::Namesake(path.to_owned())),
-        // The name may be that of something inside a file, such as a function.
-        _ => {
-            match place.path.file_stem().and_then(|stem| stem.to_str()).filter(|stem| near.is_empty() && stem.len() > 3)
-            {
-                Some(stem) if let Some(lines) = grep::mentions(stem, context) => Err(ToolError::Failed(format!(
-                    "There is no file {}, but `{stem}` is in these files:\n{lines}",
-                    place.name
-                ))),
-                _ => Err(near.error(place, context)),
-            }
-        }
+        _ => Err(near.error(place, context)),
     }
 }
 
@@ -152,10 +141,14 @@ fn text(place: &Place, file: File, offset: usize, limit: usize, context: &Contex
     file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
     let document = Document::decode(&bytes).ok_or_else(binary)?;
     let total = document.text.lines().count();
-    let limit = if (offset, limit) == (1, 1) && bytes.len() <= SHORT_FILE_BYTES { MAX_LINES } else { limit };
-    let page = Page::take(document.text.as_bytes(), offset, limit)?;
+    let is_widened = (offset, limit) == (1, 1) && total > 1 && bytes.len() <= SHORT_FILE_BYTES;
+    let page = Page::take(document.text.as_bytes(), offset, if is_widened { MAX_LINES } else { limit })?;
+    let is_whole = !page.more;
     context.seen.saw_lines(&place.path, &bytes, &page.whole, total);
     let mut result = present(page, offset, Some(total))?;
+    if is_widened && is_whole {
+        result.text += &format!("\n[The whole file is shown: {total} lines.]");
+    }
     if document.encoding == Encoding::Latin1 {
         result.text += "\n[This file is not UTF-8. It is shown as Latin-1, and edits keep its other bytes.]";
     }

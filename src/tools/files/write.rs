@@ -24,12 +24,12 @@ struct Arguments {
 impl Tool for Write {
     fn spec(&self) -> ToolSpec {
         let properties = json!({
-            "path": {"type": "string", "description": "Relative to the working folder"},
+            "path": {"type": "string", "description": "Relative path of the file"},
             "content": {"type": "string"},
         });
         spec(
             "write",
-            "Create a file, with its folders, or replace all of a file that you have read.",
+            "Create a new file, or replace all of a file that you have read.",
             json!({"type": "object", "properties": properties, "required": ["path", "content"]}),
         )
     }

@@ -14,12 +14,13 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 pub fn spec() -> ToolSpec {
     tools::spec(
         "bash",
-        "Run a shell command in the working folder; get its output and exit code. Each call is a new shell with no \
-         keyboard. It may be sandboxed: no network, writes only in the project and $TMPDIR.",
+        "Run a shell command. Use it to run programs, and to rename, move, copy, delete, count or append to files, or \
+         make folders. Each call is a new shell with no keyboard. It may be sandboxed: no network, writes only in the \
+         project and $TMPDIR.",
         json!({
             "type": "object",
             "properties": {
-                "command": {"type": "string"},
+                "command": {"type": "string", "description": "Like: mv a.txt b.txt"},
                 "timeout": {"type": "number", "description": format!("Seconds, default {}", DEFAULT_TIMEOUT.as_secs())},
                 "background": {"type": "boolean", "description": "Run as a task, for servers and long jobs"},
                 "unsandboxed": {"type": "boolean", "description": "Asks the user; only after the sandbox blocked it"},

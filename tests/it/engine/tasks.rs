@@ -189,6 +189,6 @@ fn a_named_agent_has_its_own_prompt_and_tools() {
 
     assert!((ran.stdout + &ran.stderr).contains("The agents are: reviewer."));
     assert!(model.request(0).system().starts_with("You only review."));
-    assert_eq!(model.request(0).tool_names(), ["read", "grep"]);
+    assert_eq!(model.request(0).tool_names(), ["grep", "read"]);
     assert!(!scratch.exists("m"));
 }

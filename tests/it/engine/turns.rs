@@ -33,7 +33,7 @@ fn the_first_request_is_small_with_every_tool() {
     setup.start().exchange("hi");
 
     let request = model.request(0);
-    assert_eq!(request.tool_names(), ["read", "write", "edit", "grep", "glob", "bash", "task", "ask_user"]);
+    assert_eq!(request.tool_names(), ["bash", "grep", "read", "glob", "write", "edit", "task", "ask_user"]);
     assert!(request.bytes < 5500, "{} bytes", request.bytes);
 }
 
@@ -42,7 +42,11 @@ fn the_model_sees_the_projects_files_but_not_denied_ones() {
     let (model, scratch) = (Model::script([says("ok")]), Scratch::new());
     scratch.write("src/main.rs", "").write("secret.txt", "").config("[permissions]\ndeny = ['read(secret.txt)']");
     scratch.run(&model, &["-p", "hi"]).exits(0);
-    assert!(model.request(0).system().contains("It holds: src/main.rs\n"), "{}", model.request(0).system());
+    assert!(
+        model.request(0).system().contains("Files in the working folder: src/main.rs\n"),
+        "{}",
+        model.request(0).system()
+    );
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn an_agent_brings_its_prompt_and_its_tools_under_our_names() {
     scratch.script(&model, &["--trust"], "/bg --agent reviewer look\n").exits(0).prints("t1 completed");
     let request = model.request(0);
     assert!(request.system().contains("You review code."));
-    assert_eq!((request.tool_names(), request.model()), (vec!["read", "grep"], NAME));
+    assert_eq!((request.tool_names(), request.model()), (vec!["grep", "read"], NAME));
 }
 
 #[test]

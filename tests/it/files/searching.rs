@@ -126,15 +126,17 @@ fn a_denied_file_shows_in_no_search_hint_or_miss() {
 fn a_look_in_the_wrong_place_is_told_the_right_one() {
     let scratch = Scratch::new();
     scratch.write("orders.py", "import math\ndef round_up(): pass\n").write("stock.csv", "item\n");
-    let [searched, invented, first_line] = results(
+    let [searched, invented, globbed, first_line] = results(
         &scratch,
         [
             greps(json!({"pattern": "round_up", "path": "stock.csv"})),
             reads("round_up.py"),
+            calls("glob", json!({"pattern": "**/round_up.py"})),
             calls("read", json!({"path": "orders.py", "offset": 1, "limit": 1})),
         ],
     );
-    assert_has(&searched, "No matches in stock.csv, but other files have these:\norders.py:2:def round_up");
-    assert_has(&invented, "There is no file round_up.py, but `round_up` is in these files:\norders.py:2:");
-    assert_has(&first_line, "def round_up");
+    assert_has(&searched, "No matches in stock.csv. It is short, and holds:\nitem\n");
+    assert_has(&searched, "[Other files have these matches:]\norders.py:2:def round_up");
+    [invented, globbed].iter().for_each(|result| assert_has(result, "But `round_up` is in these files:\norders.py:2:"));
+    assert_has(&first_line, "def round_up(): pass\n\n[The whole file is shown: 2 lines.]");
 }

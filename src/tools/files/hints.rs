@@ -1,0 +1,51 @@
+//! What else to show a model whose search found nothing. A hook would not see these looks, so hooks turn them off.
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+
+use super::document::Document;
+use super::grep::search;
+use super::place::Place;
+use super::search::{Scope, is_hidden};
+use crate::disk;
+use crate::tools::Context;
+
+const MAX_HINTS: usize = 5;
+const SHORT_FILE_BYTES: u64 = 1024;
+/// Nobody asked for a hint, so a huge folder goes without.
+const HINT_TIME: Duration = Duration::from_secs(1);
+
+/// For a search of one file that found nothing: either the pattern or the file was a wrong guess. Blocks.
+pub fn after_no_match(file: &Place, matcher: &RegexMatcher, context: &Context) -> Option<String> {
+    let may_show = !context.is_hooked && !is_hidden(&file.path, context);
+    let bytes = may_show.then(|| disk::read_limited(&file.path, SHORT_FILE_BYTES).ok()).flatten();
+    let own = bytes.and_then(|bytes| Document::decode(&bytes)).filter(|document| !document.text.trim().is_empty());
+    let own = own.map(|document| format!(" It is short, and holds:\n{}", document.text.trim_end()));
+    let others = elsewhere(matcher, context).map(|lines| format!("\n[Other files have these matches:]\n{lines}"));
+    own.into_iter().chain(others).reduce(|own, others| own + &others)
+}
+
+/// The first lines in the working folder that hold `word`. Blocks.
+pub fn mentions(word: &str, context: &Context) -> Option<String> {
+    elsewhere(&RegexMatcherBuilder::new().fixed_strings(true).word(true).build(word).ok()?, context)
+}
+
+/// A few matches from the whole working folder, for a call that looked in the wrong place.
+fn elsewhere(matcher: &RegexMatcher, context: &Context) -> Option<String> {
+    if context.is_hooked {
+        return None;
+    }
+    let scope = Scope { root: Place::at(context.paths.cwd.clone(), &context.paths), notes: String::new() };
+    let context = Context { cancel: context.cancel.child_token(), ..context.clone() };
+    let (done, ended) = mpsc::channel::<()>();
+    let cancel = context.cancel.clone();
+    std::thread::spawn(move || {
+        let _ = ended.recv_timeout(HINT_TIME);
+        cancel.cancel();
+    });
+    let found = search(&scope, matcher, None, MAX_HINTS, &context).ok()?;
+    drop(done);
+    (found.lines > 0).then_some(found.text)
+}
