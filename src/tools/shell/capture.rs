@@ -3,47 +3,48 @@
 use std::collections::VecDeque;
 use std::io::{self, Write};
 
-/// Kept for the spill file. Errors come last, so the end gets more.
-pub const KEPT_HEAD: usize = 512 * 1024;
-pub const KEPT_TAIL: usize = 1024 * 1024;
-/// What the model gets of a longer output.
+/// What the spill file gets of the start, as it comes, and of the end, which waits in memory.
+pub const KEPT_HEAD: usize = 2 * 1024 * 1024;
+pub const KEPT_TAIL: usize = 512 * 1024;
+const SAVED_AT_ONCE: usize = 64 * 1024;
+/// What the model gets of a longer output. Errors come last, so the end gets more.
 const EXCERPT_HEAD: usize = 8_000;
 const EXCERPT_TAIL: usize = 16_000;
+const EXCERPT: usize = EXCERPT_HEAD + EXCERPT_TAIL;
 
 pub struct Capture {
     head: Vec<u8>,
-    /// What came after `head` was full, or the last of it.
     tail: VecDeque<u8>,
-    head_room: usize,
-    tail_room: usize,
+    /// Of the start, what the spill file has yet to get. `None` where there will be no such file.
+    unsaved: Option<Vec<u8>>,
     total: u64,
 }
 
 impl Default for Capture {
     fn default() -> Self {
-        Self { head: Vec::new(), tail: VecDeque::new(), head_room: KEPT_HEAD, tail_room: KEPT_TAIL, total: 0 }
+        Self { head: Vec::new(), tail: VecDeque::new(), unsaved: Some(Vec::new()), total: 0 }
     }
 }
 
 impl Capture {
     pub fn push(&mut self, bytes: &[u8]) {
-        self.total += bytes.len() as u64;
-        let (start, rest) = bytes.split_at(bytes.len().min(self.head_room - self.head.len()));
-        self.head.extend_from_slice(start);
-        let rest = &rest[rest.len().saturating_sub(self.tail_room)..];
-        self.tail.drain(..(self.tail.len() + rest.len()).saturating_sub(self.tail_room));
-        if !rest.is_empty() {
-            self.tail.reserve_exact(self.tail_room - self.tail.len());
-            self.tail.extend(rest);
+        let among_first = |count: usize| &bytes[..bytes.len().min((count as u64).saturating_sub(self.total) as usize)];
+        self.head.extend(among_first(EXCERPT_HEAD));
+        if let Some(unsaved) = &mut self.unsaved {
+            unsaved.extend(among_first(KEPT_HEAD));
         }
+        self.total += bytes.len() as u64;
+
+        let room = if self.unsaved.is_some() && !self.fits_excerpt() { KEPT_TAIL } else { EXCERPT };
+        let latest = &bytes[bytes.len().saturating_sub(room)..];
+        self.tail.drain(..(self.tail.len() + latest.len()).saturating_sub(room));
+        self.tail.reserve_exact(room - self.tail.len());
+        self.tail.extend(latest);
     }
 
     /// A capture of the same output that holds no more than an excerpt needs.
     pub fn shrunk(&self) -> Self {
-        let mut small = Self { head_room: EXCERPT_HEAD, tail_room: EXCERPT_TAIL, ..Self::default() };
-        let (older, newer) = self.tail.as_slices();
-        [&self.head, older, newer].into_iter().for_each(|part| small.push(part));
-        Self { total: self.total, ..small }
+        Self { head: self.head.clone(), tail: self.last(EXCERPT).into(), unsaved: None, total: self.total }
     }
 
     pub fn total(&self) -> u64 {
@@ -51,43 +52,45 @@ impl Capture {
     }
 
     pub fn fits_excerpt(&self) -> bool {
-        self.total <= (EXCERPT_HEAD + EXCERPT_TAIL) as u64
+        self.total <= EXCERPT as u64
     }
 
-    /// Bytes that are neither in the start nor in the end.
+    /// Bytes that the spill file will lack.
     pub fn lost(&self) -> u64 {
-        self.total - (self.head.len() + self.tail.len()) as u64
+        self.total.saturating_sub((KEPT_HEAD + KEPT_TAIL) as u64)
     }
 
-    /// The last `count` bytes, or as many as have been kept in one piece.
+    /// The last `count` bytes, or as many as have been kept.
     pub fn last(&self, count: usize) -> Vec<u8> {
-        let from_tail = count.min(self.tail.len());
-        let from_head = if self.lost() == 0 { (count - from_tail).min(self.head.len()) } else { 0 };
-        let mut bytes = self.head[self.head.len() - from_head..].to_vec();
-        bytes.extend(self.tail.range(self.tail.len() - from_tail..));
-        bytes
+        self.tail.range(self.tail.len().saturating_sub(count)..).copied().collect()
+    }
+
+    /// The next piece of the spill file, once it is worth a write.
+    pub fn take_piece(&mut self) -> Option<Vec<u8>> {
+        self.unsaved.as_mut().filter(|unsaved| unsaved.len() >= SAVED_AT_ONCE).map(std::mem::take)
     }
 
     /// All of the output, or its start and end around a note of the cut that ends with `where_to_look`.
     pub fn excerpt(&self, where_to_look: &str) -> String {
         if self.fits_excerpt() {
-            return printable(&self.last(EXCERPT_HEAD + EXCERPT_TAIL));
+            return printable(&self.last(EXCERPT));
         }
         let tail = self.last(EXCERPT_TAIL);
-        let (head, tail) = (ending_cleanly(&self.head[..EXCERPT_HEAD]), starting_cleanly(&tail));
+        let (head, tail) = (ending_cleanly(&self.head), starting_cleanly(&tail));
         let cut = self.total - (head.len() + tail.len()) as u64;
         let (head, tail) = (printable(head), printable(tail));
         format!("{}\n[{cut} of {} bytes cut here.{where_to_look}]\n{tail}", head.trim_end_matches('\n'), self.total)
     }
 
-    pub fn write_to(&self, file: &mut impl Write) -> io::Result<()> {
-        file.write_all(&self.head)?;
+    /// What follows the pieces that were taken.
+    pub fn write_rest(&mut self, file: &mut impl Write) -> io::Result<()> {
+        file.write_all(self.unsaved.as_deref().unwrap_or_default())?;
         if self.lost() > 0 {
             write!(file, "\n[{} bytes were not kept]\n", self.lost())?;
         }
-        let (older, newer) = self.tail.as_slices();
-        file.write_all(older)?;
-        file.write_all(newer)
+        let after_head = (self.total - self.lost()).saturating_sub(KEPT_HEAD as u64) as usize;
+        let tail = self.tail.make_contiguous();
+        file.write_all(&tail[tail.len().saturating_sub(after_head)..])
     }
 }
 
@@ -119,6 +122,29 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn the_spill_file_is_the_whole_output_or_its_true_start_and_end() {
+        let kept = KEPT_HEAD + KEPT_TAIL;
+        let bytes: Vec<_> = (0..kept + 70_000).map(|n| (n % 251) as u8).collect();
+        for size in [EXCERPT + 1, KEPT_HEAD, KEPT_HEAD + 1, kept, kept + 1, bytes.len()] {
+            let (output, mut capture, mut file) = (&bytes[..size], Capture::default(), Vec::new());
+            for chunk in output.chunks(9_999) {
+                capture.push(chunk);
+                file.extend(capture.take_piece().unwrap_or_default());
+            }
+            capture.write_rest(&mut file).unwrap();
+            if size <= kept {
+                assert!(file == output, "{size}");
+            } else {
+                let note = format!("\n[{} bytes were not kept]\n", size - kept);
+                assert!(
+                    file == [&output[..KEPT_HEAD], note.as_bytes(), &output[size - KEPT_TAIL..]].concat(),
+                    "{size}"
+                );
+            }
+        }
+    }
+
     proptest! {
         #[test]
         fn the_excerpt_is_the_true_start_and_end(chars in 0..40_000_usize, chunk in 1..70_000_usize) {
@@ -132,7 +158,7 @@ mod tests {
             let excerpt = capture.excerpt("");
             if let [head, note, tail] = excerpt.lines().collect::<Vec<_>>()[..] {
                 prop_assert!(text.starts_with(head) && text.ends_with(tail));
-                prop_assert!(head.len() + tail.len() > EXCERPT_HEAD + EXCERPT_TAIL - 8);
+                prop_assert!(head.len() + tail.len() > EXCERPT - 8);
                 let cut = text.len() - head.len() - tail.len();
                 prop_assert_eq!(note, format!("[{cut} of {} bytes cut here.]", text.len()));
             } else {

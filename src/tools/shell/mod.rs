@@ -8,7 +8,7 @@ mod report;
 mod running;
 mod spill;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -16,7 +16,7 @@ use async_trait::async_trait;
 use self::arguments::Arguments;
 use self::capture::Capture;
 use self::running::{Outcome, Running};
-use self::spill::Spill;
+use self::spill::{Spill, Spills};
 use super::{Context, Target, Tool, ToolError};
 use crate::config::Paths;
 use crate::conversation::{ToolResult, ToolSpec};
@@ -46,12 +46,12 @@ const DESCRIPTION_CHARS: usize = 200;
 pub struct Shell {
     paths: Arc<Paths>,
     supervisor: Supervisor,
-    spill: Arc<Mutex<Spill>>,
+    spills: Spills,
 }
 
 impl Shell {
     pub fn new(paths: Arc<Paths>, supervisor: Supervisor) -> Arc<Self> {
-        Arc::new(Self { paths, supervisor, spill: Arc::default() })
+        Arc::new(Self { paths, supervisor, spills: Spills::default() })
     }
 
     /// Runs the user's own command: supervised, but with no ruling, sandbox or timeout.
@@ -64,8 +64,7 @@ impl Shell {
 
     /// Removes the spill files.
     pub async fn close(&self) {
-        let spill = self.spill.clone();
-        blocking(move || *spill.lock().unwrap_or_else(PoisonError::into_inner) = Spill::default()).await;
+        self.spills.remove_all().await;
     }
 
     fn launch(&self, command: &str) -> Launch {
@@ -88,10 +87,11 @@ impl Shell {
     }
 
     async fn finish(&self, mut running: Running, command: &str, timeout: Duration, context: &Context) -> ToolResult {
-        let outcome = running.follow(timeout, context).await;
+        let mut spill = self.spills.begin();
+        let outcome = running.follow(timeout, &mut spill, context).await;
         let left_behind = matches!(outcome, Outcome::LeftBehind(_));
         let stopped = if left_behind { Ok(()) } else { running.stop().await };
-        let mut result = report::of(outcome, self.excerpt(running.take_output()).await);
+        let mut result = report::of(outcome, excerpt(running.take_output(), spill).await);
         if left_behind {
             let job = running.into_job(format!("left running by: {}", one_line(command, DESCRIPTION_CHARS)), false);
             let note = match context.host.adopt(job).await {
@@ -106,14 +106,17 @@ impl Shell {
         }
         result
     }
+}
 
-    async fn excerpt(&self, capture: Capture) -> String {
-        if capture.fits_excerpt() {
-            return capture.excerpt("");
-        }
-        let spill = self.spill.clone();
-        blocking(move || capture.excerpt(&spill.lock().unwrap_or_else(PoisonError::into_inner).save(&capture))).await
+async fn excerpt(mut capture: Capture, spill: Spill) -> String {
+    if capture.fits_excerpt() {
+        return capture.excerpt("");
     }
+    blocking(move || {
+        let where_to_look = spill.finish(&mut capture);
+        capture.excerpt(&where_to_look)
+    })
+    .await
 }
 
 #[async_trait]

@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::capture::{Capture, printable, starting_cleanly, whole_characters};
+use super::spill::Spill;
 use crate::process::{Child, Exit, Survivors, widen_pipe};
 use crate::tools::{Context, Host, Job};
 
@@ -46,7 +47,7 @@ impl Running {
     }
 
     /// Follows the command in the foreground. It is the caller's to stop or adopt whatever still runs.
-    pub async fn follow(&mut self, timeout: Duration, context: &Context) -> Outcome {
+    pub async fn follow(&mut self, timeout: Duration, spill: &mut Spill, context: &Context) -> Outcome {
         let deadline = sleep(timeout);
         tokio::pin!(deadline);
         let (mut shown, mut show_at) = (0, None);
@@ -64,6 +65,10 @@ impl Running {
                 () = &mut deadline => break exit.map_or(Outcome::TimedOut(timeout), Outcome::LeftBehind),
                 () = at(show_at) => (shown, show_at) = (self.output.show_since(shown, &*context.host), None),
                 () = self.output.read() => show_at = show_at.or_else(|| Some(Instant::now() + SHOW_EVERY)),
+            }
+            let piece = lock(&self.output.capture).take_piece();
+            if let Some(piece) = piece {
+                spill.append(piece).await;
             }
         };
         self.output.drain();

@@ -1,51 +1,100 @@
 //! Files that hold what was cut from long outputs, within a budget for the whole session.
 
 use std::collections::VecDeque;
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::capture::{Capture, KEPT_HEAD, KEPT_TAIL};
-use crate::disk::private_file;
+use crate::disk::{blocking, private_file};
 use crate::process::TempFolder;
 
 /// The oldest files are removed to stay within this.
 const BUDGET: u64 = 8 * 1024 * 1024;
 
+#[derive(Clone, Default)]
+pub struct Spills(Arc<Mutex<Folder>>);
+
 #[derive(Default)]
-pub struct Spill {
-    folder: Option<TempFolder>,
+struct Folder {
+    place: Option<TempFolder>,
     /// With their sizes, oldest first.
-    files: VecDeque<(PathBuf, u64)>,
+    finished: VecDeque<(PathBuf, u64)>,
     made: usize,
 }
 
-impl Spill {
-    /// Saves the output, and returns the sentence that tells the model where. Blocks.
-    pub fn save(&mut self, capture: &Capture) -> String {
-        match self.write(capture) {
-            Ok(path) if capture.lost() == 0 => format!(" The whole output is in {}", path.display()),
-            Ok(path) => {
-                format!(" The first {} and last {} KiB are in {}", KEPT_HEAD / 1024, KEPT_TAIL / 1024, path.display())
-            }
-            Err(error) => format!(" They could not be saved: {error}"),
-        }
+/// One command's file, which is made at the first write.
+pub struct Spill {
+    spills: Spills,
+    file: Option<io::Result<(PathBuf, File)>>,
+}
+
+impl Spills {
+    pub fn begin(&self) -> Spill {
+        Spill { spills: self.clone(), file: None }
     }
 
-    fn write(&mut self, capture: &Capture) -> io::Result<PathBuf> {
-        let size = capture.total() - capture.lost();
-        while self.files.iter().map(|(_, size)| size).sum::<u64>() + size > BUDGET
-            && let Some((oldest, _)) = self.files.pop_front()
-        {
-            std::fs::remove_file(oldest).ok();
+    pub async fn remove_all(&self) {
+        let spills = self.clone();
+        blocking(move || *spills.folder() = Folder::default()).await;
+    }
+
+    fn folder(&self) -> MutexGuard<'_, Folder> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A file that a write fails on is removed. Blocks.
+    fn write(
+        &self,
+        file: Option<io::Result<(PathBuf, File)>>,
+        write: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> io::Result<(PathBuf, File)> {
+        let (path, mut file) = file.unwrap_or_else(|| self.folder().create())?;
+        write(&mut file).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
+        Ok((path, file))
+    }
+}
+
+impl Spill {
+    pub async fn append(&mut self, piece: Vec<u8>) {
+        let (spills, file) = (self.spills.clone(), self.file.take());
+        self.file = Some(blocking(move || spills.write(file, |file| file.write_all(&piece))).await);
+    }
+
+    /// Saves the rest of the output, and returns the sentence that tells the model where. Blocks.
+    pub fn finish(self, capture: &mut Capture) -> String {
+        let path = match self.spills.write(self.file, |file| capture.write_rest(file)) {
+            // Something has cleaned the temporary folder meanwhile.
+            Ok((path, _)) if !path.exists() => return String::new(),
+            Ok((path, _)) => path,
+            Err(error) => return format!(" They could not be saved: {error}"),
+        };
+        self.spills.folder().admit(path.clone(), capture.total() - capture.lost());
+        match capture.lost() {
+            0 => format!(" The whole output is in {}", path.display()),
+            _ => format!(" The first {} and last {} KiB are in {}", KEPT_HEAD / 1024, KEPT_TAIL / 1024, path.display()),
         }
-        let folder = match self.folder.take() {
-            Some(folder) if folder.path().is_dir() => folder,
+    }
+}
+
+impl Folder {
+    fn create(&mut self) -> io::Result<(PathBuf, File)> {
+        let place = match self.place.take() {
+            Some(place) if place.path().is_dir() => place,
             _ => TempFolder::new()?,
         };
         self.made += 1;
-        let path = self.folder.insert(folder).path().join(format!("output-{}.txt", self.made));
-        self.files.push_back((path.clone(), size));
-        capture.write_to(&mut private_file().write(true).create_new(true).open(&path)?)?;
-        Ok(path)
+        let path = self.place.insert(place).path().join(format!("output-{}.txt", self.made));
+        private_file().write(true).create_new(true).open(&path).map(|file| (path, file))
+    }
+
+    fn admit(&mut self, path: PathBuf, size: u64) {
+        while self.finished.iter().map(|(_, size)| size).sum::<u64>() + size > BUDGET
+            && let Some((oldest, _)) = self.finished.pop_front()
+        {
+            std::fs::remove_file(oldest).ok();
+        }
+        self.finished.push_back((path, size));
     }
 }
