@@ -14,7 +14,7 @@ pub enum Leniency {
     Punctuation,
     /// Those, and the indentation of whole lines.
     Indentation,
-    /// Not indentation, but the number of spaces between words.
+    /// Within one line, the number of spaces between words that the edit only quotes.
     Spacing,
 }
 
@@ -36,7 +36,9 @@ pub fn locate(text: &str, old: &str, new: &str, all: bool) -> Result<(Leniency, 
     if old == new {
         return Err(Failure::NoChange);
     }
-    for leniency in [Leniency::Exact, Leniency::Punctuation, Leniency::Indentation, Leniency::Spacing] {
+    let is_one_phrase = !all && old == old.trim() && !old.contains('\n') && !new.contains('\n');
+    let steps = [Leniency::Exact, Leniency::Punctuation, Leniency::Indentation];
+    for leniency in steps.into_iter().chain(is_one_phrase.then_some(Leniency::Spacing)) {
         let needle = Folded::new(old, leniency).text;
         // An edit of the very thing that is forgiven must be exact, or one already made would be made again.
         if leniency != Leniency::Exact && (old.trim().is_empty() || needle == Folded::new(new, leniency).text) {

@@ -68,7 +68,7 @@ impl<'a> Lines<'a> {
                 Some(source) if self.old[source] == line => *out += real[source].0,
                 Some(source) => {
                     *out +=
-                        &rewrite(real[source].0, &shift.apply(self.old[source])?, &shift.apply(line)?, self.leniency);
+                        &rewrite(real[source].0, &shift.apply(self.old[source])?, &shift.apply(line)?, self.leniency)?;
                 }
             }
             if let Some(source) = source {
@@ -80,16 +80,19 @@ impl<'a> Lines<'a> {
 }
 
 /// `new`, but with the start and the end that it shares with `old` taken from `real`, quotes and spaces and all.
-fn rewrite<'a>(real: &str, old: &str, new: &'a str, leniency: Leniency) -> Cow<'a, str> {
+/// `None` if that would change spaces which `old` has wrong.
+fn rewrite<'a>(real: &str, old: &str, new: &'a str, leniency: Leniency) -> Option<Cow<'a, str>> {
     let (real, old) = (real.trim_end(), old.trim_end());
     let length = |line| units(line, leniency).count();
     if real == old || length(real) != length(old) {
-        return new.into();
+        return (leniency != Leniency::Spacing).then_some(new.into());
     }
     let [real, old, new] = [real, old, new].map(|line| units(line, leniency).collect::<Vec<_>>());
     let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
     let end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
-    [&real[..start], &new[start..new.len() - end], &real[real.len() - end..]].concat().concat().into()
+    let changed = start..old.len() - end;
+    (leniency != Leniency::Spacing || real[changed.clone()] == old[changed.clone()])
+        .then(|| [&real[..start], &new[start..new.len() - end], &real[changed.end..]].concat().concat().into())
 }
 
 /// Indentation that the model left off every line, or put on.

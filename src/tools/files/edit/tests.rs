@@ -37,11 +37,23 @@ fn a_uniform_shift_of_indentation_is_followed() {
 #[test]
 fn the_spaces_between_words_are_forgiven_and_stay_as_the_file_has_them() {
     assert_eq!(edit("  size = 6  # a box\n", "size  = 6 # a", "size  = 12 # a").unwrap(), "  size = 12  # a box\n");
-    assert_eq!(edit("a    = 1\nlong = 2\n", "a = 1\nlong = 2", "a = 3\nlong = 2").unwrap(), "a    = 3\nlong = 2\n");
     assert_eq!(edit("a  = 1\na   = 1\n", "a = 1", "a = 2"), Err(Failure::Ambiguous(vec![0, 7])));
-    for (text, old, new) in [("a=1", "a = 1", "a = 2"), ("a b", "a   b", "a  b"), ("if:\n  a b", "if:\n a  b", "c")] {
-        assert_eq!(edit(text, old, new), Err(Failure::Missing));
+}
+
+#[test]
+fn spaces_that_an_edit_would_change_are_never_guessed() {
+    for (text, old, new) in [
+        ("a=1", "a = 1", "a = 2"),
+        ("a b", "a   b", "a  b"),
+        ("f(1, 'id    name', 1)", "f(1, 'id name', 1)", "f(2, 'id name', 2)"),
+        ("H = 'id    name'", "H = 'id name'", "# h\nH = 'id name age'"),
+        ("retries = 10", "retries  = 1", "retries = 10"),
+        ("split('  ')", "split(' ')", "split(',')"),
+        ("x    = 1  # c", " = 1 # c", " = 2 # c"),
+    ] {
+        assert_eq!(edit(text, old, new), Err(Failure::Missing), "{text}");
     }
+    assert!(replace("a  = 1", "a = 1", "a = 2", true).is_err());
 }
 
 #[test]
