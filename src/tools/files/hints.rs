@@ -1,5 +1,6 @@
 //! What else to show a model whose search found nothing. A hook would not see these looks, so hooks turn them off.
 
+use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use super::grep::search;
 use super::place::Place;
 use super::search::{Scope, is_hidden};
 use crate::disk;
+use crate::disk::ignores::walker;
 use crate::tools::Context;
 
 const MAX_HINTS: usize = 5;
@@ -19,7 +21,7 @@ const HINT_TIME: Duration = Duration::from_secs(1);
 
 /// For a search of one file that found nothing: either the pattern or the file was a wrong guess. Blocks.
 pub fn after_no_match(file: &Place, matcher: &RegexMatcher, context: &Context) -> Option<String> {
-    let may_show = !context.is_hooked && !is_hidden(&file.path, context);
+    let may_show = !context.is_hooked && is_in_plain_view(&file.path, context);
     let bytes = may_show.then(|| disk::read_limited(&file.path, SHORT_FILE_BYTES).ok()).flatten();
     let own = bytes.and_then(|bytes| Document::decode(&bytes)).filter(|document| !document.text.trim().is_empty());
     let own = own.map(|document| format!(" It is short, and holds:\n{}", document.text.trim_end()));
@@ -27,9 +29,22 @@ pub fn after_no_match(file: &Place, matcher: &RegexMatcher, context: &Context) -
     own.into_iter().chain(others).reduce(|own, others| own + &others)
 }
 
-/// The first lines in the working folder that hold `word`. Blocks.
+/// The first files in the working folder that hold `word`. Blocks.
 pub fn mentions(word: &str, context: &Context) -> Option<String> {
-    elsewhere(&RegexMatcherBuilder::new().fixed_strings(true).word(true).build(word).ok()?, context)
+    let lines = elsewhere(&RegexMatcherBuilder::new().fixed_strings(true).word(true).build(word).ok()?, context)?;
+    let mut files: Vec<_> = lines.lines().filter_map(|line| Some(line.split_once(':')?.0)).collect();
+    files.dedup();
+    Some(files.join(", "))
+}
+
+/// Secrets are kept in files that are hidden or ignored, and a narrow search may be meant to spare them.
+fn is_in_plain_view(file: &Path, context: &Context) -> bool {
+    let is_listed = |path: &Path| {
+        let entries = path.parent().map(|folder| walker(folder).hidden(true).max_depth(Some(1)).build());
+        entries.is_some_and(|entries| entries.flatten().any(|entry| entry.path() == path))
+    };
+    let cwd = &context.paths.cwd;
+    file.starts_with(cwd) && !is_hidden(file, context) && file.ancestors().take_while(|path| path != cwd).all(is_listed)
 }
 
 /// A few matches from the whole working folder, for a call that looked in the wrong place.

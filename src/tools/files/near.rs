@@ -48,15 +48,14 @@ impl Near {
     pub fn advice(&self, context: &Context) -> String {
         let Self { paths, stem } = self;
         if paths.is_empty() {
-            // The name may be that of something inside a file, such as a function.
-            let is_word = stem.len() > 3 && stem.chars().all(|c| c.is_alphanumeric() || c == '_');
-            if is_word && let Some(lines) = hints::mentions(stem, context) {
-                return format!("But `{stem}` is in these files:\n{lines}");
-            }
             let cwd = &context.paths.cwd;
             let held = listing(cwd, MAX_LISTED, context).unwrap_or_default().join(", ");
             let held = if held.is_empty() { "nothing" } else { &held };
-            return format!("Paths are relative to {}, which holds: {held}", cwd.display());
+            // The name may be that of something inside a file, such as a function.
+            let is_word = stem.len() > 3 && stem.chars().all(|c| c.is_alphanumeric() || c == '_');
+            let files = is_word.then(|| hints::mentions(stem, context)).flatten();
+            let lead = files.map(|files| format!("\nBut `{stem}` is written inside {files}")).unwrap_or_default();
+            return format!("Paths are relative to {}, which holds: {held}{lead}", cwd.display());
         }
         let names: Vec<_> = paths.iter().map(|(_, path)| name(path, &context.paths)).collect();
         format!("Did you mean {}?", names.join(" or "))

@@ -137,6 +137,22 @@ fn a_look_in_the_wrong_place_is_told_the_right_one() {
     );
     assert_has(&searched, "No matches in stock.csv. It is short, and holds:\nitem\n");
     assert_has(&searched, "[Other files have these matches:]\norders.py:2:def round_up");
-    [invented, globbed].iter().for_each(|result| assert_has(result, "But `round_up` is in these files:\norders.py:2:"));
+    [invented, globbed].iter().for_each(|result| assert_has(result, "But `round_up` is written inside orders.py"));
     assert_has(&first_line, "def round_up(): pass\n\n[The whole file is shown: 2 lines.]");
+}
+
+#[test]
+fn a_miss_shows_nothing_of_a_hidden_or_ignored_file() {
+    let scratch = Scratch::new();
+    scratch.write(".git/HEAD", "").write(".gitignore", "keys/\n").write("db.yml", "password: made-up\n");
+    scratch.write(".env", "KEY=made-up\n").write("keys/live", "made-up\n");
+    let misses = results(
+        &scratch,
+        [
+            greps(json!({"pattern": "^DEBUG", "path": ".env"})),
+            greps(json!({"pattern": "^DEBUG", "path": "keys/live"})),
+            calls("glob", json!({"pattern": "password/*"})),
+        ],
+    );
+    assert!(misses.iter().all(|miss| miss.contains("No ") && !miss.contains("made-up")), "{misses:?}");
 }
