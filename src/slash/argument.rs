@@ -7,6 +7,9 @@ use super::first_word;
 use crate::protocol::{Delivery, Mode, UnknownWord};
 
 pub trait Argument: Sized {
+    /// Whether quotes around it are dropped, so that `""` is none.
+    const MAY_BE_QUOTED: bool = false;
+
     /// `text` is trimmed, and may be empty.
     fn read(text: &str) -> Result<Self, Misuse>;
 }
@@ -39,7 +42,8 @@ impl Argument for () {
 
 impl<A: Argument> Argument for Option<A> {
     fn read(text: &str) -> Result<Self, Misuse> {
-        if unquoted(text).is_empty() { Ok(None) } else { A::read(text).map(Some) }
+        let inner = if A::MAY_BE_QUOTED { unquoted(text) } else { text };
+        if inner.is_empty() { Ok(None) } else { A::read(text).map(Some) }
     }
 }
 
@@ -50,6 +54,8 @@ impl Argument for String {
 }
 
 impl Argument for PathBuf {
+    const MAY_BE_QUOTED: bool = true;
+
     fn read(text: &str) -> Result<Self, Misuse> {
         String::read(unquoted(text)).map(Self::from)
     }
@@ -66,12 +72,16 @@ impl Argument for bool {
 }
 
 impl Argument for Mode {
+    const MAY_BE_QUOTED: bool = true;
+
     fn read(text: &str) -> Result<Self, Misuse> {
         unquoted(text).parse().map_err(Misuse::Word)
     }
 }
 
 impl Argument for Delivery {
+    const MAY_BE_QUOTED: bool = true;
+
     fn read(text: &str) -> Result<Self, Misuse> {
         unquoted(text).parse().map_err(Misuse::Word)
     }
@@ -119,6 +129,7 @@ mod tests {
         assert_eq!(read::<Option<Mode>>("'Full'"), Some(Mode::Full));
         assert_eq!(read::<Option<PathBuf>>("'my list'"), Some("my list".into()));
         assert_eq!(read::<Option<bool>>(""), None);
+        assert_eq!((read::<Option<Mode>>("''"), read::<Option<String>>("''")), (None, Some("''".into())));
         assert_eq!(read::<Number>("#2").0, 2);
     }
 
