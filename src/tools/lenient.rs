@@ -1,4 +1,4 @@
-//! Reads numbers and flags in the forms that models send them.
+//! Reads numbers, flags and ids in the forms that models send them.
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -31,6 +31,14 @@ pub fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error
         "false" | "no" | "0" | "" => Ok(false),
         word => Err(D::Error::custom(format!("expected true or false, got `{word}`"))),
     }
+}
+
+pub fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    optional_id(deserializer)?.ok_or_else(|| D::Error::missing_field("id"))
+}
+
+pub fn optional_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(word(deserializer)?).filter(|id| !id.is_empty()))
 }
 
 fn word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {

@@ -1,11 +1,10 @@
 //! The `task` tool: the model's view of the task list that the user sees with `/tasks`.
 
 use async_trait::async_trait;
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 
-use super::{Context, Tool, ToolError, parse, spec};
+use super::{Context, Tool, ToolError, lenient, parse, spec};
 use crate::conversation::{ToolResult, ToolSpec};
 
 pub struct TaskTool {
@@ -23,30 +22,18 @@ pub enum TaskRequest {
     },
     List,
     Output {
-        #[serde(deserialize_with = "id")]
+        #[serde(deserialize_with = "lenient::id")]
         id: String,
     },
     /// Without an id, for every sub-agent.
     Wait {
-        #[serde(default, deserialize_with = "optional_id")]
+        #[serde(default, deserialize_with = "lenient::optional_id")]
         id: Option<String>,
     },
     Stop {
-        #[serde(deserialize_with = "id")]
+        #[serde(deserialize_with = "lenient::id")]
         id: String,
     },
-}
-
-fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    optional_id(deserializer)?.ok_or_else(|| D::Error::missing_field("id"))
-}
-
-fn optional_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Ok(match Value::deserialize(deserializer)? {
-        Value::Null => None,
-        Value::String(id) => Some(id),
-        other => Some(other.to_string()),
-    })
 }
 
 pub fn not_from_a_task() -> ToolError {
