@@ -17,8 +17,8 @@ use super::seat::Traits;
 use crate::protocol::{Delivery, Event};
 use crate::text::one_line;
 
-/// Both ends must have the same. The last number counts changes to the protocol, for builds between releases.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+wire.2");
+/// Both ends must have the same, so a change to the protocol needs a new one.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The longest line that a session reads.
 pub const MAX_FRAME_BYTES: usize = 16 * 1024 * 1024;
 /// How long each side waits for the other's first words.

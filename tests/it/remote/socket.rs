@@ -10,7 +10,7 @@ use crate::support::model::*;
 use crate::support::scratch::{DEADLINE, Running};
 use crate::support::terminal::Signal;
 
-const HELLO: &str = concat!(r#"{"steerline":""#, env!("CARGO_PKG_VERSION"), "+wire.2\"}\n");
+const HELLO: &str = concat!(r#"{"steerline":""#, env!("CARGO_PKG_VERSION"), "\"}\n");
 const ATTACH: &str = "{\"Attach\":{\"over_ssh\":true,\"is_piped\":false}}\n";
 
 fn connect(terminal: &Terminal, bytes: impl AsRef<[u8]>) -> UnixStream {
