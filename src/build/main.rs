@@ -1,7 +1,8 @@
-//! The build script: has the linker pack what a release runs every day into few pages.
+//! The build script: links a release so that it starts fast and holds few pages.
 //!
 //! Linux maps 64 KiB of a program at each fault, so a start that runs a twentieth of the code, scattered, holds nearly
-//! all of it in memory. Each option is tried on an empty program first, and left out if it fails there.
+//! all of it in memory. So what runs every day is put together. Each option is tried on a small program first, and left
+//! out if it fails there.
 
 use std::env;
 use std::fmt::Write;
@@ -10,6 +11,11 @@ use std::process::Command;
 
 /// Patterns for the starts of symbols. One that is out of date matches nothing, which costs only memory.
 const HOT: &str = include_str!("hot.txt");
+/// The table of relocations is read at each start, and this makes it a fiftieth of the size.
+const PACK_RELOCATIONS: &str = "-Wl,-z,pack-relative-relocs";
+/// One shared library less to load.
+const OWN_UNWINDER: &str = "-Wl,--push-state,--whole-archive,-l:libgcc_eh.a,--pop-state";
+const TRIAL: &str = "fn main() { std::panic::catch_unwind(|| panic!()).unwrap_err(); }";
 
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=src/build");
@@ -20,9 +26,9 @@ fn main() -> std::io::Result<()> {
     let folder = PathBuf::from(variable("OUT_DIR"));
     let script = folder.join("hot.ld");
     std::fs::write(&script, linker_script())?;
-    std::fs::write(folder.join("empty.rs"), "fn main() {}")?;
-    for option in [format!("-T{}", script.display()), "-Wl,-z,pack-relative-relocs".to_owned()] {
-        if links_and_runs(&option, &folder) {
+    std::fs::write(folder.join("trial.rs"), TRIAL)?;
+    for option in [&format!("-T{}", script.display()), PACK_RELOCATIONS, OWN_UNWINDER] {
+        if links_and_runs(option, &folder) {
             println!("cargo::rustc-link-arg-bins={option}");
         }
     }
@@ -40,10 +46,10 @@ fn linker_script() -> String {
 fn links_and_runs(option: &str, folder: &Path) -> bool {
     let succeeds = |command: &mut Command| command.current_dir(folder).output().is_ok_and(|run| run.status.success());
     let mut rustc = Command::new(variable("RUSTC"));
-    rustc.args(["empty.rs", &format!("-Clink-arg={option}")]);
+    rustc.args(["trial.rs", &format!("-Clink-arg={option}")]);
     rustc.args(variable("CARGO_ENCODED_RUSTFLAGS").split('\x1f').filter(|flag| !flag.is_empty()));
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
-    succeeds(&mut rustc) && succeeds(&mut Command::new(folder.join("empty")))
+    succeeds(&mut rustc) && succeeds(&mut Command::new(folder.join("trial")))
 }
 
 fn variable(name: &str) -> String {
