@@ -28,8 +28,11 @@ impl Lull {
     }
 
     pub async fn sleep(&self, time: Duration) {
-        let _held = self.0.as_ref().map(Held::new);
+        let held = self.0.as_ref().map(Held::new);
         tokio::time::sleep(time).await;
+        drop(held);
+        // Lets the runtime notice what has come, so that reading it takes no further sleep.
+        tokio::task::yield_now().await;
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::Response;
 use sse_core::{SseDecoder, SseEvent};
+use tokio::runtime::Handle;
 use tokio::time::{Instant, Sleep, sleep, timeout};
 
 use super::complaint::Complaint;
@@ -31,8 +32,6 @@ const AFTERWORD: Duration = Duration::from_secs(2);
 /// of the stream's age, by which its end can be late, and never so long that text would seem to come in jerks.
 const GATHER_SHARE: u32 = 16;
 const LONGEST_GATHER: Duration = Duration::from_millis(33);
-/// A chunk that came sooner than this was there already.
-const BUFFERED: Duration = Duration::from_micros(60);
 /// A stream with longer gaps than this is slow, and each delta is passed on by itself.
 const SLOW_GAP: Duration = Duration::from_millis(4);
 /// A short reply, such as a tool call, is never held up.
@@ -121,8 +120,10 @@ async fn pump(
 ) -> Result<Flow, Fault> {
     let mut news_due = pin!(sleep(Duration::ZERO));
     let (mut chunks, began, mut lull) = (0, Instant::now(), None);
+    // Unless the runtime has slept for it, a chunk was there already, and more may be. A clock can't tell that.
+    let runtime = Handle::current().metrics();
     loop {
-        let (asked, had_news) = (Instant::now(), reader.draft.has_news());
+        let (asked, sleeps, had_news) = (Instant::now(), runtime.worker_park_count(0), reader.draft.has_news());
         let chunk = tokio::select! {
             biased;
             () = &mut news_due, if had_news => {
@@ -144,7 +145,7 @@ async fn pump(
         let gather = ((asked - began) / GATHER_SHARE).min(LONGEST_GATHER);
         if gap >= SLOW_GAP || chunks <= CHUNKS_BEFORE_GATHERING {
             reader.tell(listener).await;
-        } else if gap > BUFFERED && reader.draft.ending.is_none() {
+        } else if runtime.worker_park_count(0) > sleeps && reader.draft.ending.is_none() {
             reader.tell(listener).await;
             lull.get_or_insert_with(|| Lull::of(response)).sleep(gather).await;
         } else if !had_news {
