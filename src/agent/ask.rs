@@ -85,7 +85,12 @@ impl Run {
                 self.link().emit(Event::warning(format!("Going on without images and PDFs. {error}")));
                 Ok(())
             }
-            ErrorKind::Media | ErrorKind::Other => Err(failed),
+            ErrorKind::Reasoning if conversation.entries().iter().any(|entry| entry.has_reasoning()) => {
+                self.link().record(Change::Epoch(conversation.epoch().clone()));
+                self.link().emit(Event::warning("The server refused its earlier reasoning. Going on without it."));
+                Ok(())
+            }
+            ErrorKind::Media | ErrorKind::Reasoning | ErrorKind::Other => Err(failed),
         }
     }
 }

@@ -182,9 +182,8 @@ impl Conversation {
 
     /// Signatures cover all that came before them, so none outlives a change to it.
     fn forget_reasoning(&mut self) {
-        let is_bound = |block: &Block| block.opaque.is_some() || matches!(block.body, Body::Reasoning(_));
         for entry in Arc::make_mut(&mut self.entries) {
-            if matches!(&**entry, Entry::Exchange(exchange) if exchange.reply.blocks.iter().any(is_bound))
+            if entry.has_reasoning()
                 && let Entry::Exchange(Exchange { reply, .. }) = Arc::make_mut(entry)
             {
                 reply.blocks.retain(|block| !matches!(block.body, Body::Reasoning(_)));
@@ -259,6 +258,11 @@ impl Entry {
             Self::User(message @ UserMessage { kind: UserKind::Prompt | UserKind::Steer, .. }) => Some(message),
             _ => None,
         }
+    }
+
+    pub fn has_reasoning(&self) -> bool {
+        let is_bound = |block: &Block| block.opaque.is_some() || matches!(block.body, Body::Reasoning(_));
+        matches!(self, Self::Exchange(exchange) if exchange.reply.blocks.iter().any(is_bound))
     }
 
     pub fn has_media(&self) -> bool {

@@ -38,6 +38,13 @@ const SPENT: &[&str] =
 const BAD_KEY: &[&str] = &["authentication_error", "invalid_api_key", "api key not valid", "valid api key"];
 const MEDIA: &[&str] =
     &["image", "pdf", "vision", "multimodal", "multi-modal", "document", "content[].type", "file_data"];
+const REASONING: &[&str] = &[
+    "bound to a different conversation",
+    "`signature` in `thinking`",
+    "invalid_encrypted_content",
+    "encrypted content",
+    "thought signature",
+];
 /// Errors that come as a 500, or inside a stream, and that would only come again.
 const LASTING: &[&str] = &["failed to parse tool call arguments", "invalid_request", "invalid_prompt", "--jinja"];
 
@@ -57,6 +64,7 @@ pub struct Complaint {
 pub enum Meaning {
     Overflow,
     Media,
+    Reasoning,
     BadKey,
     Spent,
     NotFound,
@@ -109,6 +117,7 @@ impl Complaint {
             _ if says(BAD_KEY) => return Meaning::BadKey,
             Some(402 | 429) => Meaning::Passing,
             _ if says(OVERFLOW) => return Meaning::Overflow,
+            Some(400) if says(REASONING) => return Meaning::Reasoning,
             Some(400 | 404 | 415 | 422 | 500) | None if media != Media::None && self.speaks_of_media() => {
                 return Meaning::Media;
             }

@@ -30,6 +30,8 @@ pub enum ErrorKind {
     Overflow,
     /// The model can't take an image or PDF of the conversation.
     Media,
+    /// The server no longer accepts the reasoning that it signed.
+    Reasoning,
     Other,
 }
 
@@ -105,8 +107,12 @@ impl Fault {
 
     pub fn explain(&self, endpoint: &Endpoint, media: Media) -> ModelError {
         let kind = match self {
-            Self::Complaint(complaint) if complaint.meaning(media) == Meaning::Overflow => ErrorKind::Overflow,
-            Self::Complaint(complaint) if complaint.meaning(media) == Meaning::Media => ErrorKind::Media,
+            Self::Complaint(complaint) => match complaint.meaning(media) {
+                Meaning::Overflow => ErrorKind::Overflow,
+                Meaning::Media => ErrorKind::Media,
+                Meaning::Reasoning => ErrorKind::Reasoning,
+                _ => ErrorKind::Other,
+            },
             _ => ErrorKind::Other,
         };
         ModelError { kind, problem: self.problem(endpoint), advice: self.advice(endpoint, media) }
@@ -153,7 +159,9 @@ impl Fault {
                     Some(wait) if !wait.is_zero() => format!("Try again in {} s.", wait.as_secs_f64().ceil()),
                     _ => "Try again in a while, or change with /model.".into(),
                 },
-                Meaning::Rejected => "If this goes on, `steerline doctor` checks the set-up.".into(),
+                Meaning::Reasoning | Meaning::Rejected => {
+                    "If this goes on, `steerline doctor` checks the set-up.".into()
+                }
             },
             Self::Unreachable(_) => "Check that the server is running, the base URL, and any proxy variables.".into(),
             Self::Untrusted(_) => "Install the system's CA certificates, or name your own in SSL_CERT_FILE.".into(),

@@ -54,7 +54,10 @@ fn rewrite(value: &mut Value, rng: &mut Rng) {
     let others = [json!(null), json!([]), json!({}), json!([null]), json!(true), json!(1), json!("x")];
     let inner: Vec<_> = match &mut *value {
         Value::Array(items) => items.iter_mut().collect(),
-        Value::Object(fields) => fields.values_mut().collect(),
+        // No client can tell a false signature, and the scripted model would object to getting it back.
+        Value::Object(fields) => {
+            fields.iter_mut().filter(|(name, _)| *name != "signature").map(|field| field.1).collect()
+        }
         _ => Vec::new(),
     };
     let keeps_type = rng.usize(..8) > 0;

@@ -98,6 +98,22 @@ fn a_model_that_is_loading_is_waited_for_as_a_first_byte_is() {
 }
 
 #[test]
+fn reasoning_that_the_server_disowns_is_dropped_once_and_the_turn_goes_on() {
+    for (api, words) in [
+        (Api::Messages, "Invalid `signature` in `thinking` block"),
+        (Api::Responses, "The encrypted content for item rs_1 could not be verified."),
+    ] {
+        let script = [thinks("hmm").calls("glob", json!({ "pattern": "*" })), fails(400, words), says("went on")];
+        let model = Model::script(script).api(api);
+        ask(&model).exits(0).prints("went on").warns("earlier reasoning");
+        assert_eq!((model.request(1).thoughts(), model.request(2).thoughts()), (vec!["hmm"], vec![]));
+        assert_eq!(model.request(2).results(), model.request(1).results());
+
+        ask(&Model::script([fails(400, words)]).api(api)).exits(1).warns(words);
+    }
+}
+
+#[test]
 fn half_a_call_is_never_run() {
     for api in Api::ALL {
         let cut = runs("touch whole").calls_raw("bash", r#"{"command": "touch half"#).cut_off();
