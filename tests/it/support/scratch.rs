@@ -1,7 +1,8 @@
 //! A scratch home and project, and the real binary run in them.
 
 use std::fs;
-use std::io::{Read, Write};
+use std::io::ErrorKind::AlreadyExists;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
@@ -33,7 +34,11 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> Self {
-        let folder = tempfile::Builder::new().prefix("sl").tempdir().unwrap();
+        // The name is on the screen, so it must never spell a word that a test waits for.
+        let name = || (0..8).filter_map(|_| fastrand::choice(['J', 'Q', 'W', 'Z'])).collect::<String>();
+        let attempt = || tempfile::Builder::new().prefix(&name()).rand_bytes(0).tempdir();
+        let is_taken = |made: &io::Result<_>| made.as_ref().is_err_and(|error| error.kind() == AlreadyExists);
+        let folder = std::iter::repeat_with(attempt).find(|made| !is_taken(made)).unwrap().unwrap();
         let root = folder.path().canonicalize().unwrap();
         for name in ["home", "project", "tmp"] {
             fs::create_dir(root.join(name)).unwrap();
