@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the abuse tests at full size. Usage: tests/abuse.sh [interrupts] [kills] [faults] [parsers] [interleavings]
 #
-# With no part named, all run. ABUSE_SEED repeats a run's choices, ABUSE_JOBS sets how many steerlines are abused at
+# With no part named, all run. ABUSE_SEED repeats a run's choices, ABUSE_JOBS sets how many steerlines or engines run at
 # once, and ABUSE_BINARY names one in place of a release build. The counts below can be set in the same way.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -25,6 +25,17 @@ properties() {
         cargo test --locked --bin steerline -- "${@:2}"
 }
 
+# A case mostly waits, so they are shared out among jobs, each with a seed of its own.
+interleave() {
+    local job pids=() status=0
+    for job in $(seq "$ABUSE_JOBS"); do
+        ABUSE_SEED=$((ABUSE_SEED + job)) properties $(((interleavings + ABUSE_JOBS - 1) / ABUSE_JOBS)) interleavings &
+        pids+=($!)
+    done
+    for job in "${pids[@]}"; do wait "$job" || status=$?; done
+    return "$status"
+}
+
 echo "ABUSE_SEED=$ABUSE_SEED"
 [ $# -gt 0 ] || set -- interrupts kills faults parsers interleavings
 for part; do
@@ -32,7 +43,7 @@ for part; do
     interrupts | kills) abuse "abuse::$part" ;;
     faults) abuse abuse:: --skip abuse::interrupts --skip abuse::kills ;;
     parsers) properties "$parser_cases" terminal::keys store::sessions tools:: guard:: front_matter transcript:: ;;
-    interleavings) properties "$interleavings" interleavings ;;
+    interleavings) interleave ;;
     *)
         echo "There is no part named $part. $(sed -n '2s/.*Usage/Usage/p' tests/abuse.sh)" >&2
         exit 2
