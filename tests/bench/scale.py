@@ -1,5 +1,6 @@
 """Jobs at a usual size and at ten times that."""
 
+import shutil
 from statistics import median
 
 from . import system
@@ -12,6 +13,7 @@ from .work import code, command_round, words
 NO_COMPACTION = "context_window = 100_000_000\n"
 PEAK = "peak memory, MiB"
 REPEATS = 7
+FIRST_USES = 3
 
 
 def conversation(bench):
@@ -65,16 +67,16 @@ def tree(bench):
     def work_in(files):
         with Scratch(bench.steerline) as scratch:
             plant(scratch, files)
+            launch, first = map(median, zip(*(first_use(scratch) for _ in range(FIRST_USES))))
             # A turn for the first snapshot, the warm-up and each repeat, and one that keeps it running.
             with scratch.headless(lines=["go"] * (REPEATS + 3)) as run:
-                launch = milliseconds(run.launched, run.request().arrived)
                 grep, ripgrep = bench.alternate(
                     lambda: search(run, "grep", r"needle_\w+", "needle_found"),
                     lambda: scratch.run("rg", "--hidden", "--glob", "!.git", "--line-number", r"needle_\w+", "."),
                     count=REPEATS,
                 )
                 glob = median(search(run, "glob", "*.toml", "1/needle.toml") for _ in range(REPEATS))
-                first = snapshot(run, bench.steerline)
+                snapshot(run, bench.steerline)
                 later, status = bench.alternate(
                     lambda: snapshot(run, bench.steerline), lambda: scratch.run("git", "status"), count=REPEATS
                 )
@@ -108,6 +110,15 @@ def plant(scratch, files):
     git = ["git", "-c", "core.bigFileThreshold=1", *(word for setting in settings for word in ["-c", setting])]
     for arguments in [["init"], ["add", "."], ["commit", "--quiet", "--message", "Plant"]]:
         scratch.run(*git, *arguments)
+
+
+def first_use(scratch):
+    """The times to the first request and of the first snapshot. It leaves no snapshot behind."""
+    with scratch.one_turn() as run:
+        times_taken = milliseconds(run.launched, run.request().arrived), command_round(run, scratch.agent)
+    require(files_in(scratch.data / "undo"), "no snapshot was taken")
+    shutil.rmtree(scratch.data / "undo")
+    return times_taken
 
 
 def search(run, tool, pattern, expect):

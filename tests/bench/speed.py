@@ -4,7 +4,7 @@ import threading
 import time
 from statistics import median
 
-from . import system
+from . import bare, system
 from .agents import CTRL_C, ESC, Steerline
 from .report import at_most, times
 from .running import milliseconds
@@ -123,6 +123,8 @@ def cancel(bench, agent):
         with Scratch(agent) as scratch, scratch.conversation() as terminal:
             figure = bench.sample(lambda: key_to_close(terminal, key))
         bench.side(f"{name} to closed connection, ms", agent, figure, goal)
+    if isinstance(agent, Steerline):
+        bench.side("a key to closed connection in a bare shell, ms", agent, bench.sample(bare.key_to_close))
 
 
 def key_to_close(terminal, key):
