@@ -167,6 +167,7 @@ pub fn explain(error: &(dyn Error + 'static)) -> String {
     let inner = match (error.downcast_ref(), error.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {
         (Some(ClientInitializeError::TransportError { error, .. }), _) => Some(&*error.error as &(dyn Error + 'static)),
         (_, Some(StreamableHttpError::Client(error))) => Some(error as _),
+        (_, Some(StreamableHttpError::ResponseBodyTooLarge { .. })) => return Excess::Message.to_string(),
         _ => error.source(),
     };
     inner.map_or_else(|| text::one_line(without_page(&error.to_string()), MAX_ERROR_CHARS), explain)

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
 use rmcp::model::SubscriptionFilter;
-use rmcp::{Peer, RoleClient};
+use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::link::{Client, GRACE, Link, Service, explain};
 use super::listing::Listed;
-use super::overflow::Overflow;
+use super::overflow::{Excess, Overflow};
 use super::settings::{self, Address};
 use crate::config::{McpServer, Paths};
 use crate::process::Supervisor;
@@ -67,6 +67,16 @@ impl Server {
         });
         tokio::spawn(server.clone().live(Link::new(paths, supervisor, server.overflow.clone())));
         server
+    }
+
+    /// Over HTTP the library drops an oversized event, and reports only that the stream is over.
+    pub fn explain(&self, error: &ServiceError) -> String {
+        match error {
+            ServiceError::TransportClosed if self.settings.url.is_some() => {
+                format!("{}, or {}", explain(error), Excess::Message)
+            }
+            _ => explain(error),
+        }
     }
 
     pub fn restart(&self) {
@@ -204,7 +214,7 @@ impl Server {
                 Ok(tools.into_iter().map(|tool| Arc::new(Listed::from(tool))).collect())
             }
             Ok(Err(_)) if peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) => Ok(Vec::new()),
-            Ok(Err(error)) => Err(anyhow!("it did not list its tools: {}", explain(&error))),
+            Ok(Err(error)) => Err(anyhow!("it did not list its tools: {}", self.explain(&error))),
             Err(error) => Err(error),
         };
         match tools {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ResourceContents};
 
-use super::link::explain;
 use super::listing::Listed;
 use super::server::Server;
 use crate::conversation::{Attachment, Content, ToolResult, ToolSpec};
@@ -54,7 +53,7 @@ impl Tool for McpTool {
             excess = server.overflow.next() => excess.to_string(),
             outcome = tokio::time::timeout(timeout, call) => match outcome {
                 Ok(Ok(result)) => return Ok(convert(result)),
-                Ok(Err(error)) => explain(&error),
+                Ok(Err(error)) => server.explain(&error),
                 Err(_) => format!("timed out after {} s", timeout.as_secs()),
             },
         };

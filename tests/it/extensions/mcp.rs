@@ -138,6 +138,18 @@ fn a_call_times_out_and_the_server_is_told() {
 }
 
 #[test]
+fn an_answer_over_http_that_never_ends_fails_only_its_call() {
+    let endless = |kind: &str| calls("mcp__db__echo", json!({"endless": kind}));
+    let model = Model::script([endless("text/event-stream"), endless("application/json"), call("echo"), says("ok")]);
+    start_when_ready(&over_http(&Server::default()), &model, &FULL).send("go\n").finish().exits(0);
+
+    let request = model.request(3);
+    let results = request.results();
+    assert!(results[..2].iter().all(|result| result.ends_with("over the limit of 16 MiB")), "{results:?}");
+    assert_eq!(results[2], "echo got {}");
+}
+
+#[test]
 fn a_line_that_never_ends_fails_its_call_at_once_and_ends_the_server() {
     let scratch = over_stdio(&Server::default());
     let model = Model::script([calls("mcp__db__echo", json!({"endless": true})), says("it flooded")]);

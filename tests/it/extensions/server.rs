@@ -99,6 +99,10 @@ impl Server {
 
         let mut begin = |status: &str| write!(stream, "HTTP/1.1 {status}\r\nconnection: close\r\n\r\n");
         let Ok(request) = serde_json::from_slice::<Value>(&body) else { return begin("405 Only POST") };
+        if let Some(kind) = request["params"]["arguments"]["endless"].as_str() {
+            begin(&format!("200 OK\r\ncontent-type: {kind}"))?;
+            return io::copy(&mut b"data: ".chain(io::repeat(b'x')), &mut stream).map(drop);
+        }
         let is_notification = request.get("id").is_none();
         let replies = self.answer(request);
         if is_notification {
