@@ -124,6 +124,10 @@ fn a_command_that_cannot_start_says_why() {
     assert_has(&empty, "`command` must be a shell command");
     assert_has(&homeless, "can't be entered");
 
-    let long = format!("!echo {}", "a".repeat(3_000_000));
-    Scratch::new().script(&Model::script([]), &[], long).prints("too long for the system");
+    let scratch = Scratch::new();
+    // Linux takes 32 pages in an argument. With far more, a busy debug build is still decoding when its time is up.
+    let page = scratch.program("getconf").arg("PAGESIZE").output().unwrap().stdout;
+    let page: usize = String::from_utf8(page).unwrap().trim().parse().unwrap();
+    let long = format!("!echo {}", "a".repeat(if cfg!(target_os = "linux") { 32 * page } else { 3_000_000 }));
+    scratch.script(&Model::script([]), &[], long).prints("too long for the system");
 }
