@@ -15,13 +15,19 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$root"
 
-cargo install --locked --git "file://$root" --root "$scratch/git" "$@" steerline
+# Cargo would take an earlier build of steerline for this one, and compile nothing.
+install_anew() {
+    case " $* " in *" --debug "*) profile=dev ;; *) profile=release ;; esac
+    cargo clean --locked --package steerline --profile "$profile"
+    cargo install --locked "$@"
+}
+
+install_anew --git "file://$root" --root "$scratch/git" "$@" steerline
 
 version=$(cargo pkgid | sed 's/.*[#@]//')
 cargo package --locked --allow-dirty --no-verify
-# With the archive's old dates, which -m drops, cargo would reuse an earlier build and compile nothing.
-tar -xmzf "$CARGO_TARGET_DIR/package/steerline-$version.crate" -C "$scratch"
-cargo install --locked --path "$scratch/steerline-$version" --root "$scratch/archive" "$@"
+tar -xzf "$CARGO_TARGET_DIR/package/steerline-$version.crate" -C "$scratch"
+install_anew --path "$scratch/steerline-$version" --root "$scratch/archive" "$@"
 rm -rf "$scratch/steerline-$version"
 
 for source in git archive; do
