@@ -23,8 +23,9 @@ def key_to_close():
         time.sleep(0.01)  # As long as an agent is left idle.
         typed = perf_counter()
         os.write(master, b"x")
-        far.recv(1)
-        return milliseconds(typed, perf_counter())
+        rest, closed = far.recv(1), perf_counter()
+        require(not rest and shell.poll() is None, "the shell did not close the connection on the key")
+        return milliseconds(typed, closed)
     finally:
         shell.kill()
         shell.wait()
