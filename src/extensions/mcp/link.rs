@@ -81,7 +81,7 @@ impl Link {
         Err(match refusal {
             _ if refusal.is_authorization_required() => anyhow!("it wants a login; give it a token in `headers`"),
             ClientInitializeError::ResponseTooLarge { .. } => anyhow!(Excess::Message),
-            ClientInitializeError::ConnectionClosed(_) => anyhow!(HUNG_UP),
+            ClientInitializeError::ConnectionClosed(_) => anyhow!(hung_up(matches!(address, Address::Http { .. }))),
             // Whether a write or a read first meets a process that has gone is a matter of timing.
             ClientInitializeError::TransportError { .. } if self.process.is_some() => anyhow!(HUNG_UP),
             _ => anyhow!(explain(&refusal)),
@@ -157,12 +157,15 @@ async fn http(
     Ok(StreamableHttpClientTransport::with_client(client, config))
 }
 
+/// Over HTTP the library drops an oversized event, and reports only that the stream is over.
+pub fn hung_up(is_http: bool) -> String {
+    if is_http { format!("{HUNG_UP}, or {}", Excess::Message) } else { HUNG_UP.into() }
+}
+
 /// The innermost cause. The outer ones name Rust types, and the URL, which may hold a key.
 pub fn explain(error: &(dyn Error + 'static)) -> String {
-    match error.downcast_ref() {
-        Some(ServiceError::TransportClosed) => return HUNG_UP.into(),
-        Some(ServiceError::ResponseTooLarge { .. }) => return Excess::Message.to_string(),
-        _ => {}
+    if let Some(ServiceError::ResponseTooLarge { .. }) = error.downcast_ref() {
+        return Excess::Message.to_string();
     }
     let inner = match (error.downcast_ref(), error.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {
         (Some(ClientInitializeError::TransportError { error, .. }), _) => Some(&*error.error as &(dyn Error + 'static)),

@@ -11,9 +11,9 @@ use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::link::{Client, GRACE, Link, Service, explain};
+use super::link::{Client, GRACE, Link, Service, explain, hung_up};
 use super::listing::Listed;
-use super::overflow::{Excess, Overflow};
+use super::overflow::Overflow;
 use super::settings::{self, Address};
 use crate::config::{McpServer, Paths};
 use crate::process::Supervisor;
@@ -69,12 +69,9 @@ impl Server {
         server
     }
 
-    /// Over HTTP the library drops an oversized event, and reports only that the stream is over.
     pub fn explain(&self, error: &ServiceError) -> String {
         match error {
-            ServiceError::TransportClosed if self.settings.url.is_some() => {
-                format!("{}, or {}", explain(error), Excess::Message)
-            }
+            ServiceError::TransportClosed => hung_up(self.settings.url.is_some()),
             _ => explain(error),
         }
     }

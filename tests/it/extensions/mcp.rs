@@ -150,6 +150,14 @@ fn an_answer_over_http_that_never_ends_fails_only_its_call() {
 }
 
 #[test]
+fn a_handshake_over_http_that_never_ends_names_the_limit() {
+    for kind in ["text/event-stream", "application/json"] {
+        let (scratch, model) = (over_http(&Server::endless(kind)), Model::script([]));
+        ask_mcp_until(&mut Running::start(scratch.command(&model).args(FULL)), "over the limit of 16 MiB");
+    }
+}
+
+#[test]
 fn a_line_that_never_ends_fails_its_call_at_once_and_ends_the_server() {
     let scratch = over_stdio(&Server::default());
     let model = Model::script([calls("mcp__db__echo", json!({"endless": true})), says("it flooded")]);

@@ -27,12 +27,18 @@ struct State {
     headers: Vec<String>,
     grown: bool,
     without_initialize: bool,
+    endless_over_http: Option<&'static str>,
 }
 
 impl Server {
     /// Speaks only the protocol of 2026, which has `server/discover` for `initialize`.
     pub fn without_initialize() -> Self {
         Self(Arc::new(Mutex::new(State { without_initialize: true, ..State::default() })))
+    }
+
+    /// Over HTTP, every answer has this content type and never ends.
+    pub fn endless(kind: &'static str) -> Self {
+        Self(Arc::new(Mutex::new(State { endless_over_http: Some(kind), ..State::default() })))
     }
 
     /// Returns its entry for `.mcp.json`.
@@ -99,7 +105,8 @@ impl Server {
 
         let mut begin = |status: &str| write!(stream, "HTTP/1.1 {status}\r\nconnection: close\r\n\r\n");
         let Ok(request) = serde_json::from_slice::<Value>(&body) else { return begin("405 Only POST") };
-        if let Some(kind) = request["params"]["arguments"]["endless"].as_str() {
+        let always = self.0.lock().unwrap().endless_over_http;
+        if let Some(kind) = request["params"]["arguments"]["endless"].as_str().or(always) {
             begin(&format!("200 OK\r\ncontent-type: {kind}"))?;
             return io::copy(&mut b"data: ".chain(io::repeat(b'x')), &mut stream).map(drop);
         }
