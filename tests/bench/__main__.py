@@ -27,7 +27,7 @@ def arguments():
     parser.add_argument(
         "--binary",
         type=lambda path: agents.parse(f"steerline={path}"),
-        default="target/release/steerline",
+        default="target/dist/steerline",
         help="default: %(default)s",
     )
     parser.add_argument(

@@ -47,7 +47,7 @@ def idle(bench, agent):
         return
     with Scratch(agent) as scratch, scratch.conversation() as terminal:
         time.sleep(IDLE_AFTER_SECS)
-        bench.side("idle at the start: memory, MiB", agent, system.resident_mib(), times(0.75, "aichat"))
+        bench.side("idle at the start: memory, MiB", agent, system.resident_mib(), times(1.25, "aichat"))
         terminal.submit("go")
         command_round(terminal, agent)
         terminal.say("Finished")

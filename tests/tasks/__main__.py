@@ -33,7 +33,7 @@ def arguments():
     add("--out", type=Path, default=time.strftime("target/tasks/%Y%m%d-%H%M%S"), help="a new folder for the runs")
     options = parser.parse_args()
     try:
-        options.agent = options.agent or [agents.parse("steerline=target/release/steerline")]
+        options.agent = options.agent or [agents.parse("steerline=target/dist/steerline")]
     except argparse.ArgumentTypeError as error:
         parser.error(f"{error}: build it, or pass --agent")
     names = [agent.name for agent in options.agent]

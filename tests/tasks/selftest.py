@@ -92,5 +92,5 @@ class Tasks(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    Tasks.agent = agents.parse(sys.argv[1] if sys.argv[1:] else "steerline=target/release/steerline")
+    Tasks.agent = agents.parse(sys.argv[1] if sys.argv[1:] else "steerline=target/dist/steerline")
     unittest.main(argv=[sys.argv[0], *sys.argv[2:]])

@@ -1,4 +1,5 @@
-//! How sessions scale. Opt-in: `cargo test --release --test it scripting::benchmark -- --ignored --nocapture`.
+//! Measures how sessions scale. It is opt-in:
+//! `cargo test --profile dist --test it scripting::benchmark -- --ignored --nocapture`.
 //! `STEERLINE_BIN` names another binary to measure.
 
 use std::fs;
