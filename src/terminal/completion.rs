@@ -1,4 +1,4 @@
-//! Tab: completes a slash command at the start of the line, and a path anywhere.
+//! Tab completion: a slash command at the start of the line, or a path anywhere in it.
 
 use std::path::{Path, PathBuf};
 
@@ -8,9 +8,10 @@ use crate::transcript::safe;
 /// The most choices that are listed.
 const MAX_LISTED: usize = 60;
 
-/// Extends the word before the cursor as far as it is certain. Where that adds nothing, returns the choices.
+/// Extends the word before the cursor by the prefix that all candidates share. If that adds nothing, returns a list of
+/// the candidates to show.
 pub fn complete(draft: &mut Draft, commands: &[String], folder: &Path) -> Option<String> {
-    let word = Word::ending(draft.before());
+    let word = PartialWord::at_end_of(draft.before());
     let mut choices: Vec<String> = Vec::new();
     if word.start == 0 && word.text.starts_with('/') {
         choices.extend(commands.iter().filter(|name| name.starts_with(word.text)).cloned());
@@ -20,34 +21,35 @@ pub fn complete(draft: &mut Draft, commands: &[String], folder: &Path) -> Option
     }
     choices.sort();
 
-    let common = common_start(choices.first()?, choices.last()?);
+    let common = common_prefix(choices.first()?, choices.last()?);
     if choices.len() > 1 && common == word.text {
         return Some(listing(&choices));
     }
-    let (start, spelling) = (word.start, word.spell(common, choices.len() == 1 && !common.ends_with('/')));
-    draft.replace(start, &spelling);
+    let (start, replacement) = (word.start, word.format(common, choices.len() == 1 && !common.ends_with('/')));
+    draft.replace(start, &replacement);
     None
 }
 
-struct Word<'a> {
+/// The unfinished word before the cursor, which may begin with `@` and an opening quote.
+struct PartialWord<'a> {
     start: usize,
     /// `@` or nothing.
-    mark: &'a str,
+    sigil: &'a str,
     quote: Option<char>,
     text: &'a str,
 }
 
-impl<'a> Word<'a> {
-    fn ending(line: &'a str) -> Self {
+impl<'a> PartialWord<'a> {
+    fn at_end_of(line: &'a str) -> Self {
         let word_at = |end: usize| line[..end].trim_end_matches(|c: char| !c.is_whitespace()).len();
         let open_quote = line.rfind(['"', '\'']).filter(|at| matches!(&line[word_at(*at)..*at], "" | "@"));
         let start = word_at(open_quote.unwrap_or(line.len()));
-        let (mark, rest) = line[start..].split_at(usize::from(line[start..].starts_with('@')));
+        let (sigil, rest) = line[start..].split_at(usize::from(line[start..].starts_with('@')));
         let quote = open_quote.and(rest.chars().next());
-        Self { start, mark, quote, text: &rest[usize::from(quote.is_some())..] }
+        Self { start, sigil, quote, text: &rest[usize::from(quote.is_some())..] }
     }
 
-    fn spell(&self, text: &str, is_whole: bool) -> String {
+    fn format(&self, text: &str, is_whole: bool) -> String {
         let needs_quote = text.contains(|c: char| c.is_whitespace() || "\\'\"".contains(c));
         let quote = match self.quote.is_some() || needs_quote {
             true if text.contains('"') => "'",
@@ -55,17 +57,17 @@ impl<'a> Word<'a> {
             false => "",
         };
         let end = if is_whole { format!("{quote} ") } else { String::new() };
-        format!("{}{quote}{text}{end}", self.mark)
+        format!("{}{quote}{text}{end}", self.sigil)
     }
 }
 
 fn paths(typed: &str, folder: &Path) -> Vec<String> {
     let (parent, start) = typed.split_at(typed.rfind('/').map_or(0, |slash| slash + 1));
-    let place: PathBuf = match (parent.strip_prefix("~/"), dirs::home_dir()) {
+    let directory: PathBuf = match (parent.strip_prefix("~/"), dirs::home_dir()) {
         (Some(below), Some(home)) => home.join(below),
         _ => folder.join(parent),
     };
-    let entries = place.read_dir().into_iter().flatten().flatten();
+    let entries = directory.read_dir().into_iter().flatten().flatten();
     entries
         .filter_map(|entry| {
             let name = entry.file_name().into_string().ok()?;
@@ -76,7 +78,7 @@ fn paths(typed: &str, folder: &Path) -> Vec<String> {
         .collect()
 }
 
-pub fn common_start<'a>(a: &'a str, b: &str) -> &'a str {
+pub fn common_prefix<'a>(a: &'a str, b: &str) -> &'a str {
     crate::text::head(a, a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count())
 }
 

@@ -1,4 +1,5 @@
-//! The thread that does the terminal's output. It carries out what the session decides, and may block in doing so.
+//! The console thread does all of the terminal's output. It carries out the effects that the input state machine asks
+//! for, and it may block while writing.
 
 use std::io;
 use std::sync::Arc;
@@ -10,43 +11,45 @@ use unicode_width::UnicodeWidthStr;
 
 use super::draft::Draft;
 use super::editor;
+use super::key_reader::KeyReader;
 use super::keys::{Key, Stroke};
-use super::link::Link;
-use super::output::Output;
-use super::prompt::{PROMPT, Prompt};
+use super::link::EngineLink;
+use super::output::ConsoleOutput;
+use super::prompt::{LineEditor, PROMPT};
 use super::session::{Effect, Session};
-use super::tty::{Size, Tty};
-use super::watcher::Watcher;
+use super::tty::{Tty, WindowSize};
 use crate::protocol::{Activity, Command, Event, QuestionKind, Status, exit};
 
 /// Streamed text is gathered for this long between writes. Keys never wait.
 const FRAME: Duration = Duration::from_millis(8);
 
-pub enum Input {
+/// A message to the console thread, from the key reader or the async runtime.
+pub enum ConsoleInput {
     Keys(Vec<Stroke>),
-    /// No more events come until the permit is dropped.
+    /// A batch of engine events. The next batch is not sent until the permit is dropped.
     Events(Vec<Event>, OwnedSemaphorePermit),
     Resized,
-    /// SIGTSTP, from outside.
+    /// Another process sent SIGTSTP.
     Suspend,
-    /// SIGCONT: a shell may have changed the modes meanwhile.
+    /// SIGCONT arrived. A shell may have changed the terminal's modes while we were stopped.
     Continued,
     End,
 }
 
+/// The state of the console thread, which connects keys and engine events to the screen.
 pub struct Console {
     pub tty: Arc<Tty>,
-    pub link: Arc<Link>,
-    pub watcher: Arc<Watcher>,
+    pub link: Arc<EngineLink>,
+    pub key_reader: Arc<KeyReader>,
     pub session: Session,
-    pub output: Output,
+    pub output: ConsoleOutput,
     /// `None` on a plain screen, where the draft row does all the editing.
-    pub prompt: Option<Prompt>,
+    pub prompt: Option<LineEditor>,
 }
 
 impl Console {
-    pub fn run(mut self, inbox: &Receiver<Input>) {
-        self.tty.take();
+    pub fn run(mut self, inbox: &Receiver<ConsoleInput>) {
+        self.tty.set_modes();
         let mut frame: Option<(Instant, OwnedSemaphorePermit)> = None;
         loop {
             let deadlines =
@@ -58,20 +61,20 @@ impl Console {
             let first = match first {
                 Ok(input) => Some(input),
                 Err(RecvTimeoutError::Timeout) => None,
-                Err(RecvTimeoutError::Disconnected) => Some(Input::End),
+                Err(RecvTimeoutError::Disconnected) => Some(ConsoleInput::End),
             };
             for input in first.into_iter().chain(inbox.try_iter()) {
                 match input {
-                    Input::Keys(strokes) => self.session.queue_keys(strokes),
-                    Input::Events(events, permit) => {
+                    ConsoleInput::Keys(strokes) => self.session.queue_keys(strokes),
+                    ConsoleInput::Events(events, permit) => {
                         let wait = if events.last().is_some_and(is_streamed) { FRAME } else { Duration::ZERO };
                         events.into_iter().for_each(|event| self.event(event));
                         frame = Some((Instant::now() + wait, permit));
                     }
-                    Input::Resized => self.output.resize(),
-                    Input::Suspend => self.suspend(),
-                    Input::Continued => self.tty.take(),
-                    Input::End => return self.end(),
+                    ConsoleInput::Resized => self.output.resize(),
+                    ConsoleInput::Suspend => self.suspend(),
+                    ConsoleInput::Continued => self.tty.set_modes(),
+                    ConsoleInput::End => return self.end(),
                 }
                 while let Some(stroke) = self.session.next_key() {
                     self.key(stroke);
@@ -84,15 +87,15 @@ impl Console {
 
     fn event(&mut self, event: Event) {
         if !matches!(event, Event::Synced | Event::Status(Status { activity: Activity::Idle, .. })) {
-            self.take_prompt_back();
+            self.close_prompt();
         }
         self.session.event(event, Instant::now());
-        self.carry_out();
+        self.apply_effects();
     }
 
     fn key(&mut self, mut stroke: Stroke) {
         if stroke.cancelled {
-            self.link.catch_up();
+            self.link.cancel_handled();
         }
         if self.session.awaits_second_key() {
             stroke.key = self.session.second_key(stroke.key);
@@ -101,18 +104,18 @@ impl Console {
             return self.suspend();
         }
         if stroke.key == Key::Ctrl('r')
-            && self.prompt.as_ref().is_some_and(|prompt| !prompt.knows(self.session.history.entries()))
+            && self.prompt.as_ref().is_some_and(|prompt| !prompt.has_history(self.session.history.entries()))
         {
-            self.take_prompt_back();
-            self.offer_prompt(true);
+            self.close_prompt();
+            self.open_prompt_if_idle(true);
         }
-        // After a paste or the like the prompt stays closed until the next draw, or until rustyline is needed.
+        // A paste, Up or Down closes the prompt. It stays closed until the next draw, or until a key needs rustyline.
         if !matches!(stroke.key, Key::Paste(_) | Key::Up | Key::Down) {
-            self.offer_prompt(false);
+            self.open_prompt_if_idle(false);
         }
         let Some(prompt) = self.prompt.as_mut().filter(|prompt| prompt.is_open()) else {
             self.session.key(stroke);
-            return self.carry_out();
+            return self.apply_effects();
         };
         if !stroke.cancelled && prompt.edit(&stroke.key) {
             return;
@@ -123,7 +126,8 @@ impl Console {
         self.session.key(stroke);
         let effects = self.session.take_effects();
         let is_entered = effects.iter().any(|effect| matches!(effect, Effect::Entered { .. }));
-        // Through a pipe the line comes back with the rest of the conversation.
+        // When stdout is a pipe, its reader prints the entered line with the rest of the conversation, so we erase
+        // ours.
         let stays = is_entered && !self.output.is_piped();
         if stays {
             prompt.accept(PROMPT.len() + before.text().width() > self.tty.size().columns);
@@ -133,7 +137,7 @@ impl Console {
         effects.into_iter().for_each(|effect| self.apply(effect, stays));
     }
 
-    fn carry_out(&mut self) {
+    fn apply_effects(&mut self) {
         self.session.take_effects().into_iter().for_each(|effect| self.apply(effect, false));
     }
 
@@ -154,7 +158,7 @@ impl Console {
             }
             Effect::Answered { prompt, line } => {
                 self.output.answered(prompt, &line);
-                // A transcript gets a survey whole, when it ends.
+                // A survey's answers are not sent one by one, as the transcript records them together when it ends.
                 if prompt != QuestionKind::Survey.prompt() {
                     self.link.send(Command::Typed { prompt: prompt.into(), line });
                 }
@@ -167,20 +171,20 @@ impl Console {
     fn draw(&mut self) {
         let now = Instant::now();
         self.session.tick(now);
-        self.carry_out();
-        if !self.offer_prompt(false) {
+        self.apply_effects();
+        if !self.open_prompt_if_idle(false) {
             self.flush_redirected();
             self.session.view(now, |live| self.output.draw(live));
         }
     }
 
-    /// Opens the prompt if this is the time for it. Returns whether it is open.
-    fn offer_prompt(&mut self, with_history: bool) -> bool {
-        let Some(is_open) = self.prompt.as_ref().map(Prompt::is_open) else { return false };
+    /// Opens the rustyline prompt if the session is idle and the draft fits the window. Returns whether it is open.
+    fn open_prompt_if_idle(&mut self, with_history: bool) -> bool {
+        let Some(is_open) = self.prompt.as_ref().map(LineEditor::is_open) else { return false };
         if is_open || !self.session.is_idle() || !fits(&self.session.draft, self.tty.size()) {
             return is_open;
         }
-        self.vacate();
+        self.release_screen();
         let Session { draft, history, .. } = &mut self.session;
         self.prompt.as_mut().is_some_and(|prompt| {
             prompt.open(draft, with_history.then(|| history.entries()));
@@ -188,7 +192,7 @@ impl Console {
         })
     }
 
-    fn take_prompt_back(&mut self) {
+    fn close_prompt(&mut self) {
         if let Some(prompt) = self.prompt.as_mut().filter(|prompt| prompt.is_open())
             && let Some(draft) = prompt.draft()
         {
@@ -197,22 +201,22 @@ impl Console {
         }
     }
 
-    fn vacate(&mut self) {
-        self.take_prompt_back();
+    fn release_screen(&mut self) {
+        self.close_prompt();
         self.flush_redirected();
-        self.output.vacate();
+        self.output.release();
     }
 
     fn end(&mut self) {
-        self.vacate();
-        // A draft that a signal or a hang-up cut short can be recalled next time.
+        self.release_screen();
+        // Save a draft that a signal or a hang-up interrupted, so that Up recalls it next time.
         let _ = self.session.history.add(self.session.draft.text());
     }
 
     fn flush_redirected(&mut self) {
         match self.output.flush_redirected() {
             Ok(()) => {}
-            // A hang-up ends the pipe's reader too, and what follows is for `on_hangup` to say.
+            // A hang-up also ends the pipe's reader. The `on_hangup` setting decides what happens then, not this error.
             Err(_) if self.tty.has_hung_up() => {}
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.link.send(Command::Shutdown(exit::DONE)),
             Err(error) => self.output.event(&Event::warning(format!("stdout can't be written any more: {error}"))),
@@ -220,15 +224,15 @@ impl Console {
     }
 
     fn suspend(&mut self) {
-        self.vacate();
-        self.watcher.parked(|| self.tty.suspend());
+        self.release_screen();
+        self.key_reader.while_paused(|| self.tty.suspend());
         self.output.resize();
     }
 
     fn edit(&mut self) {
-        self.vacate();
+        self.release_screen();
         let draft = self.session.edited();
-        match self.watcher.parked(|| editor::edit(draft.text(), &self.tty)) {
+        match self.key_reader.while_paused(|| editor::edit(draft.text(), &self.tty)) {
             Ok(text) => *draft = Draft::new(&text),
             Err(error) => self.output.event(&Event::error(error.to_string())),
         }
@@ -241,7 +245,7 @@ fn is_streamed(event: &Event) -> bool {
 }
 
 /// rustyline repaints a whole draft, which fills the scrollback with copies once it is taller than the window.
-fn fits(draft: &Draft, size: Size) -> bool {
+fn fits(draft: &Draft, size: WindowSize) -> bool {
     let rows = |line: &str| 1 + (PROMPT.len() + line.width() + 7 * line.matches('\t').count()) / size.columns;
     draft.is_empty()
         || (draft.text().len() < 4 * size.columns * size.rows

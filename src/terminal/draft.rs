@@ -1,11 +1,11 @@
-//! Text being typed, and the editing keys that work on it wherever rustyline is not in charge.
+//! The text that the user is typing, and the editing keys that apply to it when rustyline is not active.
 
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::keys::Key;
 use crate::transcript::safe;
 
-/// Holds no control code but tabs and newlines, so it is safe to print.
+/// A draft is unsent text with a cursor. It holds no control codes except tabs and newlines, so it is safe to print.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Draft {
     text: String,
@@ -13,7 +13,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// With the cursor at the end.
+    /// Makes a draft with the cursor at its end.
     pub fn new(text: &str) -> Self {
         Self::around_cursor(text, "")
     }
@@ -50,7 +50,7 @@ impl Draft {
         self.cursor = start + text.len();
     }
 
-    /// Turns a backslash that ends the text before the cursor into a new line. False if there is none.
+    /// Replaces a backslash just before the cursor with a newline. Returns false if there is no such backslash.
     pub fn continue_line(&mut self) -> bool {
         let continues = self.before().ends_with('\\');
         if continues {
@@ -81,13 +81,13 @@ impl Draft {
         }
     }
 
-    /// False on the first line.
+    /// Moves the cursor up a line. Returns false if it was on the first line.
     pub fn line_up(&mut self) -> bool {
         let above = self.line_start(self.cursor).checked_sub(1);
         above.map(|end| self.move_to_line(self.line_start(end))).is_some()
     }
 
-    /// False on the last line.
+    /// Moves the cursor down a line. Returns false if it was on the last line.
     pub fn line_down(&mut self) -> bool {
         let below = Some(self.line_end(self.cursor) + 1).filter(|start| *start <= self.text.len());
         below.map(|start| self.move_to_line(start)).is_some()

@@ -1,4 +1,4 @@
-//! `/editor`: the draft, written in the user's own editor.
+//! The `/editor` command, which opens the draft in the user's own editor.
 
 use std::io::{self, Write};
 use std::process::Command;
@@ -9,7 +9,8 @@ use crate::disk;
 
 const MAX_BYTES: u64 = 16 << 20;
 
-/// The caller has parked the watcher. The editor gets the real terminal, as it was found.
+/// Runs the editor on the real terminal, with its original modes, and returns the edited text. The caller must have
+/// paused the key reader.
 pub fn edit(text: &str, tty: &Tty) -> io::Result<String> {
     let set = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
     let editor = set("VISUAL").or_else(|| set("EDITOR")).unwrap_or_else(|| "vi".into());
@@ -20,10 +21,10 @@ pub fn edit(text: &str, tty: &Tty) -> io::Result<String> {
     let mut command = Command::new("/bin/sh");
     command.arg("-c").arg(format!("exec {editor} \"$1\"")).arg("sh").arg(file.path());
     command.stdin(tty.input.try_clone()?).stdout(tty.output.try_clone()?).stderr(tty.output.try_clone()?);
-    end_with_us(&mut command);
-    tty.give_back();
+    end_with_parent(&mut command);
+    tty.restore_modes();
     let status = signals::stoppable(|| command.status());
-    tty.take();
+    tty.set_modes();
 
     match status? {
         status if status.success() => Ok(disk::read_text(file.path(), MAX_BYTES)?.trim_end().to_owned()),
@@ -31,9 +32,9 @@ pub fn edit(text: &str, tty: &Tty) -> io::Result<String> {
     }
 }
 
-/// An editor that outlived steerline would fight the shell for the keyboard.
+/// Ends the editor when steerline ends. If it outlived us, it would compete with the shell for keyboard input.
 #[cfg(target_os = "linux")]
-fn end_with_us(command: &mut Command) {
+fn end_with_parent(command: &mut Command) {
     use std::os::unix::process::CommandExt;
 
     use rustix::process::{Signal, set_parent_process_death_signal};
@@ -43,4 +44,4 @@ fn end_with_us(command: &mut Command) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn end_with_us(_: &mut Command) {}
+fn end_with_parent(_: &mut Command) {}

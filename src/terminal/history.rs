@@ -1,4 +1,4 @@
-//! Lines entered before: a file of JSON strings, one a line, that several processes may append to at once.
+//! The input history is a file of JSON strings, one per line, to which several processes may append at once.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -8,37 +8,37 @@ use std::path::{Path, PathBuf};
 use super::draft::Draft;
 use crate::disk;
 
-/// Only this much of the file's end is read. At twice the size, the rest is cut off.
+/// Only this much of the file's end is read. When the file grows to twice this size, the older part is removed.
 const KEPT_BYTES: u64 = 1 << 20;
 const KEPT_ENTRIES: usize = 5000;
-/// A longer entry lasts only as long as the process.
+/// A longer entry is kept in memory but not saved.
 const MAX_SAVED_BYTES: usize = 256 << 10;
 
-/// The file is not read until an old entry is wanted, so it costs start-up nothing.
+/// The lines that the user has entered. The file is not read until an old entry is needed, so start-up stays fast.
 pub struct History {
     path: PathBuf,
     /// Oldest first.
     entries: Vec<String>,
-    /// How much of the file is older than this process's own entries, until that part is loaded.
+    /// The length of the part of the file that predates this process's own entries. `None` once it has been loaded.
     unread: Option<u64>,
-    walk: Option<Walk>,
+    cursor: Option<HistoryCursor>,
 }
 
-/// A walk with Up and Down.
-struct Walk {
+/// The user's position while browsing the history with Up and Down.
+struct HistoryCursor {
     index: usize,
-    /// What was being typed when it began.
+    /// The draft that was being typed when browsing began.
     draft: Draft,
 }
 
 impl History {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, entries: Vec::new(), unread: Some(u64::MAX), walk: None }
+        Self { path, entries: Vec::new(), unread: Some(u64::MAX), cursor: None }
     }
 
-    /// The entry can be recalled even if it could not be saved.
+    /// Adds an entry and saves it. The entry can be recalled even if saving fails.
     pub fn add(&mut self, line: &str) -> io::Result<()> {
-        self.walk = None;
+        self.cursor = None;
         if line.trim().is_empty() || self.entries.last().is_some_and(|last| last == line) {
             return Ok(());
         }
@@ -54,9 +54,9 @@ impl History {
         Ok(())
     }
 
-    /// Makes these the next that Up finds, without saving them again.
+    /// Makes `lines` the newest entries, so that Up finds them first, without saving them again.
     pub fn bring_forward(&mut self, lines: &[String]) {
-        self.walk = None;
+        self.cursor = None;
         if !self.entries.ends_with(lines) {
             self.entries.extend_from_slice(lines);
         }
@@ -77,27 +77,27 @@ impl History {
 
     /// Whether `draft` is an entry just as it was recalled.
     pub fn recalled(&self, draft: &Draft) -> bool {
-        self.walk.as_ref().is_some_and(|walk| *draft == Draft::new(&self.entries[walk.index]))
+        self.cursor.as_ref().is_some_and(|cursor| *draft == Draft::new(&self.entries[cursor.index]))
     }
 
     pub fn back(&mut self, draft: &mut Draft) {
         let end = self.entries().len();
-        let Some(index) = self.walk.as_ref().map_or(end, |walk| walk.index).checked_sub(1) else { return };
+        let Some(index) = self.cursor.as_ref().map_or(end, |cursor| cursor.index).checked_sub(1) else { return };
         let left = std::mem::replace(draft, Draft::new(&self.entries[index]));
-        self.walk.get_or_insert(Walk { index, draft: left }).index = index;
+        self.cursor.get_or_insert(HistoryCursor { index, draft: left }).index = index;
     }
 
     pub fn forward(&mut self, draft: &mut Draft) {
-        let Some(walk) = self.walk.take() else { return };
-        let index = walk.index + 1;
+        let Some(cursor) = self.cursor.take() else { return };
+        let index = cursor.index + 1;
         match self.entries.get(index) {
-            Some(entry) => (*draft, self.walk) = (Draft::new(entry), Some(Walk { index, ..walk })),
-            None => *draft = walk.draft,
+            Some(entry) => (*draft, self.cursor) = (Draft::new(entry), Some(HistoryCursor { index, ..cursor })),
+            None => *draft = cursor.draft,
         }
     }
 
     pub fn end_walk(&mut self) {
-        self.walk = None;
+        self.cursor = None;
     }
 }
 

@@ -1,4 +1,4 @@
-//! The way to the engine, shared by the threads that send to it.
+//! The terminal's connection to the engine, shared by all the threads that send commands.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -11,23 +11,24 @@ use crate::protocol::{Activity, Command, Event, Preferences, QuestionId, Submiss
 const ESC_TIMEOUT_MS: u64 = 25;
 const SSH_ESC_TIMEOUT_MS: u64 = 100;
 
-/// Knows just enough of the engine's state for a cancel to go out without the console, which a terminal can block.
-pub struct Link {
+/// A sender of commands to the engine. It tracks just enough of the engine's state for the key reader to send a cancel
+/// directly, because the console thread may be blocked writing to the terminal.
+pub struct EngineLink {
     commands: UnboundedSender<Command>,
     over_ssh: bool,
-    state: Mutex<State>,
+    state: Mutex<ObservedState>,
 }
 
 #[derive(Default)]
-struct State {
+struct ObservedState {
     activity: Activity,
     question: Option<QuestionId>,
     preferences: Option<Preferences>,
-    /// Cancels that have gone ahead of keys which the console has yet to reach.
+    /// The number of cancels that were sent directly and whose keys the console thread has not handled yet.
     cancels_ahead: usize,
 }
 
-impl Link {
+impl EngineLink {
     pub fn new(commands: UnboundedSender<Command>) -> Self {
         Self { commands, over_ssh: super::over_ssh(), state: Mutex::default() }
     }
@@ -42,12 +43,12 @@ impl Link {
         }
     }
 
-    /// An engine that has gone is noticed by the end of its events.
+    /// A failure is ignored, because the end of the event stream already shows that the engine has stopped.
     pub fn send(&self, command: Command) {
         let _ = self.commands.send(command);
     }
 
-    /// Sends the cancel at once if `key` stands for one.
+    /// Records a key press. If the key cancels the current work or question, sends the cancel at once.
     pub fn press(&self, key: Key, at: Instant) -> Stroke {
         let mut state = self.state();
         let stop = key.stop().filter(|_| state.activity != Activity::Idle || state.question.is_some());
@@ -58,12 +59,13 @@ impl Link {
         Stroke { key, at, cancelled: stop.is_some() }
     }
 
-    /// The console has reached a stroke whose cancel went ahead.
-    pub fn catch_up(&self) {
+    /// Called when the console thread handles a key whose cancel was already sent.
+    pub fn cancel_handled(&self) {
         self.state().cancels_ahead -= 1;
     }
 
-    /// Hands back a message that a later cancel has overtaken: sent now, it would start a turn by surprise.
+    /// Sends `command`, unless it is a message that was typed before a cancel which has already gone out. Such a
+    /// message is returned instead, because it would start a new turn just after the user asked to stop.
     pub fn send_in_order(&self, command: Command) -> Result<(), Submission> {
         let state = self.state();
         match command {
@@ -74,15 +76,15 @@ impl Link {
     }
 
     pub fn esc_timeout(&self) -> Duration {
-        let usual = if self.over_ssh { SSH_ESC_TIMEOUT_MS } else { ESC_TIMEOUT_MS };
-        Duration::from_millis(self.state().preferences.and_then(|set| set.esc_timeout_ms).unwrap_or(usual))
+        let default_ms = if self.over_ssh { SSH_ESC_TIMEOUT_MS } else { ESC_TIMEOUT_MS };
+        Duration::from_millis(self.state().preferences.and_then(|set| set.esc_timeout_ms).unwrap_or(default_ms))
     }
 
     pub fn outlives_hangup(&self) -> bool {
         self.state().preferences.is_some_and(|set| set.on_hangup.goes_on(self.over_ssh))
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ObservedState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,13 +1,14 @@
 //! The interactive front end. It knows only the protocol, so the engine may be in this process or behind a socket.
 //!
-//! Three threads do the terminal's I/O: the [`watcher`] reads keys, the [`console`] writes, and the [`prompt`] runs
-//! rustyline. [`run`] stays on the runtime, where it passes events on and answers signals, and never blocks.
+//! Three threads do the terminal's I/O: the [`key_reader`] reads keys, the [`console`] writes, and the [`prompt`] runs
+//! rustyline. [`run`] stays on the async runtime, where it forwards events and handles signals, and never blocks.
 
 mod completion;
 mod console;
 mod draft;
 mod editor;
 mod history;
+mod key_reader;
 mod keys;
 mod link;
 mod output;
@@ -16,7 +17,6 @@ mod session;
 mod signals;
 mod surface;
 mod tty;
-mod watcher;
 
 use std::io;
 use std::path::PathBuf;
@@ -28,39 +28,40 @@ use libc::{SIGCONT, SIGHUP, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::time::sleep;
 
-use self::console::{Console, Input};
+use self::console::{Console, ConsoleInput};
 use self::history::History;
+use self::key_reader::KeyReader;
 use self::keys::Key;
-use self::link::Link;
-use self::output::Output;
-use self::prompt::Prompt;
+use self::link::EngineLink;
+use self::output::ConsoleOutput;
+use self::prompt::LineEditor;
 use self::session::Session;
 use self::tty::Tty;
-use self::watcher::Watcher;
 use crate::protocol::{Command, Event, FrontPort, exit};
 use crate::signals::Signals;
 use crate::slash::Commands;
 use crate::transcript::Medium;
 
 /// The most events that wait for the console.
-const BACKLOG: usize = 1024;
+const MAX_PENDING_EVENTS: usize = 1024;
 /// After a signal, how long a terminal that isn't reading may delay the exit.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const EXIT_FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// The settings that the interactive front end starts with.
 #[derive(Clone)]
 pub struct Options {
     pub plain: bool,
     pub verbose: bool,
     pub history: PathBuf,
     pub commands: Commands,
-    /// Entered as the first line.
+    /// Text that is submitted as though the user had typed it as the first line.
     pub opening: Option<String>,
 }
 
-/// Holds the conversation on the terminal that is stdin, and returns the exit code.
-/// After a hang-up it returns 129 at once, having told the engine whether to go on.
+/// Runs the interactive front end on the terminal that is stdin, and returns the exit code. After a hang-up it tells
+/// the engine whether to keep running, and returns 129 at once.
 pub async fn run(port: FrontPort, options: Options) -> u8 {
-    let link = Arc::new(Link::new(port.commands));
+    let link = Arc::new(EngineLink::new(port.commands));
     match Terminal::open(Arc::clone(&link), options) {
         Ok(terminal) => terminal.serve(port.events).await,
         Err(error) => {
@@ -75,69 +76,70 @@ pub fn over_ssh() -> bool {
     ["SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY"].iter().any(|name| std::env::var_os(name).is_some())
 }
 
-/// Dropping it ends the threads and restores the modes, so a panic does too.
+/// The open terminal and its threads. Dropping it ends the threads and restores the terminal's modes, even on a panic.
 struct Terminal {
     tty: Arc<Tty>,
-    link: Arc<Link>,
+    link: Arc<EngineLink>,
     signals: Signals,
-    watcher: Arc<Watcher>,
+    key_reader: Arc<KeyReader>,
     hung_up: oneshot::Receiver<()>,
-    console: Sender<Input>,
+    console: Sender<ConsoleInput>,
     console_ended: oneshot::Receiver<()>,
 }
 
-/// How long the console is waited for. A signal must end the program even if the terminal isn't reading.
+/// How long to wait for the console thread at exit. A signal must end the program even if the terminal isn't reading.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Patience {
-    Spent,
+enum ExitWait {
+    Expired,
     Short,
-    Endless,
+    Unlimited,
 }
 
 impl Terminal {
-    fn open(link: Arc<Link>, options: Options) -> io::Result<Self> {
+    fn open(link: Arc<EngineLink>, options: Options) -> io::Result<Self> {
         let medium = medium(options.plain);
         let is_full = medium != Medium::PlainScreen;
         let (console, inbox) = channel();
 
-        // Signals come first, so that none can end the process with the terminal raw. SIGINT belongs to `ctrlc`.
+        // Install signal handlers first, so that no signal can end the process while the terminal is in raw mode. The
+        // `ctrlc` crate handles SIGINT.
         let signals = Signals::listen([SIGTERM, SIGQUIT, SIGHUP, SIGTSTP, SIGCONT, SIGWINCH]);
         let (interrupted, keys) = (Arc::downgrade(&link), console.clone());
         let _ = ctrlc::set_handler(move || {
             if let Some(link) = interrupted.upgrade() {
-                let _ = keys.send(Input::Keys(vec![link.press(Key::Ctrl('c'), Instant::now())]));
+                let _ = keys.send(ConsoleInput::Keys(vec![link.press(Key::Ctrl('c'), Instant::now())]));
             }
         });
 
         let (tty, stdout) = Tty::open(is_full)?;
         let tty = Arc::new(tty);
-        let (watcher, hung_up) = Watcher::start(Arc::clone(&tty), Arc::clone(&link), console.clone())?;
+        let (key_reader, hung_up) = KeyReader::start(Arc::clone(&tty), Arc::clone(&link), console.clone())?;
         let (alive, console_ended) = oneshot::channel();
-        let terminal = Self { tty, link, signals, watcher: Arc::new(watcher), hung_up, console, console_ended };
+        let terminal = Self { tty, link, signals, key_reader: Arc::new(key_reader), hung_up, console, console_ended };
         terminal.tty.make_raw()?;
 
-        let (tty, link, watcher) = (terminal.tty.clone(), terminal.link.clone(), terminal.watcher.clone());
+        let (tty, link, key_reader) = (terminal.tty.clone(), terminal.link.clone(), terminal.key_reader.clone());
         std::thread::Builder::new().name("console".into()).spawn(move || {
             let _alive: oneshot::Sender<()> = alive;
-            let output = Output::new(Arc::clone(&tty), stdout, medium, options.verbose);
+            let output = ConsoleOutput::new(Arc::clone(&tty), stdout, medium, options.verbose);
             let session = Session::new(medium, options.commands, History::new(options.history), options.opening);
-            // Without a pty to spare, the draft row serves as the prompt.
-            let prompt = is_full.then(Prompt::start).and_then(Result::ok);
-            Console { tty, link, watcher, session, output, prompt }.run(&inbox);
+            // If no pty can be opened for rustyline, the live draft row is used as the prompt.
+            let prompt = is_full.then(LineEditor::start).and_then(Result::ok);
+            Console { tty, link, key_reader, session, output, prompt }.run(&inbox);
         })?;
         Ok(terminal)
     }
 
     async fn serve(mut self, mut events: mpsc::Receiver<Event>) -> u8 {
-        let turn = Arc::new(Semaphore::new(1));
+        let batch_permit = Arc::new(Semaphore::new(1));
         let mut backlog = Vec::new();
         let mut code = None;
-        let mut patience = Patience::Endless;
+        let mut exit_wait = ExitWait::Unlimited;
         loop {
-            match (code, patience) {
-                (Some(code), Patience::Spent) => return code,
-                (None, Patience::Spent) => backlog.clear(),
-                (Some(_), _) if backlog.is_empty() => self.tell(Input::End),
+            match (code, exit_wait) {
+                (Some(code), ExitWait::Expired) => return code,
+                (None, ExitWait::Expired) => backlog.clear(),
+                (Some(_), _) if backlog.is_empty() => self.send_to_console(ConsoleInput::End),
                 _ => {}
             }
             let known = backlog.len();
@@ -145,13 +147,13 @@ impl Terminal {
             tokio::select! {
                 biased;
                 signal = self.signals.next() => match signal {
-                    SIGWINCH => self.tell(Input::Resized),
-                    SIGTSTP => self.tell(Input::Suspend),
-                    SIGCONT => self.tell(Input::Continued),
+                    SIGWINCH => self.send_to_console(ConsoleInput::Resized),
+                    SIGTSTP => self.send_to_console(ConsoleInput::Suspend),
+                    SIGCONT => self.send_to_console(ConsoleInput::Continued),
                     SIGHUP => return self.hang_up(),
                     _ => {
                         self.link.send(Command::Shutdown(exit::by_signal(signal)));
-                        patience = patience.min(Patience::Short);
+                        exit_wait = exit_wait.min(ExitWait::Short);
                     }
                 },
                 _ = &mut self.hung_up => return self.hang_up(),
@@ -159,8 +161,8 @@ impl Terminal {
                     self.link.send(Command::Shutdown(exit::FAILED));
                     exit::FAILED
                 }),
-                () = sleep(LAST_WORDS), if patience == Patience::Short && awaits_console => patience = Patience::Spent,
-                received = events.recv_many(&mut backlog, BACKLOG - known), if code.is_none() && known < BACKLOG => {
+                () = sleep(EXIT_FLUSH_TIMEOUT), if exit_wait == ExitWait::Short && awaits_console => exit_wait = ExitWait::Expired,
+                received = events.recv_many(&mut backlog, MAX_PENDING_EVENTS - known), if code.is_none() && known < MAX_PENDING_EVENTS => {
                     code = (received == 0).then_some(exit::FAILED);
                     for event in &backlog[known..] {
                         self.link.observe(event);
@@ -169,14 +171,14 @@ impl Terminal {
                         }
                     }
                 }
-                Ok(permit) = Arc::clone(&turn).acquire_owned(), if known > 0 => {
-                    self.tell(Input::Events(std::mem::take(&mut backlog), permit));
+                Ok(permit) = Arc::clone(&batch_permit).acquire_owned(), if known > 0 => {
+                    self.send_to_console(ConsoleInput::Events(std::mem::take(&mut backlog), permit));
                 }
             }
         }
     }
 
-    fn tell(&self, input: Input) {
+    fn send_to_console(&self, input: ConsoleInput) {
         let _ = self.console.send(input);
     }
 
@@ -189,9 +191,9 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        self.tell(Input::End);
-        self.watcher.stop();
-        self.tty.give_back_now();
+        self.send_to_console(ConsoleInput::End);
+        self.key_reader.stop();
+        self.tty.restore_modes_without_blocking();
     }
 }
 

@@ -1,4 +1,4 @@
-//! Sends the conversation where it belongs: to the screen, to a redirected stdout, or to both.
+//! Routes the rendered conversation to the screen, to a redirected stdout, or to both.
 
 use std::fs::File;
 use std::io;
@@ -7,58 +7,63 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::prompt::PROMPT;
-use super::surface::{Flow, Full, Live, Plain, Surface};
+use super::surface::{AnsiSurface, Live, PlainSurface, StreamState, Surface};
 use super::tty::Tty;
 use crate::disk::stream::write_all;
 use crate::protocol::{Event, Origin, Question, QuestionKind};
 use crate::transcript::{Medium, Renderer, visible};
 
-/// A stream that is silent for this long has stalled, and the live row comes back.
-const STALL: Duration = Duration::from_secs(1);
+/// A stream that is silent for this long counts as stalled, and the status row is shown again.
+const STALL_TIMEOUT: Duration = Duration::from_secs(1);
 /// The longest wait for a pipe's reader to take our lines.
-const PIPE_DRAIN: Duration = Duration::from_millis(100);
-/// The time that it then gets to print them.
-const PIPE_ECHO: Duration = Duration::from_millis(15);
+const PIPE_DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
+/// The extra time that the pipe's reader gets to print the lines that it has taken.
+const PIPE_PRINT_DELAY: Duration = Duration::from_millis(15);
 
-pub struct Output {
+/// A writer that renders events, buffers the text, and sends it to the screen and to a redirected stdout.
+pub struct ConsoleOutput {
     tty: Arc<Tty>,
     surface: Box<dyn Surface + Send>,
     renderer: Renderer,
     /// Rendered for the screen, and not yet written.
     text: String,
-    flow: Flow,
+    stream: StreamState,
     last_streamed: Instant,
-    /// The message on its way to the engine is on the screen already.
+    /// Whether the message just sent is already on the screen, so that it is not printed again when it is accepted.
     echoed: bool,
-    redirected: Option<Redirected>,
+    redirected: Option<RedirectedStdout>,
 }
 
-struct Redirected {
+/// Stdout, when it is a file or a pipe instead of the terminal.
+struct RedirectedStdout {
     file: File,
-    /// The reader of a pipe is taken to show what it reads, as `tee` does. A file shows nothing, so we do.
+    /// A pipe's reader is assumed to print what it reads, as `tee` does. With a file, we also write to the screen.
     is_pipe: bool,
     renderer: Renderer,
     text: String,
-    /// What a pipe is told of the open question, with its answer. More would be on the screen twice.
-    asked: String,
-    /// Its reader may still be printing.
-    is_fresh: bool,
+    /// The first line of the open question, which is written to a pipe with the answer. The whole question is already
+    /// on the screen, so any more would appear twice.
+    question_line: String,
+    /// Whether we have just written to the pipe, so that its reader may still be printing.
+    was_just_written: bool,
 }
 
-impl Output {
+impl ConsoleOutput {
     pub fn new(tty: Arc<Tty>, stdout: Option<File>, medium: Medium, verbose: bool) -> Self {
         let columns = tty.size().columns;
         let surface: Box<dyn Surface + Send> = match medium {
-            Medium::Screen { .. } => Box::new(Full::new(medium, columns)),
-            Medium::PlainScreen | Medium::File => Box::new(Plain::new(columns)),
+            Medium::Screen { .. } => Box::new(AnsiSurface::new(medium, columns)),
+            Medium::PlainScreen | Medium::File => Box::new(PlainSurface::new(columns)),
         };
-        let redirected = stdout.map(|file| Redirected {
-            is_pipe: file.metadata().is_ok_and(|about| about.file_type().is_fifo() || about.file_type().is_socket()),
+        let redirected = stdout.map(|file| RedirectedStdout {
+            is_pipe: file
+                .metadata()
+                .is_ok_and(|metadata| metadata.file_type().is_fifo() || metadata.file_type().is_socket()),
             file,
             renderer: Renderer::plain(verbose),
             text: String::new(),
-            asked: String::new(),
-            is_fresh: false,
+            question_line: String::new(),
+            was_just_written: false,
         });
         let renderer = Renderer::new(medium, verbose);
         Self {
@@ -66,7 +71,7 @@ impl Output {
             surface,
             renderer,
             text: String::new(),
-            flow: Flow::Still,
+            stream: StreamState::Idle,
             last_streamed: Instant::now(),
             echoed: false,
             redirected,
@@ -80,8 +85,8 @@ impl Output {
     pub fn event(&mut self, event: &Event) {
         if let Some(stdout) = &mut self.redirected {
             match event {
-                // It goes straight to the person who must answer it, whatever the reader shows.
-                Event::Asked(question) if stdout.is_pipe => stdout.asked = gist(question),
+                // A question goes straight to the screen, because the pipe's reader may not show it to the user.
+                Event::Asked(question) if stdout.is_pipe => stdout.question_line = first_line(question),
                 _ => {
                     stdout.text += &stdout.renderer.render(event);
                     if stdout.is_pipe {
@@ -99,17 +104,17 @@ impl Output {
         let text = self.renderer.render(event);
         match event {
             Event::Text(_) | Event::Reasoning(_) if !text.is_empty() => {
-                (self.flow, self.last_streamed) = (Flow::Streaming, Instant::now());
+                (self.stream, self.last_streamed) = (StreamState::Streaming, Instant::now());
             }
             Event::ToolStarted(_) | Event::TurnEnded(_) | Event::Retrying { .. } | Event::Delivered { .. } => {
-                self.flow = Flow::Still;
+                self.stream = StreamState::Idle;
             }
             _ => {}
         }
         self.text += &text;
     }
 
-    /// A line entered at the prompt. The engine repeats a message when it accepts it.
+    /// Shows a line that was entered at the prompt. A message is left out, as it is shown when the engine accepts it.
     pub fn entered(&mut self, line: &str, is_message: bool, is_on_screen: bool) {
         self.echoed = is_on_screen && is_message;
         if is_on_screen {
@@ -123,9 +128,9 @@ impl Output {
     }
 
     pub fn answered(&mut self, prompt: &str, line: &str) {
-        // A log gets a survey whole, when it ends.
+        // A survey's answers are not written one by one, as they are written together when it ends.
         if let Some(stdout) = self.redirected.as_mut().filter(|_| prompt != QuestionKind::Survey.prompt()) {
-            stdout.text += &stdout.renderer.typed(&format!("{}{prompt}", stdout.asked), line);
+            stdout.text += &stdout.renderer.typed(&format!("{}{prompt}", stdout.question_line), line);
             if stdout.is_pipe {
                 return;
             }
@@ -141,56 +146,57 @@ impl Output {
         self.surface.resize(self.tty.size().columns);
     }
 
-    /// When the screen changes by itself.
+    /// When the screen must be redrawn even if nothing else happens.
     pub fn deadline(&self) -> Option<Instant> {
-        (self.flow == Flow::Streaming).then(|| self.last_streamed + STALL)
+        (self.stream == StreamState::Streaming).then(|| self.last_streamed + STALL_TIMEOUT)
     }
 
-    /// Writes the whole lines that wait for a redirected stdout. After an error, the screen takes its place.
+    /// Writes the complete lines buffered for a redirected stdout. After an error, all output goes to the screen.
     pub fn flush_redirected(&mut self) -> io::Result<()> {
         let Some(stdout) = &mut self.redirected else { return Ok(()) };
         let Some(last) = stdout.text.rfind('\n') else { return Ok(()) };
         if stdout.is_pipe {
-            self.tty.write(&self.surface.make_way());
-            stdout.is_fresh = true;
+            self.tty.write(&self.surface.release_for_pipe());
+            stdout.was_just_written = true;
         }
         let written = write_all(&stdout.file, stdout.text.drain(..=last).as_str().as_bytes());
         written.inspect_err(|_| self.redirected = None)
     }
 
-    /// Writes what waits for the screen, with `live` below it.
+    /// Writes the buffered text to the screen, with the `live` rows below it.
     pub fn draw(&mut self, live: Live) {
-        if self.flow == Flow::Streaming && self.last_streamed.elapsed() >= STALL {
-            self.flow = Flow::Stalled;
+        if self.stream == StreamState::Streaming && self.last_streamed.elapsed() >= STALL_TIMEOUT {
+            self.stream = StreamState::Stalled;
         }
-        let bytes = self.surface.update(&std::mem::take(&mut self.text), live, self.flow);
+        let bytes = self.surface.update(&std::mem::take(&mut self.text), live, self.stream);
         if !bytes.is_empty() {
             self.let_pipe_drain();
             self.tty.write(&bytes);
         }
     }
 
-    /// Writes everything, and leaves the cursor on a fresh line for somebody else.
-    pub fn vacate(&mut self) {
-        self.flow = Flow::Still;
+    /// Writes everything, and leaves the cursor on a fresh line so that rustyline, an editor or the shell can write.
+    pub fn release(&mut self) {
+        self.stream = StreamState::Idle;
         self.draw(Live::default());
         self.let_pipe_drain();
-        self.tty.write(&self.surface.vacate());
+        self.tty.write(&self.surface.release());
     }
 
     fn let_pipe_drain(&mut self) {
-        let Some(stdout) = self.redirected.as_mut().filter(|stdout| stdout.is_fresh) else { return };
-        stdout.is_fresh = false;
-        let deadline = Instant::now() + PIPE_DRAIN;
+        let Some(stdout) = self.redirected.as_mut().filter(|stdout| stdout.was_just_written) else { return };
+        stdout.was_just_written = false;
+        let deadline = Instant::now() + PIPE_DRAIN_TIMEOUT;
         while rustix::io::ioctl_fionread(&stdout.file).is_ok_and(|unread| unread > 0) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }
-        std::thread::sleep(PIPE_ECHO);
+        std::thread::sleep(PIPE_PRINT_DELAY);
     }
 }
 
-/// The line that asks, and a space. Other kinds of question are lists, or say nothing.
-fn gist(question: &Question) -> String {
+/// Returns the first line of an approval or a confirmation, followed by a space. Other kinds of question are lists or
+/// have no text, so they give an empty string.
+fn first_line(question: &Question) -> String {
     let asks = matches!(question.kind, QuestionKind::Approval | QuestionKind::Confirm);
     question.text.lines().next().filter(|_| asks).map(|line| visible(line) + " ").unwrap_or_default()
 }

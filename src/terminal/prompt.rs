@@ -1,7 +1,8 @@
-//! The idle prompt: rustyline on its own thread, reading a private pty that is fed the editing keys.
+//! The prompt that is shown while the session is idle. rustyline runs on its own thread and reads from a private pty,
+//! to which we forward the editing keys.
 //!
-//! Every call here but [`Prompt::edit`] returns only when rustyline has done its part, so the two threads never
-//! write to the terminal at once.
+//! Every call here except [`LineEditor::edit`] returns only when rustyline has finished writing, so the two threads
+//! never write to the terminal at once.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -23,35 +24,38 @@ use super::signals;
 
 pub const PROMPT: &str = "> ";
 
-// Spare keys, which the user's own presses never reach: F9 to F12.
-const REPORT: &str = "\x1b[20~";
-const WIPE: &str = "\x1b[21~";
-const LEAVE: &str = "\x1b[23~";
+// We control rustyline by sending it F9 to F12. The user's own presses of these keys are never forwarded.
+const REPORT_DRAFT: &str = "\x1b[20~";
+const CLEAR_DRAFT: &str = "\x1b[21~";
+const INTERRUPT: &str = "\x1b[23~";
 const REPAINT: &str = "\x1b[24~";
 
-/// Ctrl+R passes over longer entries, which it would repaint at every key.
+/// Ctrl+R skips longer entries, because rustyline would repaint them at every key.
 const MAX_SEARCHED_BYTES: usize = 4096;
 
-pub struct Prompt {
+/// The console thread's handle to the rustyline thread.
+pub struct LineEditor {
     keyboard: File,
-    openings: Sender<Opening>,
-    reports: Receiver<Report>,
+    requests: Sender<OpenRequest>,
+    replies: Receiver<EditorReply>,
     is_open: bool,
     /// How many history entries rustyline has been given.
-    taught: usize,
+    history_len: usize,
 }
 
-struct Opening {
+/// A request to show the prompt, with its initial text and any history entries that rustyline doesn't have yet.
+struct OpenRequest {
     draft: Draft,
     history: Vec<String>,
 }
 
-enum Report {
+/// A message from the rustyline thread.
+enum EditorReply {
     Draft(Draft),
     Closed,
 }
 
-impl Prompt {
+impl LineEditor {
     /// Puts the private pty on stdin. Dropping the prompt closes it, which ends the thread.
     pub fn start() -> io::Result<Self> {
         let keyboard = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
@@ -65,42 +69,42 @@ impl Prompt {
         termios::tcsetattr(&stdin, OptionalActions::Now, &raw)?;
         rustix::stdio::dup2_stdin(&stdin)?;
 
-        let (openings, orders) = channel();
-        let (reporter, reports) = channel();
-        std::thread::Builder::new().name("prompt".into()).spawn(move || serve(&orders, &reporter))?;
-        Ok(Self { keyboard: keyboard.into(), openings, reports, is_open: false, taught: 0 })
+        let (requests, request_receiver) = channel();
+        let (reply_sender, replies) = channel();
+        std::thread::Builder::new().name("prompt".into()).spawn(move || serve(&request_receiver, &reply_sender))?;
+        Ok(Self { keyboard: keyboard.into(), requests, replies, is_open: false, history_len: 0 })
     }
 
     pub fn is_open(&self) -> bool {
         self.is_open
     }
 
-    pub fn knows(&self, history: &[String]) -> bool {
-        self.taught == history.len()
+    pub fn has_history(&self, history: &[String]) -> bool {
+        self.history_len == history.len()
     }
 
     /// `history` is for Ctrl+R, and may be left out until that is pressed.
     pub fn open(&mut self, draft: &Draft, history: Option<&[String]>) {
-        let new = history.map_or(&[][..], |history| &history[self.taught..]);
-        self.taught += new.len();
+        let new = history.map_or(&[][..], |history| &history[self.history_len..]);
+        self.history_len += new.len();
         let history =
             new.iter().filter(|entry| entry.len() <= MAX_SEARCHED_BYTES).map(|entry| Draft::new(entry).take());
-        self.is_open = self.openings.send(Opening { draft: draft.clone(), history: history.collect() }).is_ok();
+        self.is_open = self.requests.send(OpenRequest { draft: draft.clone(), history: history.collect() }).is_ok();
     }
 
-    /// Gives rustyline `key`, if it is one of those that only edit. The rest are the session's to decide.
+    /// Forwards `key` to rustyline if it is a pure editing key. Returns false for other keys, which the caller handles.
     pub fn edit(&mut self, key: &Key) -> bool {
         let Some(bytes) = encode(key) else { return false };
         self.press(&bytes);
         true
     }
 
-    /// The draft as it stands. `None` if rustyline has failed.
+    /// Asks rustyline for the current draft. Returns `None` if rustyline has failed.
     pub fn draft(&mut self) -> Option<Draft> {
-        self.press(REPORT);
-        match self.reports.recv() {
-            Ok(Report::Draft(draft)) => Some(draft),
-            Ok(Report::Closed) | Err(_) => {
+        self.press(REPORT_DRAFT);
+        match self.replies.recv() {
+            Ok(EditorReply::Draft(draft)) => Some(draft),
+            Ok(EditorReply::Closed) | Err(_) => {
                 self.is_open = false;
                 None
             }
@@ -109,23 +113,24 @@ impl Prompt {
 
     /// Closes the prompt and leaves its line on the screen.
     pub fn accept(&mut self, is_wrapped: bool) {
-        // Typing past the edge leaves a hard break there. Painted in one go, the line copies whole.
+        // rustyline inserts a hard line break when typing passes the right edge. Repainting removes it, so that the
+        // line can be copied in one piece.
         if is_wrapped {
             self.press(REPAINT);
         }
         self.close_with("\r");
     }
 
-    /// Closes the prompt, emptied. Returns the codes that remove what is left of it.
+    /// Empties and closes the prompt. Returns the escape codes that erase its remaining row.
     pub fn withdraw(&mut self) -> &'static str {
-        self.close_with(&format!("{WIPE}{LEAVE}"));
+        self.close_with(&format!("{CLEAR_DRAFT}{INTERRUPT}"));
         "\x1b[A\r\x1b[K"
     }
 
     fn close_with(&mut self, keys: &str) {
         if std::mem::take(&mut self.is_open) {
             self.press(keys);
-            let _ = self.reports.recv();
+            let _ = self.replies.recv();
         }
     }
 
@@ -134,7 +139,8 @@ impl Prompt {
     }
 }
 
-/// Leaves out the keys after which rustyline would take a spare key for their argument.
+/// Returns the bytes that rustyline expects for an editing key. Keys that read a further key as their argument are left
+/// out, because they would swallow one of our control keys.
 fn encode(key: &Key) -> Option<String> {
     let bytes = match key {
         Key::Text(text) => text,
@@ -153,8 +159,8 @@ fn encode(key: &Key) -> Option<String> {
     Some(bytes.to_owned())
 }
 
-fn serve(openings: &Receiver<Opening>, reports: &Sender<Report>) -> rustyline::Result<()> {
-    signals::shield_from_resizes();
+fn serve(requests: &Receiver<OpenRequest>, replies: &Sender<EditorReply>) -> rustyline::Result<()> {
+    signals::block_resize_signal();
     let config = Config::builder()
         .behavior(Behavior::Stdio)
         .bracketed_paste(false)
@@ -164,30 +170,31 @@ fn serve(openings: &Receiver<Opening>, reports: &Sender<Report>) -> rustyline::R
     let history = MemHistory::with_config(&config);
     let mut editor = Editor::<(), _>::with_history(config, history)?;
     editor.enable_synchronized_output(false);
-    let spare = |number| KeyEvent(KeyCode::F(number), Modifiers::NONE);
-    editor.bind_sequence(spare(9), EventHandler::Conditional(Box::new(Reporter(reports.clone()))));
-    editor.bind_sequence(spare(10), Cmd::Kill(Movement::WholeBuffer));
-    editor.bind_sequence(spare(11), Cmd::Interrupt);
-    editor.bind_sequence(spare(12), Cmd::Repaint);
+    let function_key = |number| KeyEvent(KeyCode::F(number), Modifiers::NONE);
+    editor.bind_sequence(function_key(9), EventHandler::Conditional(Box::new(DraftReporter(replies.clone()))));
+    editor.bind_sequence(function_key(10), Cmd::Kill(Movement::WholeBuffer));
+    editor.bind_sequence(function_key(11), Cmd::Interrupt);
+    editor.bind_sequence(function_key(12), Cmd::Repaint);
 
-    for Opening { draft, history } in openings {
+    for OpenRequest { draft, history } in requests {
         for entry in history {
             editor.add_history_entry(entry)?;
         }
         match editor.readline_with_initial(PROMPT, (draft.before(), draft.after())) {
-            Ok(_) | Err(rustyline::error::ReadlineError::Interrupted) => _ = reports.send(Report::Closed),
+            Ok(_) | Err(rustyline::error::ReadlineError::Interrupted) => _ = replies.send(EditorReply::Closed),
             Err(error) => return Err(error),
         }
     }
     Ok(())
 }
 
-struct Reporter(Sender<Report>);
+/// A rustyline key handler that sends the current draft to the console thread.
+struct DraftReporter(Sender<EditorReply>);
 
-impl ConditionalEventHandler for Reporter {
+impl ConditionalEventHandler for DraftReporter {
     fn handle(&self, _: &Event, _: RepeatCount, _: bool, context: &EventContext) -> Option<Cmd> {
         let (before, after) = context.line().split_at(context.pos());
-        let _ = self.0.send(Report::Draft(Draft::around_cursor(before, after)));
+        let _ = self.0.send(EditorReply::Draft(Draft::around_cursor(before, after)));
         Some(Cmd::Noop)
     }
 }

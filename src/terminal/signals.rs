@@ -1,4 +1,4 @@
-//! Job control, and which thread a signal may interrupt.
+//! Signal handling for job control, and for keeping resizes from interrupting a thread.
 
 use std::mem::MaybeUninit;
 
@@ -9,7 +9,7 @@ pub fn stop_job() {
     with_action(SIGTSTP, libc::SIG_IGN, || {
         let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
     });
-    // Aimed at this thread, so that it can't run on and make the terminal raw again before the stop.
+    // `raise` signals this very thread, so it can't continue and restore raw mode before the process stops.
     // SAFETY: `raise` has no preconditions.
     stoppable(|| unsafe { libc::raise(SIGTSTP) });
 }
@@ -32,7 +32,7 @@ fn with_action<T>(signal: c_int, action: libc::sighandler_t, work: impl FnOnce()
 }
 
 /// Keeps a resize from interrupting this thread's reads. Other threads still take the signal.
-pub fn shield_from_resizes() {
+pub fn block_resize_signal() {
     let mut set = MaybeUninit::uninit();
     // SAFETY: `sigemptyset` initialises the set before the others read it.
     unsafe {

@@ -1,4 +1,4 @@
-//! The real terminal: its modes, its size, and writing to it.
+//! Access to the real terminal: its modes, its size, and writing to it.
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
@@ -10,15 +10,17 @@ use rustix::termios::{self, InputModes, LocalModes, OptionalActions, SpecialCode
 use super::signals;
 use crate::disk::stream::write_all;
 
-const MARK_PASTES: &str = "\x1b[?2004h";
-const UNMARK_PASTES: &str = "\x1b[?2004l";
+const BRACKETED_PASTE_ON: &str = "\x1b[?2004h";
+const BRACKETED_PASTE_OFF: &str = "\x1b[?2004l";
 
+/// The size of the terminal's window, in character cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Size {
+pub struct WindowSize {
     pub columns: usize,
     pub rows: usize,
 }
 
+/// The user's terminal device, with the settings to restore at exit.
 pub struct Tty {
     pub input: File,
     pub output: File,
@@ -28,7 +30,8 @@ pub struct Tty {
 }
 
 impl Tty {
-    /// Also returns stdout if that is not the terminal, which then takes its place, for rustyline to draw on.
+    /// Opens the terminal. If stdout is redirected, also returns the original stdout, and points file descriptor 1 at
+    /// the terminal so that rustyline can draw there.
     pub fn open(escapes: bool) -> io::Result<(Self, Option<File>)> {
         let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         let original = termios::tcgetattr(&input)?;
@@ -41,7 +44,8 @@ impl Tty {
         Ok((Self { input, output, original, escapes }, Some(stdout)))
     }
 
-    /// Every key arrives as it is pressed. Output processing stays on, and type-ahead is kept. Never blocks.
+    /// Enters raw mode, so that each key arrives as it is pressed. Output processing stays on, and type-ahead is kept.
+    /// It never blocks.
     pub fn make_raw(&self) -> io::Result<()> {
         let mut raw = self.original.clone();
         raw.input_modes -= InputModes::ICRNL | InputModes::INLCR | InputModes::IGNCR;
@@ -57,40 +61,40 @@ impl Tty {
         let _ = termios::tcsetattr(&self.input, OptionalActions::Now, &self.original);
     }
 
-    /// Sets all of our modes.
-    pub fn take(&self) {
+    /// Turns on raw mode and bracketed paste.
+    pub fn set_modes(&self) {
         let _ = self.make_raw();
         if self.escapes {
-            self.write(MARK_PASTES);
+            self.write(BRACKETED_PASTE_ON);
         }
     }
 
     /// Puts all modes back as they were found.
-    pub fn give_back(&self) {
+    pub fn restore_modes(&self) {
         self.restore_line_settings();
         if self.escapes {
-            self.write(UNMARK_PASTES);
+            self.write(BRACKETED_PASTE_OFF);
         }
     }
 
-    /// As [`Self::give_back`], but leaves out what a terminal that isn't reading would hold up.
-    pub fn give_back_now(&self) {
+    /// Like [`Self::restore_modes`], but skips the escape codes if writing them would block.
+    pub fn restore_modes_without_blocking(&self) {
         let mut ready = [PollFd::new(&self.output, PollFlags::OUT)];
         if poll(&mut ready, Some(&Timespec::default())) == Ok(1) {
-            self.give_back();
+            self.restore_modes();
         } else {
             self.restore_line_settings();
         }
     }
 
-    /// Ctrl+Z. Returns after `fg`.
+    /// Suspends the process, as for Ctrl+Z, and returns after `fg`.
     pub fn suspend(&self) {
-        self.give_back();
+        self.restore_modes();
         signals::stop_job();
-        self.take();
+        self.set_modes();
     }
 
-    /// A failure means a hang-up, which the watcher reports.
+    /// A failure is ignored: it means a hang-up, which the key reader reports.
     pub fn write(&self, text: &str) {
         let _ = write_all(&self.output, text.as_bytes());
     }
@@ -99,9 +103,9 @@ impl Tty {
         termios::tcgetattr(&self.input).is_err()
     }
 
-    pub fn size(&self) -> Size {
+    pub fn size(&self) -> WindowSize {
         let size = termios::tcgetwinsize(&self.output).map_or((0, 0), |size| (size.ws_col, size.ws_row));
         let or = |known: u16, usual| if known == 0 { usual } else { known.into() };
-        Size { columns: or(size.0, 80), rows: or(size.1, 24) }
+        WindowSize { columns: or(size.0, 80), rows: or(size.1, 24) }
     }
 }

@@ -1,4 +1,5 @@
-//! UTF-8, escape sequences and marked pastes. Only a lone ESC is ever given up on; all else waits for its end.
+//! Decodes UTF-8, escape sequences and bracketed pastes from the keyboard's bytes. Only a lone ESC times out; any other
+//! unfinished sequence waits for its remaining bytes.
 
 use std::time::Duration;
 
@@ -13,22 +14,25 @@ const MAX_SEQUENCE_BYTES: usize = 32;
 /// After this long, Ctrl+C gets the user out of a paste whose end was lost.
 const STALLED_PASTE: Duration = Duration::from_secs(1);
 
+/// A decoded piece of input, before unbracketed pastes have been detected.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Token {
+pub enum KeyToken {
     Key(Key),
     /// CR, LF or both: Enter, unless it turns out to be part of a paste.
     LineBreak,
 }
 
+/// An incremental decoder from bytes to [`KeyToken`]s.
 #[derive(Default)]
-pub struct Decoder {
-    /// The start of something unfinished.
+pub struct KeyDecoder {
+    /// The bytes of an unfinished character, escape sequence or paste.
     held: Vec<u8>,
     pasting: bool,
     after_return: bool,
 }
 
-enum Step {
+/// What one character or escape sequence means.
+enum Decoded {
     Key(Key),
     Char(char),
     Return,
@@ -37,8 +41,8 @@ enum Step {
     Nothing,
 }
 
-impl Decoder {
-    pub fn feed(&mut self, bytes: &[u8], silence: Duration) -> Vec<Token> {
+impl KeyDecoder {
+    pub fn feed(&mut self, bytes: &[u8], silence: Duration) -> Vec<KeyToken> {
         // What was searched before is not searched again, so a paste takes linear time.
         let mut searched = self.held.len().saturating_sub(PASTE_END.len());
         let mut buffer = std::mem::take(&mut self.held);
@@ -53,11 +57,11 @@ impl Decoder {
                 searched = searched.max(at);
                 let Some(offset) = memchr::memmem::find(&buffer[searched..], PASTE_END) else { break };
                 let end = searched + offset;
-                tokens.push(Token::Key(Key::Paste(String::from_utf8_lossy(&buffer[at..end]).into_owned())));
+                tokens.push(KeyToken::Key(Key::Paste(String::from_utf8_lossy(&buffer[at..end]).into_owned())));
                 (at, self.pasting) = (end + PASTE_END.len(), false);
             } else {
-                let Some((step, length)) = step(&buffer[at..]) else { break };
-                self.take(step, &mut tokens);
+                let Some((decoded, length)) = decode(&buffer[at..]) else { break };
+                self.push_token(decoded, &mut tokens);
                 at += length;
             }
         }
@@ -81,63 +85,66 @@ impl Decoder {
         })
     }
 
-    fn take(&mut self, step: Step, tokens: &mut Vec<Token>) {
-        let after_return = std::mem::replace(&mut self.after_return, matches!(step, Step::Return));
-        match (step, tokens.last_mut()) {
-            (Step::Char(c), Some(Token::Key(Key::Text(text)))) => text.push(c),
-            (Step::Char(c), _) => tokens.push(Token::Key(Key::Text(c.into()))),
-            (Step::Key(key), _) => tokens.push(Token::Key(key)),
-            (Step::LineFeed, _) if after_return => {}
-            (Step::Return | Step::LineFeed, _) => tokens.push(Token::LineBreak),
-            (Step::PasteStart, _) => self.pasting = true,
-            (Step::Nothing, _) => {}
+    fn push_token(&mut self, decoded: Decoded, tokens: &mut Vec<KeyToken>) {
+        let after_return = std::mem::replace(&mut self.after_return, matches!(decoded, Decoded::Return));
+        match (decoded, tokens.last_mut()) {
+            (Decoded::Char(c), Some(KeyToken::Key(Key::Text(text)))) => text.push(c),
+            (Decoded::Char(c), _) => tokens.push(KeyToken::Key(Key::Text(c.into()))),
+            (Decoded::Key(key), _) => tokens.push(KeyToken::Key(key)),
+            (Decoded::LineFeed, _) if after_return => {}
+            (Decoded::Return | Decoded::LineFeed, _) => tokens.push(KeyToken::LineBreak),
+            (Decoded::PasteStart, _) => self.pasting = true,
+            (Decoded::Nothing, _) => {}
         }
     }
 }
 
-/// What `bytes` start with, and its length. `None` if that can't be told yet.
-fn step(bytes: &[u8]) -> Option<(Step, usize)> {
+/// Decodes the first item in `bytes` and returns it with its length. Returns `None` if more bytes are needed.
+fn decode(bytes: &[u8]) -> Option<(Decoded, usize)> {
     let key = match *bytes {
         [] | [ESC] | [ESC, ESC] => return None,
         [ESC, b'[' | b'O', ..] => return sequence(bytes),
         // How some terminals send Alt with an arrow.
-        [ESC, ESC, b'[' | b'O', ..] => return Some((Step::Nothing, 1)),
-        [ESC, b'\r' | b'\n', ..] => return Some((Step::Key(Key::NewLine), 2)),
-        [ESC, 0x7f | 0x08, ..] => return Some((Step::Key(Key::ALT_BACKSPACE), 2)),
+        [ESC, ESC, b'[' | b'O', ..] => return Some((Decoded::Nothing, 1)),
+        [ESC, b'\r' | b'\n', ..] => return Some((Decoded::Key(Key::NewLine), 2)),
+        [ESC, 0x7f | 0x08, ..] => return Some((Decoded::Key(Key::ALT_BACKSPACE), 2)),
         [ESC, ESC | CTRL_C, ..] => Key::Esc,
         [ESC, ..] => {
-            let (next, length) = step(&bytes[1..])?;
-            return Some((Step::Key(if let Step::Char(c) = next { Key::Alt(c) } else { Key::Other }), 1 + length));
+            let (next, length) = decode(&bytes[1..])?;
+            return Some((
+                Decoded::Key(if let Decoded::Char(c) = next { Key::Alt(c) } else { Key::Other }),
+                1 + length,
+            ));
         }
-        [b'\r', ..] => return Some((Step::Return, 1)),
-        [b'\n', ..] => return Some((Step::LineFeed, 1)),
+        [b'\r', ..] => return Some((Decoded::Return, 1)),
+        [b'\n', ..] => return Some((Decoded::LineFeed, 1)),
         [b'\t', ..] => Key::Tab,
         [0x7f | 0x08, ..] => Key::Backspace,
         [code @ 0x01..=0x1a, ..] => Key::Ctrl(char::from(b'a' + code - 1)),
         [0x1f, ..] => Key::Ctrl('_'),
         _ => return character(bytes),
     };
-    Some((Step::Key(key), 1))
+    Some((Decoded::Key(key), 1))
 }
 
-fn character(bytes: &[u8]) -> Option<(Step, usize)> {
+fn character(bytes: &[u8]) -> Option<(Decoded, usize)> {
     let start = &bytes[..bytes.len().min(4)];
     match start.utf8_chunks().next()?.valid().chars().next() {
-        Some(c) => Some((if c.is_control() { Step::Nothing } else { Step::Char(c) }, c.len_utf8())),
-        None => Some((Step::Char(char::REPLACEMENT_CHARACTER), std::str::from_utf8(start).err()?.error_len()?)),
+        Some(c) => Some((if c.is_control() { Decoded::Nothing } else { Decoded::Char(c) }, c.len_utf8())),
+        None => Some((Decoded::Char(char::REPLACEMENT_CHARACTER), std::str::from_utf8(start).err()?.error_len()?)),
     }
 }
 
-/// `ESC [` or `ESC O`, parameters, and a final byte.
-fn sequence(bytes: &[u8]) -> Option<(Step, usize)> {
+/// Decodes an escape sequence: `ESC [` or `ESC O`, then parameters, then a final byte.
+fn sequence(bytes: &[u8]) -> Option<(Decoded, usize)> {
     let is_parameter = |at: usize| matches!(bytes[at], 0x20..=0x3f) && at < MAX_SEQUENCE_BYTES;
     let last = (2..bytes.len()).find(|at| !is_parameter(*at))?;
     let by_word = last > 2;
     let key = match &bytes[2..=last] {
-        PASTE_START => return Some((Step::PasteStart, last + 1)),
-        // A colour inside an unmarked paste, or the end of a paste that was given up on.
-        [.., b'm'] | b"201~" => return Some((Step::Nothing, last + 1)),
-        // The keypad's Enter, which no paste can hold.
+        PASTE_START => return Some((Decoded::PasteStart, last + 1)),
+        // A colour code inside an unbracketed paste, or the late end marker of a paste that Ctrl+C abandoned.
+        [.., b'm'] | b"201~" => return Some((Decoded::Nothing, last + 1)),
+        // This is the keypad's Enter. It can't be part of a paste, so it is not treated as a line break.
         b"M" if bytes[1] == b'O' => Key::Enter,
         b"13;2u" | b"13;3u" | b"27;2;13~" | b"27;3;13~" => Key::NewLine,
         [.., b'A'] => Key::Up,
@@ -150,8 +157,8 @@ fn sequence(bytes: &[u8]) -> Option<(Step, usize)> {
         [.., b'F'] | b"4~" | b"8~" => Key::End,
         b"3~" => Key::Delete,
         [.., 0x40..=0x7e] => Key::Other,
-        // Cut short by another key, which keeps its meaning.
-        _ => return Some((Step::Nothing, last)),
+        // Another key interrupted the sequence. Drop the sequence, and decode that key normally.
+        _ => return Some((Decoded::Nothing, last)),
     };
-    Some((Step::Key(key), last + 1))
+    Some((Decoded::Key(key), last + 1))
 }

@@ -1,19 +1,21 @@
-//! Bytes from the keyboard, turned into keys. The clock is an argument, so nothing here waits.
+//! Turns the keyboard's bytes into keys. The current time is passed in, so nothing here waits or reads a clock.
 
-mod burst;
 mod decoder;
+mod paste_detector;
 #[cfg(test)]
 mod tests;
 
 use std::time::{Duration, Instant};
 
-use self::burst::Burst;
-use self::decoder::Decoder;
+use self::decoder::KeyDecoder;
+use self::paste_detector::PasteDetector;
 use crate::protocol::StopKey;
 
-/// The most that pasting may bring a draft to. Of a larger paste, only enough is kept to tell that it is larger.
+/// The largest draft that a paste may produce. A larger paste is truncated to just over this size, so that it can still
+/// be recognised as too large.
 pub const MAX_PASTE_BYTES: usize = 10 << 20;
 
+/// A key press, or a run of typed or pasted text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Key {
     /// Printable characters that arrived together.
@@ -51,41 +53,42 @@ impl Key {
     }
 }
 
-/// A key as the watcher saw it.
+/// A key together with the time at which the key reader received it.
 #[derive(Debug)]
 pub struct Stroke {
     pub key: Key,
     pub at: Instant,
-    /// The watcher has already sent the cancel that this key stands for.
+    /// Whether the key reader has already sent the engine a cancel for this key.
     pub cancelled: bool,
 }
 
-pub struct Parser {
-    decoder: Decoder,
-    burst: Burst,
+/// An incremental parser from the keyboard's bytes to [`Key`]s.
+pub struct KeyParser {
+    decoder: KeyDecoder,
+    paste_detector: PasteDetector,
     last_byte: Option<Instant>,
     /// How long a lone ESC waits for the rest of a sequence.
     pub esc_timeout: Duration,
 }
 
-impl Parser {
+impl KeyParser {
     pub fn new(esc_timeout: Duration) -> Self {
-        Self { decoder: Decoder::default(), burst: Burst::default(), last_byte: None, esc_timeout }
+        Self { decoder: KeyDecoder::default(), paste_detector: PasteDetector::default(), last_byte: None, esc_timeout }
     }
 
     pub fn feed(&mut self, bytes: &[u8], now: Instant) -> Vec<Key> {
         let silence = self.last_byte.replace(now).map_or(Duration::MAX, |last| now - last);
-        self.burst.feed(self.decoder.feed(bytes, silence), silence)
+        self.paste_detector.feed(self.decoder.feed(bytes, silence), silence)
     }
 
     /// When to call [`Self::expire`], if no more bytes come.
     pub fn deadline(&self) -> Option<Instant> {
-        let wait = if self.decoder.holds_escape() { self.esc_timeout } else { self.burst.patience()? };
+        let wait = if self.decoder.holds_escape() { self.esc_timeout } else { self.paste_detector.timeout()? };
         Some(self.last_byte? + wait)
     }
 
     pub fn expire(&mut self) -> Vec<Key> {
-        let mut keys = self.burst.flush();
+        let mut keys = self.paste_detector.flush();
         keys.extend(self.decoder.expire());
         keys
     }

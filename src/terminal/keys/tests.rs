@@ -1,13 +1,13 @@
-//! Bytes in, keys out, however the bytes are split.
+//! Tests that the same bytes give the same keys, however they are split into reads.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
 
-/// The keys from chunks of bytes, each after so many milliseconds of silence.
+/// Parses chunks of bytes, each of which arrives after the given number of milliseconds.
 fn parse(chunks: &[(u64, &[u8])]) -> Vec<Key> {
-    let (mut parser, mut now, mut keys) = (Parser::new(Duration::from_millis(25)), Instant::now(), Vec::new());
+    let (mut parser, mut now, mut keys) = (KeyParser::new(Duration::from_millis(25)), Instant::now(), Vec::new());
     for (silence, bytes) in chunks {
         now += Duration::from_millis(*silence);
         if parser.deadline().is_some_and(|deadline| deadline <= now) {
@@ -58,7 +58,7 @@ fn one_line_and_its_enter_submit() {
 
 #[test]
 fn a_typed_enter_does_not_wait() {
-    assert_eq!(Parser::new(Duration::ZERO).feed(b"\r", Instant::now()), [Key::Enter]);
+    assert_eq!(KeyParser::new(Duration::ZERO).feed(b"\r", Instant::now()), [Key::Enter]);
 }
 
 #[test]
@@ -110,7 +110,7 @@ proptest! {
 
     #[test]
     fn where_bytes_are_split_makes_no_difference(mut bytes in keyboard_noise(), size in 1..8_usize) {
-        // Line breaks are the one thing that is judged by how it arrives.
+        // Only line breaks are interpreted by their timing, so they are left out.
         bytes.retain(|byte| !b"\r\n".contains(byte));
         let split: Vec<_> = bytes.chunks(size).map(|chunk| (1, chunk)).collect();
         prop_assert_eq!(joined(parse(&split)), joined(parse(&[(0, &bytes)])));

@@ -1,18 +1,20 @@
-//! Follows the cursor along an unfinished line, for as long as every terminal would agree where it is.
+//! Tracks the cursor's column on an unfinished line, for as long as all terminals would agree on it.
 
 use unicode_width::UnicodeWidthChar;
 
 const TAB_STOP: usize = 8;
 
+/// The cursor's position on the last line of the conversation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Column {
+pub enum CursorColumn {
     Start,
     Known { column: usize, last: char, wrapped: bool },
     Unknown,
 }
 
-impl Column {
-    /// Moves over as much of `text` as keeps the column known, and returns its length. Never stops inside a style.
+impl CursorColumn {
+    /// Advances over the longest prefix of `text` that keeps the column known, and returns that prefix's length. The
+    /// prefix never ends while a text style is active.
     pub fn advance(&mut self, text: &str, columns: usize) -> usize {
         let (mut ahead, mut length, mut styled) = (*self, 0, false);
         let mut rest = text;
@@ -34,17 +36,17 @@ impl Column {
         length
     }
 
-    /// The codes that come back here from the start of the row below.
-    pub fn way_back(self, columns: usize) -> String {
+    /// Returns the escape codes that move the cursor back to this position from the start of the row below.
+    pub fn return_codes(self, columns: usize) -> String {
         match self {
             Self::Start | Self::Unknown => String::new(),
             Self::Known { column, .. } if column < columns => format!("\x1b[A\x1b[{}G", column + 1),
-            // Only printing in the last column leaves the terminal about to wrap.
+            // The terminal was about to wrap. Only printing the last character again restores that state.
             Self::Known { last, .. } => format!("\x1b[A\x1b[{}G{last}", columns + 1 - last.width().unwrap_or(1)),
         }
     }
 
-    /// Terminals differ in how they move a wrapped line when the window changes.
+    /// Returns the position after a resize. A wrapped line's is unknown, because terminals reflow it differently.
     pub fn resized(self, columns: usize) -> Self {
         match self {
             Self::Known { column, wrapped, .. } if wrapped || column >= columns => Self::Unknown,
@@ -68,7 +70,8 @@ impl Column {
     }
 }
 
-/// Alphabets, punctuation, lines and CJK. Not emoji, joiners or combining marks.
+/// Returns the width of `c` if all terminals agree on it. They do for alphabets, punctuation, box drawing and CJK, but
+/// not for emoji, joiners or combining marks.
 fn agreed_width(c: char) -> Option<usize> {
     let agreed = matches!(c,
         ' '..='\u{52f}' | '\u{1e00}'..='\u{1eff}' | '\u{2010}'..='\u{2027}' | '\u{2190}'..='\u{22ff}'

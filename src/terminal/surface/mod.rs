@@ -1,33 +1,35 @@
-//! Keeps the live rows below the conversation. A surface only works out what to write.
+//! Draws the live rows (the status and the draft) below the conversation. A surface only computes the bytes to write;
+//! it does no I/O.
 
+mod ansi;
 mod column;
-mod full;
 mod plain;
 mod row;
 
-pub use full::Full;
-pub use plain::Plain;
+pub use ansi::AnsiSurface;
+pub use plain::PlainSurface;
 
 use super::draft::Draft;
 
-/// What stands below the conversation for now.
+/// The contents of the live rows, which are temporary and are redrawn below the conversation.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Live<'a> {
-    /// Such as `Working… (1 queued)`, or the time left for a question.
+    /// The status, such as `Working… (1 queued)`, or the time left to answer a question.
     pub label: &'a str,
     /// The latest line from a running command.
     pub detail: &'a str,
-    /// `None` while a line is on its way to the engine.
+    /// The row that the user types in. It is `None` while the engine has yet to acknowledge an entered line.
     pub entry: Option<Entry<'a>>,
-    /// Worth showing even while text streams.
+    /// Whether the rows should be shown even while text is streaming.
     pub pressing: bool,
 }
 
+/// The row that the user types in: a prompt followed by a draft.
 #[derive(Clone, Copy, Debug)]
 pub struct Entry<'a> {
     pub prompt: &'a str,
     pub draft: &'a Draft,
-    /// Shown even with nothing typed.
+    /// Whether the row is shown even when the draft is empty.
     pub inviting: bool,
 }
 
@@ -37,25 +39,27 @@ impl Entry<'_> {
     }
 }
 
+/// Whether the model's text is streaming, which decides if the live rows are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flow {
+pub enum StreamState {
     /// More text is expected at any moment.
     Streaming,
     /// A stream has fallen silent, perhaps in the middle of a line.
     Stalled,
-    Still,
+    Idle,
 }
 
+/// A strategy for drawing the conversation and the live rows on one kind of terminal.
 pub trait Surface {
-    /// The bytes that add `text` to the conversation and leave `live` below it.
-    fn update(&mut self, text: &str, live: Live, flow: Flow) -> String;
+    /// Returns the bytes that append `text` to the conversation and draw `live` below it.
+    fn update(&mut self, text: &str, live: Live, stream: StreamState) -> String;
 
-    /// The bytes that leave the cursor on a fresh line, with nothing live, for somebody else to write.
-    fn vacate(&mut self) -> String;
+    /// Returns the bytes that remove the live rows and leave the cursor on a fresh line, for another writer.
+    fn release(&mut self) -> String;
 
-    /// The same for a pipe's reader, who will print the line that was entered, so it need not stay.
-    fn make_way(&mut self) -> String {
-        self.vacate()
+    /// Like [`Self::release`], for a pipe's reader. That reader will print the entered line, so it may be erased here.
+    fn release_for_pipe(&mut self) -> String {
+        self.release()
     }
 
     fn resize(&mut self, columns: usize);

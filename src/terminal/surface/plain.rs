@@ -1,27 +1,29 @@
-//! A dumb terminal or a screen reader: whole words are appended, and only the user's own typing is ever taken back.
+//! Draws on a dumb terminal or for a screen reader. Output is appended in whole words, and only the user's own typing
+//! is ever erased.
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Entry, Flow, Live, Surface};
-use crate::terminal::completion::common_start;
+use super::{Entry, Live, StreamState, Surface};
+use crate::terminal::completion::common_prefix;
 use crate::terminal::prompt::PROMPT;
 
-const RUB_OUT: &str = "\x08 \x08";
+const ERASE_CHAR: &str = "\x08 \x08";
 
-pub struct Plain {
+/// A [`Surface`] that uses no escape codes.
+pub struct PlainSurface {
     columns: usize,
-    /// The start of a word, or of a line while the user types.
+    /// Text that is held back: an unfinished word, or an unfinished line while the user is typing.
     held: String,
-    /// The conversation's last line is unfinished.
+    /// Whether the conversation's last line is unfinished.
     mid_line: bool,
-    /// The prompt and draft that the cursor stands after.
+    /// The prompt and draft that are on the screen just before the cursor.
     typed: String,
-    /// The prompt and draft when last shown. They are not repeated under every streamed line.
+    /// The prompt and draft as last shown, kept so that they are not repeated under every streamed line.
     last_entry: String,
     label: String,
 }
 
-impl Plain {
+impl PlainSurface {
     pub fn new(columns: usize) -> Self {
         let empty = String::new;
         Self { columns, held: empty(), mid_line: false, typed: empty(), last_entry: empty(), label: empty() }
@@ -31,7 +33,7 @@ impl Plain {
         if text.is_empty() {
             return;
         }
-        // A line that was just entered is printed for good by finishing it where it stands.
+        // If `text` begins with the line that the user just typed, finish that line in place instead of repeating it.
         match text.trim_start_matches('\n').strip_prefix(self.typed.trim_end()).filter(|_| !self.typed.is_empty()) {
             Some(rest) => out.push_str(if self.typed.ends_with(' ') { rest.trim_start_matches(' ') } else { rest }),
             None => out.extend([if self.typed.is_empty() { "" } else { "\n" }, text]),
@@ -40,7 +42,8 @@ impl Plain {
         self.mid_line = !text.ends_with('\n');
     }
 
-    /// Puts the line that was just entered before the words held back for it, or it would be printed a second time.
+    /// Moves the line that was just entered to the front of the held text. Otherwise the words that were held back
+    /// during typing would be printed first, and the line would then appear a second time.
     fn bring_entered_line_forward(&mut self) {
         let Some(before) = self.held.find(&format!("\n{}", self.typed)).filter(|at| *at > 0) else { return };
         let Some(length) = self.held[before + 1 + self.typed.len()..].find('\n') else { return };
@@ -48,21 +51,21 @@ impl Plain {
         self.held.insert_str(0, &line);
     }
 
-    fn show_entry(&mut self, entry: Entry, flow: Flow, out: &mut String) {
+    fn show_entry(&mut self, entry: Entry, stream: StreamState, out: &mut String) {
         let is_shown = entry.is_shown() || self.typed.starts_with(entry.prompt);
         let wanted = if is_shown { [entry.prompt, entry.draft.text()].concat() } else { String::new() };
-        if wanted == self.typed || (wanted == self.last_entry && flow == Flow::Streaming) {
+        if wanted == self.typed || (wanted == self.last_entry && stream == StreamState::Streaming) {
             self.last_entry = wanted;
             return;
         }
-        let kept = common_start(&wanted, &self.typed).len();
+        let kept = common_prefix(&wanted, &self.typed).len();
         let removed = &self.typed[kept..];
         let last_line = self.typed.rsplit('\n').next().unwrap_or_default();
         // A backspace can't reach the row above.
         let is_in_reach = removed.width() <= last_line.width() % self.columns && !removed.contains(['\n', '\t']);
-        let can_rub_out = is_in_reach && kept >= entry.prompt.len();
-        if !self.mid_line && (removed.is_empty() || can_rub_out) {
-            out.extend([RUB_OUT.repeat(removed.width()).as_str(), &wanted[kept..]]);
+        let can_erase = is_in_reach && kept >= entry.prompt.len();
+        if !self.mid_line && (removed.is_empty() || can_erase) {
+            out.extend([ERASE_CHAR.repeat(removed.width()).as_str(), &wanted[kept..]]);
         } else {
             out.extend(["\n", &wanted]);
         }
@@ -70,47 +73,47 @@ impl Plain {
     }
 }
 
-impl Surface for Plain {
-    fn update(&mut self, text: &str, live: Live, flow: Flow) -> String {
+impl Surface for PlainSurface {
+    fn update(&mut self, text: &str, live: Live, stream: StreamState) -> String {
         self.held.push_str(text);
         let is_typing = live.entry.is_some_and(|entry| entry.is_shown());
         let was_entered = self.typed.len() > PROMPT.len() && live.entry.is_none_or(|entry| entry.draft.is_empty());
-        if was_entered && flow != Flow::Still {
+        if was_entered && stream != StreamState::Idle {
             self.bring_entered_line_forward();
         }
-        let awaits_echo = was_entered && live.entry.is_none() && flow != Flow::Still;
-        let ready = match (is_typing || awaits_echo, flow) {
+        let awaits_echo = was_entered && live.entry.is_none() && stream != StreamState::Idle;
+        let ready = match (is_typing || awaits_echo, stream) {
             (true, _) => self.held.trim_end_matches(|c| c != '\n').len(),
-            (false, Flow::Streaming) => self.held.trim_end_matches(|c: char| !c.is_whitespace()).len(),
-            (false, Flow::Stalled | Flow::Still) => self.held.len(),
+            (false, StreamState::Streaming) => self.held.trim_end_matches(|c: char| !c.is_whitespace()).len(),
+            (false, StreamState::Stalled | StreamState::Idle) => self.held.len(),
         };
         let (text, mut out): (String, _) = (self.held.drain(..ready).collect(), String::new());
         self.print(&text, &mut out);
 
         let Some(entry) = live.entry else { return out };
-        // A label is said once, and never in the middle of a line.
+        // A label is printed once, and never in the middle of a line.
         if live.label != self.label && !self.mid_line && (self.typed.is_empty() || !is_typing) {
             live.label.clone_into(&mut self.label);
             if !live.label.is_empty() {
                 self.print(&format!("{}\n", live.label), &mut out);
             }
         }
-        self.show_entry(entry, flow, &mut out);
+        self.show_entry(entry, stream, &mut out);
         out
     }
 
-    fn vacate(&mut self) -> String {
-        let mut out = self.update("", Live::default(), Flow::Still);
+    fn release(&mut self) -> String {
+        let mut out = self.update("", Live::default(), StreamState::Idle);
         if std::mem::take(&mut self.mid_line) | !std::mem::take(&mut self.typed).is_empty() {
             out.push('\n');
         }
         out
     }
 
-    fn make_way(&mut self) -> String {
+    fn release_for_pipe(&mut self) -> String {
         let is_one_row = self.typed.width() < self.columns && !self.typed.contains(['\n', '\t']);
-        let rubbed_out = if is_one_row { std::mem::take(&mut self.typed).width() } else { 0 };
-        RUB_OUT.repeat(rubbed_out) + &self.vacate()
+        let erased = if is_one_row { std::mem::take(&mut self.typed).width() } else { 0 };
+        ERASE_CHAR.repeat(erased) + &self.release()
     }
 
     fn resize(&mut self, columns: usize) {

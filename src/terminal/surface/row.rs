@@ -6,28 +6,29 @@ use unicode_width::UnicodeWidthStr;
 use super::{Entry, Live};
 use crate::transcript::{Medium, Tone};
 
-/// In a narrow window the label gives way, so that the draft has this many columns.
+/// In a narrow window the label is dropped, so that the draft has at least this many columns.
 const MIN_DRAFT_COLUMNS: usize = 12;
 
+/// The live rows, rendered and ready to write.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Rows {
-    /// Leaves the cursor where the user types.
+pub struct RenderedRows {
+    /// The text and escape codes, which leave the cursor where the user types.
     pub bytes: String,
     pub count: usize,
 }
 
-pub fn lay_out(live: Live, columns: usize, medium: Medium) -> Rows {
+pub fn lay_out(live: Live, columns: usize, medium: Medium) -> RenderedRows {
     // The last column stays free, as terminals differ in what they do after filling it.
     let room = columns.saturating_sub(1);
     let entry = live.entry.filter(Entry::is_shown);
-    let mut rows = Rows::default();
+    let mut rows = RenderedRows::default();
     if !live.detail.is_empty() {
         medium.paint(&mut rows.bytes, Tone::Muted, &start(&format!("  {}", live.detail), room));
         rows.bytes.push('\n');
         rows.count += 1;
     }
     match entry {
-        None if live.label.is_empty() => return Rows::default(),
+        None if live.label.is_empty() => return RenderedRows::default(),
         None => medium.paint(&mut rows.bytes, Tone::Muted, &start(live.label, room)),
         Some(Entry { prompt, draft, .. }) => {
             let mut room = room.saturating_sub(prompt.len());
@@ -56,7 +57,7 @@ fn end(text: &str, room: usize) -> String {
     fitting(text.graphemes(true).rev(), room).into_iter().rev().collect()
 }
 
-/// As many as fit in `room` columns, with an ellipsis in place of the rest.
+/// Returns as many graphemes as fit in `room` columns, with an ellipsis in place of the rest.
 fn fitting<'a>(graphemes: impl Iterator<Item = &'a str>, room: usize) -> Vec<&'a str> {
     let (mut kept, mut used) = (Vec::new(), 0);
     for grapheme in graphemes {

@@ -1,4 +1,5 @@
-//! The key watcher: the only reader of the real terminal. It never writes, so nothing can hold up a cancel.
+//! The key reader is the only thread that reads the real terminal. It never writes, so blocked output can't delay a
+//! cancel.
 
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
@@ -11,32 +12,36 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use tokio::sync::oneshot;
 
-use super::console::Input;
-use super::keys::{Key, Parser};
-use super::link::Link;
+use super::console::ConsoleInput;
+use super::keys::{Key, KeyParser};
+use super::link::EngineLink;
 use super::tty::Tty;
 
 const READ_BYTES: usize = 4096;
 
-/// The handle on the watcher's thread. Each byte sent to it parks it or lets it go on.
-pub struct Watcher {
+/// A handle to the key reader's thread. Bytes sent on the control socket alternately pause and resume it.
+pub struct KeyReader {
     control: UnixStream,
 }
 
-impl Watcher {
-    /// The receiver is ready when the terminal has hung up.
-    pub fn start(tty: Arc<Tty>, link: Arc<Link>, console: Sender<Input>) -> io::Result<(Self, oneshot::Receiver<()>)> {
-        let (control, orders) = UnixStream::pair()?;
+impl KeyReader {
+    /// Starts the thread. The returned receiver completes when the terminal hangs up.
+    pub fn start(
+        tty: Arc<Tty>,
+        link: Arc<EngineLink>,
+        console: Sender<ConsoleInput>,
+    ) -> io::Result<(Self, oneshot::Receiver<()>)> {
+        let (control, control_receiver) = UnixStream::pair()?;
         let (alive, ended) = oneshot::channel();
         std::thread::Builder::new().name("keys".into()).spawn(move || {
             let _alive: oneshot::Sender<()> = alive;
-            let _ = watch(&tty, &link, &console, &orders);
+            let _ = read_keys(&tty, &link, &console, &control_receiver);
         })?;
         Ok((Self { control }, ended))
     }
 
-    /// Leaves the keyboard to `work`.
-    pub fn parked<T>(&self, work: impl FnOnce() -> T) -> T {
+    /// Runs `work` with the thread paused, so that another program can read the keyboard.
+    pub fn while_paused<T>(&self, work: impl FnOnce() -> T) -> T {
         let mut control = &self.control;
         let _ = control.write_all(&[0]).and_then(|()| control.read_exact(&mut [0]));
         let result = work();
@@ -49,21 +54,26 @@ impl Watcher {
     }
 }
 
-/// Returns at a hang-up, or when told to stop.
-fn watch(tty: &Tty, link: &Link, console: &Sender<Input>, mut orders: &UnixStream) -> io::Result<()> {
-    let mut parser = Parser::new(link.esc_timeout());
+/// Reads keys until the terminal hangs up or the control socket closes.
+fn read_keys(
+    tty: &Tty,
+    link: &EngineLink,
+    console: &Sender<ConsoleInput>,
+    mut control_receiver: &UnixStream,
+) -> io::Result<()> {
+    let mut parser = KeyParser::new(link.esc_timeout());
     let mut bytes = [0; READ_BYTES];
     loop {
         let wait = parser.deadline().map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let mut sources = [PollFd::new(&tty.input, PollFlags::IN), PollFd::new(orders, PollFlags::IN)];
+        let mut sources = [PollFd::new(&tty.input, PollFlags::IN), PollFd::new(control_receiver, PollFlags::IN)];
         let keys: Vec<Key> = match poll(&mut sources, wait.and_then(|wait| Timespec::try_from(wait).ok()).as_ref()) {
             Err(Errno::INTR) => continue,
             Err(error) => return Err(error.into()),
             Ok(0) => parser.expire(),
             Ok(_) if !sources[1].revents().is_empty() => {
-                orders.read_exact(&mut [0])?;
-                orders.write_all(&[0])?;
-                orders.read_exact(&mut [0])?;
+                control_receiver.read_exact(&mut [0])?;
+                control_receiver.write_all(&[0])?;
+                control_receiver.read_exact(&mut [0])?;
                 continue;
             }
             Ok(_) => match rustix::io::read(&tty.input, &mut bytes) {
@@ -77,7 +87,7 @@ fn watch(tty: &Tty, link: &Link, console: &Sender<Input>, mut orders: &UnixStrea
         };
         if !keys.is_empty() {
             let now = Instant::now();
-            let _ = console.send(Input::Keys(keys.into_iter().map(|key| link.press(key, now)).collect()));
+            let _ = console.send(ConsoleInput::Keys(keys.into_iter().map(|key| link.press(key, now)).collect()));
         }
     }
 }
