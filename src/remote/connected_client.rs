@@ -1,4 +1,4 @@
-//! The terminal that holds the session, as the relay sees it.
+//! The relay's view of the terminal that is currently attached, including flow control for a slow one.
 
 use std::time::Duration;
 
@@ -12,56 +12,60 @@ use crate::protocol::{Command, EnginePort, Event, SessionId};
 
 /// How far a terminal may fall behind.
 const BACKLOG_BYTES: usize = 1024 * 1024;
-/// One that is that far behind, and takes nothing for this long, is no longer waited for.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// When a terminal's backlog is full and it reads nothing for this long, the engine stops waiting for it.
+const STALL_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// What the session must know of a terminal.
+/// The facts that a session needs to know about a client's terminal.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Traits {
+pub struct ClientInfo {
     pub over_ssh: bool,
-    /// Its stdout is a pipe, which must get every byte, however slowly.
+    /// Whether its stdout is a pipe. A pipe must get every byte, however slowly it reads.
     pub is_piped: bool,
 }
 
+/// Where a client runs, which decides who handles its hang-up.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Holder {
-    /// Says itself what a hang-up means.
+pub enum ClientKind {
+    /// It runs in this process, and tells the engine itself what to do after a hang-up.
     Local,
-    /// May vanish without a word.
-    Attached,
+    /// It is connected through the socket, and may disconnect without notice.
+    Remote,
 }
 
-pub struct Seat {
-    pub holder: Holder,
-    pub traits: Traits,
+/// The attached terminal, together with the events that it has not read yet.
+pub struct ConnectedClient {
+    pub kind: ClientKind,
+    pub client_info: ClientInfo,
     port: EnginePort,
     backlog: Backlog,
-    pace: Pace,
+    pace: ClientPace,
 }
 
+/// How well a client keeps up with the engine's events.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Pace {
+enum ClientPace {
     KeepingUp,
-    /// The backlog is full, and the engine waits until then.
+    /// The backlog is full, and the engine waits for the client until this deadline.
     Behind(Instant),
-    /// Work goes on without it, and the backlog loses its oldest output.
+    /// The engine no longer waits for the client, and the oldest output is dropped from the backlog.
     Stalled,
 }
 
-pub enum Stir {
+/// Something that a client did, or that happened to it, which the relay must handle.
+pub enum ClientEvent {
     Command(Command),
-    /// It can take events, or has been waited for long enough.
+    /// The client has room for more events, or has just become stalled.
     Changed,
-    Left,
+    Disconnected,
 }
 
-impl Seat {
-    pub fn new(port: EnginePort, holder: Holder, traits: Traits) -> Self {
-        Self { holder, traits, port, backlog: Backlog::new(BACKLOG_BYTES), pace: Pace::KeepingUp }
+impl ConnectedClient {
+    pub fn new(port: EnginePort, kind: ClientKind, client_info: ClientInfo) -> Self {
+        Self { kind, client_info, port, backlog: Backlog::new(BACKLOG_BYTES), pace: ClientPace::KeepingUp }
     }
 
-    pub fn holds_work_up(&self) -> bool {
-        matches!(self.pace, Pace::Behind(_))
+    pub fn blocks_engine(&self) -> bool {
+        matches!(self.pace, ClientPace::Behind(_))
     }
 
     pub fn show(&mut self, event: Event) {
@@ -73,42 +77,44 @@ impl Seat {
         }
     }
 
-    /// Passes on as much as the terminal takes.
+    /// Sends as many events from the backlog as the terminal has room for.
     pub fn flush(&mut self, session: Option<&SessionId>) {
         while !self.backlog.is_empty()
             && let Ok(room) = self.port.events.try_reserve()
             && let Some(event) = self.backlog.pop(session)
         {
             room.send(event);
-            self.pace = Pace::KeepingUp;
+            self.pace = ClientPace::KeepingUp;
         }
         match self.pace {
-            Pace::KeepingUp if self.backlog.is_full() => self.pace = Pace::Behind(Instant::now() + PATIENCE),
-            Pace::Stalled => self.backlog.trim(),
-            Pace::KeepingUp | Pace::Behind(_) => {}
+            ClientPace::KeepingUp if self.backlog.is_full() => {
+                self.pace = ClientPace::Behind(Instant::now() + STALL_TIMEOUT)
+            }
+            ClientPace::Stalled => self.backlog.trim(),
+            ClientPace::KeepingUp | ClientPace::Behind(_) => {}
         }
     }
 
-    pub async fn stir(&mut self) -> Stir {
+    pub async fn next_event(&mut self) -> ClientEvent {
         let deadline = match self.pace {
-            Pace::Behind(deadline) if !self.traits.is_piped => Some(deadline),
+            ClientPace::Behind(deadline) if !self.client_info.is_piped => Some(deadline),
             _ => None,
         };
         tokio::select! {
-            // Its last command comes before the news that it has left.
+            // Handle the client's last command before noticing that it has disconnected.
             biased;
-            command = self.port.commands.recv() => command.map_or(Stir::Left, Stir::Command),
-            () = self.port.events.closed() => Stir::Left,
-            Ok(_) = self.port.events.reserve(), if !self.backlog.is_empty() => Stir::Changed,
+            command = self.port.commands.recv() => command.map_or(ClientEvent::Disconnected, ClientEvent::Command),
+            () = self.port.events.closed() => ClientEvent::Disconnected,
+            Ok(_) = self.port.events.reserve(), if !self.backlog.is_empty() => ClientEvent::Changed,
             Some(()) = OptionFuture::from(deadline.map(sleep_until)) => {
-                self.pace = Pace::Stalled;
-                Stir::Changed
+                self.pace = ClientPace::Stalled;
+                ClientEvent::Changed
             }
         }
     }
 
-    /// Takes no more commands from it, and lets it read the rest at its own pace.
-    pub fn dismiss(self, session: Option<SessionId>) {
+    /// Stops accepting the client's commands, and lets it read its remaining events at its own pace.
+    pub fn disconnect(self, session: Option<SessionId>) {
         let Self { port: EnginePort { events, .. }, mut backlog, .. } = self;
         tokio::spawn(async move {
             while let Some(event) = backlog.pop(session.as_ref())
@@ -118,7 +124,7 @@ impl Seat {
     }
 }
 
-/// Such an event is cut down in the backlog, as a front end may hold thousands.
+/// A large event goes through the backlog, which shortens it, because a front end may buffer thousands of events.
 fn is_large(event: &Event) -> bool {
     const BYTES: usize = 2048;
     matches!(event, Event::Text(text) | Event::Reasoning(text) | Event::ToolOutput { text, .. } if text.len() > BYTES)

@@ -1,4 +1,5 @@
-//! Sessions that outlive their terminal: the relay that lets terminals come and go, and the socket they come through.
+//! Lets a session outlive its terminal. A relay switches the engine between terminals, and other processes connect to
+//! it through a Unix socket.
 //!
 //! ```text
 //! engine <-> relay <-> the terminal of this process, or
@@ -7,10 +8,10 @@
 
 mod backlog;
 mod client;
+mod connected_client;
 mod recap;
 mod registry;
 mod relay;
-mod seat;
 mod server;
 mod wire;
 
@@ -19,52 +20,52 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 
-pub use client::{Attachment, ClientError, attach, send};
-pub use registry::{Live, Registry};
-pub use seat::Traits;
+pub use client::{AttachedSession, ClientError, attach, send};
+pub use connected_client::ClientInfo;
+pub use registry::{LiveSession, Registry};
 
-use self::relay::{Call, Relay};
-use self::seat::Holder;
+use self::connected_client::ClientKind;
+use self::relay::{Relay, RelayRequest};
 use crate::protocol::{self, FrontPort};
 
-/// How long a terminal that has lost the session gets to read what is left for it.
-pub const FAREWELL: Duration = Duration::from_secs(5);
+/// How long a disconnected terminal gets to read its remaining events.
+pub const DETACH_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// This process's own way into its session.
-pub struct Host {
-    calls: mpsc::UnboundedSender<Call>,
-    traits: Traits,
+/// A handle to the session that runs in this process, through which the local terminal attaches to it.
+pub struct SessionHost {
+    requests: mpsc::UnboundedSender<RelayRequest>,
+    client_info: ClientInfo,
 }
 
-impl Host {
-    /// Also returns the work of serving, which ends with the engine and gives its exit code.
-    pub fn new(engine: FrontPort, data: PathBuf, traits: Traits) -> (Self, impl Future<Output = u8>) {
-        let (calls, inbox) = mpsc::unbounded_channel();
+impl SessionHost {
+    /// Also returns the future that runs the relay and the server. It ends with the engine, and gives its exit code.
+    pub fn new(engine: FrontPort, data: PathBuf, client_info: ClientInfo) -> (Self, impl Future<Output = u8>) {
+        let (requests, inbox) = mpsc::unbounded_channel();
         let (session, sessions) = watch::channel(None);
-        let host = Self { calls: calls.clone(), traits };
+        let host = Self { requests: requests.clone(), client_info };
         let serving = async move {
             let relay = Relay::new(engine.commands, session).run(engine.events, inbox);
-            tokio::join!(relay, server::serve(Registry::new(&data), sessions, calls)).0
+            tokio::join!(relay, server::serve(Registry::new(&data), sessions, requests)).0
         };
         (host, serving)
     }
 
-    /// Gives the session to the terminal of this process. The first time, call it before serving begins.
-    pub fn hold(&self) -> FrontPort {
+    /// Attaches this process's terminal to the session. Make the first call before polling the future from `new`.
+    pub fn attach_local(&self) -> FrontPort {
         let (front, port) = protocol::ports();
-        let _ = self.calls.send(Call::Hold(port, Holder::Local, self.traits));
+        let _ = self.requests.send(RelayRequest::Attach(port, ClientKind::Local, self.client_info));
         front
     }
 
     pub fn shut_down(&self, code: u8) {
-        let _ = self.calls.send(Call::ShutDown(code));
+        let _ = self.requests.send(RelayRequest::ShutDown(code));
     }
 
     pub fn has_ended(&self) -> bool {
-        self.calls.is_closed()
+        self.requests.is_closed()
     }
 
     pub async fn ended(&self) {
-        self.calls.closed().await;
+        self.requests.closed().await;
     }
 }

@@ -1,7 +1,9 @@
-//! Where live sessions are found: `<data>/live/`, which nothing clears at logout. Every function here blocks.
+//! The registry lists running sessions in `<data>/live/`, which, unlike a runtime folder, is not cleared at logout.
+//! Every function here blocks.
 //!
-//! Each has a socket and a card that says whose it is. The process keeps its card locked, so a listing disturbs no
-//! session, and tells one that died from one on another machine that shares the home folder.
+//! Each session has a socket and a JSON file that describes it. Its process keeps that file locked. A listing can
+//! therefore check the lock instead of connecting, and can tell a dead session from one that runs on another machine
+//! with the same home folder.
 
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, Write};
@@ -16,28 +18,30 @@ use tempfile::{NamedTempFile, TempDir};
 use crate::disk::{create_private_dir, open_regular, read_limited};
 use crate::protocol::SessionId;
 
-const SOCKET: &str = "sock";
-const CARD: &str = "json";
-const MAX_CARD_BYTES: u64 = 64 * 1024;
+const SOCKET_EXTENSION: &str = "sock";
+const INFO_EXTENSION: &str = "json";
+const MAX_INFO_BYTES: u64 = 64 * 1024;
 
+/// The folder in which running sessions register themselves.
 #[derive(Clone)]
 pub struct Registry {
     folder: PathBuf,
 }
 
+/// A running session, as described by its file in the registry.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Live {
+pub struct LiveSession {
     pub id: SessionId,
-    /// Where it works.
+    /// The session's working folder.
     pub folder: String,
     pub pid: u32,
     #[serde(skip)]
     socket: PathBuf,
 }
 
-/// A session's place in the registry, given up when dropped.
-pub struct Entry {
-    card: PathBuf,
+/// A session's registration. Dropping it removes the session's files from the registry.
+pub struct Registration {
+    info_file: PathBuf,
     _lock: File,
 }
 
@@ -50,93 +54,94 @@ impl Registry {
         &self.folder
     }
 
-    /// Clears away what dead sessions have left.
-    pub fn list(&self) -> Vec<Live> {
+    /// Lists the running sessions, and removes the files that dead ones left behind.
+    pub fn list(&self) -> Vec<LiveSession> {
         let files = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let cards = files.filter(|path| path.extension().is_some_and(|extension| extension == CARD));
-        let mut sessions: Vec<_> = cards.filter_map(|card| read_card(&card)).collect();
+        let info_files = files.filter(|path| path.extension().is_some_and(|extension| extension == INFO_EXTENSION));
+        let mut sessions: Vec<_> = info_files.filter_map(|info_file| read_info(&info_file)).collect();
         sessions.sort_by(|a, b| (&a.folder, &a.id.0).cmp(&(&b.folder, &b.id.0)));
         sessions
     }
 
-    pub(super) fn enter(&self, id: SessionId, folder: &Path) -> io::Result<(Entry, UnixListener)> {
+    pub(super) fn register(&self, id: SessionId, folder: &Path) -> io::Result<(Registration, UnixListener)> {
         self.make_private()?;
-        let card = self.folder.join(format!("{:016x}.{CARD}", fastrand::u64(..)));
-        let socket = card.with_extension(SOCKET);
-        let listener = UnixListener::bind(&Address::of(&socket)?.path)?;
-        let live = Live { id, folder: folder.to_string_lossy().into_owned(), pid: std::process::id(), socket };
+        let info_file = self.folder.join(format!("{:016x}.{INFO_EXTENSION}", fastrand::u64(..)));
+        let socket = info_file.with_extension(SOCKET_EXTENSION);
+        let listener = UnixListener::bind(&ShortSocketPath::of(&socket)?.path)?;
+        let live = LiveSession { id, folder: folder.to_string_lossy().into_owned(), pid: std::process::id(), socket };
         let publish = || {
             fs::set_permissions(&live.socket, Permissions::from_mode(0o600))?;
             listener.set_nonblocking(true)?;
-            // Locked and whole before anyone can find it.
-            let mut draft = NamedTempFile::new_in(&self.folder)?;
-            draft.as_file().lock()?;
-            draft.write_all(&serde_json::to_vec(&live)?)?;
-            io::Result::Ok(draft.persist(&card)?)
+            // Lock and write the file under a temporary name, so that nobody sees it unlocked or incomplete.
+            let mut temp = NamedTempFile::new_in(&self.folder)?;
+            temp.as_file().lock()?;
+            temp.write_all(&serde_json::to_vec(&live)?)?;
+            io::Result::Ok(temp.persist(&info_file)?)
         };
-        let lock = publish().inspect_err(|_| remove(&card))?;
-        Ok((Entry { card, _lock: lock }, listener))
+        let lock = publish().inspect_err(|_| remove(&info_file))?;
+        Ok((Registration { info_file, _lock: lock }, listener))
     }
 
     fn make_private(&self) -> io::Result<()> {
         create_private_dir(&self.folder)?;
-        let about = fs::symlink_metadata(&self.folder)?;
-        if !about.is_dir() {
+        let metadata = fs::symlink_metadata(&self.folder)?;
+        if !metadata.is_dir() {
             return Err(io::Error::other("it is a link, not a folder"));
         }
-        if about.uid() != rustix::process::geteuid().as_raw() {
+        if metadata.uid() != rustix::process::geteuid().as_raw() {
             return Err(io::Error::other("it belongs to another user"));
         }
-        if about.mode() & 0o077 != 0 {
+        if metadata.mode() & 0o077 != 0 {
             fs::set_permissions(&self.folder, Permissions::from_mode(0o700))?;
         }
         Ok(())
     }
 }
 
-impl Live {
+impl LiveSession {
     pub fn is_in(&self, folder: &Path) -> bool {
         self.folder == folder.to_string_lossy()
     }
 
-    pub(super) fn address(&self) -> io::Result<Address> {
-        Address::of(&self.socket)
+    pub(super) fn address(&self) -> io::Result<ShortSocketPath> {
+        ShortSocketPath::of(&self.socket)
     }
 }
 
-impl Drop for Entry {
+impl Drop for Registration {
     fn drop(&mut self) {
-        remove(&self.card);
+        remove(&self.info_file);
     }
 }
 
-fn read_card(card: &Path) -> Option<Live> {
-    match open_regular(card).ok()?.try_lock_shared() {
+fn read_info(info_file: &Path) -> Option<LiveSession> {
+    match open_regular(info_file).ok()?.try_lock_shared() {
         Err(TryLockError::WouldBlock) => {
-            let live = serde_json::from_slice(&read_limited(card, MAX_CARD_BYTES).ok()?).ok()?;
-            Some(Live { socket: card.with_extension(SOCKET), ..live })
+            let live = serde_json::from_slice(&read_limited(info_file, MAX_INFO_BYTES).ok()?).ok()?;
+            Some(LiveSession { socket: info_file.with_extension(SOCKET_EXTENSION), ..live })
         }
         Err(TryLockError::Error(_)) => None,
         Ok(()) => {
-            remove(card);
+            remove(info_file);
             None
         }
     }
 }
 
-fn remove(card: &Path) {
-    let _ = fs::remove_file(card.with_extension(SOCKET));
-    let _ = fs::remove_file(card);
+fn remove(info_file: &Path) {
+    let _ = fs::remove_file(info_file.with_extension(SOCKET_EXTENSION));
+    let _ = fs::remove_file(info_file);
 }
 
-/// A path to a socket that fits in an address, which holds only about 100 bytes. It is good until dropped.
-pub struct Address {
+/// A path to a socket that is short enough for a socket address, which holds only about 100 bytes. It is valid until
+/// this value is dropped.
+pub struct ShortSocketPath {
     pub path: PathBuf,
     _open_folder: Option<File>,
     _link_folder: Option<TempDir>,
 }
 
-impl Address {
+impl ShortSocketPath {
     fn of(socket: &Path) -> io::Result<Self> {
         match (socket.parent(), socket.file_name().map(Path::new)) {
             (Some(folder), Some(name)) if SocketAddr::from_pathname(socket).is_err() => {
@@ -153,7 +158,7 @@ impl Address {
         Ok(Self { path: alias.join(name), _open_folder: Some(open), _link_folder: None })
     }
 
-    /// Not in `$TMPDIR`, which may be long itself.
+    /// Makes a short symlink in `/tmp`. `$TMPDIR` is not used, because it may be a long path itself.
     fn through_link(folder: &Path, name: &Path) -> io::Result<Self> {
         let private = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir_in("/tmp")?;
         let alias = private.path().join("live");
@@ -170,10 +175,10 @@ mod tests {
     fn without_proc_a_long_path_is_reached_through_a_link_that_leaves_nothing_behind() {
         let data = tempfile::tempdir().unwrap();
         let registry = Registry::new(&data.path().join("long".repeat(50)));
-        let _entry = registry.enter(SessionId("abc".into()), Path::new("/project")).unwrap();
+        let _entry = registry.register(SessionId("abc".into()), Path::new("/project")).unwrap();
         let socket = &registry.list()[0].socket;
 
-        let address = Address::through_link(registry.folder(), socket.file_name().unwrap().as_ref()).unwrap();
+        let address = ShortSocketPath::through_link(registry.folder(), socket.file_name().unwrap().as_ref()).unwrap();
         std::os::unix::net::UnixStream::connect(&address.path).unwrap();
         let link_folder = address.path.ancestors().nth(2).unwrap().to_owned();
         drop(address);

@@ -1,7 +1,7 @@
-//! What crosses the socket: one JSON value a line.
+//! The socket's protocol, which is one JSON value per line.
 //!
-//! A client says `Hello`, and makes its `Request` only once it is welcome, so one that gives up on a stopped process
-//! leaves nothing behind to be acted on later. After `Attach` it sends commands.
+//! A client sends `Hello`, and sends its request only after it receives `Welcome`. If it times out on a stopped
+//! process, it therefore leaves no request behind to be acted on later. After `Attach` it sends commands.
 
 use std::io;
 
@@ -13,39 +13,43 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 
-use super::seat::Traits;
+use super::connected_client::ClientInfo;
 use crate::protocol::{Delivery, Event};
 use crate::text::one_line;
 
-/// Both ends must have the same, so a change to the protocol needs a new one.
+/// Both ends must have the same version, so a change to the protocol needs a new version of the crate.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The longest line that a session reads.
 pub const MAX_FRAME_BYTES: usize = 16 * 1024 * 1024;
-/// How long each side waits for the other's first words.
+/// How long each side waits for the other during the handshake.
 pub const HANDSHAKE_SECS: u64 = 10;
 
-/// Every version must keep this shape, and that of [`Reply::Refusal`].
+/// A client's first frame. Every version must keep its shape, and that of [`SocketReply::Refusal`], so that a version
+/// mismatch can be reported.
 #[derive(Serialize, Deserialize)]
 pub struct Hello {
     pub steerline: String,
 }
 
+/// What a client asks for after the handshake.
 #[derive(Serialize, Deserialize)]
-pub enum Request {
-    Attach(Traits),
+pub enum SocketRequest {
+    Attach(ClientInfo),
     Send { text: String, delivery: Option<Delivery> },
 }
 
+/// A frame that the server sends to a client.
 #[derive(Serialize, Deserialize)]
-pub enum Reply {
+pub enum SocketReply {
     Welcome,
     /// The last line of a connection.
     Refusal(String),
-    /// `None` if the message started a turn.
+    /// The message was accepted. The value is how it was queued, or `None` if it started a turn.
     Accepted(Option<Delivery>),
     Event(Event),
 }
 
+/// A failure to read or write a frame.
 #[derive(Debug, thiserror::Error)]
 pub enum WireError {
     #[error("the connection has closed")]
@@ -53,40 +57,42 @@ pub enum WireError {
     #[error("a frame may be at most {} MiB", MAX_FRAME_BYTES >> 20)]
     Oversized,
     #[error("that is not steerline's protocol: {}", one_line(.0, 200))]
-    Garbage(String),
+    Malformed(String),
     #[error("the other end belongs to another user")]
-    Stranger,
+    OtherUser,
 }
 
-pub struct Reader(FramedRead<OwnedReadHalf, LinesCodec>);
+/// The reading half of a connection, which parses one JSON value from each line.
+pub struct FrameReader(FramedRead<OwnedReadHalf, LinesCodec>);
 
-pub struct Writer(OwnedWriteHalf);
+/// The writing half of a connection, which writes each value as one line of JSON.
+pub struct FrameWriter(OwnedWriteHalf);
 
-pub fn split(stream: UnixStream, max_frame_bytes: usize) -> (Reader, Writer) {
+pub fn split(stream: UnixStream, max_frame_bytes: usize) -> (FrameReader, FrameWriter) {
     let (input, output) = stream.into_split();
-    (Reader(FramedRead::new(input, LinesCodec::new_with_max_length(max_frame_bytes))), Writer(output))
+    (FrameReader(FramedRead::new(input, LinesCodec::new_with_max_length(max_frame_bytes))), FrameWriter(output))
 }
 
-impl Reader {
-    /// The folder keeps other users out; this holds even where it fails to, as for root.
+impl FrameReader {
+    /// Checks that the other end is the same user. The folder's permissions keep most others out, but not root.
     pub fn check_peer(&self) -> Result<(), WireError> {
         let peer = self.0.get_ref().as_ref().peer_cred().map_err(|_| WireError::Closed)?;
-        if peer.uid() == rustix::process::geteuid().as_raw() { Ok(()) } else { Err(WireError::Stranger) }
+        if peer.uid() == rustix::process::geteuid().as_raw() { Ok(()) } else { Err(WireError::OtherUser) }
     }
 
     pub async fn read<T: DeserializeOwned>(&mut self) -> Result<T, WireError> {
         match self.0.next().await {
-            Some(Ok(line)) => serde_json::from_str(&line).map_err(|error| WireError::Garbage(error.to_string())),
+            Some(Ok(line)) => serde_json::from_str(&line).map_err(|error| WireError::Malformed(error.to_string())),
             Some(Err(LinesCodecError::MaxLineLengthExceeded)) => Err(WireError::Oversized),
             Some(Err(LinesCodecError::Io(error))) if error.kind() == io::ErrorKind::InvalidData => {
-                Err(WireError::Garbage(error.to_string()))
+                Err(WireError::Malformed(error.to_string()))
             }
             Some(Err(LinesCodecError::Io(_))) | None => Err(WireError::Closed),
         }
     }
 }
 
-impl Writer {
+impl FrameWriter {
     pub async fn write(&mut self, value: &impl Serialize) -> Result<(), WireError> {
         self.write_all([value]).await
     }
@@ -94,14 +100,14 @@ impl Writer {
     pub async fn write_all(&mut self, values: impl IntoIterator<Item = impl Serialize>) -> Result<(), WireError> {
         let mut lines = Vec::new();
         for value in values {
-            serde_json::to_writer(&mut lines, &value).map_err(|error| WireError::Garbage(error.to_string()))?;
+            serde_json::to_writer(&mut lines, &value).map_err(|error| WireError::Malformed(error.to_string()))?;
             lines.push(b'\n');
         }
         self.0.write_all(&lines).await.map_err(|_| WireError::Closed)
     }
 }
 
-/// Whether a session would read `value`.
+/// Whether `value` is small enough for the server to read as one frame.
 pub fn fits(value: &impl Serialize) -> bool {
     serde_json::to_vec(value).is_ok_and(|line| line.len() <= MAX_FRAME_BYTES)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::bail;
 
-use super::{Search, describe, has_no_socket, saved, traits};
+use super::{Search, client_info, describe, has_no_socket, saved};
 use crate::app::conversation::{self, open_transcript, terminal_options, with_transcript};
 use crate::app::dialog::{Dialog, Halt};
 use crate::app::on_runtime;
@@ -14,7 +14,7 @@ use crate::cli::Cli;
 use crate::config::Paths;
 use crate::conversation::{Change, UserKind};
 use crate::protocol::{self, EnginePort, Event, Outcome, exit};
-use crate::remote::{self, Attachment, ClientError, Live, Traits};
+use crate::remote::{self, AttachedSession, ClientError, ClientInfo, LiveSession};
 use crate::store::sessions::{Fact, SessionError, Sessions, Summary};
 use crate::terminal;
 use crate::text::one_line;
@@ -47,10 +47,10 @@ pub fn attach(cli: &Cli, paths: Arc<Paths>, id: Option<&str>) -> anyhow::Result<
 }
 
 /// The exit code, or `None` if the session ended first.
-fn join(cli: &Cli, paths: &Paths, live: &Live) -> anyhow::Result<Option<u8>> {
+fn join(cli: &Cli, paths: &Paths, live: &LiveSession) -> anyhow::Result<Option<u8>> {
     let transcript = open_transcript(cli)?;
     on_runtime(async {
-        match remote::attach(live, traits()).await {
+        match remote::attach(live, client_info()).await {
             Ok(attachment) => {
                 Ok(Some(on_terminal(cli, paths, transcript, async |port| hold(cli, attachment, port).await).await))
             }
@@ -60,22 +60,27 @@ fn join(cli: &Cli, paths: &Paths, live: &Live) -> anyhow::Result<Option<u8>> {
     })?
 }
 
-fn offer(cli: &Cli, paths: &Arc<Paths>, choices: &[Live]) -> anyhow::Result<u8> {
+fn offer(cli: &Cli, paths: &Arc<Paths>, choices: &[LiveSession]) -> anyhow::Result<u8> {
     let sessions = Sessions::new(paths.clone());
     let lines: Vec<_> = choices.iter().map(|live| describe(live, &sessions)).collect();
-    let traits = traits();
+    let client_info = client_info();
     Ok(on_runtime(on_terminal(cli, paths, open_transcript(cli)?, async |port| {
         let mut dialog = Dialog::new(port, true);
-        match pick(&mut dialog, choices, &lines, traits).await {
+        match pick(&mut dialog, choices, &lines, client_info).await {
             Ok(attachment) => hold(cli, attachment, dialog.hand_over().0).await,
             Err(halt) => drop(dialog.end(halt).await),
         }
     }))?)
 }
 
-async fn pick(dialog: &mut Dialog, choices: &[Live], lines: &[String], traits: Traits) -> Result<Attachment, Halt> {
+async fn pick(
+    dialog: &mut Dialog,
+    choices: &[LiveSession],
+    lines: &[String],
+    client_info: ClientInfo,
+) -> Result<AttachedSession, Halt> {
     let live = &choices[dialog.pick("Attach to which session?", lines).await?.ok_or(Halt::Exit(exit::DONE))?];
-    dialog.wait_for(remote::attach(live, traits)).await?.map_err(|error| {
+    dialog.wait_for(remote::attach(live, client_info)).await?.map_err(|error| {
         let id = &live.id;
         Halt::Error(match error {
             ClientError::Ended => format!("session {id} {error}; `steerline attach {id}` resumes it"),
@@ -84,7 +89,7 @@ async fn pick(dialog: &mut Dialog, choices: &[Live], lines: &[String], traits: T
     })
 }
 
-async fn hold(cli: &Cli, attachment: Attachment, port: EnginePort) {
+async fn hold(cli: &Cli, attachment: AttachedSession, port: EnginePort) {
     if cli.mode.is_some() || cli.model.is_some() || cli.local {
         let warning = "A live session keeps its own model and mode; /model and /mode change them.";
         let _ = port.events.send(Event::warning(warning)).await;
@@ -106,7 +111,7 @@ async fn on_terminal(
 
 /// In the session's own folder, as a live one would have been, unless `-C` names another.
 /// `others` are live sessions that the user may have meant instead.
-fn resume(cli: &Cli, paths: Arc<Paths>, session: &Summary, others: &[Live]) -> anyhow::Result<u8> {
+fn resume(cli: &Cli, paths: Arc<Paths>, session: &Summary, others: &[LiveSession]) -> anyhow::Result<u8> {
     if session.live {
         bail!(has_no_socket(&session.id));
     }

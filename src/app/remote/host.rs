@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use crate::config::Paths;
 use crate::disk::blocking;
 use crate::protocol::{FrontPort, exit};
-use crate::remote::{FAREWELL, Host};
+use crate::remote::{DETACH_TIMEOUT, SessionHost};
 use crate::signals::Signals;
 use crate::terminal::{self, Options};
 
@@ -23,20 +23,20 @@ const STANDBY: &str = "It still runs in this process. Enter takes it back; closi
 
 /// Returns the exit code.
 pub async fn host(engine: FrontPort, paths: &Paths, options: Options) -> u8 {
-    let (host, serving) = Host::new(engine, paths.data.clone(), super::traits());
-    tokio::join!(attend(&host, host.hold(), options), serving).1
+    let (host, serving) = SessionHost::new(engine, paths.data.clone(), super::client_info());
+    tokio::join!(attend(&host, host.attach_local(), options), serving).1
 }
 
 /// Runs this process's terminal for as long as it holds the session, and again each time it takes it back.
-async fn attend(host: &Host, mut port: FrontPort, mut options: Options) {
+async fn attend(host: &SessionHost, mut port: FrontPort, mut options: Options) {
     let streams = Streams::save().ok();
     loop {
-        let seat = port.commands.clone();
+        let commands = port.commands.clone();
         let again = Options { opening: None, ..options.clone() };
         let terminal = terminal::run(port, std::mem::replace(&mut options, again)).shared();
         tokio::select! {
             _ = terminal.clone() => {}
-            () = seat.closed() => {}
+            () = commands.closed() => {}
         }
         if host.has_ended() {
             terminal.await;
@@ -57,20 +57,20 @@ async fn attend(host: &Host, mut port: FrontPort, mut options: Options) {
             biased;
             () = host.ended() => {
                 // A connection that has silently died would never read its last lines.
-                let _ = timeout(FAREWELL, terminal.clone()).await;
+                let _ = timeout(DETACH_TIMEOUT, terminal.clone()).await;
                 if is_watched.get() {
                     say("The session has ended.").await;
                 }
                 return;
             }
-            Some(()) = standby => port = host.hold(),
+            Some(()) = standby => port = host.attach_local(),
             never = answer_signals(host, &is_watched) => match never {},
         }
     }
 }
 
 /// The terminal's own part, while there is none.
-async fn answer_signals(host: &Host, is_watched: &Cell<bool>) -> Infallible {
+async fn answer_signals(host: &SessionHost, is_watched: &Cell<bool>) -> Infallible {
     let mut signals = Signals::listen([SIGINT, SIGQUIT, SIGTERM]);
     let mut has_warned = false;
     loop {
@@ -85,7 +85,7 @@ async fn answer_signals(host: &Host, is_watched: &Cell<bool>) -> Infallible {
 }
 
 async fn say(line: &'static str) {
-    let _ = timeout(FAREWELL, blocking(move || writeln!(io::stdout(), "{line}"))).await;
+    let _ = timeout(DETACH_TIMEOUT, blocking(move || writeln!(io::stdout(), "{line}"))).await;
 }
 
 /// Stdin and stdout as they were found, since the terminal front end puts others in their place.

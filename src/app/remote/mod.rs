@@ -16,7 +16,7 @@ pub use send::send;
 
 use crate::config::Paths;
 use crate::protocol::SessionId;
-use crate::remote::{Live, Registry, Traits};
+use crate::remote::{ClientInfo, LiveSession, Registry};
 use crate::store::sessions::{SessionError, Sessions, Summary, Which};
 use crate::terminal;
 use crate::text::one_line;
@@ -26,8 +26,8 @@ const SECOND_LOOK: Duration = Duration::from_millis(100);
 const TITLE_CHARS: usize = 40;
 
 /// Of the terminal that this process runs on. Ask before it is opened, which replaces stdout.
-fn traits() -> Traits {
-    Traits { over_ssh: terminal::over_ssh(), is_piped: is_pipe(io::stdout()) }
+fn client_info() -> ClientInfo {
+    ClientInfo { over_ssh: terminal::over_ssh(), is_piped: is_pipe(io::stdout()) }
 }
 
 fn is_pipe(stream: impl AsFd) -> bool {
@@ -37,15 +37,15 @@ fn is_pipe(stream: impl AsFd) -> bool {
 
 /// The live sessions, sorted by whether they are what the user asked for.
 struct Search {
-    found: Vec<Live>,
-    others: Vec<Live>,
+    found: Vec<LiveSession>,
+    others: Vec<LiveSession>,
 }
 
 impl Search {
     /// By the start of an id, or else by folder. Blocks.
     fn new(paths: &Paths, id: Option<&str>) -> Self {
         let prefix = id.map(|id| id.trim().to_lowercase());
-        let fits = |live: &Live| match &prefix {
+        let fits = |live: &LiveSession| match &prefix {
             Some(prefix) => !prefix.is_empty() && live.id.0.to_lowercase().starts_with(prefix),
             None => live.is_in(&paths.cwd),
         };
@@ -59,7 +59,7 @@ impl Search {
 }
 
 /// A line for a list. Blocks.
-fn describe(live: &Live, sessions: &Sessions) -> String {
+fn describe(live: &LiveSession, sessions: &Sessions) -> String {
     let title = sessions.find(&Which::Id(live.id.0.clone())).map(|saved| one_line(&saved.title, TITLE_CHARS));
     format!("{}  {}  {}", live.id, live.folder, title.as_deref().unwrap_or("(no message yet)"))
 }

@@ -12,7 +12,7 @@ use crate::cli::SendArgs;
 use crate::config::Paths;
 use crate::headless;
 use crate::protocol::{Delivery, exit};
-use crate::remote::{self, Live};
+use crate::remote::{self, LiveSession};
 use crate::store::sessions::Sessions;
 use crate::transcript::safe;
 
@@ -56,11 +56,12 @@ fn deliver(paths: Arc<Paths>, message: &SendArgs, text: String) -> anyhow::Resul
 }
 
 /// Never a guess: a message in the wrong session would be acted on.
-fn addressee(paths: Arc<Paths>, id: Option<&str>) -> anyhow::Result<Live> {
+fn addressee(paths: Arc<Paths>, id: Option<&str>) -> anyhow::Result<LiveSession> {
     let Search { mut found, others } = Search::new(&paths, id);
     let sessions = Sessions::new(paths);
-    let list =
-        |lives: &[Live]| lives.iter().map(|live| format!("\n  {}", describe(live, &sessions))).collect::<String>();
+    let list = |lives: &[LiveSession]| {
+        lives.iter().map(|live| format!("\n  {}", describe(live, &sessions))).collect::<String>()
+    };
     if found.len() > 1 {
         bail!("several sessions are live; name one with --to:{}", list(&found));
     }

@@ -1,51 +1,55 @@
-//! Stands between the engine and whichever terminal holds the session, so that the engine sees one front end for good.
+//! The relay sits between the engine and whichever terminal is attached, so that the engine always sees a single front
+//! end.
 
 use std::collections::HashMap;
 
 use tokio::sync::{mpsc, oneshot, watch};
 
+use super::connected_client::{ClientEvent, ClientInfo, ClientKind, ConnectedClient};
 use super::recap::Recap;
-use super::seat::{Holder, Seat, Stir, Traits};
 use crate::protocol::{Command, Delivery, EnginePort, Event, Origin, SessionId, SessionInfo, Submission, Ticket, exit};
 
 /// The most events taken from the engine at once.
 const BATCH: usize = 64;
 const HUNG_UP: u8 = exit::by_signal(libc::SIGHUP);
 
-/// How a message was taken (`None` if it started a turn), or why not.
-pub type Receipt = Result<Option<Delivery>, String>;
+/// The result of `steerline send`: how the message was queued (`None` if it started a turn), or why it was refused.
+pub type SendResult = Result<Option<Delivery>, String>;
 
-pub enum Call {
-    /// A terminal takes the session.
-    Hold(EnginePort, Holder, Traits),
+/// A request to the relay, from the socket's server or from this process.
+pub enum RelayRequest {
+    /// Attaches a terminal in place of the current one.
+    Attach(EnginePort, ClientKind, ClientInfo),
     Send {
         text: String,
         delivery: Option<Delivery>,
-        receipt: oneshot::Sender<Receipt>,
+        reply: oneshot::Sender<SendResult>,
     },
-    /// For the user to know.
+    /// Shows the user a warning.
     Warn(String),
     ShutDown(u8),
 }
 
+/// The task that forwards commands and events between the engine and the current client.
 pub struct Relay {
     engine: mpsc::UnboundedSender<Command>,
     /// `None` during set-up.
     session: watch::Sender<Option<SessionInfo>>,
-    seat: Option<Seat>,
-    /// The holder is new, and is shown nothing until the engine has answered its `Attached`.
-    awaits_greeting: bool,
+    client: Option<ConnectedClient>,
+    /// Whether the client has just attached. If so, it is shown nothing until the engine has answered `Attached`.
+    awaits_started: bool,
     recap: Recap,
-    syncs: Syncs,
-    receipts: HashMap<Ticket, oneshot::Sender<Receipt>>,
+    syncs: PendingSyncs,
+    pending_sends: HashMap<Ticket, oneshot::Sender<SendResult>>,
     last_ticket: u64,
 }
 
-/// Each `Sync` that the engine has yet to answer. It answers in order, so those of earlier terminals come first.
+/// Counts the `Sync` commands that the engine has not answered yet. It answers in order, so the answers meant for
+/// earlier clients come first.
 #[derive(Default)]
-struct Syncs {
-    of_others: usize,
-    of_holder: usize,
+struct PendingSyncs {
+    earlier_clients: usize,
+    current_client: usize,
 }
 
 impl Relay {
@@ -53,109 +57,118 @@ impl Relay {
         Self {
             engine,
             session,
-            seat: None,
-            awaits_greeting: false,
+            client: None,
+            awaits_started: false,
             recap: Recap::new(),
-            syncs: Syncs::default(),
-            receipts: HashMap::new(),
+            syncs: PendingSyncs::default(),
+            pending_sends: HashMap::new(),
             last_ticket: 0,
         }
     }
 
     /// Returns the engine's exit code.
-    pub async fn run(mut self, mut events: mpsc::Receiver<Event>, mut calls: mpsc::UnboundedReceiver<Call>) -> u8 {
+    pub async fn run(
+        mut self,
+        mut events: mpsc::Receiver<Event>,
+        mut requests: mpsc::UnboundedReceiver<RelayRequest>,
+    ) -> u8 {
         let mut batch = Vec::new();
         let code = loop {
-            let is_held_up = self.seat.as_ref().is_some_and(Seat::holds_work_up);
+            let is_blocked = self.client.as_ref().is_some_and(ConnectedClient::blocks_engine);
             tokio::select! {
                 biased;
-                Some(call) = calls.recv() => self.take(call),
-                Some(stir) = async { Some(self.seat.as_mut()?.stir().await) } => match stir {
-                    Stir::Command(command) => self.obey(command),
-                    Stir::Changed => {}
-                    Stir::Left => self.part(),
+                Some(request) = requests.recv() => self.handle_request(request),
+                Some(event) = async { Some(self.client.as_mut()?.next_event().await) } => match event {
+                    ClientEvent::Command(command) => self.handle_command(command),
+                    ClientEvent::Changed => {}
+                    ClientEvent::Disconnected => self.handle_disconnect(),
                 },
-                received = events.recv_many(&mut batch, BATCH), if !is_held_up => {
+                received = events.recv_many(&mut batch, BATCH), if !is_blocked => {
                     let code = match batch.last() {
                         Some(Event::Exit(code)) => Some(*code),
                         _ => (received == 0).then_some(exit::FAILED),
                     };
-                    batch.drain(..).for_each(|event| self.pass_on(event));
+                    batch.drain(..).for_each(|event| self.handle_event(event));
                     if let Some(code) = code {
                         break code;
                     }
                 }
             }
-            if let Some(seat) = &mut self.seat {
-                seat.flush(self.session.borrow().as_ref().map(|info| &info.id));
+            if let Some(client) = &mut self.client {
+                client.flush(self.session.borrow().as_ref().map(|info| &info.id));
             }
         };
-        self.unseat();
+        self.drop_client();
         code
     }
 
-    fn take(&mut self, call: Call) {
-        match call {
-            Call::Hold(port, holder, traits) => {
+    fn handle_request(&mut self, request: RelayRequest) {
+        match request {
+            RelayRequest::Attach(port, kind, client_info) => {
                 self.show(Event::info("Another terminal has taken this session over."));
                 self.show(Event::Exit(exit::DONE));
-                self.unseat();
-                self.seat = Some(Seat::new(port, holder, traits));
-                self.awaits_greeting = self.session.borrow().is_some();
-                if self.awaits_greeting {
-                    self.tell(Command::Attached);
+                self.drop_client();
+                self.client = Some(ConnectedClient::new(port, kind, client_info));
+                self.awaits_started = self.session.borrow().is_some();
+                if self.awaits_started {
+                    self.send_to_engine(Command::Attached);
                 }
             }
-            Call::Send { text, delivery, receipt } => {
+            RelayRequest::Send { text, delivery, reply } => {
                 self.last_ticket += 1;
                 let ticket = Ticket(self.last_ticket);
-                self.receipts.insert(ticket, receipt);
-                self.tell(Command::Submit(Submission { text, delivery, origin: Origin::Outside(ticket), piped: None }));
+                self.pending_sends.insert(ticket, reply);
+                self.send_to_engine(Command::Submit(Submission {
+                    text,
+                    delivery,
+                    origin: Origin::Outside(ticket),
+                    piped: None,
+                }));
             }
-            Call::Warn(text) => self.show(Event::warning(text)),
-            Call::ShutDown(code) => self.tell(Command::Shutdown(code)),
+            RelayRequest::Warn(text) => self.show(Event::warning(text)),
+            RelayRequest::ShutDown(code) => self.send_to_engine(Command::Shutdown(code)),
         }
     }
 
-    fn obey(&mut self, mut command: Command) {
+    fn handle_command(&mut self, mut command: Command) {
         match &mut command {
-            Command::Sync => self.syncs.of_holder += 1,
+            Command::Sync => self.syncs.current_client += 1,
             Command::Submit(message) => message.origin = Origin::User,
-            Command::Detached => self.unseat(),
-            // Only a new holder is greeted.
+            Command::Detached => self.drop_client(),
+            // Only the relay may send this, when a new client attaches.
             Command::Attached => return,
             _ => {}
         }
-        self.tell(command);
+        self.send_to_engine(command);
     }
 
-    /// The holder has gone.
-    fn part(&mut self) {
-        if let Some(Seat { holder: Holder::Attached, traits, .. }) = &self.seat {
+    /// Handles a client that disconnected. For a remote one, `on_hangup` decides whether the session keeps running.
+    fn handle_disconnect(&mut self) {
+        if let Some(ConnectedClient { kind: ClientKind::Remote, client_info, .. }) = &self.client {
             let on_hangup = self.session.borrow().as_ref().map(|info| info.preferences.on_hangup);
-            let goes_on = on_hangup.is_some_and(|on_hangup| on_hangup.goes_on(traits.over_ssh));
-            self.tell(if goes_on { Command::Detached } else { Command::Shutdown(HUNG_UP) });
+            let goes_on = on_hangup.is_some_and(|on_hangup| on_hangup.goes_on(client_info.over_ssh));
+            self.send_to_engine(if goes_on { Command::Detached } else { Command::Shutdown(HUNG_UP) });
         }
-        self.unseat();
+        self.drop_client();
     }
 
-    fn unseat(&mut self) {
-        self.syncs.of_others += std::mem::take(&mut self.syncs.of_holder);
-        if let Some(seat) = self.seat.take() {
-            seat.dismiss(self.session_id());
+    fn drop_client(&mut self) {
+        self.syncs.earlier_clients += std::mem::take(&mut self.syncs.current_client);
+        if let Some(client) = self.client.take() {
+            client.disconnect(self.session_id());
         }
     }
 
-    fn pass_on(&mut self, mut event: Event) {
+    fn handle_event(&mut self, mut event: Event) {
         match &mut event {
             Event::Started(info) => return self.started(info),
-            Event::Synced if self.syncs.of_others > 0 => return self.syncs.of_others -= 1,
-            Event::Synced => self.syncs.of_holder = self.syncs.of_holder.saturating_sub(1),
+            Event::Synced if self.syncs.earlier_clients > 0 => return self.syncs.earlier_clients -= 1,
+            Event::Synced => self.syncs.current_client = self.syncs.current_client.saturating_sub(1),
             Event::Accepted { origin: Origin::Outside(ticket), waits, .. } => self.confirm(*ticket, Ok(*waits)),
             Event::Refused { origin: Origin::Outside(ticket), reason, .. } => {
                 self.confirm(*ticket, Err(reason.clone()))
             }
-            // A terminal has seen it stream, and a copy would only take up the backlog.
+            // The terminal has already seen the answer stream in, and a copy would only fill the backlog.
             Event::TurnEnded(report) => report.answer = String::new(),
             _ => {}
         }
@@ -163,34 +176,34 @@ impl Relay {
         self.show(event);
     }
 
-    /// The engine also says this in answer to `Attached`, with the model and mode as they now are.
+    /// Handles `Started`. The engine also sends it in answer to `Attached`, with the current model and mode.
     fn started(&mut self, info: &SessionInfo) {
         let is_new = self.session_id().as_ref() != Some(&info.id);
         if is_new {
             self.recap.clear();
             self.session.send_replace(Some(info.clone()));
         }
-        if std::mem::take(&mut self.awaits_greeting) {
+        if std::mem::take(&mut self.awaits_started) {
             self.recap.greeting(info).into_iter().for_each(|event| self.show(event));
         } else if is_new {
             self.show(Event::Started(Box::new(info.clone())));
         }
     }
 
-    fn confirm(&mut self, ticket: Ticket, outcome: Receipt) {
-        if let Some(receipt) = self.receipts.remove(&ticket) {
-            let _ = receipt.send(outcome);
+    fn confirm(&mut self, ticket: Ticket, outcome: SendResult) {
+        if let Some(reply) = self.pending_sends.remove(&ticket) {
+            let _ = reply.send(outcome);
         }
     }
 
     fn show(&mut self, event: Event) {
-        let is_due = !self.awaits_greeting || matches!(event, Event::Exit(_) | Event::Synced);
-        if let Some(seat) = self.seat.as_mut().filter(|_| is_due) {
-            seat.show(event);
+        let is_due = !self.awaits_started || matches!(event, Event::Exit(_) | Event::Synced);
+        if let Some(client) = self.client.as_mut().filter(|_| is_due) {
+            client.show(event);
         }
     }
 
-    fn tell(&self, command: Command) {
+    fn send_to_engine(&self, command: Command) {
         let _ = self.engine.send(command);
     }
 

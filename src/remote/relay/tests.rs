@@ -1,4 +1,4 @@
-//! The relay between a played engine and played terminals, on a clock that stands still unless all wait.
+//! Tests the relay between a fake engine and fake terminals. The clock only advances when every task is waiting.
 
 use std::time::Duration;
 
@@ -9,25 +9,25 @@ use crate::protocol::{self, FrontPort, Preferences};
 
 const AN_HOUR: Duration = Duration::from_secs(3600);
 
-struct Stage {
+struct RelayFixture {
     engine: EnginePort,
-    calls: mpsc::UnboundedSender<Call>,
+    requests: mpsc::UnboundedSender<RelayRequest>,
 }
 
-impl Stage {
+impl RelayFixture {
     async fn open(is_piped: bool) -> (Self, FrontPort) {
-        let ((front, engine), (calls, inbox)) = (protocol::ports(), mpsc::unbounded_channel());
+        let ((front, engine), (requests, inbox)) = (protocol::ports(), mpsc::unbounded_channel());
         tokio::spawn(Relay::new(front.commands, watch::Sender::new(None)).run(front.events, inbox));
-        let stage = Self { engine, calls };
-        let mut first = stage.hold(Holder::Local, is_piped);
-        stage.emit(started()).await;
+        let fixture = Self { engine, requests };
+        let mut first = fixture.attach(ClientKind::Local, is_piped);
+        fixture.emit(started()).await;
         assert_eq!(first.events.recv().await, Some(started()));
-        (stage, first)
+        (fixture, first)
     }
 
-    fn hold(&self, holder: Holder, is_piped: bool) -> FrontPort {
+    fn attach(&self, kind: ClientKind, is_piped: bool) -> FrontPort {
         let (front, port) = protocol::ports();
-        assert!(self.calls.send(Call::Hold(port, holder, Traits { over_ssh: true, is_piped })).is_ok());
+        assert!(self.requests.send(RelayRequest::Attach(port, kind, ClientInfo { over_ssh: true, is_piped })).is_ok());
         front
     }
 
@@ -75,9 +75,9 @@ fn kibibytes_of_text(events: &[Event]) -> usize {
 
 #[tokio::test(start_paused = true)]
 async fn a_terminal_that_reads_nothing_holds_up_nothing_and_is_kept_a_bounded_backlog() {
-    let (stage, mut terminal) = Stage::open(false).await;
-    timeout(Duration::from_secs(3), stage.stream_mebibytes(8)).await.unwrap();
-    stage.calls.closed().await;
+    let (fixture, mut terminal) = RelayFixture::open(false).await;
+    timeout(Duration::from_secs(3), fixture.stream_mebibytes(8)).await.unwrap();
+    fixture.requests.closed().await;
 
     let events = read_all(&mut terminal, Duration::ZERO).await;
     let shown = kibibytes_of_text(&events);
@@ -90,45 +90,45 @@ async fn a_terminal_that_reads_nothing_holds_up_nothing_and_is_kept_a_bounded_ba
 #[tokio::test(start_paused = true)]
 async fn a_slow_terminal_and_a_stuck_pipe_get_every_byte() {
     for (is_piped, pause) in [(false, Duration::from_secs(1)), (true, AN_HOUR)] {
-        let (stage, mut terminal) = Stage::open(is_piped).await;
-        let ((), events) = tokio::join!(stage.stream_mebibytes(3), read_all(&mut terminal, pause));
+        let (fixture, mut terminal) = RelayFixture::open(is_piped).await;
+        let ((), events) = tokio::join!(fixture.stream_mebibytes(3), read_all(&mut terminal, pause));
         assert_eq!(kibibytes_of_text(&events), 3 * 1024);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_cancel_passes_a_stuck_pipe() {
-    let (mut stage, terminal) = Stage::open(true).await;
-    assert!(timeout(AN_HOUR, stage.stream_mebibytes(3)).await.is_err());
+    let (mut fixture, terminal) = RelayFixture::open(true).await;
+    assert!(timeout(AN_HOUR, fixture.stream_mebibytes(3)).await.is_err());
     let cancel = Command::Cancel(protocol::StopKey::Esc);
     terminal.commands.send(cancel.clone()).unwrap();
-    assert_eq!(stage.engine.commands.recv().await, Some(cancel));
+    assert_eq!(fixture.engine.commands.recv().await, Some(cancel));
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_new_holder_gets_no_answer_to_the_syncs_of_the_old() {
-    let (mut stage, old) = Stage::open(false).await;
+async fn a_new_client_gets_no_answer_to_the_syncs_of_the_old() {
+    let (mut fixture, old) = RelayFixture::open(false).await;
     old.commands.send(Command::Sync).unwrap();
-    assert_eq!(stage.engine.commands.recv().await, Some(Command::Sync));
-    let mut new = stage.hold(Holder::Attached, false);
-    assert_eq!(stage.engine.commands.recv().await, Some(Command::Attached));
+    assert_eq!(fixture.engine.commands.recv().await, Some(Command::Sync));
+    let mut new = fixture.attach(ClientKind::Remote, false);
+    assert_eq!(fixture.engine.commands.recv().await, Some(Command::Attached));
     new.commands.send(Command::Sync).unwrap();
-    assert_eq!(stage.engine.commands.recv().await, Some(Command::Sync));
+    assert_eq!(fixture.engine.commands.recv().await, Some(Command::Sync));
     assert!(old.commands.send(Command::Exit).is_err());
 
     let between = Event::info("between");
     for event in [started(), Event::Synced, between.clone(), Event::Synced, Event::Exit(0)] {
-        stage.emit(event).await;
+        fixture.emit(event).await;
     }
     assert_eq!(read_all(&mut new, Duration::ZERO).await[3..], [between, Event::Synced, Event::Exit(0)]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_terminal_that_loses_the_race_with_the_exit_hears_only_of_that() {
-    let (mut stage, _old) = Stage::open(false).await;
-    let mut late = stage.hold(Holder::Attached, false);
-    assert_eq!(stage.engine.commands.recv().await, Some(Command::Attached));
-    stage.emit(Event::info("the last words")).await;
-    stage.emit(Event::Exit(0)).await;
+    let (mut fixture, _old) = RelayFixture::open(false).await;
+    let mut late = fixture.attach(ClientKind::Remote, false);
+    assert_eq!(fixture.engine.commands.recv().await, Some(Command::Attached));
+    fixture.emit(Event::info("the last words")).await;
+    fixture.emit(Event::Exit(0)).await;
     assert_eq!(read_all(&mut late, Duration::ZERO).await, [Event::Exit(0)]);
 }
