@@ -1,5 +1,6 @@
 //! Files, environment and flags, resolved once into typed settings.
 
+mod encoding;
 mod keys;
 mod layers;
 mod paths;
@@ -10,6 +11,7 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+pub use encoding::decode;
 pub use layers::load;
 pub use paths::Paths;
 pub use save::save;

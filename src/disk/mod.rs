@@ -64,7 +64,8 @@ pub fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Reads a text file that a user wrote for us, however their editor saved it.
+/// Reads a text file and gives it LF endings. Invalid bytes become U+FFFD without notice, so a caller that can
+/// tell the user about them should use [`crate::text::DecodedText`].
 pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
     read_limited(path, limit).map(|bytes| crate::text::decode(&bytes))
 }

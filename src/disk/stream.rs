@@ -35,5 +35,5 @@ pub async fn last_words(mut log: Option<pipe::Receiver>, bytes: usize) -> String
     {
         kept.drain(..kept.len().saturating_sub(bytes));
     }
-    String::from_utf8_lossy(&kept).into_owned()
+    crate::text::decode_fragment(&kept).0.into_owned()
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Paths;
 use crate::disk;
+use crate::text::DecodedText;
 
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
 /// How deep commands, agents and skills may lie in sub-folders. It also ends a loop of symlinks.
@@ -56,9 +57,13 @@ impl Place {
     }
 
     pub fn read(&self, paths: &Paths) -> io::Result<String> {
+        self.decode(paths).map(DecodedText::into_lf)
+    }
+
+    fn decode(&self, paths: &Paths) -> io::Result<DecodedText> {
         self.check_bounds(paths)?;
-        let text = disk::read_text(&self.path, MAX_FILE_BYTES)?;
-        if text.contains('\0') { Err(io::Error::other("it is not a text file")) } else { Ok(text) }
+        let decoded = DecodedText::new(&disk::read_limited(&self.path, MAX_FILE_BYTES)?);
+        if decoded.text.contains('\0') { Err(io::Error::other("it is not UTF-8 text")) } else { Ok(decoded) }
     }
 
     fn check_bounds(&self, paths: &Paths) -> io::Result<()> {
@@ -158,8 +163,14 @@ impl<'a> Sources<'a> {
         parse(&text).map_err(|cause| self.skip(file, cause)).ok()
     }
 
+    /// Reads a file, or says why it is skipped. A file with invalid bytes is still used, with a warning.
     pub fn read(&mut self, file: &Place) -> Option<String> {
-        file.read(self.paths).map_err(|cause| self.skip(file, cause)).ok()
+        let decoded = file.decode(self.paths).map_err(|cause| self.skip(file, cause)).ok()?;
+        let warning = decoded.invalid.map(|invalid| {
+            format!("{}: {invalid}. Such bytes are read as \u{fffd}; save the file as UTF-8", self.label(file))
+        });
+        self.warnings.extend(warning.filter(|warning| !self.warnings.contains(warning)));
+        Some(decoded.into_lf())
     }
 
     pub fn skip(&mut self, place: &Place, cause: impl Display) {

@@ -1,6 +1,9 @@
 //! Small text helpers that every layer uses.
 
 pub mod diff;
+mod encoding;
+
+pub use encoding::{DecodedText, InvalidBytes, decode, decode_fragment, with_lf};
 
 /// The longest start of `text` within `bytes`.
 pub fn head(text: &str, bytes: usize) -> &str {
@@ -46,22 +49,6 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }
 
-/// The text of a file as editors save it: UTF-8, UTF-16 with a BOM, or else Latin-1; any line ending.
-pub fn decode(bytes: &[u8]) -> String {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => match std::str::from_utf8(rest) {
-            Ok(text) => text.to_owned(),
-            Err(_) => rest.iter().copied().map(char::from).collect(),
-        },
-    };
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
-}
-
 #[derive(Debug, thiserror::Error)]
 #[error("the variable {0} is not set")]
 pub struct UnsetVariable(String);
@@ -98,12 +85,5 @@ mod tests {
         let variable = |name: &str| (name == "SET").then(|| "${SET}".to_owned());
         assert_eq!(expand("$SET ${SET:-a} ${UNSET:-b}${UNSET:-} ${", variable).unwrap(), "$SET ${SET} b ${");
         assert_eq!(expand("${UNSET}", variable).unwrap_err().to_string(), "the variable UNSET is not set");
-    }
-
-    #[test]
-    fn files_decode_however_they_were_saved() {
-        for bytes in [&b"\xef\xbb\xbf\xc3\xa9\r\n"[..], b"\xff\xfe\xe9\0\r\0\n\0", b"\xfe\xff\0\xe9\0\n", b"\xe9\r"] {
-            assert_eq!(decode(bytes), "é\n");
-        }
     }
 }

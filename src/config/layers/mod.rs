@@ -15,8 +15,8 @@ type Table<'a> = Spanned<DeTable<'a>>;
 /// The settings, and warnings about them. A project that is not trusted gives only its deny rules.
 pub fn load(paths: &Paths, project_trusted: bool) -> Result<(Config, Vec<String>), ConfigError> {
     let mut warnings = Vec::new();
-    let user = Layer::read(&paths.config_file)?;
-    let project = Layer::read(&paths.project_config())?;
+    let user = Layer::read(&paths.config_file, &mut warnings)?;
+    let project = Layer::read(&paths.project_config(), &mut warnings)?;
     let mut config = combine(&user, &project, project_trusted, &mut warnings)?;
     if let Some(model) = variable("STEERLINE_MODEL") {
         config.model = Some(model);
@@ -74,13 +74,15 @@ struct Layer {
 }
 
 impl Layer {
-    fn read(path: &Path) -> Result<Self, ConfigError> {
-        let text = match crate::disk::read_text(path, MAX_FILE_BYTES) {
-            Ok(text) => text,
-            Err(_) if path == Path::new("/dev/null") => String::new(),
-            Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => String::new(),
+    fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Self, ConfigError> {
+        let bytes = match crate::disk::read_limited(path, MAX_FILE_BYTES) {
+            Ok(bytes) => bytes,
+            Err(_) if path == Path::new("/dev/null") => Vec::new(),
+            Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
             Err(cause) => return Err(ConfigError::Unreadable { path: path.to_owned(), cause }),
         };
+        let (text, warning) = super::decode(&bytes);
+        warnings.extend(warning.map(|warning| format!("{}: {warning}", path.display())));
         Ok(Self { path: path.to_owned(), text })
     }
 

@@ -1,13 +1,15 @@
-//! Loads the files that a message names with `@PATH`.
+//! This module loads the files that a message names with `@PATH`.
 
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::media::{self, Kind, MAX_IMAGE_BYTES};
+use super::media::{self, FileKind, MAX_IMAGE_BYTES};
+use super::text_file::invalid_bytes_note;
 use crate::config::Paths;
 use crate::conversation::{Attachment, Content};
-use crate::{disk, text};
+use crate::disk;
+use crate::text::{self, DecodedText};
 
 const MAX_TEXT_BYTES: u64 = 256 << 10;
 const MAX_PDF_BYTES: u64 = 10 << 20;
@@ -16,6 +18,7 @@ const MAX_MESSAGE_BYTES: usize = 20 << 20;
 const MAX_PATH_BYTES: usize = 4096;
 const CLOSING_PUNCTUATION: [char; 12] = ['.', ',', ';', ':', '!', '?', ')', ']', '}', '"', '\'', '`'];
 
+/// This error names a file that could not be attached, and says why.
 #[derive(Debug, thiserror::Error)]
 #[error("Can't attach {name}: {reason}. Without the @, it is only a name in your message.")]
 pub struct AttachError {
@@ -32,7 +35,7 @@ pub fn attachments(message: &str, paths: &Paths) -> Result<Vec<Attachment>, Atta
         if !known.insert(path.clone()) {
             continue;
         }
-        match load(&path, &mut total) {
+        match load(&name, &path, &mut total) {
             Ok(content) => attached.push(Attachment { name, content }),
             Err(reason) => return Err(AttachError { name, reason }),
         }
@@ -71,7 +74,7 @@ fn find_file(mention: &str, paths: &Paths) -> Option<(String, PathBuf)> {
     })
 }
 
-fn load(path: &Path, total: &mut usize) -> io::Result<Content> {
+fn load(name: &str, path: &Path, total: &mut usize) -> io::Result<Content> {
     let mut read = |limit| {
         let bytes = disk::read_limited(path, limit)?;
         *total += bytes.len();
@@ -80,11 +83,15 @@ fn load(path: &Path, total: &mut usize) -> io::Result<Content> {
         }
         Ok(bytes)
     };
-    match Kind::of_file(&disk::open_regular(path)?)? {
-        Kind::Text => Ok(Content::Text(text::decode(&read(MAX_TEXT_BYTES)?))),
-        Kind::Image(media_type) => Ok(media::image(media_type, &read(MAX_IMAGE_BYTES)?)),
-        Kind::Pdf => Ok(media::pdf(&read(MAX_PDF_BYTES)?)),
-        Kind::Binary => Err(io::Error::other("it is not text, a PDF, or a PNG, JPEG, GIF or WebP image")),
+    match FileKind::of_file(&disk::open_regular(path)?)? {
+        FileKind::Text => {
+            let decoded = DecodedText::new(&read(MAX_TEXT_BYTES)?);
+            let note = decoded.invalid.map(|invalid| invalid_bytes_note(name, invalid)).unwrap_or_default();
+            Ok(Content::Text(decoded.into_lf() + &note))
+        }
+        FileKind::Image(media_type) => Ok(media::image(media_type, &read(MAX_IMAGE_BYTES)?)),
+        FileKind::Pdf => Ok(media::pdf(&read(MAX_PDF_BYTES)?)),
+        FileKind::Binary => Err(io::Error::other("it is not text, a PDF, or a PNG, JPEG, GIF or WebP image")),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Matches paths against a glob, read the way that models mean it.
+//! This module matches paths against the glob of a search.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,8 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use crate::tools::ToolError;
 
-pub struct Filter {
+/// A glob filter decides which files a search takes in.
+pub struct GlobFilter {
     matcher: GlobMatcher,
     /// Without a `/`, the glob is for the file's name at any depth.
     by_name: bool,
@@ -15,7 +16,7 @@ pub struct Filter {
     bases: Vec<PathBuf>,
 }
 
-impl Filter {
+impl GlobFilter {
     pub fn new(glob: &str, bases: Vec<PathBuf>) -> Result<Self, ToolError> {
         let (negated, glob) = glob.strip_prefix('!').map_or((false, glob), |rest| (true, rest));
         let by_name = !glob.contains('/');
@@ -27,7 +28,7 @@ impl Filter {
         Ok(Self { matcher: glob.compile_matcher(), by_name, negated, bases })
     }
 
-    pub fn admits(&self, path: &Path) -> bool {
+    pub fn matches(&self, path: &Path) -> bool {
         let matches = if self.by_name {
             path.file_name().is_some_and(|name| self.matcher.is_match(name))
         } else {

@@ -1,14 +1,14 @@
-//! The `glob` tool: finds files by name.
+//! The `glob` tool finds files by name.
 
 use async_trait::async_trait;
 use ignore::DirEntry;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::filter::Filter;
-use super::near::Near;
-use super::place::{self, Place};
-use super::search::{Listing, Scope};
+use super::filter::GlobFilter;
+use super::path::{ResolvedPath, display_name};
+use super::search::{SearchOutput, SearchScope};
+use super::suggest;
 use crate::conversation::{ToolResult, ToolSpec};
 use crate::disk::blocking;
 use crate::protocol::ToolView;
@@ -17,10 +17,11 @@ use crate::tools::{Context, Tool, ToolError, parse, spec};
 
 const MAX_FILES: usize = 500;
 
+/// This is the `glob` tool, which finds files by name.
 pub struct Glob;
 
 #[derive(Deserialize)]
-struct Arguments {
+struct GlobArguments {
     pattern: Option<String>,
     path: Option<String>,
 }
@@ -44,9 +45,9 @@ impl Tool for Glob {
     }
 
     async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
-        let Arguments { pattern, path } = parse(arguments)?;
+        let GlobArguments { pattern, path } = parse(arguments)?;
         let pattern = pattern.filter(|pattern| !matches!(pattern.trim(), "" | ".")).unwrap_or_else(|| "*".into());
-        let scope = Scope::find(path.as_deref(), context).await?;
+        let scope = SearchScope::resolve(path.as_deref(), context).await?;
         let (scope, pattern) = narrow(scope, pattern, context).await?;
         let context = context.clone();
         blocking(move || glob(&pattern, scope, &context)).await
@@ -54,39 +55,38 @@ impl Tool for Glob {
 }
 
 /// Starts the walk at the folder that the pattern spells out. That is faster, and reaches ignored and outside ones.
-async fn narrow(scope: Scope, pattern: String, context: &Context) -> Result<(Scope, String), ToolError> {
+async fn narrow(scope: SearchScope, pattern: String, context: &Context) -> Result<(SearchScope, String), ToolError> {
     let (folder, rest) = match pattern.find(['*', '?', '[', '{', '!', '\\']) {
         Some(wild) => pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1)),
         None => (pattern.as_str(), "**"),
     };
     let start = if folder.starts_with('~') { folder.into() } else { scope.root.path.join(folder) };
-    let start = Place::find(&start.to_string_lossy(), context).await?;
+    let start = ResolvedPath::resolve(&start.to_string_lossy(), context).await?;
     let path = start.path.clone();
     if folder.is_empty() || !blocking(move || path.is_dir()).await {
         return Ok((scope, pattern));
     }
     if start != scope.root {
-        start.may_read(context).await?;
+        start.authorize_read(context).await?;
     }
-    Ok((Scope { root: start, ..scope }, format!("./{rest}")))
+    Ok((SearchScope { root: start }, format!("./{rest}")))
 }
 
-fn glob(pattern: &str, scope: Scope, context: &Context) -> Result<ToolResult, ToolError> {
+fn glob(pattern: &str, scope: SearchScope, context: &Context) -> Result<ToolResult, ToolError> {
     // Models often repeat `path` in the pattern, so unless it is anchored it may also start at the working folder.
     let mut bases = vec![scope.root.path.clone()];
     bases.extend((!pattern.starts_with("./")).then(|| context.paths.cwd.clone()));
-    let filter = &Filter::new(pattern, bases)?;
-    let findings = scope.search(MAX_FILES, context, || {
+    let filter = &GlobFilter::new(pattern, bases)?;
+    let results = scope.search(MAX_FILES, context, || {
         |entry: &DirEntry| {
-            Ok(Vec::from_iter(filter.admits(entry.path()).then(|| place::name(entry.path(), &context.paths))))
+            Ok(Vec::from_iter(filter.matches(entry.path()).then(|| display_name(entry.path(), &context.paths))))
         }
     })?;
-    let Listing { mut text, lines, more } = findings.listing();
+    let SearchOutput { mut text, lines, more } = results.output();
     if lines == 0 {
-        let wanted = Place::at(scope.root.path.join(pattern.replace('*', "")), &context.paths);
-        let advice = Near::find(&wanted, context).advice(context);
+        let advice = suggest::did_you_mean(&scope.root.path.join(pattern.replace('*', "")), context);
         text += &format!("No files match in {}. Ignored files are skipped. {advice}", scope.root.path.display());
     }
     let summary = format!("{}{}", if more { "over " } else { "" }, count(lines, "file"));
-    Ok(ToolResult::done(scope.notes + &text).shown_as(ToolView::Summary(summary)))
+    Ok(ToolResult::done(text).shown_as(ToolView::Summary(summary)))
 }

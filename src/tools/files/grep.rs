@@ -1,4 +1,4 @@
-//! The `grep` tool: searches the text of files with ripgrep's engine.
+//! The `grep` tool searches the text of files with ripgrep's engine.
 
 use std::fs::File;
 use std::io;
@@ -13,11 +13,12 @@ use ignore::DirEntry;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::filter::Filter;
-use super::search::{Cancellable, Listing, Scope};
-use super::{hints, place};
+use super::filter::GlobFilter;
+use super::path::display_name;
+use super::search::{CancellableReader, SearchOutput, SearchScope};
+use super::text_file::{MAX_FILE_BYTES, TextFile};
 use crate::conversation::{ToolResult, ToolSpec};
-use crate::disk::blocking;
+use crate::disk::{self, blocking};
 use crate::protocol::ToolView;
 use crate::text::{self, count};
 use crate::tools::{Context, Tool, ToolError, lenient, parse, spec};
@@ -27,10 +28,11 @@ const MAX_SHOWN_LINE_BYTES: usize = 500;
 /// A file with a longer line is counted as not searched.
 const MAX_LINE_BYTES: usize = 16 << 20;
 
+/// This is the `grep` tool, which searches inside files.
 pub struct Grep;
 
 #[derive(Deserialize)]
-struct Arguments {
+struct GrepArguments {
     pattern: String,
     path: Option<String>,
     glob: Option<String>,
@@ -58,63 +60,60 @@ impl Tool for Grep {
     }
 
     async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
-        let mut arguments: Arguments = parse(arguments)?;
+        let mut arguments: GrepArguments = parse(arguments)?;
         arguments.glob.take_if(|glob| glob.trim().is_empty());
         if arguments.glob.is_none() {
             arguments.glob = arguments.path.take_if(|path| path.contains('*'));
         }
-        let scope = Scope::find(arguments.path.as_deref(), context).await?;
+        let scope = SearchScope::resolve(arguments.path.as_deref(), context).await?;
         let context = context.clone();
-        blocking(move || grep(&arguments, scope, &context)).await
+        blocking(move || grep(&arguments, &scope, &context)).await
     }
 }
 
-fn grep(arguments: &Arguments, mut scope: Scope, context: &Context) -> Result<ToolResult, ToolError> {
-    let matcher = matcher(arguments, &mut scope.notes)?;
+fn grep(arguments: &GrepArguments, scope: &SearchScope, context: &Context) -> Result<ToolResult, ToolError> {
+    let mut notes = String::new();
+    let matcher = matcher(arguments, &mut notes)?;
     let bases = vec![scope.root.path.clone(), context.paths.cwd.clone()];
-    let filter = arguments.glob.as_ref().map(|glob| Filter::new(glob, bases)).transpose()?;
-    let Listing { mut text, lines, more } = search(&scope, &matcher, filter.as_ref(), MAX_MATCHES, context)?;
-    if lines == 0
-        && scope.root.path.is_file()
-        && let Some(leads) = hints::after_no_match(&scope.root, &matcher, context)
-    {
-        text += &format!("No matches in {}.{leads}", scope.root.name);
-    } else if lines == 0 {
+    let filter = arguments.glob.as_ref().map(|glob| GlobFilter::new(glob, bases)).transpose()?;
+    let SearchOutput { mut text, lines, more } = search(scope, &matcher, filter.as_ref(), context)?;
+    if lines == 0 {
         let among = arguments.glob.as_ref().map(|glob| format!(" among {}", text::head(glob, 200))).unwrap_or_default();
-        text += &format!(
-            "No matches in {}{among}. Ignored and binary files are skipped. Try a shorter pattern, or (?i) before it.",
-            scope.root.path.display()
-        );
+        text += &format!("No matches in {}{among}. Ignored and binary files are skipped.", scope.root.path.display());
+        // No pattern matches invalid bytes, which may be why a search of one file found nothing.
+        let file = disk::read_limited(&scope.root.path, MAX_FILE_BYTES).ok().and_then(TextFile::decode);
+        if let Some(invalid) = file.and_then(|file| file.invalid()) {
+            text += &format!("\n[In {}, {invalid}. No pattern matches such bytes.]", scope.root.name);
+        }
     }
     let summary = format!("{}{}", if more { "over " } else { "" }, count(lines, "matching line"));
-    Ok(ToolResult::done(scope.notes + &text).shown_as(ToolView::Summary(summary)))
+    Ok(ToolResult::done(notes + &text).shown_as(ToolView::Summary(summary)))
 }
 
-pub fn search(
-    scope: &Scope,
+fn search(
+    scope: &SearchScope,
     matcher: &RegexMatcher,
-    filter: Option<&Filter>,
-    limit: usize,
+    filter: Option<&GlobFilter>,
     context: &Context,
-) -> Result<Listing, ToolError> {
-    let findings = scope.search(limit, context, || {
+) -> Result<SearchOutput, ToolError> {
+    let results = scope.search(MAX_MATCHES, context, || {
         let mut searcher =
             SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_LINE_BYTES)).build();
         let matcher = matcher.clone();
         move |entry: &DirEntry| {
-            let admitted = entry.depth() == 0 || filter.is_none_or(|filter| filter.admits(entry.path()));
-            if admitted && entry.file_type().is_some_and(|kind| kind.is_file()) {
+            let is_wanted = entry.depth() == 0 || filter.is_none_or(|filter| filter.matches(entry.path()));
+            if is_wanted && entry.file_type().is_some_and(|kind| kind.is_file()) {
                 matches_in(entry.path(), &mut searcher, &matcher, context)
             } else {
                 Ok(Vec::new())
             }
         }
     })?;
-    Ok(findings.listing())
+    Ok(results.output())
 }
 
 /// A pattern that is no valid regex, such as `call(`, is taken as plain text.
-fn matcher(arguments: &Arguments, notes: &mut String) -> Result<RegexMatcher, ToolError> {
+fn matcher(arguments: &GrepArguments, notes: &mut String) -> Result<RegexMatcher, ToolError> {
     let failure = |why: &str| ToolError::Failed(format!("Can't search for that pattern: {why}."));
     if arguments.pattern.is_empty() {
         return Err(failure("it is empty. To list files, use glob"));
@@ -141,26 +140,28 @@ fn matches_in(
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(path)?;
     let mut lines = Vec::new();
     let sink = sinks::Bytes(|number, line| {
-        lines.push(format!(
-            "{}:{number}:{}",
-            place::name(path, &context.paths),
-            excerpt(line.trim_ascii_end(), matcher)
-        ));
+        let (shown, had_errors) = excerpt(line.trim_ascii_end(), matcher);
+        let note = if had_errors { " [\u{fffd} stands for bytes that are not valid UTF-8]" } else { "" };
+        lines.push(format!("{}:{number}:{shown}{note}", display_name(path, &context.paths)));
         Ok(lines.len() <= MAX_MATCHES)
     });
-    searcher.search_reader(matcher, Cancellable(file, &context.cancel), sink)?;
+    searcher.search_reader(matcher, CancellableReader(file, &context.cancel), sink)?;
     Ok(lines)
 }
 
-/// A long line is cut down to the part around its first match.
-fn excerpt(line: &[u8], matcher: &RegexMatcher) -> String {
+/// A long line is cut down to the part around its first match. The flag says whether it shows invalid bytes.
+fn excerpt(line: &[u8], matcher: &RegexMatcher) -> (String, bool) {
+    let (whole, had_errors) = text::decode_fragment(line);
     if line.len() <= MAX_SHOWN_LINE_BYTES {
-        return String::from_utf8_lossy(line).into_owned();
+        return (whole.into_owned(), had_errors);
     }
     let found = matcher.find(line).ok().flatten().map_or(0, |found| found.start());
     let start = found.saturating_sub(MAX_SHOWN_LINE_BYTES / 4);
     let end = line.len().min(start + MAX_SHOWN_LINE_BYTES);
     let mark = |cut: bool| if cut { "[...]" } else { "" };
-    let shown = String::from_utf8_lossy(&line[start..end]);
-    format!("{}{}{}", mark(start > 0), shown.trim_matches(char::REPLACEMENT_CHARACTER), mark(end < line.len()))
+    let (shown, _) = text::decode_fragment(&line[start..end]);
+    // The cuts may have split a character.
+    let shown = shown.trim_matches(char::REPLACEMENT_CHARACTER);
+    let had_errors = had_errors && shown.contains(char::REPLACEMENT_CHARACTER);
+    (format!("{}{shown}{}", mark(start > 0), mark(end < line.len())), had_errors)
 }

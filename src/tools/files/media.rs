@@ -1,4 +1,4 @@
-//! Tells text, images, PDFs and other binary files apart by their first bytes.
+//! This module tells text, images, PDFs and other binary files apart by their first bytes.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -12,16 +12,17 @@ use crate::conversation::Content;
 pub const MAX_IMAGE_BYTES: u64 = 3_750_000;
 const SNIFFED_BYTES: usize = 8192;
 
+/// A file's kind says how it can be given to a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FileKind {
     Text,
-    /// With its media type.
+    /// The string is its media type.
     Image(&'static str),
     Pdf,
     Binary,
 }
 
-impl Kind {
+impl FileKind {
     pub fn of(bytes: &[u8]) -> Self {
         let start = &bytes[..bytes.len().min(SNIFFED_BYTES)];
         match start {

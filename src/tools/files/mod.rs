@@ -1,24 +1,23 @@
-//! The tools that read, search and change files.
+//! This module holds the tools that read, search and change files.
 
 mod attach;
 mod change;
-mod document;
 mod edit;
 mod filter;
 mod glob;
 mod grep;
-mod hints;
 mod media;
-mod near;
 mod page;
-mod place;
+mod path;
 mod read;
+mod read_tracker;
 mod search;
-mod seen;
+mod suggest;
+mod text_file;
 mod write;
 
 pub use attach::attachments;
-pub use seen::Seen;
+pub use read_tracker::Seen;
 pub(super) use {change::Writer, edit::Edit, glob::Glob, grep::Grep, read::Read, write::Write};
 
 /// The most text that one call gives the model.

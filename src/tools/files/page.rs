@@ -1,43 +1,50 @@
-//! Takes one bounded run of lines from a text of any size.
+//! This module takes a limited number of lines from a text of any size.
 
 use std::io::{self, BufRead, Read};
 use std::ops::Range;
 
 use super::MAX_RESULT_BYTES;
-use super::document::split_ending;
-use crate::text;
+use super::text_file::split_ending;
+use crate::text::{self, InvalidBytes};
 
 pub const MAX_LINES: usize = 2000;
 /// The first line of a page may fill it, so that a longer line can still be read.
 const MAX_LINE_BYTES: usize = 2000;
 
-pub struct Page {
+/// A page is the consecutive lines that one `read` call returns.
+pub struct LinePage {
     pub text: String,
     /// Line numbers, from 1. Empty, just after the last line, if the text ends before the offset.
     pub lines: Range<usize>,
     /// The runs of lines that were not cut.
     pub whole: Vec<Range<usize>>,
+    /// Whether the text goes on after this page.
     pub more: bool,
+    pub invalid: Option<InvalidBytes>,
 }
 
-impl Page {
+impl LinePage {
     pub fn take(mut reader: impl BufRead, offset: usize, limit: usize) -> io::Result<Self> {
         let mut first = 1;
         while first < offset && reader.skip_until(b'\n')? > 0 {
             first += 1;
         }
-        let mut page = Self { text: String::new(), lines: first..first, whole: Vec::new(), more: false };
+        let mut page = Self { text: String::new(), lines: first..first, whole: Vec::new(), more: false, invalid: None };
         let mut bytes = Vec::new();
         while !reader.fill_buf()?.is_empty() {
             bytes.clear();
             let room = if page.lines.is_empty() { MAX_RESULT_BYTES } else { MAX_LINE_BYTES };
             reader.by_ref().take((room + "\r\n".len()) as u64).read_until(b'\n', &mut bytes)?;
-            let line = String::from_utf8_lossy(&bytes);
+            let (line, had_errors) = text::decode_fragment(&bytes);
             let (body, ending) = split_ending(&line);
             let kept = text::head(body, room);
             if page.lines.len() == limit.min(MAX_LINES) || page.text.len() + kept.len() > MAX_RESULT_BYTES {
                 page.more = true;
                 break;
+            }
+            // A character that the size limit split is an error too, but it lies beyond what is kept.
+            if had_errors && kept.contains(char::REPLACEMENT_CHARACTER) {
+                page.invalid.get_or_insert(InvalidBytes { line: page.lines.end, encoding: "UTF-8" });
             }
             page.push(kept, kept.len() == body.len(), !ending.is_empty());
             if ending.is_empty() {

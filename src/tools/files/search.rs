@@ -1,4 +1,4 @@
-//! What `grep` and `glob` share: where to look, a parallel walk, and its first findings in a stable order.
+//! This module holds what `grep` and `glob` share: a parallel walk that keeps its first results in path order.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -9,8 +9,8 @@ use ignore::{DirEntry, WalkState};
 use tokio_util::sync::CancellationToken;
 
 use super::MAX_RESULT_BYTES;
-use super::near::Near;
-use super::place::Place;
+use super::path::ResolvedPath;
+use super::suggest;
 use crate::disk::blocking;
 use crate::disk::ignores::walker;
 use crate::tools::{Context, ToolError};
@@ -20,47 +20,46 @@ pub fn is_hidden(path: &Path, context: &Context) -> bool {
     context.guard.hides(path) || path.is_symlink() && path.canonicalize().is_ok_and(|to| context.guard.hides(&to))
 }
 
-/// The file or folder to search.
-pub struct Scope {
-    pub root: Place,
-    /// What the result must say first.
-    pub notes: String,
+/// A scope is the file or folder that a search starts from.
+pub struct SearchScope {
+    pub root: ResolvedPath,
 }
 
-impl Scope {
-    /// A path that isn't there gives way to the working folder, since a wider search harms nothing.
-    pub async fn find(given: Option<&str>, context: &Context) -> Result<Self, ToolError> {
-        let root = Place::find(given.filter(|given| !given.trim().is_empty()).unwrap_or("."), context).await?;
-        root.may_read(context).await?;
+impl SearchScope {
+    /// Resolves and authorizes the path of a call. With no path, the working folder is searched.
+    pub async fn resolve(given: Option<&str>, context: &Context) -> Result<Self, ToolError> {
+        let root =
+            ResolvedPath::resolve(given.filter(|given| !given.trim().is_empty()).unwrap_or("."), context).await?;
+        root.authorize_read(context).await?;
         let context = context.clone();
         blocking(move || match root.path.metadata() {
-            Ok(metadata) if metadata.is_dir() || metadata.is_file() => Ok(Self { root, notes: String::new() }),
+            Ok(metadata) if metadata.is_dir() || metadata.is_file() => Ok(Self { root }),
             Ok(_) => Err(root.cannot("search", "it is neither a file nor a folder")),
-            Err(_) if root.is_missing() && context.is_hooked => Err(Near::find(&root, &context).error(&root, &context)),
-            Err(_) if root.is_missing() && root.path != context.paths.cwd => {
-                let advice = Near::find(&root, &context).advice(&context);
-                let notes = format!("[{} does not exist, so the working folder was searched. {advice}]\n", root.name);
-                Ok(Self { root: Place::at(context.paths.cwd.clone(), &context.paths), notes })
-            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Err(suggest::not_found(&root, &context)),
             Err(error) => Err(root.cannot("search", error)),
         })
         .await
     }
 
-    /// Gives each entry that is no folder to one of several visitors, which answers with its lines of output.
-    pub fn search<V>(&self, limit: usize, context: &Context, visitor: impl Fn() -> V) -> Result<Findings, ToolError>
+    /// Walks the scope in parallel. Each thread has a visitor, which returns the output lines for one file.
+    pub fn search<V>(
+        &self,
+        limit: usize,
+        context: &Context,
+        visitor: impl Fn() -> V,
+    ) -> Result<SearchResults, ToolError>
     where
         V: FnMut(&DirEntry) -> io::Result<Vec<String>> + Send,
     {
-        let findings = Mutex::new(Findings { limit, ..Findings::default() });
-        let shared = || -> MutexGuard<'_, Findings> { findings.lock().unwrap_or_else(PoisonError::into_inner) };
+        let results = Mutex::new(SearchResults { limit, ..SearchResults::default() });
+        let shared = || -> MutexGuard<'_, SearchResults> { results.lock().unwrap_or_else(PoisonError::into_inner) };
         walker(&self.root.path).build_parallel().run(|| {
             let mut visit = visitor();
             Box::new(move |entry| {
                 match entry {
                     _ if context.cancel.is_cancelled() => return WalkState::Quit,
                     Err(error) => shared().unreadable += usize::from(error.is_io()),
-                    Ok(entry) if shared().is_past_the_end(entry.path()) => return WalkState::Skip,
+                    Ok(entry) if shared().is_past_limit(entry.path()) => return WalkState::Skip,
                     Ok(entry) if entry.file_type().is_none_or(|kind| kind.is_dir()) => {}
                     Ok(entry) => match visit(&entry) {
                         Ok(lines) if lines.is_empty() => {}
@@ -75,27 +74,28 @@ impl Scope {
         if context.cancel.is_cancelled() {
             return Err(ToolError::Cancelled);
         }
-        Ok(findings.into_inner().unwrap_or_else(PoisonError::into_inner))
+        Ok(results.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
-/// The lines of the first files by path: just enough of them to pass the limit.
+/// These are the output lines of the first files in path order. Only enough are kept to exceed the limit.
 #[derive(Default)]
-pub struct Findings {
+pub struct SearchResults {
     files: BTreeMap<PathBuf, Vec<String>>,
     lines: usize,
     limit: usize,
     unreadable: usize,
 }
 
-pub struct Listing {
+/// This is the text that a search gives the model, with its number of results and whether there are more.
+pub struct SearchOutput {
     pub text: String,
     pub lines: usize,
     pub more: bool,
 }
 
-impl Findings {
-    fn is_past_the_end(&self, path: &Path) -> bool {
+impl SearchResults {
+    fn is_past_limit(&self, path: &Path) -> bool {
         self.lines > self.limit && self.files.last_key_value().is_some_and(|(last, _)| path > last.as_path())
     }
 
@@ -107,7 +107,7 @@ impl Findings {
         }
     }
 
-    pub fn listing(self) -> Listing {
+    pub fn output(self) -> SearchOutput {
         let (mut text, mut lines) = (String::new(), 0);
         for line in self.files.values().flatten().take(self.limit) {
             if text.len() + line.len() > MAX_RESULT_BYTES {
@@ -122,14 +122,14 @@ impl Findings {
         } else if self.unreadable > 0 {
             text += &format!("[{} could not be searched.]\n", crate::text::count(self.unreadable, "path"));
         }
-        Listing { text, lines, more }
+        SearchOutput { text, lines, more }
     }
 }
 
-/// A reader that fails once its work is cancelled.
-pub struct Cancellable<'a, R>(pub R, pub &'a CancellationToken);
+/// This reader fails once its token is cancelled.
+pub struct CancellableReader<'a, R>(pub R, pub &'a CancellationToken);
 
-impl<R: Read> Read for Cancellable<'_, R> {
+impl<R: Read> Read for CancellableReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.1.is_cancelled() { Err(io::Error::other("cancelled")) } else { self.0.read(buffer) }
     }

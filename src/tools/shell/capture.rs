@@ -96,7 +96,7 @@ impl Capture {
 
 /// Output as text. Bytes that are no text shrink to `?`, so that binary output can't outgrow its limit.
 pub fn printable(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).replace(['\0', char::REPLACEMENT_CHARACTER], "?")
+    crate::text::decode_fragment(bytes).0.replace(['\0', char::REPLACEMENT_CHARACTER], "?")
 }
 
 /// Without the bytes of a character that is still to be finished.

@@ -191,7 +191,7 @@ fn broken_hooks_are_named_and_the_turn_goes_on() {
         .warns("its type is `prompt`")
         .warns("the matcher `(` is not a regular expression")
         .warns("Skipped a Teatime hook in .claude/settings.json: steerline has no such event")
-        .warns("Skipped .claude/settings.local.json: key must be a string at line 2");
+        .warns("Skipped .claude/settings.local.json: Unexpected token in object on line 2");
     assert!(scratch.exists("a"));
 }
 

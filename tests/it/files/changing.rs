@@ -25,14 +25,6 @@ fn an_edit_keeps_line_endings_marks_and_encodings() {
 }
 
 #[test]
-fn a_character_that_the_encoding_lacks_is_refused() {
-    let scratch = Scratch::new();
-    let [refusal] = results(scratch.write("old.txt", b"caf\xe9"), [edits("old.txt", "café", "茶")]);
-    assert_has(&refusal, "its encoding has no '茶'");
-    assert_eq!(fs::read(scratch.path("old.txt")).unwrap(), b"caf\xe9");
-}
-
-#[test]
 fn an_edit_keeps_the_mode_the_owner_and_links() {
     let scratch = Scratch::new();
     scratch.write("run.sh", "one two").write("twin", "one");

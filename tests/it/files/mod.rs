@@ -2,6 +2,7 @@
 
 mod attachments;
 mod changing;
+mod encodings;
 mod reading;
 mod searching;
 mod undo;

@@ -74,9 +74,22 @@ fn a_wrong_path_is_answered_with_near_ones() {
     assert_eq!(misspelt, "src/setings.py does not exist. Did you mean src/settings.py?");
     assert_has(&twins, "Did you mean b/mod.rs or a/mod.rs?");
     assert_has(&unlike, "which holds: a/, b/, src/");
-    assert_has(&invented, "This is src/settings.py, the only file of that name.]\ndebug = 1");
+    assert_eq!(invented, "/path/to/settings.py does not exist. Did you mean src/settings.py?");
     assert_has(&edited, "Did you mean src/settings.py?");
     assert_eq!(scratch.read("src/settings.py"), "debug = 1\n", "a write is never guessed");
+}
+
+#[test]
+fn a_file_of_the_same_name_elsewhere_is_suggested_but_not_read() {
+    let scratch = Scratch::new();
+    let [missing] = results(scratch.write("deploy/prod/.env", "KEY=made-up"), [reads(".env")]);
+    assert_eq!(missing, ".env does not exist. Did you mean deploy/prod/.env?");
+}
+
+#[test]
+fn a_limit_of_one_gives_one_line() {
+    let first = result(Scratch::new().write("a", "1\n2\n"), "read", json!({"path": "a", "offset": 1, "limit": 1}));
+    assert_eq!(first, "1\n\n[Showing lines 1-1 of 2. Read on with offset=2.]");
 }
 
 #[test]

@@ -36,21 +36,15 @@ fn grep_lists_matches_in_path_order_and_honours_ignore_files() {
 }
 
 #[test]
-fn grep_makes_the_best_of_a_bad_pattern_or_path_and_says_so() {
-    let [plain, invented, spanning] = results(
+fn grep_makes_the_best_of_a_bad_pattern_and_says_so() {
+    let [plain, spanning] = results(
         &project(),
-        [
-            greps(json!({"pattern": "call(", "path": "*.py"})),
-            greps(json!({"pattern": "needle", "path": "/path/to/project"})),
-            greps(json!({"pattern": "first\\ncall"})),
-        ],
+        [greps(json!({"pattern": "call(", "path": "*.py"})), greps(json!({"pattern": "first\\ncall"}))],
     );
     assert_eq!(
         plain,
         "[Searched as plain text, since it is not a valid regex: unclosed group.]\na.py:2:call(needle)\n"
     );
-    assert_has(&invented, "does not exist, so the working folder was searched");
-    assert_has(&invented, "b.rs:2:");
     assert_has(&spanning, "can't span lines");
 }
 
@@ -100,7 +94,7 @@ fn glob_reads_a_pattern_as_it_was_meant() {
 }
 
 #[test]
-fn a_denied_file_shows_in_no_search_hint_or_miss() {
+fn a_denied_file_shows_in_no_search_or_suggestion() {
     let scratch = Scratch::new();
     scratch.config("[permissions]\ndeny = [\"read(.env)\"]").write(".env", "KEY=hush").write("a", "KEY=open");
     std::os::unix::fs::symlink(".env", scratch.path("alias")).unwrap();
@@ -123,36 +117,18 @@ fn a_denied_file_shows_in_no_search_hint_or_miss() {
 }
 
 #[test]
-fn a_look_in_the_wrong_place_is_told_the_right_one() {
-    let scratch = Scratch::new();
-    scratch.write("orders.py", "import math\ndef round_up(): pass\n").write("stock.csv", "item\n");
-    let [searched, invented, globbed, first_line] = results(
-        &scratch,
-        [
-            greps(json!({"pattern": "round_up", "path": "stock.csv"})),
-            reads("round_up.py"),
-            calls("glob", json!({"pattern": "**/round_up.py"})),
-            calls("read", json!({"path": "orders.py", "offset": 1, "limit": 1})),
-        ],
+fn a_search_of_a_missing_path_is_an_error() {
+    let misses = results(
+        &project(),
+        [greps(json!({"pattern": "needle", "path": "deep"})), calls("glob", json!({"pattern": "*", "path": "deep"}))],
     );
-    assert_has(&searched, "No matches in stock.csv. It is short, and holds:\nitem\n");
-    assert_has(&searched, "[Other files have these matches:]\norders.py:2:def round_up");
-    [invented, globbed].iter().for_each(|result| assert_has(result, "But `round_up` is written inside orders.py"));
-    assert_has(&first_line, "def round_up(): pass\n\n[The whole file is shown: 2 lines.]");
+    assert_eq!(misses, ["deep does not exist. Did you mean src/deep?"; 2]);
 }
 
 #[test]
-fn a_miss_shows_nothing_of_a_hidden_or_ignored_file() {
+fn a_search_that_finds_nothing_shows_nothing_else() {
     let scratch = Scratch::new();
-    scratch.write(".git/HEAD", "").write(".gitignore", "keys/\n").write("db.yml", "password: made-up\n");
-    scratch.write(".env", "KEY=made-up\n").write("keys/live", "made-up\n");
-    let misses = results(
-        &scratch,
-        [
-            greps(json!({"pattern": "^DEBUG", "path": ".env"})),
-            greps(json!({"pattern": "^DEBUG", "path": "keys/live"})),
-            calls("glob", json!({"pattern": "password/*"})),
-        ],
-    );
-    assert!(misses.iter().all(|miss| miss.contains("No ") && !miss.contains("made-up")), "{misses:?}");
+    scratch.write("orders.py", "def round_up(): pass\n").write("stock.csv", "item\n");
+    let miss = result(&scratch, "grep", json!({"pattern": "round_up", "path": "stock.csv"}));
+    assert!(miss.ends_with("stock.csv. Ignored and binary files are skipped."), "{miss}");
 }

@@ -8,7 +8,7 @@ use crate::support::scratch::{Running, Scratch};
 #[test]
 fn each_line_gets_its_own_turn_however_the_file_was_saved() {
     let utf16: Vec<u8> = "\u{feff}café\r\ntwo\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for script in ["\u{feff}café\r\n\r\n  \r\ntwo".as_bytes(), b"caf\xe9\rtwo\r", &utf16] {
+    for script in ["\u{feff}café\r\n\r\n  \r\ntwo".as_bytes(), "café\rtwo\r".as_bytes(), &utf16] {
         let (scratch, model) = (Scratch::new(), Model::script([says("1"), says("2")]));
         scratch.script(&model, &[], script).exits(0);
         assert_eq!(model.request(0).prompts(), ["café"]);

@@ -1,12 +1,12 @@
-//! Finds `old_string` in a file: exactly, else with more and more forgiven. Text is folded only to search it.
+//! This module finds `old_string` in a file. It tries an exact match first, and then more and more lenient ones.
 
 use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use crate::tools::files::document::split_ending;
+use crate::tools::files::text_file::split_ending;
 
-/// What a match forgives. Line endings never count.
+/// The leniency says which differences a match ignores. Line endings are always ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Leniency {
     Exact,
@@ -18,43 +18,45 @@ pub enum Leniency {
     Spacing,
 }
 
+/// This error says why an edit could not be made.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Failure {
+pub enum EditError {
     Empty,
     NoChange,
     Missing,
-    /// With where each match starts.
+    /// The offsets are where each match starts.
     Ambiguous(Vec<usize>),
     TooLarge,
 }
 
 /// The places to replace, in order and at least one, as ranges of `text` itself.
-pub fn locate(text: &str, old: &str, new: &str, all: bool) -> Result<(Leniency, Vec<Range<usize>>), Failure> {
+pub fn locate(text: &str, old: &str, new: &str, all: bool) -> Result<(Leniency, Vec<Range<usize>>), EditError> {
     if old.is_empty() {
-        return Err(Failure::Empty);
+        return Err(EditError::Empty);
     }
     if old == new {
-        return Err(Failure::NoChange);
+        return Err(EditError::NoChange);
     }
     let is_one_phrase = !all && old == old.trim() && !old.contains('\n') && !new.contains('\n');
     let steps = [Leniency::Exact, Leniency::Punctuation, Leniency::Indentation];
     for leniency in steps.into_iter().chain(is_one_phrase.then_some(Leniency::Spacing)) {
-        let needle = Folded::new(old, leniency).text;
-        // An edit of the very thing that is forgiven must be exact, or one already made would be made again.
-        if leniency != Leniency::Exact && (old.trim().is_empty() || needle == Folded::new(new, leniency).text) {
+        let needle = NormalizedText::new(old, leniency).text;
+        // If the strings differ only in what this step ignores, the match must be exact.
+        // Otherwise an edit that was already made would match again.
+        if leniency != Leniency::Exact && (old.trim().is_empty() || needle == NormalizedText::new(new, leniency).text) {
             break;
         }
-        match Folded::new(text, leniency).find(&needle, all) {
-            places if places.is_empty() => {}
-            places if all || places.len() == 1 => return Ok((leniency, places)),
-            places => return Err(Failure::Ambiguous(places.iter().map(|place| place.start).collect())),
+        match NormalizedText::new(text, leniency).find(&needle, all) {
+            ranges if ranges.is_empty() => {}
+            ranges if all || ranges.len() == 1 => return Ok((leniency, ranges)),
+            ranges => return Err(EditError::Ambiguous(ranges.iter().map(|range| range.start).collect())),
         }
     }
-    Err(Failure::Missing)
+    Err(EditError::Missing)
 }
 
-/// One character for one, so that a folded line can be laid beside the real one.
-fn plain(c: char) -> char {
+/// Maps a typographic character to one ASCII character, so that positions in a line stay comparable.
+fn to_plain_punctuation(c: char) -> char {
     match c {
         '\u{2018}'..='\u{201b}' => '\'',
         '\u{201c}'..='\u{201f}' => '"',
@@ -64,7 +66,7 @@ fn plain(c: char) -> char {
     }
 }
 
-/// A line in the pieces that each fold to one character: a character, or a forgiven run of spaces.
+/// Splits a line into pieces that each normalize to one character: a character, or a run of ignored spaces.
 pub fn units(line: &str, leniency: Leniency) -> impl Iterator<Item = &str> {
     let (mut rest, words) = (line, line.trim_start().len());
     std::iter::from_fn(move || {
@@ -76,42 +78,43 @@ pub fn units(line: &str, leniency: Leniency) -> impl Iterator<Item = &str> {
     })
 }
 
-struct Folded {
+/// This is a copy of a text without the differences that a leniency ignores. It is only used for searching.
+struct NormalizedText {
     text: String,
-    /// Offsets in `text` and in the original that correspond, wherever the two fall out of step.
+    /// Offsets in `text` and in the original that correspond, recorded wherever the distance between them changes.
     anchors: Vec<(usize, usize)>,
     /// Whole lines are matched by putting a line break at both ends of text and needle.
     whole_lines: bool,
 }
 
-impl Folded {
+impl NormalizedText {
     fn new(original: &str, leniency: Leniency) -> Self {
         let whole_lines = leniency == Leniency::Indentation;
-        let mut folded = Self { text: String::with_capacity(original.len() + 2), anchors: Vec::new(), whole_lines };
-        folded.text.extend(whole_lines.then_some('\n'));
-        folded.anchors.push((folded.text.len(), 0));
+        let mut normalized = Self { text: String::with_capacity(original.len() + 2), anchors: Vec::new(), whole_lines };
+        normalized.text.extend(whole_lines.then_some('\n'));
+        normalized.anchors.push((normalized.text.len(), 0));
         let mut start = 0;
         for line in original.split_inclusive('\n') {
             let (body, ending) = split_ending(line);
             match leniency {
-                Leniency::Exact => folded.text += body,
+                Leniency::Exact => normalized.text += body,
                 Leniency::Punctuation | Leniency::Spacing => {
-                    folded.push(if ending.is_empty() { body } else { body.trim_end() }, start, leniency);
+                    normalized.push(if ending.is_empty() { body } else { body.trim_end() }, start, leniency);
                 }
-                Leniency::Indentation => folded.text.extend(body.trim().chars().map(plain)),
+                Leniency::Indentation => normalized.text.extend(body.trim().chars().map(to_plain_punctuation)),
             }
             start += line.len();
             if whole_lines || !ending.is_empty() {
-                folded.text.push('\n');
-                folded.anchor(start);
+                normalized.text.push('\n');
+                normalized.anchor(start);
             }
         }
-        folded
+        normalized
     }
 
     fn push(&mut self, body: &str, mut start: usize, leniency: Leniency) {
         for unit in units(body, leniency) {
-            self.text.extend(unit.chars().next().map(plain));
+            self.text.extend(unit.chars().next().map(to_plain_punctuation));
             start += unit.len();
             self.anchor(start);
         }
@@ -124,8 +127,8 @@ impl Folded {
     }
 
     fn original(&self, offset: usize) -> usize {
-        let (folded, original) = self.anchors[self.anchors.partition_point(|anchor| anchor.0 <= offset) - 1];
-        original + offset - folded
+        let (normalized, original) = self.anchors[self.anchors.partition_point(|anchor| anchor.0 <= offset) - 1];
+        original + offset - normalized
     }
 
     fn find(&self, needle: &str, all: bool) -> Vec<Range<usize>> {

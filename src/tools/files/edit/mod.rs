@@ -1,7 +1,7 @@
-//! The `edit` tool: replaces a piece of a file and leaves every other byte alone.
+//! The `edit` tool replaces a piece of a file and leaves every other byte alone.
 
+mod explain;
 mod locate;
-mod miss;
 mod splice;
 #[cfg(test)]
 mod tests;
@@ -12,20 +12,21 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 
-use self::locate::{Failure, Leniency};
-use super::change::{Change, Draft, Old, Writer};
-use super::document::{MAX_FILE_BYTES, unescape_tags};
-use super::near::Near;
-use super::place::Place;
+use self::locate::{EditError, Leniency};
+use super::change::{FileChange, NewContent, OldContent, Writer};
+use super::path::ResolvedPath;
+use super::suggest;
+use super::text_file::{MAX_FILE_BYTES, Replacement, unescape_tags};
 use super::write;
 use crate::conversation::{ToolResult, ToolSpec};
 use crate::text::count;
 use crate::tools::{Consent, Context, Tool, ToolError, lenient, parse, spec};
 
+/// This is the `edit` tool, which replaces a piece of a file.
 pub struct Edit(pub Writer);
 
 #[derive(Deserialize)]
-struct Arguments {
+struct EditArguments {
     path: String,
     old_string: String,
     new_string: String,
@@ -50,79 +51,81 @@ impl Tool for Edit {
     }
 
     async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
-        let arguments: Arguments = parse(arguments)?;
-        let place = Place::find(&arguments.path, context).await?;
-        // A miss shows lines of the file, so an edit is a read too. A hook that asks is heard once, at the write.
+        let arguments: EditArguments = parse(arguments)?;
+        let target = ResolvedPath::resolve(&arguments.path, context).await?;
+        // A failed edit shows lines of the file, so it needs permission to read.
+        // If a hook demands approval, the user is asked only once, for the write.
         let consent = if context.consent == Consent::MustAsk { Consent::AsRuled } else { context.consent };
-        place.may_read(&Context { consent, ..context.clone() }).await?;
-        self.0.apply(place, arguments, context).await
+        target.authorize_read(&Context { consent, ..context.clone() }).await?;
+        self.0.apply(target, arguments, context).await
     }
 }
 
-impl Change for Arguments {
-    fn draft(&self, place: &Place, old: Option<&Old>, context: &Context) -> Result<Draft, ToolError> {
-        let document = match old {
-            _ if self.old_string.is_empty() && old.is_none_or(|old| old.bytes.is_empty()) => {
-                return write::create(place, &self.new_string);
+impl FileChange for EditArguments {
+    fn new_content(
+        &self,
+        target: &ResolvedPath,
+        old: Option<&OldContent>,
+        context: &Context,
+    ) -> Result<NewContent, ToolError> {
+        let file = match old {
+            _ if self.old_string.is_empty() && old.is_none_or(|old| old.file.bytes.is_empty()) => {
+                return write::create(target, &self.new_string);
             }
-            None => return Err(Near::find(place, context).error(place, context)),
-            Some(old) => &old.document,
+            None => return Err(suggest::not_found(target, context)),
+            Some(old) => &old.file,
         };
         // A file whose lines end in CR alone is edited as if they ended in LF.
-        let ends_in_cr = document.text.contains('\r') && !document.text.contains('\n');
-        let [text, old, new] = [&document.text, &self.old_string, &self.new_string].map(|text| -> Cow<str> {
+        let ends_in_cr = file.text().contains('\r') && !file.text().contains('\n');
+        let [text, old, new] = [file.text(), &self.old_string, &self.new_string].map(|text| -> Cow<str> {
             if ends_in_cr { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
         });
         let edited = replace(&text, &old, &new, self.replace_all).map_err(|failure| {
-            let why = miss::explain(&failure, &text, &old, &new);
-            ToolError::Failed(format!("{} was not changed: {why}", place.name))
+            let why = explain::explain(&failure, &text, &old, &new);
+            ToolError::Failed(format!("{} was not changed: {why}", target.name))
         })?;
         let text = if ends_in_cr { edited.text.replace('\n', "\r") } else { edited.text };
-        let bytes = document.encoding.encode(&text).map_err(|lacking| {
-            place.cannot(
-                "edit",
-                format!("it is not UTF-8, and its encoding has no {lacking:?}. Use ASCII, or an escape"),
-            )
-        })?;
+        let bytes = file.encode_edit(&text, &edited.replacements).map_err(|error| target.cannot("edit", error))?;
         let how = match edited.leniency {
             Leniency::Exact => "",
             Leniency::Punctuation => " old_string differed from the file in trailing spaces or punctuation.",
             Leniency::Spacing => " old_string had other spaces between its words, and the file's were kept.",
             Leniency::Indentation => " old_string was indented differently, and new_string was shifted to fit.",
         };
-        let at = if edited.places == 1 { format!("line {}", edited.line) } else { count(edited.places, "place") };
-        Ok(Draft { bytes, report: format!("Edited {} at {at}.{how}", place.name), places: edited.places })
+        let replacements = edited.replacements.len();
+        let at = if replacements == 1 { format!("line {}", edited.line) } else { count(replacements, "place") };
+        Ok(NewContent { bytes, report: format!("Edited {} at {at}.{how}", target.name), replacements })
     }
 }
 
 #[derive(Debug)]
-struct Edited {
+struct EditedText {
     text: String,
-    places: usize,
+    replacements: Vec<Replacement>,
     /// Where the first place starts, from 1.
     line: usize,
     leniency: Leniency,
 }
 
-fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<Edited, Failure> {
+fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<EditedText, EditError> {
     let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
     match replace_as_given(text, &old, &new, all) {
-        Err(Failure::Missing) if old.contains("&lt;") => {
+        Err(EditError::Missing) if old.contains("&lt;") => {
             replace_as_given(text, &unescape_tags(&old), &unescape_tags(&new), all)
         }
         result => result,
     }
 }
 
-fn replace_as_given(text: &str, old: &str, new: &str, all: bool) -> Result<Edited, Failure> {
-    let (leniency, places) = locate::locate(text, old, new, all)?;
-    let removed: usize = places.iter().map(|place| place.len()).sum();
-    if (text.len() - removed).saturating_add(places.len().saturating_mul(new.len())) as u64 > MAX_FILE_BYTES {
-        return Err(Failure::TooLarge);
+fn replace_as_given(text: &str, old: &str, new: &str, all: bool) -> Result<EditedText, EditError> {
+    let (leniency, ranges) = locate::locate(text, old, new, all)?;
+    let removed: usize = ranges.iter().map(|range| range.len()).sum();
+    if (text.len() - removed).saturating_add(ranges.len().saturating_mul(new.len())) as u64 > MAX_FILE_BYTES {
+        return Err(EditError::TooLarge);
     }
-    let edited = splice::splice(text, &places, old, new, leniency).ok_or(Failure::Missing)?;
+    let (edited, replacements) = splice::splice(text, &ranges, old, new, leniency).ok_or(EditError::Missing)?;
     if edited == text {
-        return Err(Failure::NoChange);
+        return Err(EditError::NoChange);
     }
-    Ok(Edited { text: edited, places: places.len(), line: miss::line_at(text, places[0].start) + 1, leniency })
+    Ok(EditedText { text: edited, replacements, line: explain::line_at(text, ranges[0].start) + 1, leniency })
 }

@@ -1,4 +1,4 @@
-//! Puts `new_string` into the original text. What it shares with `old_string` keeps the file's own bytes.
+//! This module puts `new_string` into the text. What it shares with `old_string` keeps the file's own characters.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -7,48 +7,59 @@ use std::time::{Duration, Instant};
 use similar::{Algorithm, capture_diff_slices_deadline};
 
 use super::locate::{Leniency, units};
-use crate::tools::files::document::split_ending;
+use crate::tools::files::text_file::{Replacement, split_ending};
 
-const ALIGN_PATIENCE: Duration = Duration::from_millis(200);
+const ALIGN_TIMEOUT: Duration = Duration::from_millis(200);
 
-/// `None` if a place differs from `old` by more than one uniform shift of indentation.
-pub fn splice(text: &str, places: &[Range<usize>], old: &str, new: &str, leniency: Leniency) -> Option<String> {
+/// Returns the edited text and where it was changed.
+/// It returns `None` if a match differs from `old` by more than one uniform shift of indentation.
+pub fn splice(
+    text: &str,
+    ranges: &[Range<usize>],
+    old: &str,
+    new: &str,
+    leniency: Leniency,
+) -> Option<(String, Vec<Replacement>)> {
     let whole_lines = leniency == Leniency::Indentation;
-    let lines = Lines::new(old, new, leniency);
-    let mut endings = Endings { text, line_break: 0 };
+    let lines = AlignedLines::new(old, new, leniency);
+    let mut endings = LineEndings { text, line_break: 0 };
     let mut edited = String::with_capacity(text.len());
     let mut copied = 0;
-    for place in places {
-        let mut found = &text[place.clone()];
+    let mut replacements = Vec::with_capacity(ranges.len());
+    for range in ranges {
+        let mut found = &text[range.clone()];
         if whole_lines && !old.ends_with('\n') {
             found = split_ending(found).0;
         }
-        edited += &text[copied..place.start];
-        copied = place.start + found.len();
+        edited += &text[copied..range.start];
+        copied = range.start + found.len();
+        let start = edited.len();
         let mut real: Vec<_> = found.split_inclusive('\n').map(split_ending).collect();
         real.resize(lines.old.len(), ("", ""));
-        let shift = if whole_lines { Shift::between(&lines.old, &real)? } else { Shift::default() };
+        let shift = if whole_lines { IndentShift::between(&lines.old, &real)? } else { IndentShift::default() };
         let ending = endings.around(copied);
         lines.write(&real, shift, ending, &mut edited)?;
         // The file lacks the final line break that both strings have, and stays so.
         if old.ends_with('\n') && !found.ends_with('\n') && new.ends_with('\n') {
-            edited.truncate(split_ending(&edited).0.len());
+            edited.truncate(start + split_ending(&edited[start..]).0.len());
         }
+        replacements.push(Replacement { old: range.start..copied, new: start..edited.len() });
     }
-    Some(edited + &text[copied..])
+    Some((edited + &text[copied..], replacements))
 }
 
-struct Lines<'a> {
+/// These are the lines of `old_string` and `new_string`, paired up by a diff.
+struct AlignedLines<'a> {
     old: Vec<&'a str>,
     /// Each with the old line that it keeps or rewrites, if any.
     new: Vec<(&'a str, Option<usize>)>,
     leniency: Leniency,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> AlignedLines<'a> {
     fn new(old: &'a str, new: &'a str, leniency: Leniency) -> Self {
         let (old, new): (Vec<_>, Vec<_>) = (old.split('\n').collect(), new.split('\n').collect());
-        let deadline = Some(Instant::now() + ALIGN_PATIENCE);
+        let deadline = Some(Instant::now() + ALIGN_TIMEOUT);
         let sources = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline)
             .into_iter()
             .flat_map(|op| op.old_range().map(Some).chain(std::iter::repeat(None)).take(op.new_range().len()));
@@ -56,7 +67,7 @@ impl<'a> Lines<'a> {
     }
 
     /// `real` is the file's own version of each old line, with its ending. `after` ends the last one.
-    fn write(&self, real: &[(&str, &str)], shift: Shift, after: &str, out: &mut String) -> Option<()> {
+    fn write(&self, real: &[(&str, &str)], shift: IndentShift, after: &str, out: &mut String) -> Option<()> {
         let ending_of = |line: usize| Some(real[line].1).filter(|ending| !ending.is_empty());
         let mut ending = ending_of(0).unwrap_or(after);
         for (index, &(line, source)) in self.new.iter().enumerate() {
@@ -95,14 +106,14 @@ fn rewrite<'a>(real: &str, old: &str, new: &'a str, leniency: Leniency) -> Optio
         .then(|| [&real[..start], &new[start..new.len() - end], &real[changed.end..]].concat().concat().into())
 }
 
-/// Indentation that the model left off every line, or put on.
+/// A shift is the indentation that the model left off every line, or added to it.
 #[derive(Clone, Copy, Default)]
-struct Shift<'a> {
+struct IndentShift<'a> {
     add: &'a str,
     remove: &'a str,
 }
 
-impl<'a> Shift<'a> {
+impl<'a> IndentShift<'a> {
     fn between(old: &[&'a str], real: &[(&'a str, &str)]) -> Option<Self> {
         let indent = |line: &'a str| &line[..line.len() - line.trim_start().len()];
         let filled = old.iter().zip(real).filter(|(old, _)| !old.trim().is_empty());
@@ -127,14 +138,14 @@ impl<'a> Shift<'a> {
     }
 }
 
-/// Tells the line ending in use at rising offsets, in one pass however long the lines are.
-struct Endings<'a> {
+/// This finds the line ending in use at increasing offsets, in one pass however long the lines are.
+struct LineEndings<'a> {
     text: &'a str,
     /// The offset just after the line break that was found last.
     line_break: usize,
 }
 
-impl Endings<'_> {
+impl LineEndings<'_> {
     fn around(&mut self, offset: usize) -> &'static str {
         // A place that ends with its line break is on that line, not the next.
         let (bytes, from) = (self.text.as_bytes(), offset.saturating_sub(1));

@@ -1,11 +1,11 @@
-//! Where an edit matches, and what it leaves alone.
+//! These tests check where an edit matches, and what it leaves alone.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
 
-fn edit(text: &str, old: &str, new: &str) -> Result<String, Failure> {
+fn edit(text: &str, old: &str, new: &str) -> Result<String, EditError> {
     replace(text, old, new, false).map(|edited| edited.text)
 }
 
@@ -37,7 +37,7 @@ fn a_uniform_shift_of_indentation_is_followed() {
 #[test]
 fn the_spaces_between_words_are_forgiven_and_stay_as_the_file_has_them() {
     assert_eq!(edit("  size = 6  # a box\n", "size  = 6 # a", "size  = 12 # a").unwrap(), "  size = 12  # a box\n");
-    assert_eq!(edit("a  = 1\na   = 1\n", "a = 1", "a = 2"), Err(Failure::Ambiguous(vec![0, 7])));
+    assert_eq!(edit("a  = 1\na   = 1\n", "a = 1", "a = 2"), Err(EditError::Ambiguous(vec![0, 7])));
 }
 
 #[test]
@@ -51,29 +51,29 @@ fn spaces_that_an_edit_would_change_are_never_guessed() {
         ("split('  ')", "split(' ')", "split(',')"),
         ("x    = 1  # c", " = 1 # c", " = 2 # c"),
     ] {
-        assert_eq!(edit(text, old, new), Err(Failure::Missing), "{text}");
+        assert_eq!(edit(text, old, new), Err(EditError::Missing), "{text}");
     }
     assert!(replace("a  = 1", "a = 1", "a = 2", true).is_err());
 }
 
 #[test]
 fn indentation_is_never_guessed() {
-    assert_eq!(edit("  a\n  b\n", "a\n    b", "a\n    c"), Err(Failure::Missing));
-    assert_eq!(edit("\ta\n", "    a", "    b"), Err(Failure::Missing));
-    assert_eq!(edit("  a\n", "    a", "  a"), Err(Failure::Missing));
+    assert_eq!(edit("  a\n  b\n", "a\n    b", "a\n    c"), Err(EditError::Missing));
+    assert_eq!(edit("\ta\n", "    a", "    b"), Err(EditError::Missing));
+    assert_eq!(edit("  a\n", "    a", "  a"), Err(EditError::Missing));
 }
 
 #[test]
 fn every_step_needs_a_single_match() {
-    assert_eq!(edit("aaa", "aa", "b"), Err(Failure::Ambiguous(vec![0, 1])));
-    assert_eq!(edit("a \nb\na  \nb\n", "a\nb", "c"), Err(Failure::Ambiguous(vec![0, 5])));
+    assert_eq!(edit("aaa", "aa", "b"), Err(EditError::Ambiguous(vec![0, 1])));
+    assert_eq!(edit("a \nb\na  \nb\n", "a\nb", "c"), Err(EditError::Ambiguous(vec![0, 5])));
     assert_eq!(edit("“a”\n\"a\"\n", "\"a\"", "b").unwrap(), "“a”\nb\n");
 }
 
 #[test]
 fn a_miss_points_at_the_line_that_differs() {
     let text: String = (1..=100).map(|n| format!("let value_{n} = compute({n});\n")).collect();
-    let explain = |old| miss::explain(&Failure::Missing, &text, old, "x");
+    let explain = |old| explain::explain(&EditError::Missing, &text, old, "x");
     assert!(explain("let value_50 = compute(50);\nlet value_51 = other();").contains("lines 45-57:"));
     assert!(explain("let valeu_73 = compute(73)").contains("lines 67-79:"));
 }
@@ -103,11 +103,11 @@ proptest! {
 
     #[test]
     fn any_edit_leaves_the_text_around_it_alone_and_any_failure_is_explained(
-        body in text(WILD, 20), new in text(WILD, 6), quoted in any::<(usize, usize)>(), slip in 0..5, all: bool,
+        body in text(WILD, 20), new in text(WILD, 6), quoted in any::<(usize, usize)>(), typo in 0..5, all: bool,
     ) {
         let chars: Vec<_> = body.chars().collect();
         let old: String = chars.iter().skip(quoted.0 % (chars.len() + 1)).take(quoted.1 % 12).collect();
-        let old = match slip {
+        let old = match typo {
             0 => old,
             1 => old.replace('“', "\"").replace(" \n", "\n"),
             2 => old.split_inclusive('\n').map(|line| format!("  {line}")).collect(),
@@ -117,12 +117,13 @@ proptest! {
         for (before, after) in [("", ""), ("X–X", "X–X")] {
             let file = format!("{before}{body}{after}");
             match replace(&file, &old, &new, all) {
-                Ok(Edited { text, places, .. }) => {
+                Ok(EditedText { text, replacements, .. }) => {
+                    let places = replacements.len();
                     prop_assert!(text.starts_with(before) && text.ends_with(after), "{text:?}");
                     let letters = |text: &str| text.matches(['a', 'b']).count();
                     prop_assert_eq!(letters(&text) + places * letters(&old), letters(&file) + places * letters(&new));
                 }
-                Err(failure) => prop_assert!(!miss::explain(&failure, &file, &old, &new).is_empty()),
+                Err(failure) => prop_assert!(!explain::explain(&failure, &file, &old, &new).is_empty()),
             }
         }
     }

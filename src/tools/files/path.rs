@@ -1,6 +1,5 @@
-//! Turns the path that a model wrote into the file that it leads to.
+//! This module resolves the path that a model wrote to the file that it leads to.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::config::Paths;
@@ -11,41 +10,38 @@ use crate::tools::{Context, ToolError};
 
 const MAX_PATH_BYTES: usize = 4096;
 
+/// A resolved path is the real location that a tool's `path` argument leads to.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct ResolvedPath {
     /// Absolute, with no symlink or `..` in it. It need not exist.
     pub path: PathBuf,
     /// What results call it.
     pub name: String,
 }
 
-impl Place {
-    pub fn at(path: PathBuf, paths: &Paths) -> Self {
-        Self { name: name(&path, paths), path }
+impl ResolvedPath {
+    pub fn new(path: PathBuf, paths: &Paths) -> Self {
+        Self { name: display_name(&path, paths), path }
     }
 
-    pub async fn find(given: &str, context: &Context) -> Result<Self, ToolError> {
+    pub async fn resolve(given: &str, context: &Context) -> Result<Self, ToolError> {
         let failure = |why: &str| ToolError::Failed(format!("Can't use the path {:?}: {why}.", text::head(given, 200)));
         if given.trim().is_empty() || given.len() > MAX_PATH_BYTES || given.contains(['\0', '\n']) {
             return Err(failure("`path` takes one path, relative to the working folder"));
         }
         let (path, cwd) = (context.paths.expand(given), context.paths.cwd.clone());
         let found = blocking(move || match resolve(&path) {
-            path if !is_direct(&path) => Err("its symbolic links form a loop".to_owned()),
+            path if !has_no_symlink(&path) => Err("its symbolic links form a loop".to_owned()),
             path if path.starts_with(&cwd) && !cwd.is_dir() => {
                 Err(format!("the working folder {} no longer exists", cwd.display()))
             }
             path => Ok(path),
         });
-        Ok(Self::at(found.await.map_err(|why| failure(&why))?, &context.paths))
+        Ok(Self::new(found.await.map_err(|why| failure(&why))?, &context.paths))
     }
 
-    pub async fn may_read(&self, context: &Context) -> Result<(), ToolError> {
+    pub async fn authorize_read(&self, context: &Context) -> Result<(), ToolError> {
         context.authorize(Action::Read(self.path.clone()), None).await.map(drop)
-    }
-
-    pub fn is_missing(&self) -> bool {
-        self.path.metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
     }
 
     /// As in `Can't read src/main.rs: it is a folder.`
@@ -55,7 +51,7 @@ impl Place {
 }
 
 /// A path in the form that the tools take back: relative, if it is under the working folder.
-pub fn name(path: &Path, paths: &Paths) -> String {
+pub fn display_name(path: &Path, paths: &Paths) -> String {
     match path.strip_prefix(&paths.cwd) {
         Ok(relative) if relative.as_os_str().is_empty() => ".".to_owned(),
         Ok(relative) => relative.display().to_string(),
@@ -64,6 +60,6 @@ pub fn name(path: &Path, paths: &Paths) -> String {
 }
 
 /// Whether no part of the path is a symlink. Blocks.
-pub fn is_direct(path: &Path) -> bool {
+pub fn has_no_symlink(path: &Path) -> bool {
     !path.ancestors().any(Path::is_symlink)
 }

@@ -1,27 +1,28 @@
-//! Tells the model why an edit failed, with the lines it needs for the next try. Linear in the file's size.
+//! This module tells the model why an edit failed, and shows the lines that it needs for another try.
+//! Its time is linear in the file's size.
 
 use std::collections::HashMap;
 
-use super::locate::Failure;
+use super::locate::EditError;
 use crate::text::head;
-use crate::tools::files::document::MAX_FILE_BYTES;
+use crate::tools::files::text_file::MAX_FILE_BYTES;
 
 const MAX_MATCHES_SHOWN: usize = 5;
 const MAX_LINE_BYTES: usize = 300;
 /// How many lines are shown on each side of the nearest one.
-const AROUND: usize = 6;
+const CONTEXT_LINES: usize = 6;
 
-pub fn explain(failure: &Failure, text: &str, old: &str, new: &str) -> String {
+pub fn explain(failure: &EditError, text: &str, old: &str, new: &str) -> String {
     let lines: Vec<_> = text.lines().collect();
     match failure {
-        Failure::Empty => format!(
+        EditError::Empty => format!(
             "old_string is empty. To add text, give a line next to it as old_string, and that line with the addition \
              as new_string. The file ends with {}",
             excerpt(&lines, lines.len().saturating_sub(1), 2)
         ),
-        Failure::NoChange => "new_string is the same as the text that it would replace.".to_owned(),
-        Failure::TooLarge => format!("it would be larger than {} MiB.", MAX_FILE_BYTES >> 20),
-        Failure::Ambiguous(starts) => {
+        EditError::NoChange => "new_string is the same as the text that it would replace.".to_owned(),
+        EditError::TooLarge => format!("it would be larger than {} MiB.", MAX_FILE_BYTES >> 20),
+        EditError::Ambiguous(starts) => {
             let mut shown: Vec<_> = starts.iter().take(MAX_MATCHES_SHOWN).map(|at| line_at(text, *at)).collect();
             shown.dedup();
             let shown: Vec<_> =
@@ -32,14 +33,14 @@ pub fn explain(failure: &Failure, text: &str, old: &str, new: &str) -> String {
                 shown.join("\n")
             )
         }
-        Failure::Missing if lines.is_empty() => "the file is empty. Use write.".to_owned(),
-        Failure::Missing => {
+        EditError::Missing if lines.is_empty() => "the file is empty. Use write.".to_owned(),
+        EditError::Missing => {
             let old_lines: Vec<_> = old.lines().collect();
             let nearest = by_shared_lines(&lines, &old_lines).unwrap_or_else(|| by_spelling(&lines, &old_lines));
             format!(
                 "old_string was not found.{} Copy it exactly from the file. Nearest are {}",
                 likely_cause(text, old, new),
-                excerpt(&lines, nearest, AROUND)
+                excerpt(&lines, nearest, CONTEXT_LINES)
             )
         }
     }
@@ -72,7 +73,7 @@ fn excerpt(lines: &[&str], middle: usize, around: usize) -> String {
     format!("lines {}-{end}:{}", start + 1, lines[start..end].iter().map(cut).collect::<String>())
 }
 
-/// Each line that both have votes for where `old` would start. Gives the first line that differs from there.
+/// Finds where most lines of `old` line up with the file, and returns the first line that differs there.
 fn by_shared_lines(lines: &[&str], old: &[&str]) -> Option<usize> {
     let telling = old.iter().map(|line| line.trim()).zip(0..old.len()).filter(|(line, _)| line.len() > 3);
     let index: HashMap<_, _> = telling.rev().collect();
