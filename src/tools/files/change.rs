@@ -43,7 +43,7 @@ pub struct NewContent {
     pub bytes: Vec<u8>,
     /// This sentence tells the model what was done.
     pub report: String,
-    /// How many places change.
+    /// This counts the pieces of text that are replaced. It is 1 for a whole file.
     pub replacements: usize,
 }
 

@@ -44,13 +44,13 @@ impl ResolvedPath {
         context.authorize(Action::Read(self.path.clone()), None).await.map(drop)
     }
 
-    /// As in `Can't read src/main.rs: it is a folder.`
+    /// Returns an error such as `Can't read src/main.rs: it is a folder.`
     pub fn cannot(&self, verb: &str, why: impl std::fmt::Display) -> ToolError {
         ToolError::Failed(format!("Can't {verb} {}: {why}.", self.name))
     }
 }
 
-/// A path in the form that the tools take back: relative, if it is under the working folder.
+/// Returns a path as results show it, which is relative if it is under the working folder.
 pub fn display_name(path: &Path, paths: &Paths) -> String {
     match path.strip_prefix(&paths.cwd) {
         Ok(relative) if relative.as_os_str().is_empty() => ".".to_owned(),

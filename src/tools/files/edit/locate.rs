@@ -29,7 +29,7 @@ pub enum EditError {
     TooLarge,
 }
 
-/// The places to replace, in order and at least one, as ranges of `text` itself.
+/// Returns the ranges of `text` to replace. They are in order, and there is at least one.
 pub fn locate(text: &str, old: &str, new: &str, all: bool) -> Result<(Leniency, Vec<Range<usize>>), EditError> {
     if old.is_empty() {
         return Err(EditError::Empty);

@@ -102,7 +102,7 @@ impl FileChange for EditArguments {
 struct EditedText {
     text: String,
     replacements: Vec<Replacement>,
-    /// Where the first place starts, from 1.
+    /// This is the line of the first replacement, counted from 1.
     line: usize,
     leniency: Leniency,
 }

@@ -147,13 +147,13 @@ struct LineEndings<'a> {
 
 impl LineEndings<'_> {
     fn around(&mut self, offset: usize) -> &'static str {
-        // A place that ends with its line break is on that line, not the next.
+        // A match that ends with its line break is on that line, not the next.
         let (bytes, from) = (self.text.as_bytes(), offset.saturating_sub(1));
         if self.line_break <= from {
             let next = memchr::memchr(b'\n', &bytes[from..]).map(|at| from + at);
             match next {
                 Some(at) => self.line_break = at + 1,
-                // The last line has no ending and follows the one before, as will every later place.
+                // The last line has no ending and follows the one before, as will every later match.
                 None => {
                     self.text = &self.text[..memchr::memrchr(b'\n', bytes).map_or(0, |at| at + 1)];
                     self.line_break = usize::MAX;
