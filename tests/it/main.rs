@@ -6,6 +6,7 @@ mod extensions;
 mod files;
 mod layers;
 mod model;
+mod released;
 mod remote;
 mod safety;
 mod scripting;

@@ -7,5 +7,5 @@ mod install;
 mod instructions;
 mod mcp;
 mod reference_server;
-mod server;
+pub mod server;
 mod skills;
