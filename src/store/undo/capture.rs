@@ -1,4 +1,4 @@
-//! Records what is at one path, and keeps a copy of it.
+//! Captures the state of one path, and stores a copy of its content.
 
 use std::fs::Metadata;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -14,22 +14,23 @@ use crate::disk;
 
 pub const MAX_FILE_BYTES: u64 = 10 << 20;
 
+/// A reader of files that saves their contents in the object store, except for those that `hides` matches.
 pub struct Camera<'a> {
     pub objects: &'a Objects,
     pub hides: &'a (dyn Fn(&Path) -> bool + Send + Sync),
 }
 
 impl Camera<'_> {
-    /// Fails only when the copy can't be stored.
+    /// Captures `path`, reusing `earlier` if the file is unchanged. Fails only when the copy can't be stored.
     pub fn capture(&self, path: &Path, earlier: Option<&Node>) -> io::Result<Node> {
         match path.symlink_metadata() {
-            _ if is_behind_a_link(path) => Ok(State::Absent.into()),
-            Ok(metadata) => without_reading(&metadata, earlier).map_or_else(|| self.copy(path, &metadata), Ok),
-            Err(error) => Ok(unseen(&error).into()),
+            _ if has_symlink_ancestor(path) => Ok(State::Absent.into()),
+            Ok(metadata) => node_from_metadata(&metadata, earlier).map_or_else(|| self.copy(path, &metadata), Ok),
+            Err(error) => Ok(state_for_error(&error).into()),
         }
     }
 
-    /// For a file or a symlink.
+    /// Reads a file or a symlink, and stores its content.
     pub fn copy(&self, path: &Path, metadata: &Metadata) -> io::Result<Node> {
         let node = |state, stamp| Node { state, stamp, inode: metadata.ino() };
         if (self.hides)(path) {
@@ -42,13 +43,13 @@ impl Camera<'_> {
                 node(State::Link { target: self.objects.put(&bytes)? }, lasting_stamp)
             }
             Ok(bytes) => node(State::File { mode: mode(metadata), content: self.objects.put(&bytes)? }, lasting_stamp),
-            Err(error) => node(unseen(&error), stamp(metadata)),
+            Err(error) => node(state_for_error(&error), stamp(metadata)),
         })
     }
 }
 
-/// The node, where the metadata alone tells it.
-pub fn without_reading(metadata: &Metadata, earlier: Option<&Node>) -> Option<Node> {
+/// Returns the path's node if the metadata is enough to determine it, so that the content need not be read.
+pub fn node_from_metadata(metadata: &Metadata, earlier: Option<&Node>) -> Option<Node> {
     if metadata.is_dir() {
         Some(State::Folder { mode: mode(metadata) }.into())
     } else if !metadata.is_file() && !metadata.is_symlink() {
@@ -60,12 +61,12 @@ pub fn without_reading(metadata: &Metadata, earlier: Option<&Node>) -> Option<No
     }
 }
 
-/// A folder that has become a symlink leads to other files than the ones that were recorded under it.
-pub fn is_behind_a_link(path: &Path) -> bool {
+/// Whether a folder above `path` is a symlink. If so, the path no longer names the file that was recorded under it.
+pub fn has_symlink_ancestor(path: &Path) -> bool {
     path.ancestors().skip(1).any(Path::is_symlink)
 }
 
-pub fn unseen(error: &io::Error) -> State {
+pub fn state_for_error(error: &io::Error) -> State {
     match error.kind() {
         ErrorKind::NotFound | ErrorKind::NotADirectory => State::Absent,
         _ => State::Unkept(Why::Unreadable),
@@ -90,7 +91,8 @@ fn stamp(metadata: &Metadata) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one((times, metadata.len(), metadata.ino(), metadata.mode())) | 1
 }
 
-/// A file changed within the present tick of the file system's clock could change again and keep its stamp.
+/// Whether the file's last change is older than one tick of the file system's clock. Within that tick, it could change
+/// again and keep the same stamp.
 fn is_settled(metadata: &Metadata) -> bool {
     let whole_seconds_only = metadata.ctime_nsec() == 0;
     let tick = Duration::from_millis(if whole_seconds_only { 2000 } else { 20 });

@@ -1,10 +1,10 @@
-//! Puts changes into words: the diff, and the lists before and after an undo.
+//! Describes changes as text: the diff, and the lists shown before and after an undo.
 
 use std::path::Path;
 
 use super::capture::{Camera, MAX_FILE_BYTES};
-use super::restore::Verdict;
-use super::step::{Change, telling};
+use super::restore::RestoreOutcome;
+use super::step::{Change, without_implied_folders};
 use super::tree::{State, Why};
 use crate::text::{self, count};
 
@@ -12,14 +12,14 @@ const MAX_DIFF_BYTES: usize = 1 << 20;
 const MAX_FILE_DIFF_BYTES: usize = 128 << 10;
 const MAX_LISTED: usize = 100;
 
-/// Relative to the working folder where it lies there, and always one line.
+/// Formats a path on one line, relative to the working folder if it is inside it.
 pub fn name(path: &Path, cwd: &Path) -> String {
     let relative = path.strip_prefix(cwd).ok().filter(|relative| !relative.as_os_str().is_empty());
     relative.unwrap_or(path).to_string_lossy().replace(char::is_control, "?")
 }
 
 pub fn diff(changes: &[Change], camera: &Camera, cwd: &Path) -> String {
-    let mut shown = telling(changes).filter(|change| !(camera.hides)(&change.path));
+    let mut shown = without_implied_folders(changes).filter(|change| !(camera.hides)(&change.path));
     let mut diff = String::new();
     while diff.len() < MAX_DIFF_BYTES {
         let Some(change) = shown.next() else { return diff };
@@ -80,14 +80,15 @@ fn reason(why: Why) -> String {
     }
 }
 
+/// Whether a list describes an undo that is planned or one that has been done.
 #[derive(Clone, Copy)]
 pub enum Tense {
     Planned,
     Done,
 }
 
-/// A line for each path that moves, and then for each that is left alone.
-pub fn list(changes: &[Change], verdicts: &[Verdict], tense: Tense, cwd: &Path) -> String {
+/// Lists the paths that are changed, one per line, followed by those that are left alone.
+pub fn list(changes: &[Change], outcomes: &[RestoreOutcome], tense: Tense, cwd: &Path) -> String {
     let [delete, recreate, restore, leave] = match tense {
         Tense::Planned => ["delete", "bring back", "restore", "leave alone"],
         Tense::Done => ["deleted", "brought back", "restored", "left alone"],
@@ -97,28 +98,31 @@ pub fn list(changes: &[Change], verdicts: &[Verdict], tense: Tense, cwd: &Path) 
             [change.after.state, change.before.state].iter().all(|is| is.is_folder() || *is == State::Absent);
         format!("\n  {verb} {}{}", name(&change.path, cwd), if is_folder { "/" } else { "" })
     };
-    let judged = || changes.iter().zip(verdicts);
-    let moving: Vec<_> =
-        judged().filter(|(_, verdict)| **verdict == Verdict::Move).map(|(change, _)| change.clone()).collect();
-    let moved = telling(&moving).map(|change| match (change.before.state, change.after.state) {
-        (_, State::Absent) => line(delete, change),
-        (State::Absent, _) => line(recreate, change),
-        _ => line(restore, change),
-    });
-    let left = judged().filter_map(|(change, verdict)| {
-        let why = match verdict {
-            Verdict::Move | Verdict::AlreadyThere => return None,
-            Verdict::ChangedSince => "it has changed since".to_owned(),
-            Verdict::Unkept(why) => reason(*why),
-            Verdict::Failed(error) => error.clone(),
+    let paired = || changes.iter().zip(outcomes);
+    let restored_changes: Vec<_> = paired()
+        .filter(|(_, outcome)| **outcome == RestoreOutcome::Restore)
+        .map(|(change, _)| change.clone())
+        .collect();
+    let restored =
+        without_implied_folders(&restored_changes).map(|change| match (change.before.state, change.after.state) {
+            (_, State::Absent) => line(delete, change),
+            (State::Absent, _) => line(recreate, change),
+            _ => line(restore, change),
+        });
+    let left = paired().filter_map(|(change, outcome)| {
+        let why = match outcome {
+            RestoreOutcome::Restore | RestoreOutcome::AlreadyThere => return None,
+            RestoreOutcome::ChangedSince => "it has changed since".to_owned(),
+            RestoreOutcome::Unkept(why) => reason(*why),
+            RestoreOutcome::Failed(error) => error.clone(),
         };
         Some(format!("{}: {why}", line(leave, change)))
     });
-    let list = bounded(moved) + &bounded(left);
+    let list = join_limited(restored) + &join_limited(left);
     if list.is_empty() { "\n  no file needs to change".to_owned() } else { list }
 }
 
-fn bounded(mut lines: impl Iterator<Item = String>) -> String {
+fn join_limited(mut lines: impl Iterator<Item = String>) -> String {
     let first: String = lines.by_ref().take(MAX_LISTED).collect();
     match lines.count() {
         0 => first,

@@ -1,4 +1,4 @@
-//! One session's steps on disk, a file each. Renaming that file is what marks a step undone.
+//! Stores one session's undo steps on disk, one file each. A step is marked as undone by renaming its file.
 
 use std::fs;
 use std::io;
@@ -15,16 +15,17 @@ pub const SESSIONS: &str = "sessions";
 pub const WORKSPACES: &str = "workspaces";
 const OPEN_SNAPSHOT: &str = "snapshot.open";
 const OPEN_FILES: &str = "files.open";
-/// In the name of a step that was closed only after a crash.
+/// The suffix in the name of a step that was closed only after a crash.
 const CUT_OFF: &str = "-cut-off";
 
+/// The folder that holds one session's undo steps, including the one that is still open.
 pub struct Journal {
     folder: PathBuf,
-    /// The workspace's latest snapshot by any session, which saves reading unchanged files again.
+    /// The file with the workspace's latest snapshot by any session. It saves reading unchanged files again.
     latest: PathBuf,
 }
 
-/// The file of a closed step.
+/// A closed undo step, identified by the path of its file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Step(PathBuf);
 
@@ -51,7 +52,7 @@ impl Journal {
     }
 
     pub fn save_latest_snapshot(&self, snapshot: &Tree) -> io::Result<()> {
-        // ext4 flushes a file that is renamed over another, and this one is only a cache.
+        // Remove it first: ext4 flushes a file that is renamed over another, which is wasted on a mere cache.
         remove(&self.latest)?;
         snapshot.save(&self.latest)
     }
@@ -72,7 +73,7 @@ impl Journal {
         }
     }
 
-    /// A step with changes ends the chance to redo.
+    /// Saves the open step's changes as a closed step. If there are any, the steps that could be redone are discarded.
     pub fn close(&self, changes: &[Change], cut_off: bool, objects: &Objects) -> io::Result<()> {
         if !changes.is_empty() {
             self.steps(Direction::Redo).iter().try_for_each(|step| remove(&step.0))?;
@@ -90,7 +91,7 @@ impl Journal {
         Ok(())
     }
 
-    /// Oldest first.
+    /// Returns the steps that can be applied in `direction`, oldest first.
     pub fn steps(&self, direction: Direction) -> Vec<Step> {
         let files = self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let mut steps: Vec<_> =
@@ -109,11 +110,11 @@ impl Journal {
 }
 
 impl Step {
-    /// In path order, so a folder comes just before what it holds.
+    /// Loads the step's changes in path order, so that a folder comes just before its contents.
     pub fn changes(&self) -> io::Result<Vec<Change>> {
         let records = tree::load(&self.0).inspect_err(|error| {
             if error.kind() == io::ErrorKind::InvalidData {
-                // Set aside, so that it does not bar the way to earlier steps.
+                // Rename the damaged file, so that earlier steps can still be undone.
                 let _ = fs::rename(&self.0, self.0.with_extension("damaged"));
             }
         })?;

@@ -1,4 +1,4 @@
-//! Copies of files, each stored once under the hash of its content, and shared by every session.
+//! A content-addressed store for copies of files, shared by all sessions.
 
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
@@ -12,12 +12,12 @@ use super::wait_for;
 use crate::disk;
 
 pub const FOLDER: &str = "objects";
-/// Any number of processes hold this file shared while they work. Pruning holds it alone.
-/// It is also the ledger: each holder appends how many bytes it added to the store.
+/// Every process that uses the store holds a shared lock on this file, and pruning takes an exclusive one. The file
+/// also tracks the store's size: each process appends the number of bytes that it added.
 pub const LOCK: &str = "lock";
 const BLOCK_BYTES: u64 = 4096;
 
-/// While this lives, nothing is pruned.
+/// An open handle to the store. Nothing is pruned while one exists.
 pub struct Objects {
     folder: PathBuf,
     lock: File,
@@ -29,12 +29,13 @@ impl Objects {
         let folder = root.join(FOLDER);
         disk::create_private_dir(&folder)?;
         let lock = disk::private_file().read(true).append(true).open(root.join(LOCK))?;
-        // A file system without locks can't prune either, so going on without one is safe.
+        // On a file system without locks, pruning never runs either, so it is safe to continue without one.
         wait_for(cancel, || (!matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock))).then_some(()))?;
         Ok(Self { folder, lock, added: AtomicU64::new(0) })
     }
 
-    /// Writes in place: rival writers write the same bytes, and a copy cut short is found by its length.
+    /// Stores `bytes` and returns their hash. No temporary file is needed, because concurrent writers write the same
+    /// bytes and a truncated copy is detected by its length.
     pub fn put(&self, bytes: &[u8]) -> io::Result<Hash> {
         let hash = blake3::hash(bytes);
         let path = self.path(hash);
@@ -50,13 +51,13 @@ impl Objects {
         bytes.ok_or_else(|| io::Error::other("its saved copy is missing or damaged"))
     }
 
-    /// Makes sure that a copy is whole and on the disk, before the original goes.
-    pub fn secure(&self, hash: Hash) -> io::Result<()> {
+    /// Verifies a stored copy and flushes it to disk. Call it before removing the original.
+    pub fn verify_and_sync(&self, hash: Hash) -> io::Result<()> {
         self.get(hash)?;
         File::open(self.path(hash))?.sync_data()
     }
 
-    /// Enters a new file of the store in the ledger.
+    /// Adds a new file of the store to the size that is recorded in the lock file.
     pub fn count(&self, bytes: usize) {
         self.added.fetch_add(on_disk(bytes as u64), Ordering::Relaxed);
     }
@@ -70,7 +71,7 @@ impl Drop for Objects {
     fn drop(&mut self) {
         let added = *self.added.get_mut();
         if added > 0 {
-            // A lost entry only puts off the next pruning, which counts afresh.
+            // If this write fails, the next pruning is only delayed, and it recounts the size anyway.
             let _ = self.lock.write_all(&added.to_le_bytes());
         }
     }

@@ -1,7 +1,7 @@
 //! Takes a snapshot of the whole workspace.
 //!
-//! The walk is our own because it must also record what it passed over: otherwise, a turn that deletes `.gitignore`
-//! would seem to have created every ignored file, and undo would delete them.
+//! We walk the folders ourselves because the snapshot must also record what was ignored. Otherwise, a turn that deletes
+//! `.gitignore` would seem to have created every ignored file, and undo would delete them.
 
 use std::ffi::OsString;
 use std::fs::Metadata;
@@ -11,16 +11,17 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use tokio_util::sync::CancellationToken;
 
-use super::capture::{Camera, MAX_FILE_BYTES, unseen, without_reading};
+use super::capture::{Camera, MAX_FILE_BYTES, node_from_metadata, state_for_error};
 use super::tree::{Node, State, Tree, Why};
 use crate::disk::ignores::{Compiler, Rules};
 
 const MAX_ENTRIES: u64 = 100_000;
 pub const MAX_TOTAL_BYTES: u64 = 512 << 20;
-/// Fewer jobs than this are done sooner than a thread starts.
+/// With fewer jobs than this, starting a thread takes longer than doing them.
 const JOBS_WORTH_A_THREAD: usize = 32;
 const MAX_THREADS: usize = 8;
 
+/// A reason why a snapshot could not be taken.
 #[derive(Debug, thiserror::Error)]
 pub enum ScanError {
     #[error("it holds over {MAX_ENTRIES} files or {} MiB", MAX_TOTAL_BYTES >> 20)]
@@ -29,6 +30,7 @@ pub enum ScanError {
     Io(#[from] io::Error),
 }
 
+/// The inputs for taking one snapshot.
 pub struct Scan<'a> {
     pub camera: &'a Camera<'a>,
     pub ignores: &'a Compiler,
@@ -38,57 +40,60 @@ pub struct Scan<'a> {
     pub cancel: &'a CancellationToken,
 }
 
+/// Running totals, which are checked against the limits on a snapshot's size.
 #[derive(Default)]
-struct Tally {
+struct ScanTotals {
     entries: AtomicU64,
     bytes: AtomicU64,
 }
 
-/// What one folder holds.
+/// The contents of one folder, sorted by what remains to be done with them.
 #[derive(Default)]
-struct Listing {
+struct FolderListing {
     known: Vec<(OsString, Node)>,
     unread: Vec<(PathBuf, Metadata)>,
     folders: Vec<(PathBuf, Rules)>,
 }
 
 impl Scan<'_> {
-    /// Lists everything before it copies anything, so that a huge folder is found out quickly.
+    /// Takes the snapshot. It lists everything before it copies anything, so that a huge folder is detected quickly.
     pub fn run(&self, workspace: &Path) -> Result<Tree, ScanError> {
         let mut tree = Tree::default();
         tree.0.reserve(self.earlier.0.len());
         let root = self.camera.capture(workspace, None)?;
         tree.0.insert(workspace.into(), root);
         let mut level = Vec::from_iter(root.state.is_folder().then(|| (workspace.to_owned(), Rules::default())));
-        let (tally, mut unread) = (Tally::default(), Vec::new());
+        let (totals, mut unread) = (ScanTotals::default(), Vec::new());
         while !level.is_empty() {
             for listing in
-                side_by_side(&std::mem::take(&mut level), |(folder, rules)| self.list(folder, rules, &tally))?
+                parallel_map(&std::mem::take(&mut level), |(folder, rules)| self.list(folder, rules, &totals))?
             {
                 tree.0.extend(listing.known);
                 unread.extend(listing.unread);
                 level.extend(listing.folders);
             }
         }
-        tree.0.extend(side_by_side(&unread, |(path, metadata)| {
-            self.go_on()?;
+        tree.0.extend(parallel_map(&unread, |(path, metadata)| {
+            self.check_cancelled()?;
             Ok((path.into(), self.camera.copy(path, metadata)?))
         })?);
         Ok(tree)
     }
 
-    fn list(&self, folder: &Path, outer: &Rules, tally: &Tally) -> Result<Listing, ScanError> {
-        self.go_on()?;
-        let mut listing = Listing::default();
+    fn list(&self, folder: &Path, outer: &Rules, totals: &ScanTotals) -> Result<FolderListing, ScanError> {
+        self.check_cancelled()?;
+        let mut listing = FolderListing::default();
         let entries = folder.read_dir().and_then(|entries| {
             let named = entries.map(|entry| entry.map(|entry| (entry.file_name(), entry)));
             named.take(MAX_ENTRIES as usize + 1).collect::<io::Result<Vec<_>>>()
         });
         let entries = match entries {
             Ok(entries) => entries,
-            Err(error) => return Ok(Listing { known: vec![(folder.into(), unseen(&error).into())], ..listing }),
+            Err(error) => {
+                return Ok(FolderListing { known: vec![(folder.into(), state_for_error(&error).into())], ..listing });
+            }
         };
-        add(&tally.entries, entries.len() as u64, MAX_ENTRIES)?;
+        add(&totals.entries, entries.len() as u64, MAX_ENTRIES)?;
         let rules = self.ignores.rules(folder, outer, |wanted| entries.iter().any(|(name, _)| name == wanted));
         let mut bytes = 0;
         for (name, entry) in &entries {
@@ -97,10 +102,10 @@ impl Scan<'_> {
                 State::Unkept(Why::Ignored).into()
             } else {
                 match entry.metadata() {
-                    Err(error) => unseen(&error).into(),
+                    Err(error) => state_for_error(&error).into(),
                     Ok(metadata) => {
                         bytes += if is_folder || metadata.len() > MAX_FILE_BYTES { 0 } else { metadata.len() };
-                        let Some(node) = without_reading(&metadata, self.earlier.0.get(path.as_os_str())) else {
+                        let Some(node) = node_from_metadata(&metadata, self.earlier.0.get(path.as_os_str())) else {
                             listing.unread.push((path, metadata));
                             continue;
                         };
@@ -113,11 +118,11 @@ impl Scan<'_> {
             }
             listing.known.push((path.into(), node));
         }
-        add(&tally.bytes, bytes, MAX_TOTAL_BYTES)?;
+        add(&totals.bytes, bytes, MAX_TOTAL_BYTES)?;
         Ok(listing)
     }
 
-    fn go_on(&self) -> io::Result<()> {
+    fn check_cancelled(&self) -> io::Result<()> {
         if self.cancel.is_cancelled() { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
     }
 }
@@ -126,8 +131,8 @@ fn add(total: &AtomicU64, more: u64, limit: u64) -> Result<(), ScanError> {
     if total.fetch_add(more, Relaxed) + more > limit { Err(ScanError::Huge) } else { Ok(()) }
 }
 
-/// The results are in no order.
-fn side_by_side<J: Sync, R: Send>(
+/// Runs `work` on each job, on several threads if there are many. The results are in no particular order.
+fn parallel_map<J: Sync, R: Send>(
     jobs: &[J],
     work: impl Fn(&J) -> Result<R, ScanError> + Sync,
 ) -> Result<Vec<R>, ScanError> {
@@ -139,7 +144,7 @@ fn side_by_side<J: Sync, R: Send>(
         || std::iter::from_fn(|| jobs.get(next.fetch_add(1, Relaxed))).map(&work).collect::<Result<Vec<_>, _>>();
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     std::thread::scope(|scope| {
-        // If no thread can be had, this one does it all.
+        // If no thread can be started, this one does all the jobs.
         let others: Vec<_> =
             (1..threads).flat_map(|_| std::thread::Builder::new().spawn_scoped(scope, worker)).collect();
         let mut results = worker()?;

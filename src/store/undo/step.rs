@@ -1,4 +1,4 @@
-//! What one turn changed.
+//! Works out an undo step, which is the set of changes that one turn made.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::capture::Camera;
 use super::tree::{Node, State, Tree, Why};
 
+/// The state of one path before and after a step.
 #[derive(Clone, Debug)]
 pub struct Change {
     pub path: PathBuf,
@@ -14,26 +15,27 @@ pub struct Change {
     pub after: Node,
 }
 
-/// How things stood before a turn that has not ended.
+/// The state of the files at the start of a turn that has not ended yet.
 #[derive(Default)]
 pub struct OpenStep {
-    /// The workspace, before the turn's first command.
+    /// A snapshot of the workspace, taken before the turn's first command.
     pub snapshot: Option<Tree>,
-    /// What the file tools changed, wherever it lies. It overrules the snapshot, which may be later.
+    /// The original state of the paths that the file tools changed, inside or outside the workspace. It takes
+    /// precedence over the snapshot, which may have been taken after those changes.
     pub files: Tree,
-    /// The process died in this turn, so later changes can't be told from its own.
+    /// Whether the process died during this turn, so that later changes can't be told apart from the turn's own.
     pub cut_off: bool,
 }
 
 impl OpenStep {
-    /// Records a file, and the folders that writing it will make. Says whether any of it is news.
+    /// Records a file, and the folders that writing it will create. Returns whether anything new was recorded.
     pub fn track(&mut self, file: &Path, camera: &Camera) -> io::Result<bool> {
         let known = self.files.0.len();
         for path in file.ancestors() {
             if self.files.0.contains_key(path.as_os_str()) || path != file && path.exists() {
                 break;
             }
-            let node = match self.snapshot.as_ref().and_then(|snapshot| snapshot.knows(path)) {
+            let node = match self.snapshot.as_ref().and_then(|snapshot| snapshot.lookup(path)) {
                 Some(node) => node,
                 None if path.iter().any(|part| part == ".git") => break,
                 None => camera.capture(path, None)?,
@@ -43,7 +45,7 @@ impl OpenStep {
         Ok(self.files.0.len() > known)
     }
 
-    /// In path order. Without a snapshot of `now`, files that commands created are not found.
+    /// Returns the changes so far, in path order. Without a `now` snapshot, files that commands created are not found.
     pub fn changes(&self, now: Option<&Tree>, camera: &Camera) -> io::Result<Vec<Change>> {
         let mut changes = Vec::new();
         let mut note = |path: &Path, before: Node, after: Node| {
@@ -54,7 +56,7 @@ impl OpenStep {
         }
         if let Some(snapshot) = &self.snapshot {
             for (path, before) in self.untracked(snapshot) {
-                let after = match now.and_then(|now| now.knows(path)) {
+                let after = match now.and_then(|now| now.lookup(path)) {
                     _ if is_ignored(before) && path.symlink_metadata().is_ok() => continue,
                     Some(after) => after,
                     None => camera.capture(path, Some(before))?,
@@ -63,7 +65,7 @@ impl OpenStep {
             }
             let listed = now.into_iter().flat_map(|now| self.untracked(now));
             for (path, after) in listed.filter(|(path, _)| !snapshot.0.contains_key(path.as_os_str())) {
-                if let Some(before) = snapshot.knows(path).filter(|_| !is_ignored(after)) {
+                if let Some(before) = snapshot.lookup(path).filter(|_| !is_ignored(after)) {
                     note(path, before, *after);
                 }
             }
@@ -81,7 +83,7 @@ fn is_ignored(node: &Node) -> bool {
     node.state == State::Unkept(Why::Ignored)
 }
 
-/// What several steps, oldest first, come to.
+/// Merges several steps, given oldest first, into their net changes.
 pub fn combine(steps: impl IntoIterator<Item = Vec<Change>>) -> Vec<Change> {
     let mut combined = BTreeMap::new();
     for change in steps.into_iter().flatten() {
@@ -91,8 +93,8 @@ pub fn combine(steps: impl IntoIterator<Item = Vec<Change>>) -> Vec<Change> {
     combined.into_values().filter(|change| change.before.differs_from(&change.after)).collect()
 }
 
-/// Leaves out the making or removing of folders whose contents have changes of their own to show for it.
-pub fn telling(changes: &[Change]) -> impl Iterator<Item = &Change> {
+/// Leaves out the creation or removal of a folder when changes to its contents already imply it.
+pub fn without_implied_folders(changes: &[Change]) -> impl Iterator<Item = &Change> {
     let implied = |change: &Change, next: &Change| match (change.before.state, change.after.state) {
         (State::Absent, State::Folder { .. }) | (State::Folder { .. }, State::Absent) => {
             next.path.starts_with(&change.path)

@@ -1,4 +1,4 @@
-//! What stood at each path at one moment, and how that is kept on disk.
+//! A snapshot of the state of many paths at one moment, and its format on disk.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -10,6 +10,7 @@ use blake3::{Hash, OUT_LEN};
 
 const FORMAT: &[u8] = b"steerline undo 1\n";
 
+/// What is at a path: nothing, a file, a symlink, a folder, or something of which no copy was kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Absent,
@@ -27,6 +28,7 @@ pub enum State {
     Unkept(Why),
 }
 
+/// A reason why no copy of a path was kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Why {
     Ignored,
@@ -48,10 +50,11 @@ impl State {
     }
 }
 
+/// A path's state, together with the metadata that detects later changes to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Node {
     pub state: State,
-    /// A digest of size and times. While it holds, the file need not be read again. Zero never holds.
+    /// A digest of the file's size and times. While it matches, the file need not be read again. Zero never matches.
     pub stamp: u64,
     pub inode: u64,
 }
@@ -68,13 +71,14 @@ impl Node {
     }
 }
 
-/// By absolute path. The keys are strings, which hash much faster than paths.
+/// A map from absolute paths to their nodes. The keys are strings, which hash much faster than paths.
 #[derive(Default)]
 pub struct Tree(pub HashMap<OsString, Node>);
 
 impl Tree {
-    /// What a whole snapshot says of `path`; nothing, if it lies outside or in a part that was passed over.
-    pub fn knows(&self, path: &Path) -> Option<Node> {
+    /// Looks `path` up in a snapshot of the whole workspace, where a path that isn't listed is known to be absent.
+    /// Returns `None` if it is outside the workspace or in a part that was skipped.
+    pub fn lookup(&self, path: &Path) -> Option<Node> {
         let (nearest, node) = path.ancestors().find_map(|path| Some((path, *self.0.get(path.as_os_str())?)))?;
         match node.state {
             State::Unkept(Why::Ignored) => None,
@@ -113,7 +117,7 @@ pub fn save<'a>(file: &Path, records: impl Iterator<Item = (&'a OsStr, &'a Node)
             bytes.extend_from_slice(field);
         }
     }
-    // A snapshot cut short would make old files look new, and undo would delete them.
+    // Append a checksum, because a truncated snapshot would make old files look new, and undo would delete them.
     bytes.extend_from_slice(blake3::hash(&bytes).as_bytes());
     crate::disk::write_private(file, &bytes)
 }

@@ -1,7 +1,7 @@
-//! Undo, on a scratch project.
+//! Tests of undo on a scratch project.
 
 mod random;
-mod stories;
+mod scenarios;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,7 +11,7 @@ use std::os::unix::fs::MetadataExt;
 use super::*;
 
 /// A workspace and a data folder. Files named `secret` are denied.
-struct Project {
+struct UndoFixture {
     _scratch: tempfile::TempDir,
     paths: Arc<Paths>,
     undo: Undo,
@@ -21,7 +21,7 @@ fn session(paths: &Arc<Paths>, id: &str) -> Undo {
     Undo::new(paths.clone(), &SessionId(id.into()), Arc::new(|path| path.ends_with("secret")))
 }
 
-impl Project {
+impl UndoFixture {
     fn new(files: &[(&str, &str)]) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let home = scratch.path().canonicalize().unwrap();
@@ -64,18 +64,18 @@ impl Project {
         assert_eq!([self.command_runs(script), self.undo.end_turn()].concat(), [""; 0]);
     }
 
-    fn go(&self, direction: Direction) -> String {
+    fn apply(&self, direction: Direction) -> String {
         self.undo.apply(self.undo.plan(direction).unwrap()).unwrap()
     }
 
     /// Every path with its type, mode and bytes.
-    fn picture(&self) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
+    fn tree_state(&self) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
         let entries = ignore::WalkBuilder::new(&self.paths.cwd).standard_filters(false).build();
         let describe = |path: PathBuf| {
             let link = path.read_link().map(|target| target.into_os_string().into_vec());
-            let facts =
+            let state =
                 (path.symlink_metadata().unwrap().mode(), link.or_else(|_| fs::read(&path)).unwrap_or_default());
-            (path, facts)
+            (path, state)
         };
         entries.map(|entry| describe(entry.unwrap().into_path())).collect()
     }

@@ -1,4 +1,4 @@
-//! Random changes, then undo, give the first tree back.
+//! Tests that undo restores the original tree after random changes.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -10,7 +10,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 #[derive(Clone, Debug)]
-enum Deed {
+enum FileOperation {
     Write(PathBuf, Vec<u8>),
     WriteByTool(PathBuf, Vec<u8>),
     MakeFolder(PathBuf),
@@ -20,29 +20,29 @@ enum Deed {
     Chmod(PathBuf, u32),
 }
 
-/// Few names, so that deeds collide: a file becomes a folder, a folder a link.
+/// Uses few names, so that operations collide: a file becomes a folder, or a folder becomes a link.
 fn path() -> impl Strategy<Value = PathBuf> {
     let name = prop::sample::select(vec![&b"a"[..], b"b", b"c d\n\xe9"]).prop_map(OsStr::from_bytes);
     prop::collection::vec(name, 1..4).prop_map(PathBuf::from_iter)
 }
 
-fn deeds() -> impl Strategy<Value = Vec<Deed>> {
+fn operations() -> impl Strategy<Value = Vec<FileOperation>> {
     let bytes = || prop::collection::vec(0..3_u8, 0..3);
-    let deed = prop_oneof![
-        3 => (path(), bytes()).prop_map(|(path, bytes)| Deed::Write(path, bytes)),
-        2 => (path(), bytes()).prop_map(|(path, bytes)| Deed::WriteByTool(path, bytes)),
-        1 => path().prop_map(Deed::MakeFolder),
-        2 => path().prop_map(Deed::Remove),
-        2 => (path(), path()).prop_map(|(from, to)| Deed::Rename(from, to)),
-        1 => (path(), path()).prop_map(|(path, target)| Deed::Link(path, target)),
-        1 => (path(), prop::sample::select(vec![0o700, 0o755, 0o770])).prop_map(|(path, mode)| Deed::Chmod(path, mode)),
+    let operation = prop_oneof![
+        3 => (path(), bytes()).prop_map(|(path, bytes)| FileOperation::Write(path, bytes)),
+        2 => (path(), bytes()).prop_map(|(path, bytes)| FileOperation::WriteByTool(path, bytes)),
+        1 => path().prop_map(FileOperation::MakeFolder),
+        2 => path().prop_map(FileOperation::Remove),
+        2 => (path(), path()).prop_map(|(from, to)| FileOperation::Rename(from, to)),
+        1 => (path(), path()).prop_map(|(path, target)| FileOperation::Link(path, target)),
+        1 => (path(), prop::sample::select(vec![0o700, 0o755, 0o770])).prop_map(|(path, mode)| FileOperation::Chmod(path, mode)),
     ];
-    prop::collection::vec(deed, 0..10)
+    prop::collection::vec(operation, 0..10)
 }
 
-impl Deed {
-    /// Many fail, as they would in a shell.
-    fn attempt(&self, project: &Project) -> io::Result<()> {
+impl FileOperation {
+    /// Performs the operation. Many of them fail, as they would in a shell.
+    fn attempt(&self, project: &UndoFixture) -> io::Result<()> {
         let at = |path: &PathBuf| project.paths.cwd.join(path);
         let file = match self {
             Self::WriteByTool(path, _) if at(path).ancestors().any(Path::is_symlink) => return Ok(()),
@@ -67,23 +67,23 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..ProptestConfig::default() })]
 
     #[test]
-    fn undo_gives_each_earlier_tree_back_and_redo_each_later_one(turns in prop::collection::vec(deeds(), 1..5)) {
-        let project = Project::new(&[("a/a", "1"), ("a/b/a", "2"), ("b", "3")]);
-        let mut pictures = vec![project.picture()];
-        for deeds in turns {
-            deeds.iter().for_each(|deed| drop(deed.attempt(&project)));
+    fn undo_gives_each_earlier_tree_back_and_redo_each_later_one(turns in prop::collection::vec(operations(), 1..5)) {
+        let project = UndoFixture::new(&[("a/a", "1"), ("a/b/a", "2"), ("b", "3")]);
+        let mut tree_states = vec![project.tree_state()];
+        for operations in turns {
+            operations.iter().for_each(|operation| drop(operation.attempt(&project)));
             prop_assert_eq!(project.undo.end_turn(), [""; 0]);
-            pictures.push(project.picture());
+            tree_states.push(project.tree_state());
         }
-        pictures.dedup();
-        for picture in pictures.iter().rev().skip(1) {
-            let report = project.go(Direction::Undo);
-            prop_assert_eq!(&project.picture(), picture, "{}", report);
+        tree_states.dedup();
+        for tree_state in tree_states.iter().rev().skip(1) {
+            let report = project.apply(Direction::Undo);
+            prop_assert_eq!(&project.tree_state(), tree_state, "{}", report);
         }
         prop_assert!(matches!(project.undo.plan(Direction::Undo), Err(UndoError::NothingToUndo)));
-        for picture in &pictures[1..] {
-            let report = project.go(Direction::Redo);
-            prop_assert_eq!(&project.picture(), picture, "{}", report);
+        for tree_state in &tree_states[1..] {
+            let report = project.apply(Direction::Redo);
+            prop_assert_eq!(&project.tree_state(), tree_state, "{}", report);
         }
     }
 }
