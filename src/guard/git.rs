@@ -1,4 +1,4 @@
-//! Where a work tree's repository is, and which of its files make git run programs.
+//! Finds a work tree's git repository, and the files in it that can make git run programs.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use super::places::resolve;
 use crate::disk::read_text;
 
-/// `commondir` would send git to another folder's config and hooks.
+/// The paths in a repository that can make git run programs. `commondir` is included because it would redirect git to
+/// another folder's config and hooks.
 const SETTINGS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
-/// What `git init`, a clone and a first commit put in a config. None of it names a program.
-const PLAIN_KEYS: [(&str, &[&str]); 5] = [
+/// The config keys that `git init`, a clone and a first commit write. None of them names a program.
+const HARMLESS_KEYS: [(&str, &[&str]); 5] = [
     (
         "core",
         &["repositoryformatversion", "filemode", "bare", "logallrefupdates", "ignorecase", "symlinks", "autocrlf"],
@@ -19,12 +20,13 @@ const PLAIN_KEYS: [(&str, &[&str]); 5] = [
     ("remote", &["url", "fetch"]),
     ("branch", &["remote", "merge"]),
 ];
-/// Submodules can be nested, and have names with slashes.
-const DEEPEST_MODULE: usize = 6;
-const FILE_LIMIT: u64 = 1024 * 1024;
+/// How deep to search `modules/`. Submodules can be nested, and their names can contain slashes.
+const MAX_MODULE_DEPTH: usize = 6;
+const MAX_FILE_BYTES: u64 = 1024 * 1024;
 
+/// The location of the git repository that belongs to a work tree.
 pub struct Repository {
-    /// Holds the objects and refs. For a linked worktree or a submodule it is outside the work tree.
+    /// The folder with the objects and refs. For a linked worktree or a submodule, it is outside the work tree.
     pub folder: PathBuf,
     /// The `.git` file that points there, if `.git` is not the folder itself.
     pointer: Option<PathBuf>,
@@ -38,7 +40,8 @@ impl Repository {
             return Some(Self { folder: dot_git, pointer: None, work_tree: work_tree.into() });
         }
         let own = resolve(&work_tree.join(read(&dot_git)?.strip_prefix("gitdir:")?.trim()));
-        // Anyone who can write here can write a pointer, so it counts only if its target points back.
+        // A sandboxed command could write a `.git` file that points anywhere, so accept it only if its target points
+        // back.
         let points_to =
             |path: &str, expected: &Path| !own.starts_with(work_tree) && resolve(&own.join(path.trim())) == expected;
         let folder = if read(&own.join("gitdir")).is_some_and(|back| points_to(&back, &dot_git)) {
@@ -51,18 +54,18 @@ impl Repository {
         folder.join("HEAD").is_file().then_some(Self { folder, pointer: Some(dot_git), work_tree: work_tree.into() })
     }
 
-    /// They need not exist.
+    /// Returns the paths that can make git run programs, whether or not they exist.
     pub fn settings(&self) -> Vec<PathBuf> {
         let mut settings = Vec::from_iter(self.pointer.clone());
-        add_settings(&self.folder, DEEPEST_MODULE, &mut settings);
+        add_settings(&self.folder, MAX_MODULE_DEPTH, &mut settings);
         for worktree in folders_in(&self.folder.join("worktrees")).iter().filter(|folder| !self.is_nested(folder)) {
             settings.extend(["gitdir", "commondir", "config.worktree"].map(|name| worktree.join(name)));
         }
         settings
     }
 
-    /// A linked worktree inside this one has a `.git` that anyone can point elsewhere. Guarding its record would
-    /// only break `git worktree remove`.
+    /// Whether `record` belongs to a linked worktree inside this work tree. A command can point such a worktree's
+    /// `.git` file elsewhere anyway, so protecting its record would only break `git worktree remove`.
     fn is_nested(&self, record: &Path) -> bool {
         let dot_git = read(&record.join("gitdir")).map(|path| resolve(&record.join(path.trim())));
         dot_git
@@ -72,28 +75,29 @@ impl Repository {
     }
 }
 
-/// What a new repository has that `git init` would not have given it.
+/// Returns the hooks and config files of a new repository that differ from what `git init` would have written.
 pub fn unusual_settings(repository: &Path) -> Vec<PathBuf> {
     let is_sample = |hook: fs::DirEntry| hook.path().extension().is_some_and(|extension| extension == "sample");
     let is_usual = |path: &Path| match path.file_name().and_then(|name| name.to_str()) {
         _ if path.is_symlink() => false,
         Some("hooks") => fs::read_dir(path).is_ok_and(|hooks| hooks.flatten().all(is_sample)),
-        Some("config") => read(path).is_some_and(|config| is_plain(&config)),
+        Some("config") => read(path).is_some_and(|config| is_harmless_config(&config)),
         _ => false,
     };
     let mut settings = Vec::new();
-    add_settings(repository, DEEPEST_MODULE, &mut settings);
+    add_settings(repository, MAX_MODULE_DEPTH, &mut settings);
     settings.retain(|path| path.symlink_metadata().is_ok() && !is_usual(path));
     settings
 }
 
-/// Only as git itself writes it: a heading or a key on each line, and no line continued.
-fn is_plain(config: &str) -> bool {
+/// Whether `config` has only harmless keys, in the form that git itself writes: one heading or key on each line, and no
+/// continued lines.
+fn is_harmless_config(config: &str) -> bool {
     let mut keys: &[&str] = &[];
     config.lines().map(str::trim).filter(|line| !line.is_empty()).all(|line| {
         match line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             Some((heading, rest)) => {
-                let section = PLAIN_KEYS.iter().find(|(name, _)| heading.split(' ').next() == Some(name));
+                let section = HARMLESS_KEYS.iter().find(|(name, _)| heading.split(' ').next() == Some(name));
                 keys = section.map_or(&[], |(_, keys)| keys);
                 rest.is_empty()
             }
@@ -121,5 +125,5 @@ fn folders_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn read(file: &Path) -> Option<String> {
-    read_text(file, FILE_LIMIT).ok()
+    read_text(file, MAX_FILE_BYTES).ok()
 }

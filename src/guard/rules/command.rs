@@ -1,21 +1,24 @@
-//! The pattern in `bash(...)`: words, where `*` stands for any text.
+//! Matches commands against the pattern in a `bash(...)` rule, which is a list of words in which `*` matches any text.
 
 use std::path::Path;
 
 use crate::guard::script::Word;
-use crate::guard::script::words::{self, Letter, base_name};
+use crate::guard::script::words::{self, QuotedChar, base_name};
 
+/// The parsed pattern of a `bash(...)` or `unsandboxed(...)` rule.
 #[derive(Clone, Debug)]
-pub struct CommandPattern(Vec<Part>);
+pub struct CommandPattern(Vec<PatternPart>);
 
+/// One element of a command pattern.
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Part {
+enum PatternPart {
     /// Any number of words.
     Rest,
-    /// One word: these pieces, with any text between them.
+    /// One word that consists of these pieces, with any text between them.
     Word(Vec<String>),
 }
 
+/// How certainly a deny pattern matches a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
     No,
@@ -27,40 +30,42 @@ pub enum Match {
 impl CommandPattern {
     pub fn parse(pattern: &str, home: &Path) -> Result<Self, &'static str> {
         let words = words::split(pattern).ok_or("a quote is left open")?;
-        if words.iter().flatten().any(|letter| letter.is_operator()) {
+        if words.iter().flatten().any(|quoted| quoted.is_operator()) {
             return Err("it must be one command, so write a rule for each part, or put `|&;<>()` in quotes");
         }
-        let open_ended = words.last().and_then(|word| word.last()).is_some_and(|letter| letter.is_bare('*'));
-        let mut parts: Vec<Part> = words.iter().map(|word| Part::parse(word, home)).collect();
-        parts.extend(open_ended.then_some(Part::Rest));
-        parts.dedup_by(|next, last| *next == Part::Rest && *last == Part::Rest);
+        let open_ended = words.last().and_then(|word| word.last()).is_some_and(|quoted| quoted.is_bare('*'));
+        let mut parts: Vec<PatternPart> = words.iter().map(|word| PatternPart::parse(word, home)).collect();
+        parts.extend(open_ended.then_some(PatternPart::Rest));
+        parts.dedup_by(|next, last| *next == PatternPart::Rest && *last == PatternPart::Rest);
         Ok(Self(parts))
     }
 
     pub fn is_everything(&self) -> bool {
-        self.0 == [Part::Rest]
+        self.0 == [PatternPart::Rest]
     }
 
-    /// Strict: the program as written, every word accounted for, and nothing guessed.
+    /// Matches strictly, for an allow rule: the program must be as written, every word must match, and nothing is
+    /// guessed.
     pub fn allows(&self, words: &[Word]) -> bool {
-        let reached = self.0.iter().fold(start(words), |reached, part| part.advance(&reached, words, false));
+        let reached = self.0.iter().fold(initial_state(words), |reached, part| part.advance(&reached, words, false));
         reached[words.len()] == Match::Yes
     }
 
-    /// Loose: the program by its base name, with any further arguments, and with options in between.
+    /// Matches loosely, for a deny rule: the program is compared by its base name, and further arguments or options in
+    /// between are ignored.
     pub fn denies(&self, words: &[Word]) -> Match {
         let (mut parts, mut words) = (self.0.clone(), words.to_vec());
-        if let (Some(Part::Word(pieces)), Some(Word::Known(program))) = (parts.first_mut(), words.first_mut()) {
+        if let (Some(PatternPart::Word(pieces)), Some(Word::Known(program))) = (parts.first_mut(), words.first_mut()) {
             *program = base_name(program).to_owned();
             if let [name] = pieces.as_mut_slice() {
                 *name = base_name(name).to_owned();
             }
         }
-        let mut reached = start(&words);
+        let mut reached = initial_state(&words);
         for part in &parts {
-            // `git push origin --force` is a `git push --force`.
-            if matches!(part, Part::Word(pieces) if pieces[0].starts_with('-')) {
-                reached = Part::Rest.advance(&reached, &words, true);
+            // An option may come later than in the pattern: `git push --force` also matches `git push origin --force`.
+            if matches!(part, PatternPart::Word(pieces) if pieces[0].starts_with('-')) {
+                reached = PatternPart::Rest.advance(&reached, &words, true);
             }
             reached = skip_options(part.advance(&reached, &words, true), &words);
         }
@@ -68,14 +73,15 @@ impl CommandPattern {
     }
 }
 
-/// For each count of words, how surely the parts so far match exactly that many.
-fn start(words: &[Word]) -> Vec<Match> {
+/// Returns the matcher's initial state. Element `n` says how certainly the parts so far match exactly `n` words.
+fn initial_state(words: &[Word]) -> Vec<Match> {
     let mut reached = vec![Match::No; words.len() + 1];
     reached[0] = Match::Yes;
     reached
 }
 
-/// `git -C dir push` is a push. Whether an option takes the next word is a guess, but for `-C` and `-c`.
+/// Lets a match skip options, so that `git push` matches `git -C dir push`. `-C` and `-c` are known to take the next
+/// word as their value; for any other option that is only a `Maybe`.
 fn skip_options(mut reached: Vec<Match>, words: &[Word]) -> Vec<Match> {
     for (at, word) in words.iter().enumerate().skip(1) {
         let Some(option) = word.known().filter(|word| word.starts_with(['-', '+'])) else { continue };
@@ -89,24 +95,24 @@ fn skip_options(mut reached: Vec<Match>, words: &[Word]) -> Vec<Match> {
     reached
 }
 
-impl Part {
-    fn parse(letters: &[Letter], home: &Path) -> Self {
-        match letters {
+impl PatternPart {
+    fn parse(quoted_chars: &[QuotedChar], home: &Path) -> Self {
+        match quoted_chars {
             [only] if only.is_bare('*') => Self::Rest,
             _ => {
-                let letters = words::with_home(letters, home).unwrap_or_else(|| letters.to_vec());
-                Self::Word(letters.split(|letter| letter.is_bare('*')).map(words::text_of).collect())
+                let quoted_chars = words::with_home(quoted_chars, home).unwrap_or_else(|| quoted_chars.to_vec());
+                Self::Word(quoted_chars.split(|quoted| quoted.is_bare('*')).map(words::text_of).collect())
             }
         }
     }
 
-    /// With `guess`, an unknown word may be this part and the following ones.
+    /// Returns the matcher's state after this part. With `guess`, an unknown word may match this part and later ones.
     fn advance(&self, reached: &[Match], words: &[Word], guess: bool) -> Vec<Match> {
         let mut next = vec![Match::No; reached.len()];
         for (at, &here) in reached.iter().enumerate() {
             match (self, words.get(at)) {
                 (Self::Rest, _) => next[at] = here.max(next[at.saturating_sub(1)]),
-                (Self::Word(pieces), Some(Word::Known(word))) if fits(pieces, word) => next[at + 1] = here,
+                (Self::Word(pieces), Some(Word::Known(word))) if matches_pieces(pieces, word) => next[at + 1] = here,
                 (Self::Word(_), Some(Word::Unknown)) if guess => next[at] = next[at].max(here.min(Match::Maybe)),
                 _ => {}
             }
@@ -115,8 +121,8 @@ impl Part {
     }
 }
 
-/// Whether `text` is the pieces in order, with anything between them.
-pub fn fits(pieces: &[impl AsRef<str>], text: &str) -> bool {
+/// Whether `text` consists of `pieces` in order, with anything between them.
+pub fn matches_pieces(pieces: &[impl AsRef<str>], text: &str) -> bool {
     match pieces {
         [] => false,
         [whole] => text == whole.as_ref(),

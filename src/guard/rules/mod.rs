@@ -1,4 +1,4 @@
-//! Allow and deny rules: how they are written, and what each covers.
+//! Parses allow and deny rules, and decides what each one covers.
 
 mod command;
 mod path;
@@ -14,10 +14,11 @@ use super::places::Places;
 use super::script::Word;
 use super::script::words::quote;
 
-const FORMS: &str = "rules look like bash(COMMAND *), read(PATH), write(PATH) or mcp__SERVER__TOOL";
+const SYNTAX_HELP: &str = "rules look like bash(COMMAND *), read(PATH), write(PATH) or mcp__SERVER__TOOL";
 
-/// "Always" covers these with any arguments, since one run is much like another. Any other command must match exactly.
-const ROUTINE: [&[&str]; 10] = [
+/// Answering "always" allows these commands with any arguments, since their arguments make little difference. For any
+/// other command, it allows only the exact words.
+const ROUTINE_COMMANDS: [&[&str]; 10] = [
     &["cargo", "build"],
     &["cargo", "check"],
     &["cargo", "clippy"],
@@ -30,27 +31,31 @@ const ROUTINE: [&[&str]; 10] = [
     &["pytest"],
 ];
 
+/// Whether a rule allows or denies what it matches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     Allow,
     Deny,
 }
 
+/// The kind of file access that a rule or a request is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Read,
     Write,
 }
 
+/// One parsed allow or deny rule, together with its original text.
 #[derive(Clone, Debug)]
 pub struct Rule {
     text: String,
-    subject: Subject,
+    target: RuleTarget,
 }
 
+/// What a rule applies to: commands, paths or MCP tools.
 #[derive(Clone, Debug)]
-enum Subject {
-    /// `unsandboxed` rules speak only of commands that ask to leave the sandbox.
+enum RuleTarget {
+    /// With `unsandboxed`, the rule is about commands that ask to run outside the sandbox.
     Command {
         patterns: Vec<CommandPattern>,
         unsandboxed: bool,
@@ -59,11 +64,12 @@ enum Subject {
     Mcp,
 }
 
+/// The error for a rule that can't be parsed.
 #[derive(Debug, thiserror::Error)]
-#[error("the rule `{rule}` in {place} is malformed: {problem}")]
+#[error("the rule `{rule}` in {origin} is malformed: {problem}")]
 pub struct MalformedRule {
     rule: String,
-    place: String,
+    origin: String,
     problem: String,
 }
 
@@ -74,23 +80,23 @@ impl fmt::Display for Rule {
 }
 
 impl Rule {
-    /// `place` says where the rule was written.
-    pub fn parse(text: &str, effect: Effect, place: &str, places: &Places) -> Result<Self, MalformedRule> {
+    /// Parses a rule. `origin` says where it was written, for the error message.
+    pub fn parse(text: &str, effect: Effect, origin: &str, places: &Places) -> Result<Self, MalformedRule> {
         let text = text.trim();
-        let malformed = |problem| MalformedRule { rule: text.into(), place: place.into(), problem };
-        Ok(Self { text: text.into(), subject: Subject::parse(text, effect, places).map_err(malformed)? })
+        let malformed = |problem| MalformedRule { rule: text.into(), origin: origin.into(), problem };
+        Ok(Self { text: text.into(), target: RuleTarget::parse(text, effect, places).map_err(malformed)? })
     }
 
     pub fn is_about_commands(&self) -> bool {
-        matches!(self.subject, Subject::Command { unsandboxed: false, .. })
+        matches!(self.target, RuleTarget::Command { unsandboxed: false, .. })
     }
 
     pub fn is_about_writes(&self) -> bool {
-        matches!(self.subject, Subject::Path(Access::Write, _))
+        matches!(self.target, RuleTarget::Path(Access::Write, _))
     }
 
     pub fn allows_call(&self, words: &[Word], unsandboxed: bool) -> bool {
-        matches!(&self.subject, Subject::Command { patterns, unsandboxed: outside }
+        matches!(&self.target, RuleTarget::Command { patterns, unsandboxed: outside }
             if (*outside || !unsandboxed) && patterns.iter().any(|pattern| pattern.allows(words)))
     }
 
@@ -103,26 +109,26 @@ impl Rule {
     }
 
     fn denied_commands(&self, unsandboxed: bool) -> &[CommandPattern] {
-        match &self.subject {
-            Subject::Command { patterns, unsandboxed: outside } if unsandboxed || !outside => patterns,
+        match &self.target {
+            RuleTarget::Command { patterns, unsandboxed: outside } if unsandboxed || !outside => patterns,
             _ => &[],
         }
     }
 
     pub fn covers_path(&self, access: Access, path: &Path) -> bool {
-        matches!(&self.subject, Subject::Path(kind, pattern) if *kind == access && pattern.covers(path))
+        matches!(&self.target, RuleTarget::Path(kind, pattern) if *kind == access && pattern.covers(path))
     }
 
     /// `mcp__SERVER` covers all of a server's tools.
     pub fn covers_mcp(&self, tool: &str) -> bool {
-        let Subject::Mcp = self.subject else { return false };
+        let RuleTarget::Mcp = self.target else { return false };
         let is_server = self.text.matches("__").count() == 1;
-        command::fits(&self.text.split('*').collect::<Vec<_>>(), tool)
+        command::matches_pieces(&self.text.split('*').collect::<Vec<_>>(), tool)
             || is_server && tool.strip_prefix(&self.text).is_some_and(|rest| rest.starts_with("__"))
     }
 }
 
-impl Subject {
+impl RuleTarget {
     fn parse(text: &str, effect: Effect, places: &Places) -> Result<Self, String> {
         if let Some(name) = text.strip_prefix("mcp__") {
             let is_name = !name.is_empty() && name.chars().all(|char| char.is_alphanumeric() || "_-.*".contains(char));
@@ -157,28 +163,28 @@ impl Subject {
             "unsandboxed" => command(true),
             "read" => path(Access::Read),
             "write" | "edit" => path(Access::Write),
-            _ => Err(FORMS.into()),
+            _ => Err(SYNTAX_HELP.into()),
         }
     }
 }
 
-/// The rule that "always" adds for a call, if one can name it.
+/// Returns the rule that answering "always" adds for a call, or `None` if no rule can describe it.
 pub fn for_call(words: &[Word], unsandboxed: bool) -> Option<String> {
     let starts_with =
         |start: &[&str]| words.iter().map(Word::known).take(start.len()).eq(start.iter().copied().map(Some));
-    let pattern = match ROUTINE.into_iter().find(|start| !unsandboxed && starts_with(start)) {
+    let pattern = match ROUTINE_COMMANDS.into_iter().find(|start| !unsandboxed && starts_with(start)) {
         Some(start) => format!("{} *", start.join(" ")),
         None => words.iter().map(|word| word.known().map(quote)).collect::<Option<Vec<_>>>()?.join(" "),
     };
     Some(format!("{}({pattern})", if unsandboxed { "unsandboxed" } else { "bash" }))
 }
 
-/// The rule that "always" adds for a resolved path.
+/// Returns the rule that answering "always" adds for a resolved path.
 pub fn for_path(access: Access, path: &Path, places: &Places) -> Option<String> {
     let path = path
         .strip_prefix(&places.paths.workspace)
         .map_or_else(|_| path.to_owned(), |inside| Path::new(".").join(inside));
-    // A rule would lose the space at its end, and so name another file.
+    // Parsing a rule trims trailing spaces, so a rule for such a path would name a different file.
     let path = path.to_str().filter(|path| path.trim_end() == *path)?;
     Some(format!("{}({})", if access == Access::Read { "read" } else { "write" }, path::escape(path)))
 }

@@ -1,4 +1,4 @@
-//! The pattern in `read(...)` and `write(...)`: a glob that covers a path and all below it.
+//! Matches paths against the pattern in a `read(...)` or `write(...)` rule.
 
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,7 @@ use crate::guard::places::{Places, resolve};
 
 const WILDCARDS: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 
+/// A glob that covers the paths that it matches and everything below them.
 #[derive(Clone, Debug)]
 pub struct PathPattern {
     anchored: GlobSet,
@@ -35,7 +36,7 @@ impl PathPattern {
 
     pub fn covers(&self, path: &Path) -> bool {
         let by_name = |name: &GlobSet| {
-            // The names of the folders above the workspace say nothing about the files in it.
+            // Skip the components shared with the workspace's path, or a parent folder's name would match every file.
             let shared = path.iter().zip(&self.workspace).take_while(|(ours, theirs)| ours == theirs).count();
             (self.effect == Effect::Deny || path.starts_with(&self.workspace))
                 && path.iter().skip(shared).any(|part| name.is_match(part))
@@ -44,7 +45,8 @@ impl PathPattern {
     }
 }
 
-/// Paths are judged resolved, so the part of a pattern before its first wildcard is resolved too.
+/// Makes the pattern absolute. Paths are matched with their symlinks resolved, so the part of the pattern before its
+/// first wildcard is resolved too.
 fn anchor(pattern: &Path, places: &Places) -> Result<Glob, globset::Error> {
     let plain = pattern.iter().take_while(|part| !part.to_string_lossy().contains(WILDCARDS)).count();
     let start = resolve(&places.expand(&pattern.iter().take(plain).collect::<PathBuf>()));

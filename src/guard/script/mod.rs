@@ -1,6 +1,6 @@
-//! Takes a command line apart into the programs that it runs and the files that it redirects.
+//! Parses a command line to find the programs that it runs and the files that it redirects.
 
-mod doubts;
+mod ambiguity;
 mod walk;
 pub mod words;
 mod wrappers;
@@ -9,21 +9,23 @@ use std::path::{Path, PathBuf};
 
 pub use words::Word;
 
-/// `cd`s multiply the folders that a relative path may start from.
-const MOST_FOLDERS: usize = 32;
+/// The most working folders that are tracked. Each `cd` doubles the number that a relative path may start from.
+const MAX_FOLDERS: usize = 32;
 
+/// What a shell command line does, as far as that can be known without running it.
 #[derive(Debug, Default)]
 pub struct Script {
-    /// Every part of every compound, substitution, wrapper and `sh -c`.
+    /// Every simple command, including those inside compounds, substitutions, wrappers and `sh -c`.
     pub calls: Vec<Call>,
     pub reads: Vec<Word>,
     pub writes: Vec<Word>,
-    /// Why a program could run that is not in `calls`.
+    /// If set, the reason why the script might run a program that is not in `calls`.
     pub unclear: Option<&'static str>,
-    /// It does something that no rule can speak for, such as setting `PATH`.
+    /// Whether it does something that no allow rule can cover, such as setting `PATH`.
     pub beyond_rules: bool,
 }
 
+/// One simple command in a script.
 #[derive(Debug)]
 pub struct Call {
     /// The program and its arguments.
@@ -31,21 +33,22 @@ pub struct Call {
     pub role: Role,
 }
 
+/// What a simple command does, which decides whether it needs an allow rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Program,
-    /// Only runs another call, like `timeout`, so it needs no allow rule of its own.
+    /// It only runs another command, as `timeout` does, so it needs no allow rule of its own.
     Wrapper,
     ChangesFolder,
-    /// Has a shell run a file, whose commands we don't see.
+    /// It makes a shell run a file, whose commands we can't see.
     RunsFile,
 }
 
 impl Script {
     pub fn parse(command: &str, home: &Path) -> Self {
-        let mut reader = walk::Reader { script: Self::default(), home, depth: 0 };
-        reader.read(command);
-        reader.script
+        let mut walker = walk::ScriptWalker { script: Self::default(), home, depth: 0 };
+        walker.read(command);
+        walker.script
     }
 
     /// Every folder that the script may be in at some point. `None` if they can't be listed.
@@ -54,7 +57,7 @@ impl Script {
         for call in self.calls.iter().filter(|call| call.role == Role::ChangesFolder) {
             let [_, Word::Known(target)] = call.words.as_slice() else { return None };
             // In a loop, `cd ..` could climb any distance.
-            if target.starts_with(['-', '+']) || target.contains("..") || folders.len() > MOST_FOLDERS / 2 {
+            if target.starts_with(['-', '+']) || target.contains("..") || folders.len() > MAX_FOLDERS / 2 {
                 return None;
             }
             folders.extend(folders.clone().iter().map(|folder| folder.join(target)));

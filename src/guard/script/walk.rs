@@ -1,111 +1,123 @@
-//! Walks tree-sitter's syntax tree and notes what each node does.
+//! Walks tree-sitter's syntax tree, and records what each node does in a [`Script`].
 
 use std::path::Path;
 
 use tree_sitter::{Node, Parser};
 
-use super::{Script, Word, doubts};
+use super::{Script, Word, ambiguity};
 
-/// Longer than Linux lets an argument be.
-const LONGEST_COMMAND: usize = 128 * 1024;
-/// Of the tree, with wrappers and `sh -c` inside one another.
-const DEEPEST: usize = 200;
+/// Linux does not allow a longer argument, so a longer command could not run.
+const MAX_COMMAND_BYTES: usize = 128 * 1024;
+/// The limit on nesting, which counts levels of the syntax tree, wrappers and `sh -c` together.
+const MAX_DEPTH: usize = 200;
 
-/// Harmless in front of any program.
-const PLAIN_VARIABLES: [&str; 8] = ["CI", "LANG", "LC_ALL", "NODE_ENV", "NO_COLOR", "RUST_BACKTRACE", "RUST_LOG", "TZ"];
-/// A shell runs what these hold or name.
+/// These variables are harmless to set for any program.
+const HARMLESS_VARIABLES: [&str; 8] =
+    ["CI", "LANG", "LC_ALL", "NODE_ENV", "NO_COLOR", "RUST_BACKTRACE", "RUST_LOG", "TZ"];
+/// A shell runs the code that these variables contain or name.
 const CODE_VARIABLES: [&str; 6] = ["BASH_ALIASES", "BASH_CMDS", "BASH_ENV", "BASH_FUNC_", "PROMPT_COMMAND", "PS4"];
 
-pub struct Reader<'a> {
+/// A visitor that builds a [`Script`] from shell source.
+pub struct ScriptWalker<'a> {
     pub script: Script,
     pub home: &'a Path,
     pub depth: usize,
 }
 
-impl Reader<'_> {
+impl ScriptWalker<'_> {
     pub fn read(&mut self, source: &str) {
         let mut parser = Parser::new();
-        let ready = source.len() <= LONGEST_COMMAND && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
-        // The grammar loses the dash of `python - <<END`. It gets a stand-in, and words are read from the source.
+        let ready =
+            source.len() <= MAX_COMMAND_BYTES && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
+        // The grammar drops the dash in `python - <<END`, so parse a placeholder of the same length instead. Words are
+        // still read from the original source.
         let parsed = source.replace(" - <<", " _ <<").replace(" - 2>", " _ 2>");
         match ready.then(|| parser.parse(parsed, None)).flatten() {
             Some(tree) => self.visit(tree.root_node(), source, &[]),
-            None => self.doubt("it is too long"),
+            None => self.mark_unclear("it is too long"),
         }
     }
 
-    pub fn doubt(&mut self, reason: &'static str) {
+    pub fn mark_unclear(&mut self, reason: &'static str) {
         self.script.unclear.get_or_insert(reason);
     }
 
     /// Runs `work` one level down, unless that is too deep.
     pub fn descend(&mut self, work: impl FnOnce(&mut Self)) {
-        if self.depth == DEEPEST {
-            return self.doubt("it is nested too deeply");
+        if self.depth == MAX_DEPTH {
+            return self.mark_unclear("it is nested too deeply");
         }
         self.depth += 1;
         work(self);
         self.depth -= 1;
     }
 
-    /// `exported` says that programs get the variable, as with `NAME=value program`.
+    /// Records an assignment. `exported` says that programs receive the variable, as with `NAME=value program`.
     pub fn assign(&mut self, name: &str, exported: bool) {
         if CODE_VARIABLES.iter().any(|code| name.starts_with(code)) {
-            self.doubt("it sets a variable that shells run");
+            self.mark_unclear("it sets a variable that shells run");
         }
         let local =
             !exported && name.chars().all(|char| char.is_ascii_lowercase() || char.is_ascii_digit() || char == '_');
-        self.script.beyond_rules |= !local && !PLAIN_VARIABLES.contains(&name);
+        self.script.beyond_rules |= !local && !HARMLESS_VARIABLES.contains(&name);
     }
 
-    /// `strays` are arguments that stood after a redirection, which the tree hangs on the redirection.
-    fn visit<'t>(&mut self, node: Node<'t>, source: &str, strays: &[Node<'t>]) {
+    /// `trailing_args` are arguments that follow a redirection, which the grammar attaches to the redirection instead
+    /// of the command.
+    fn visit<'t>(&mut self, node: Node<'t>, source: &str, trailing_args: &[Node<'t>]) {
         self.descend(|this| {
             let children: Vec<Node> = node.children(&mut node.walk()).collect();
-            if let Some(reason) = doubts::about(node, &children, source) {
-                this.doubt(reason);
+            if let Some(reason) = ambiguity::why_unsafe_to_judge(node, &children, source) {
+                this.mark_unclear(reason);
             }
             let text = &source[node.byte_range()];
             match node.kind() {
-                "command" => this.command(node, source, strays),
+                "command" => this.command(node, source, trailing_args),
                 "redirected_statement" | "pipeline" | "list" | "negated_command" => {
-                    return this.pass_strays_on(node, &children, source, strays);
+                    return this.forward_trailing_args(node, &children, source, trailing_args);
                 }
-                _ if !strays.is_empty() => this.doubt(doubts::SYNTAX),
-                // Inside backquotes the shell reads afresh, and so do we.
+                _ if !trailing_args.is_empty() => this.mark_unclear(ambiguity::UNUSUAL_SYNTAX),
+                // A shell parses the text inside backquotes as a new script, so we do too.
                 "command_substitution" if text.trim_start().starts_with('`') => {
                     return this.read(text.trim_start().trim_matches('`'));
                 }
-                _ => this.note(node, &children, source),
+                _ => this.record_node(node, &children, source),
             }
             children.into_iter().for_each(|child| this.visit(child, source, &[]));
         });
     }
 
-    fn pass_strays_on<'t>(&mut self, node: Node<'t>, children: &[Node<'t>], source: &str, strays: &[Node<'t>]) {
+    fn forward_trailing_args<'t>(
+        &mut self,
+        node: Node<'t>,
+        children: &[Node<'t>],
+        source: &str,
+        trailing_args: &[Node<'t>],
+    ) {
         let redirected = node.kind() == "redirected_statement";
         let last_command = if redirected { node.child_by_field_name("body") } else { children.last().copied() };
-        let mut all = if redirected { strays_of(node) } else { Vec::new() };
-        all.extend(strays);
+        let mut all = if redirected { trailing_args_of(node) } else { Vec::new() };
+        all.extend(trailing_args);
         if last_command.is_none() && !all.is_empty() {
-            self.doubt(doubts::SYNTAX);
+            self.mark_unclear(ambiguity::UNUSUAL_SYNTAX);
         }
         for &child in children {
             self.visit(child, source, if Some(child) == last_command { &all } else { &[] });
         }
     }
 
-    fn command<'t>(&mut self, node: Node<'t>, source: &str, strays: &[Node<'t>]) {
-        let mut words = [fields(node, "name"), fields(node, "argument"), strays_of(node), strays.to_vec()].concat();
+    fn command<'t>(&mut self, node: Node<'t>, source: &str, trailing_args: &[Node<'t>]) {
+        let mut words =
+            [fields(node, "name"), fields(node, "argument"), trailing_args_of(node), trailing_args.to_vec()].concat();
         words.sort_by_key(Node::start_byte);
-        if doubts::about_words(&words, source) {
-            self.doubt(doubts::SYNTAX);
+        if ambiguity::words_are_ambiguous(&words, source) {
+            self.mark_unclear(ambiguity::UNUSUAL_SYNTAX);
         }
         let words: Vec<Word> = words.into_iter().map(|word| self.word(word, source)).collect();
         self.call(&words);
     }
 
-    fn note(&mut self, node: Node, children: &[Node], source: &str) {
+    fn record_node(&mut self, node: Node, children: &[Node], source: &str) {
         let text = |node: Node| &source[node.byte_range()];
         match node.kind() {
             "file_redirect" => self.redirect(node, children, source),
@@ -118,7 +130,7 @@ impl Reader<'_> {
                 let words: Vec<Word> = children.iter().map(|word| self.word(*word, source)).collect();
                 self.call(&words);
             }
-            // Arithmetic evaluates the variables that it meets, and an array index in them can hold a command.
+            // Arithmetic evaluates the values of variables, and an array index in such a value can contain a command.
             "arithmetic_expansion" | "c_style_for_statement" | "subscript" | "test_command" | "((" => {
                 self.script.beyond_rules = true;
             }
@@ -149,13 +161,13 @@ impl Reader<'_> {
     }
 }
 
-fn strays_of(node: Node) -> Vec<Node> {
+fn trailing_args_of(node: Node) -> Vec<Node> {
     let of_redirect = |redirect| {
         // `>&-` closes a stream and takes no target.
         let closes = |child: Node| child.kind().ends_with("&-");
         let targets = usize::from(!Node::children(&redirect, &mut redirect.walk()).any(closes));
         let after_target = fields(redirect, "destination").into_iter().skip(targets);
-        after_target.chain(fields(redirect, "argument")).chain(strays_of(redirect))
+        after_target.chain(fields(redirect, "argument")).chain(trailing_args_of(redirect))
     };
     fields(node, "redirect").into_iter().flat_map(of_redirect).collect()
 }

@@ -1,30 +1,33 @@
-//! Shell quoting: which characters of a word are only text, and which the shell acts on.
+//! Splits shell text into words, tracking which characters are quoted and which the shell would interpret.
 
 use std::path::Path;
 
-/// A word as the program will get it.
+/// A shell word after quote removal and expansion, as the program will receive it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Word {
     Known(String),
-    /// Made at run time. It may become any number of words.
+    /// Its value is only known at run time, and it may expand to any number of words.
     Unknown,
 }
 
 impl Word {
     pub fn parse(source: &str, home: &Path) -> Self {
-        let Some([letters]) = split(source).and_then(|words| <[_; 1]>::try_from(words).ok()) else {
+        let Some([quoted_chars]) = split(source).and_then(|words| <[_; 1]>::try_from(words).ok()) else {
             return Self::Unknown;
         };
-        let bare = |wanted| letters.iter().position(|letter| letter.is_bare(wanted));
-        let substitutes = letters.iter().enumerate().any(|(index, letter)| {
-            let ends_word = index + 1 == letters.len() && !source.ends_with("$''") && !source.ends_with("$\"\"");
-            letter.quoting != Quoting::Literal && (letter.char == '`' || letter.char == '$' && !ends_word)
+        let bare = |wanted| quoted_chars.iter().position(|quoted| quoted.is_bare(wanted));
+        let substitutes = quoted_chars.iter().enumerate().any(|(index, quoted)| {
+            let ends_word = index + 1 == quoted_chars.len() && !source.ends_with("$''") && !source.ends_with("$\"\"");
+            quoted.quoting != Quoting::Literal && (quoted.char == '`' || quoted.char == '$' && !ends_word)
         });
-        let matches_files =
-            "*?(".chars().any(|special| bare(special).is_some()) || bare('[').is_some() && letters.len() > 1;
-        let multiplies = bare('{').is_some_and(|open| letters[open..].iter().any(|letter| ",.".contains(letter.char)));
-        match with_home(&letters, home) {
-            Some(letters) if !substitutes && !matches_files && !multiplies => Self::Known(text_of(&letters)),
+        let has_glob =
+            "*?(".chars().any(|special| bare(special).is_some()) || bare('[').is_some() && quoted_chars.len() > 1;
+        let has_brace_expansion =
+            bare('{').is_some_and(|open| quoted_chars[open..].iter().any(|quoted| ",.".contains(quoted.char)));
+        match with_home(&quoted_chars, home) {
+            Some(quoted_chars) if !substitutes && !has_glob && !has_brace_expansion => {
+                Self::Known(text_of(&quoted_chars))
+            }
             _ => Self::Unknown,
         }
     }
@@ -37,6 +40,7 @@ impl Word {
     }
 }
 
+/// How a character of a shell word is quoted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quoting {
     Bare,
@@ -45,26 +49,27 @@ pub enum Quoting {
     Literal,
 }
 
+/// One character of a shell word, together with its quoting.
 #[derive(Clone, Copy, Debug)]
-pub struct Letter {
+pub struct QuotedChar {
     pub char: char,
     pub quoting: Quoting,
 }
 
-impl Letter {
+impl QuotedChar {
     pub fn is_bare(self, char: char) -> bool {
         self.char == char && self.quoting == Quoting::Bare
     }
 
-    /// Ends a word or a command.
+    /// Whether it is an unquoted operator character, which ends a word or a command.
     pub fn is_operator(self) -> bool {
         self.quoting == Quoting::Bare && "|&;<>()".contains(self.char)
     }
 }
 
 /// Splits at unquoted blanks and takes the quotes off. `None` if a quote is left open.
-pub fn split(source: &str) -> Option<Vec<Vec<Letter>>> {
-    let (mut words, mut word) = (Vec::new(), None::<Vec<Letter>>);
+pub fn split(source: &str) -> Option<Vec<Vec<QuotedChar>>> {
+    let (mut words, mut word) = (Vec::new(), None::<Vec<QuotedChar>>);
     let mut quoting = Quoting::Bare;
     let mut chars = source.chars().peekable();
     while let Some(char) = chars.next() {
@@ -72,7 +77,7 @@ pub fn split(source: &str) -> Option<Vec<Vec<Letter>>> {
             words.extend(word.take());
             continue;
         }
-        let letters = word.get_or_insert_default();
+        let quoted_chars = word.get_or_insert_default();
         match (quoting, char) {
             (Quoting::Bare, '\'') => quoting = Quoting::Literal,
             (Quoting::Bare, '"') => quoting = Quoting::Double,
@@ -80,10 +85,12 @@ pub fn split(source: &str) -> Option<Vec<Vec<Letter>>> {
             (Quoting::Bare | Quoting::Double, '\\') => {
                 match chars.next_if(|next| quoting == Quoting::Bare || "$`\"\\\n".contains(*next)) {
                     Some('\n') => {}
-                    escaped => letters.push(Letter { char: escaped.unwrap_or('\\'), quoting: Quoting::Literal }),
+                    escaped => {
+                        quoted_chars.push(QuotedChar { char: escaped.unwrap_or('\\'), quoting: Quoting::Literal })
+                    }
                 }
             }
-            _ => letters.push(Letter { char, quoting }),
+            _ => quoted_chars.push(QuotedChar { char, quoting }),
         }
     }
     words.extend(word);
@@ -91,21 +98,21 @@ pub fn split(source: &str) -> Option<Vec<Vec<Letter>>> {
 }
 
 /// Expands a leading `~`. `None` for `~user` and the like.
-pub fn with_home(letters: &[Letter], home: &Path) -> Option<Vec<Letter>> {
-    match letters {
+pub fn with_home(quoted_chars: &[QuotedChar], home: &Path) -> Option<Vec<QuotedChar>> {
+    match quoted_chars {
         [tilde, rest @ ..] if tilde.is_bare('~') => {
-            let home = home.to_str()?.chars().map(|char| Letter { char, quoting: Quoting::Literal });
+            let home = home.to_str()?.chars().map(|char| QuotedChar { char, quoting: Quoting::Literal });
             rest.first().is_none_or(|next| next.char == '/').then(|| home.chain(rest.iter().copied()).collect())
         }
-        _ => Some(letters.to_vec()),
+        _ => Some(quoted_chars.to_vec()),
     }
 }
 
-pub fn text_of(letters: &[Letter]) -> String {
-    letters.iter().map(|letter| letter.char).collect()
+pub fn text_of(quoted_chars: &[QuotedChar]) -> String {
+    quoted_chars.iter().map(|quoted| quoted.char).collect()
 }
 
-/// The word as a shell, or a rule, would read it back.
+/// Quotes `text` so that a shell, or a rule, reads it back as the same single word.
 pub fn quote(text: &str) -> String {
     if !text.is_empty() && text.chars().all(|char| char.is_alphanumeric() || "_-+=/.,:@%^".contains(char)) {
         text.to_owned()

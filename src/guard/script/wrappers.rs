@@ -1,27 +1,29 @@
-//! Programs that run other programs, and how to find those among their arguments.
+//! Recognises programs that run other programs, and finds the inner command among their arguments.
 
-use super::walk::Reader;
+use super::walk::ScriptWalker;
 use super::words::base_name;
-use super::{Call, Role, Word, doubts};
+use super::{Call, Role, Word, ambiguity};
 
 const SHELLS: [&str; 8] = ["sh", "bash", "rbash", "dash", "ash", "ksh", "mksh", "zsh"];
-/// They run commands, or change what a name runs, in ways that we don't follow.
+/// These programs run commands, or change what a name runs, in ways that we don't analyse.
 const OPAQUE: &str = "alias bind chroot chrt compgen complete coproc csh enable fakeroot fc fish flock ltrace \
     nsenter parallel pkexec prlimit runuser script setarch setpriv sg strace su systemd-run taskset tcsh unshare watch";
-/// Where one of these is taken for a program, the tree has gone wrong.
+/// If one of these keywords is parsed as a program's name, the grammar has misread the script.
 const KEYWORDS: &str = "! [[ ]] { } case do done elif else esac fi for function if in select then until while";
-/// They set the variables that their arguments name.
+/// These builtins set the variables that their arguments name.
 const SETTERS: &str = "declare export getopts let local mapfile read readarray readonly typeset unset";
 
-const MADE_LATE: &str = "a program's name is only made as it runs";
+const DYNAMIC_PROGRAM: &str = "a program's name is only made as it runs";
 const NOT_FOLLOWED: &str = "it has another program run a command";
 
+/// The command-line syntax of a program that runs another, such as `timeout` or `env`.
 struct Wrapper {
     name: &'static str,
-    /// Options that stand alone, and options that take a value. Any other makes the command unclear.
+    /// The options that stand alone. Any option that is neither here nor in `valued` makes the command unclear.
     flags: &'static str,
+    /// The options that take a value.
     valued: &'static str,
-    /// Arguments between the options and the program.
+    /// The number of arguments between the options and the program.
     operands: usize,
     role: Role,
 }
@@ -51,7 +53,7 @@ const WRAPPERS: [Wrapper; 15] = [
 type OptionValues<'w> = Vec<(&'static str, &'w str)>;
 
 impl Wrapper {
-    /// The options' values and the words from the program on, or `None` if they can't be told apart.
+    /// Splits `args` into the options' values and the inner command. Returns `None` if they can't be told apart.
     fn split<'w>(&self, mut args: &'w [Word]) -> Option<(OptionValues<'w>, &'w [Word])> {
         let mut values = Vec::new();
         while let [first, rest @ ..] = args
@@ -61,7 +63,7 @@ impl Wrapper {
             args = rest;
             if option == "--" {
                 break;
-            } else if !lists(self.flags, option) {
+            } else if !list_contains(self.flags, option) {
                 let name = self.valued.split_whitespace().find(|name| option.starts_with(name))?;
                 let attached = &option[name.len()..];
                 values.push((name, if attached.is_empty() { args.split_off_first()?.known()? } else { attached }));
@@ -72,14 +74,14 @@ impl Wrapper {
     }
 }
 
-impl Reader<'_> {
-    /// Notes a call, and every call that it makes in turn.
+impl ScriptWalker<'_> {
+    /// Records a call, and every call that it makes in turn.
     pub fn call(&mut self, words: &[Word]) {
         self.descend(|this| match words {
             [] => {}
-            [Word::Unknown, ..] => this.doubt(MADE_LATE),
+            [Word::Unknown, ..] => this.mark_unclear(DYNAMIC_PROGRAM),
             [Word::Known(program), args @ ..] => {
-                let role = match this.look_inside(base_name(program), args) {
+                let role = match this.analyse_program(base_name(program), args) {
                     // `./env` could be anything.
                     Role::Wrapper | Role::ChangesFolder if program.contains('/') => Role::Program,
                     role => role,
@@ -89,7 +91,7 @@ impl Reader<'_> {
         });
     }
 
-    fn look_inside(&mut self, name: &str, args: &[Word]) -> Role {
+    fn analyse_program(&mut self, name: &str, args: &[Word]) -> Role {
         let has = |option: &str| args.iter().filter_map(Word::known).any(|arg| arg.starts_with(option));
         match name {
             "cd" | "pushd" | "popd" => return Role::ChangesFolder,
@@ -107,14 +109,14 @@ impl Reader<'_> {
                 .for_each(|action| self.read_known(action.known())),
             "find" => self.find(args),
             "command" if matches!(args.first().and_then(Word::known), Some("-v" | "-V")) => {}
-            "hash" if args.len() > 1 => self.doubt(NOT_FOLLOWED),
-            "jobs" if has("-x") => self.doubt(NOT_FOLLOWED),
-            "mapfile" | "readarray" if has("-C") => self.doubt(NOT_FOLLOWED),
+            "hash" if args.len() > 1 => self.mark_unclear(NOT_FOLLOWED),
+            "jobs" if has("-x") => self.mark_unclear(NOT_FOLLOWED),
+            "mapfile" | "readarray" if has("-C") => self.mark_unclear(NOT_FOLLOWED),
             "printf" | "test" => self.script.beyond_rules |= has("-v") || args.first() == Some(&Word::Unknown),
             _ if SHELLS.contains(&name) => return self.shell(args),
-            _ if lists(OPAQUE, name) => self.doubt(NOT_FOLLOWED),
-            _ if lists(KEYWORDS, name) || name.contains('=') => self.doubt(doubts::SYNTAX),
-            _ if lists(SETTERS, name) => {
+            _ if list_contains(OPAQUE, name) => self.mark_unclear(NOT_FOLLOWED),
+            _ if list_contains(KEYWORDS, name) || name.contains('=') => self.mark_unclear(ambiguity::UNUSUAL_SYNTAX),
+            _ if list_contains(SETTERS, name) => {
                 self.script.beyond_rules = true;
                 args.iter().filter_map(Word::known).for_each(|variable| self.assign(variable, true));
             }
@@ -122,15 +124,15 @@ impl Reader<'_> {
                 return WRAPPERS
                     .iter()
                     .find(|wrapper| wrapper.name == name)
-                    .map_or(Role::Program, |w| self.unwrap(w, args));
+                    .map_or(Role::Program, |w| self.wrapped_call(w, args));
             }
         }
         Role::Program
     }
 
-    fn unwrap(&mut self, wrapper: &Wrapper, args: &[Word]) -> Role {
+    fn wrapped_call(&mut self, wrapper: &Wrapper, args: &[Word]) -> Role {
         let Some((values, mut command)) = wrapper.split(args) else {
-            self.doubt(NOT_FOLLOWED);
+            self.mark_unclear(NOT_FOLLOWED);
             return Role::Program;
         };
         while let [Word::Known(first), rest @ ..] = command
@@ -143,7 +145,7 @@ impl Reader<'_> {
             return Role::Program;
         }
         match (wrapper.name, values.iter().rfind(|(option, _)| *option == "-I")) {
-            ("xargs", Some((_, placeholder))) => self.call(&filled_in(command, placeholder)),
+            ("xargs", Some((_, placeholder))) => self.call(&with_placeholder_unknown(command, placeholder)),
             ("xargs", None) => self.call(&[command, &[Word::Unknown]].concat()),
             _ => self.call(command),
         }
@@ -164,10 +166,10 @@ impl Reader<'_> {
                     inline |= option.contains('c');
                     if (0..option.matches('o').count()).any(|_| args.split_off_first().and_then(Word::known).is_none())
                     {
-                        self.doubt(NOT_FOLLOWED);
+                        self.mark_unclear(NOT_FOLLOWED);
                     }
                 }
-                _ => self.doubt(NOT_FOLLOWED),
+                _ => self.mark_unclear(NOT_FOLLOWED),
             }
         }
         if !inline {
@@ -181,14 +183,14 @@ impl Reader<'_> {
         let is_stream =
             |file: &str| file.starts_with('-') || file.split('/').any(|part| ["dev", "proc", "stdin"].contains(&part));
         if file.and_then(Word::known).is_none_or(is_stream) {
-            self.doubt("it feeds commands to a shell");
+            self.mark_unclear("it feeds commands to a shell");
         }
         Role::RunsFile
     }
 
     fn find(&mut self, args: &[Word]) {
         if args.contains(&Word::Unknown) {
-            self.doubt(NOT_FOLLOWED);
+            self.mark_unclear(NOT_FOLLOWED);
         }
         let mut rest = args;
         while let Some(action) =
@@ -200,7 +202,7 @@ impl Reader<'_> {
                 word => word == Some(";"),
             };
             let (command, after) = rest.split_at((0..rest.len()).find(ends).unwrap_or(rest.len()));
-            self.call(&filled_in(command, "{}"));
+            self.call(&with_placeholder_unknown(command, "{}"));
             rest = after;
         }
     }
@@ -208,18 +210,18 @@ impl Reader<'_> {
     fn read_known(&mut self, source: Option<&str>) {
         match source {
             Some(source) => self.read(source),
-            None => self.doubt("a command is only made as it runs"),
+            None => self.mark_unclear("a command is only made as it runs"),
         }
     }
 }
 
-fn filled_in(command: &[Word], placeholder: &str) -> Vec<Word> {
+fn with_placeholder_unknown(command: &[Word], placeholder: &str) -> Vec<Word> {
     let fill = |word: &Word| {
         if word.known().is_some_and(|text| text.contains(placeholder)) { Word::Unknown } else { word.clone() }
     };
     command.iter().map(fill).collect()
 }
 
-fn lists(list: &str, word: &str) -> bool {
+fn list_contains(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)
 }

@@ -1,14 +1,15 @@
-//! Where tree-sitter's grammar and a real shell part ways. It is made for editors, and forgives or
-//! misreads some text that a shell would run, so each node is held against its source.
+//! Detects text that tree-sitter's grammar and a real shell would read differently. The grammar is made for editors,
+//! and it tolerates or misreads some text that a shell would run, so each node is checked against its source.
 
 use tree_sitter::Node;
 
 use super::words::{self, Quoting};
 
-pub const SYNTAX: &str = "its syntax is unusual";
-const HIDDEN: &str = "it may hide a command in text";
+pub const UNUSUAL_SYNTAX: &str = "its syntax is unusual";
+const HIDDEN_COMMAND: &str = "it may hide a command in text";
 
-pub fn about(node: Node, children: &[Node], source: &str) -> Option<&'static str> {
+/// Returns the reason why a shell might run something that `node` doesn't show, if there is one.
+pub fn why_unsafe_to_judge(node: Node, children: &[Node], source: &str) -> Option<&'static str> {
     let text = &source[node.byte_range()];
     let before = &source[..node.start_byte()];
     let misread = match node.kind() {
@@ -19,13 +20,16 @@ pub fn about(node: Node, children: &[Node], source: &str) -> Option<&'static str
         "comment" => !(before.is_empty() || before.ends_with([' ', '\t', '\n', ';'])) || before.ends_with("\\ "),
         "heredoc_redirect" => return heredoc(children, source),
         "heredoc_body" | "heredoc_content" | "heredoc_start" | "heredoc_end" => false,
-        "raw_string" | "ansi_c_string" => return has_command_in_index(text).then_some(HIDDEN),
+        "raw_string" | "ansi_c_string" => return has_command_in_index(text).then_some(HIDDEN_COMMAND),
         "string" => {
-            return (gaps(node, children, source).any(substitutes) || has_command_in_index(text)).then_some(HIDDEN);
+            return (gaps(node, children, source).any(substitutes) || has_command_in_index(text))
+                .then_some(HIDDEN_COMMAND);
         }
-        "string_content" => return substitutes(text).then_some(HIDDEN),
+        "string_content" => return substitutes(text).then_some(HIDDEN_COMMAND),
         // Quotes work differently inside `${...}`, and `@P` expands a value as a prompt.
-        "expansion" => return (["`", "$(", "<(", ">(", "@P"].iter().any(|sign| text.contains(sign))).then_some(HIDDEN),
+        "expansion" => {
+            return (["`", "$(", "<(", ">(", "@P"].iter().any(|sign| text.contains(sign))).then_some(HIDDEN_COMMAND);
+        }
         "command_substitution" if text.trim_start().starts_with('`') => {
             let inner = text.trim_start().strip_prefix('`').and_then(|rest| rest.strip_suffix('`'));
             inner.is_none_or(|inner| inner.contains(['`', '\\']))
@@ -53,11 +57,12 @@ pub fn about(node: Node, children: &[Node], source: &str) -> Option<&'static str
         _ if children.is_empty() => node.is_named() && substitutes(text),
         _ => !gaps(node, children, source).all(is_blank),
     };
-    misread.then_some(SYNTAX)
+    misread.then_some(UNUSUAL_SYNTAX)
 }
 
-/// Whether a shell would see other words: two that touch are one, and `0>` or `{name}>` is part of a redirection.
-pub fn about_words(words: &[Node], source: &str) -> bool {
+/// Whether a shell would split these words differently. Two words that touch are one word, and `0>` or `{name}>` is
+/// part of a redirection.
+pub fn words_are_ambiguous(words: &[Node], source: &str) -> bool {
     let names_a_stream = |word: &Node| {
         let text = &source[word.byte_range()];
         source[word.end_byte()..].starts_with(['<', '>']) && (text.starts_with('{') || text.parse::<u32>().is_ok())
@@ -78,10 +83,10 @@ fn is_blank(gap: &str) -> bool {
 }
 
 fn is_only_words(text: &str) -> bool {
-    words::split(text).is_some_and(|words| !words.iter().flatten().any(|letter| letter.is_operator()))
+    words::split(text).is_some_and(|words| !words.iter().flatten().any(|quoted| quoted.is_operator()))
 }
 
-/// A shell takes backslash and newline out first, even from the middle of `$(`.
+/// A shell removes each backslash-newline pair before parsing, even from the middle of `$(`.
 fn joins_lines_inside_a_word(source: &str) -> bool {
     let blank = [' ', '\t'];
     source.match_indices("\\\n").any(|(at, _)| !source[..at].ends_with(blank) && !source[at + 2..].starts_with(blank))
@@ -101,7 +106,8 @@ fn substitutes(text: &str) -> bool {
     false
 }
 
-/// Builtins run the command in a quoted `name[$(command)]` when they take it for an array's element.
+/// Whether `text` has the form `name[$(command)]`. Even when it is quoted, builtins that treat it as an array element
+/// run the command.
 fn has_command_in_index(text: &str) -> bool {
     let indexes = text
         .match_indices('[')
@@ -116,13 +122,13 @@ fn heredoc(children: &[Node], source: &str) -> Option<&'static str> {
     let part = |kind| children.iter().copied().find(|child| child.kind() == kind);
     let (Some(start), Some(body), Some(end)) = (part("heredoc_start"), part("heredoc_body"), part("heredoc_end"))
     else {
-        return Some(SYNTAX);
+        return Some(UNUSUAL_SYNTAX);
     };
     let marker = &source[start.byte_range()];
-    let Some([letters]) = words::split(marker).and_then(|words| <[_; 1]>::try_from(words).ok()) else {
-        return Some(SYNTAX);
+    let Some([quoted_chars]) = words::split(marker).and_then(|words| <[_; 1]>::try_from(words).ok()) else {
+        return Some(UNUSUAL_SYNTAX);
     };
-    let delimiter = words::text_of(&letters);
+    let delimiter = words::text_of(&quoted_chars);
 
     let (opening, lines) = source[start.end_byte()..].split_once('\n').unwrap_or_default();
     let body_start = start.end_byte() + opening.len() + 1;
@@ -136,10 +142,10 @@ fn heredoc(children: &[Node], source: &str) -> Option<&'static str> {
         && !marker.contains(['$', '`'])
         && is_only_words(marker);
     if !agrees {
-        return Some(SYNTAX);
+        return Some(UNUSUAL_SYNTAX);
     }
-    let expands = letters.iter().all(|letter| letter.quoting == Quoting::Bare);
+    let expands = quoted_chars.iter().all(|quoted| quoted.quoting == Quoting::Bare);
     let seen: Vec<Node> = body.children(&mut body.walk()).filter(|child| child.kind() != "heredoc_content").collect();
     (expands && gaps(body, &seen, source).any(|text| substitutes(text) || text.contains("\\\n") || text.contains("${")))
-        .then_some(HIDDEN)
+        .then_some(HIDDEN_COMMAND)
 }
