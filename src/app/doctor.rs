@@ -1,4 +1,4 @@
-//! `steerline doctor`: tries each part of the set-up for real, and says how to mend what fails.
+//! This module is `steerline doctor`, which tries each part of the set-up and says how to mend what fails.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -13,18 +13,18 @@ use crate::cli::Cli;
 use crate::config::{Config, Paths};
 use crate::conversation::{Change, Conversation, Epoch, Json, ToolSpec, UserKind, UserMessage};
 use crate::guard;
-use crate::model::local::{Audience, Server};
+use crate::model::local::{LocalServer, SetupListener};
 use crate::model::{Catalog, Listener, Model, Progress, Request};
 use crate::process::Supervisor;
 use crate::protocol::exit;
 use crate::text::one_line;
 use crate::transcript::safe;
 
-/// A smaller window is spent after a few files.
-const WORKABLE_WINDOW: u64 = 16_384;
+/// A smaller context window is full after a few files.
+const MIN_USEFUL_WINDOW: u64 = 16_384;
 
 pub fn run(cli: &Cli, paths: Arc<Paths>) -> anyhow::Result<u8> {
-    let mut report = Report::default();
+    let mut report = DoctorReport::default();
     let project = match Project::load(cli, &paths) {
         Ok(project) => project,
         Err(error) => {
@@ -43,7 +43,7 @@ pub fn run(cli: &Cli, paths: Arc<Paths>) -> anyhow::Result<u8> {
     }
     on_runtime(async {
         if let Some((model, server)) = find_model(cli, &project.config, &paths, &mut report).await {
-            examine(&model, &mut report).await;
+            check_model(&model, &mut report).await;
             if let Some(server) = server {
                 server.stop().await;
             }
@@ -53,7 +53,12 @@ pub fn run(cli: &Cli, paths: Arc<Paths>) -> anyhow::Result<u8> {
 }
 
 /// The model that a conversation would start with. It asks nothing and downloads nothing.
-async fn find_model(cli: &Cli, config: &Config, paths: &Paths, report: &mut Report) -> Option<(Model, Option<Server>)> {
+async fn find_model(
+    cli: &Cli,
+    config: &Config,
+    paths: &Paths,
+    report: &mut DoctorReport,
+) -> Option<(Model, Option<LocalServer>)> {
     let mut catalog = first_run::catalog(cli, config);
     let (name, server) = match &config.model {
         _ if first_run::wants_local(cli, config) => {
@@ -64,7 +69,7 @@ async fn find_model(cli: &Cli, config: &Config, paths: &Paths, report: &mut Repo
         Some(name) => (name.clone(), None),
         None => {
             let first = report.check("model", catalog.discover().await)?.into_iter().next();
-            (report.check("model", first.ok_or_else(|| first_run::ways_to_go_on(cli, paths)))?.name, None)
+            (report.check("model", first.ok_or_else(|| first_run::no_model_advice(cli, paths)))?.name, None)
         }
     };
     let model = report.check("model", catalog.resolve(&name))?;
@@ -72,7 +77,12 @@ async fn find_model(cli: &Cli, config: &Config, paths: &Paths, report: &mut Repo
     Some((model, server))
 }
 
-async fn start_local(catalog: &Catalog, config: &Config, paths: &Paths, report: &mut Report) -> Option<Server> {
+async fn start_local(
+    catalog: &Catalog,
+    config: &Config,
+    paths: &Paths,
+    report: &mut DoctorReport,
+) -> Option<LocalServer> {
     let plan = report.check("model", first_run::plan(config, paths).await)?;
     if let Some(needs) = plan.downloads() {
         report.fail("model", format!("Not downloaded yet: {needs}.\nRun `steerline --local`."));
@@ -82,11 +92,11 @@ async fn start_local(catalog: &Catalog, config: &Config, paths: &Paths, report: 
     report.check("server", started)
 }
 
-async fn examine(model: &Model, report: &mut Report) -> Option<()> {
-    report.check("server", model.reach().await)?;
+async fn check_model(model: &Model, report: &mut DoctorReport) -> Option<()> {
+    report.check("server", model.check_reachable().await)?;
     report.pass("server", format!("{} answers", model.address()));
 
-    let request = Request { conversation: &trial(), allow_tools: true, cache_key: "doctor" };
+    let request = Request { conversation: &test_conversation(), allow_tools: true, cache_key: "doctor" };
     let answer = model.ask(request, report).await;
     let reply = report.check("request", answer)?.reply;
     report
@@ -104,7 +114,7 @@ async fn examine(model: &Model, report: &mut Report) -> Option<()> {
     }
 
     match model.known_window().await {
-        Some(tokens) if tokens >= WORKABLE_WINDOW => report.pass("window", format!("{tokens} tokens")),
+        Some(tokens) if tokens >= MIN_USEFUL_WINDOW => report.pass("window", format!("{tokens} tokens")),
         Some(tokens) => report.warn(
             "window",
             format!(
@@ -124,7 +134,7 @@ async fn examine(model: &Model, report: &mut Report) -> Option<()> {
 }
 
 /// The smallest request that needs a tool. The call is never run.
-fn trial() -> Conversation {
+fn test_conversation() -> Conversation {
     let schema = r#"{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}"#;
     let read = ToolSpec { name: "read".into(), description: "Read a file.".into(), parameters: Json(schema.into()) };
     let system = "You are a coding agent. Use your tools.".into();
@@ -134,13 +144,13 @@ fn trial() -> Conversation {
     conversation
 }
 
-/// Prints each finding as it is made.
+/// This prints each finding as it is made, and remembers whether any check failed.
 #[derive(Default)]
-struct Report {
+struct DoctorReport {
     has_failed: bool,
 }
 
-impl Report {
+impl DoctorReport {
     fn pass(&self, part: &str, finding: impl Display) {
         print("ok", part, finding);
     }
@@ -159,15 +169,15 @@ impl Report {
     }
 }
 
-fn print(verdict: &str, part: &str, finding: impl Display) {
-    let lead = format!("{verdict:<4}  {part:<7}  ");
+fn print(result: &str, part: &str, finding: impl Display) {
+    let lead = format!("{result:<4}  {part:<7}  ");
     let finding = safe(&finding.to_string()).replace('\n', &format!("\n{:1$}", "", lead.len()));
     // A reader that has left is no reason to panic.
     let _ = writeln!(std::io::stdout(), "{lead}{finding}");
 }
 
 #[async_trait]
-impl Listener for Report {
+impl Listener for DoctorReport {
     async fn hear(&mut self, progress: Progress) {
         if let Progress::Retrying { reason: text, .. } | Progress::Warning(text) = progress {
             self.warn("request", text);
@@ -176,10 +186,10 @@ impl Listener for Report {
 }
 
 #[async_trait]
-impl Audience for Report {
-    async fn tell(&mut self, text: String) {
+impl SetupListener for DoctorReport {
+    async fn on_status(&mut self, text: String) {
         print("", "server", text);
     }
 
-    async fn progress(&mut self, _label: &str, _done: u64, _total: u64) {}
+    async fn on_download(&mut self, _label: &str, _done: u64, _total: u64) {}
 }

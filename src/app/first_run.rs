@@ -1,4 +1,4 @@
-//! Decides which model a conversation starts with: the one that is set, else one at hand, else a local one.
+//! This module decides which model a conversation starts with: the configured one, a discovered one, or a local one.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -11,14 +11,15 @@ use super::dialog::{Dialog, Halt};
 use crate::cli::Cli;
 use crate::config::{self, Config, Paths};
 use crate::disk::blocking;
-pub use crate::model::local::Server as LocalServer;
-use crate::model::local::{self, Audience, LocalError, Plan};
-use crate::model::{Catalog, Direct, Found, Model};
+pub use crate::model::local::LocalServer;
+use crate::model::local::{self, LocalError, LocalPlan, SetupListener};
+use crate::model::{Catalog, Direct, DiscoveredModel, Model};
 use crate::process::Supervisor;
 use crate::protocol::{Activity, Event, Status};
 
-const MOST_OFFERED: usize = 30;
+const MAX_OFFERED: usize = 30;
 
+/// This is the model that a conversation starts with, and the local server if one was started for it.
 pub struct Chosen {
     pub catalog: Catalog,
     pub model: Model,
@@ -50,19 +51,19 @@ pub fn catalog(cli: &Cli, config: &Config) -> Catalog {
     Catalog::new(config, cli.base_url.clone().map(|base_url| Direct { base_url, api: cli.api.unwrap_or_default() }))
 }
 
-/// `local` names the managed server, unless the user has a provider of that name.
+/// Whether to start a local server. The model name `local` asks for one, unless the user has a provider of that name.
 pub fn wants_local(cli: &Cli, config: &Config) -> bool {
     let provider = config.model.as_deref().and_then(|name| name.trim().split('/').next());
     let is_taken = cli.base_url.is_some() || config.providers.contains_key(local::PROVIDER);
     cli.local || (provider == Some(local::PROVIDER) && !is_taken)
 }
 
-pub async fn plan(config: &Config, paths: &Paths) -> Result<Plan, LocalError> {
+pub async fn plan(config: &Config, paths: &Paths) -> Result<LocalPlan, LocalError> {
     let (settings, paths) = (config.local.clone(), paths.clone());
-    blocking(move || Plan::new(&settings, &paths)).await
+    blocking(move || LocalPlan::new(&settings, &paths)).await
 }
 
-pub fn ways_to_go_on(cli: &Cli, paths: &Paths) -> String {
+pub fn no_model_advice(cli: &Cli, paths: &Paths) -> String {
     if cli.base_url.is_some() {
         return "No model is set, and --base-url leads to no list of models. Check it, or add --model NAME.".into();
     }
@@ -77,7 +78,7 @@ pub fn ways_to_go_on(cli: &Cli, paths: &Paths) -> String {
     )
 }
 
-/// The name of a model at hand, or none if the user has agreed to a local one.
+/// Returns the name of a discovered model, or `None` if the user has agreed to run a local one.
 async fn find(
     cli: &Cli,
     catalog: &Catalog,
@@ -86,9 +87,9 @@ async fn find(
     dialog: &mut Dialog,
 ) -> Result<Option<String>, Halt> {
     let mut found = dialog.wait_for(catalog.discover()).await??;
-    found.truncate(MOST_OFFERED);
-    let give_up = || Halt::Error(ways_to_go_on(cli, paths));
-    let describe = |found: &Found| format!("{} ({})", found.name, found.because);
+    found.truncate(MAX_OFFERED);
+    let give_up = || Halt::Error(no_model_advice(cli, paths));
+    let describe = |found: &DiscoveredModel| format!("{} ({})", found.name, found.reason);
     match &found[..] {
         [] if cli.base_url.is_some() || !dialog.can_ask => Err(give_up()),
         [] => {
@@ -131,10 +132,10 @@ async fn save(name: &str, paths: &Paths, dialog: &Dialog) {
     dialog.tell(event).await;
 }
 
-async fn start_local(plan: Plan, supervisor: &Supervisor, dialog: &mut Dialog) -> Result<LocalServer, Halt> {
+async fn start_local(plan: LocalPlan, supervisor: &Supervisor, dialog: &mut Dialog) -> Result<LocalServer, Halt> {
     let cancel = CancellationToken::new();
-    let mut screen = Screen { events: dialog.events(), cancel: cancel.clone() };
-    let mut start = pin!(plan.start(supervisor, &mut screen, &cancel));
+    let mut events = SetupEvents { events: dialog.events(), cancel: cancel.clone() };
+    let mut start = pin!(plan.start(supervisor, &mut events, &cancel));
     let halt = match dialog.wait_for(&mut start).await {
         Ok(started) => return Ok(started?),
         Err(halt) => halt,
@@ -147,27 +148,27 @@ async fn start_local(plan: Plan, supervisor: &Supervisor, dialog: &mut Dialog) -
     Err(halt)
 }
 
-/// Passes the local model's news to the front end, until a cancel.
-struct Screen {
+/// This passes the local model's progress to the front end, until a cancel.
+struct SetupEvents {
     events: mpsc::Sender<Event>,
     cancel: CancellationToken,
 }
 
-impl Screen {
+impl SetupEvents {
     async fn show(&self, event: Event) {
         let _ = self.cancel.run_until_cancelled(self.events.send(event)).await;
     }
 }
 
 #[async_trait]
-impl Audience for Screen {
-    async fn tell(&mut self, text: String) {
+impl SetupListener for SetupEvents {
+    async fn on_status(&mut self, text: String) {
         // A status takes the last download's bar off the screen.
         self.show(Event::Status(Status { activity: Activity::Working, ..Status::default() })).await;
         self.show(Event::info(text)).await;
     }
 
-    async fn progress(&mut self, label: &str, done: u64, total: u64) {
+    async fn on_download(&mut self, label: &str, done: u64, total: u64) {
         self.show(Event::Progress { label: label.to_owned(), done, total }).await;
     }
 }

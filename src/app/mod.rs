@@ -1,6 +1,7 @@
-//! Wiring: puts the parts together for a conversation or a subcommand.
+//! This module puts the parts together for a conversation or a subcommand.
 
 mod conversation;
+mod diagnostics;
 mod dialog;
 mod doctor;
 mod first_run;
@@ -8,9 +9,12 @@ mod project;
 mod remote;
 mod sessions;
 
+use std::fmt::Display;
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::diagnostics::DiagnosticLog;
 use crate::cli::{self, Cli, Subcommand};
 use crate::config::Paths;
 use crate::engine::slash_commands;
@@ -18,15 +22,28 @@ use crate::protocol::exit;
 use crate::store::sessions::Sessions;
 use crate::transcript::safe;
 
-/// Short, so that a thread for blocking work ends with that work, and doesn't wake an idle process later.
-const SPARE_THREAD_LIFE: Duration = Duration::from_millis(500);
+/// This is short, so that an unused thread of the blocking pool ends soon and doesn't wake an idle process later.
+const BLOCKING_THREAD_KEEP_ALIVE: Duration = Duration::from_millis(500);
 
 /// Returns the exit code.
 pub fn run(cli: Cli) -> u8 {
-    dispatch(cli).unwrap_or_else(|error| {
-        eprintln!("error: {}", safe(&error.to_string()));
-        exit::USAGE
-    })
+    let log = match cli.log.as_deref().map(DiagnosticLog::start).transpose() {
+        Ok(log) => log,
+        Err(error) => return fail(error),
+    };
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "steerline started");
+    let code = dispatch(cli).unwrap_or_else(fail);
+    tracing::info!(code, "steerline ended");
+    if let Some(Err(error)) = log.map(DiagnosticLog::finish) {
+        // The terminal may have hung up, and `eprintln!` would then panic.
+        let _ = writeln!(std::io::stderr(), "warning: {}", safe(&error.to_string()));
+    }
+    code
+}
+
+fn fail(error: impl Display) -> u8 {
+    eprintln!("error: {}", safe(&error.to_string()));
+    exit::USAGE
 }
 
 fn dispatch(cli: Cli) -> anyhow::Result<u8> {
@@ -43,10 +60,12 @@ fn dispatch(cli: Cli) -> anyhow::Result<u8> {
     })
 }
 
-/// One thread is enough for work that only waits, and it starts and idles for next to nothing.
+/// Runs `work` on a single-threaded runtime. That is enough for work that mostly waits, and is cheap to start.
 fn on_runtime<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().thread_keep_alive(SPARE_THREAD_LIFE).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .thread_keep_alive(BLOCKING_THREAD_KEEP_ALIVE)
+        .enable_all()
+        .build()?;
     let value = runtime.block_on(work);
     // A name look-up that was cancelled must not hold up the exit.
     runtime.shutdown_background();

@@ -1,4 +1,4 @@
-//! Shell completions and the manual page, both made from the flag table.
+//! This module generates the shell completions and the manual page from the table of flags.
 
 use std::io::{self, Write};
 

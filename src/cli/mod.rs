@@ -1,4 +1,4 @@
-//! The command line. One table feeds the parser, `--help`, the completions and the manual page.
+//! This module defines the command line. One table feeds the parser, `--help`, the completions and the manual page.
 
 mod manual;
 
@@ -31,8 +31,9 @@ Exit codes:
   0 done; 1 a turn failed; 2 bad usage or config; 3 stopped by a limit;
   128 + N ended by signal N";
 
-/// A line-oriented coding agent that really stops on Esc.
+/// This is the parsed command line. The comments on its fields are the text of `--help`.
 #[derive(Clone, Debug, Parser)]
+#[command(about = "A line-oriented coding agent that really stops on Esc", long_about = None)]
 #[command(name = "steerline", version, override_usage = USAGE, after_help = EXAMPLES, args_override_self = true)]
 pub struct Cli {
     #[command(subcommand)]
@@ -40,10 +41,11 @@ pub struct Cli {
 
     /// The first message
     #[arg(value_name = "MESSAGE")]
-    opening: Option<String>,
-    // Caught so as to advise quotes. Otherwise clap takes the second word for a misspelt subcommand.
+    first_message: Option<String>,
+    // Extra words are collected so that the error can advise quotes.
+    // Otherwise clap takes the second word for a misspelt subcommand.
     #[arg(hide = true)]
-    more_words: Vec<String>,
+    extra_words: Vec<String>,
 
     /// Run one turn and print only its answer
     // It takes the message as its value, so that `-p sessions` is a message and not the subcommand.
@@ -97,6 +99,9 @@ pub struct Cli {
     /// Also write the conversation to FILE, as plain text
     #[arg(long, global = true, value_name = "FILE", value_parser = absolute(), value_hint = ValueHint::FilePath)]
     pub transcript: Option<PathBuf>,
+    /// Append a diagnostic log to FILE, without any keys
+    #[arg(long, global = true, value_name = "FILE", value_parser = absolute(), value_hint = ValueHint::FilePath)]
+    pub log: Option<PathBuf>,
     /// Only append plain text, as a screen reader needs
     #[arg(long, global = true)]
     pub plain: bool,
@@ -111,6 +116,7 @@ pub struct Cli {
     pub dir: Option<PathBuf>,
 }
 
+/// This is what steerline is asked to do in place of a conversation.
 #[derive(Clone, Debug, clap::Subcommand)]
 pub enum Subcommand {
     /// List this folder's sessions
@@ -135,6 +141,7 @@ pub enum Subcommand {
     Man,
 }
 
+/// These are the arguments of `steerline send`.
 #[derive(Clone, Debug, clap::Args)]
 pub struct SendArgs {
     /// The start of the session's id [default: the one in this folder]
@@ -169,7 +176,7 @@ impl Cli {
 
     /// MESSAGE, with or without `-p`.
     pub fn message(&self) -> Option<&str> {
-        self.print.as_ref().and_then(Option::as_deref).or(self.opening.as_deref())
+        self.print.as_ref().and_then(Option::as_deref).or(self.first_message.as_deref())
     }
 
     /// Whether `-p` was given.
@@ -203,15 +210,19 @@ impl Cli {
         Some(headless::Options { input, format, verbose: self.verbose })
     }
 
-    /// What clap can't judge, as global flags may stand on either side of a subcommand.
+    /// Finds flags that can't be combined. clap can't, since global flags may stand on either side of a subcommand.
     fn conflict(&self) -> Option<&'static str> {
         let resumes = self.continue_latest || self.resume.is_some();
         let limited = self.max_rounds.is_some() || self.max_cost.is_some();
-        let has_message = self.prints() || self.opening.is_some();
-        let converses = has_message || resumes || limited || self.json || self.stdin || self.survey;
-        let is_split = !self.more_words.is_empty() || matches!((&self.print, &self.opening), (Some(Some(_)), Some(_)));
+        let has_message = self.prints() || self.first_message.is_some();
+        let starts_conversation = has_message || resumes || limited || self.json || self.stdin || self.survey;
+        let is_split =
+            !self.extra_words.is_empty() || matches!((&self.print, &self.first_message), (Some(Some(_)), Some(_)));
         let conflicts = [
-            (self.command.is_some() && converses, "a subcommand takes no message and no flag of a conversation"),
+            (
+                self.command.is_some() && starts_conversation,
+                "a subcommand takes no message and no flag of a conversation",
+            ),
             (is_split, "give one message, in quotes"),
             (self.api.is_some() && self.base_url.is_none(), "--api needs --base-url"),
             (self.local && self.base_url.is_some(), "--local can't be used with --base-url"),
@@ -230,7 +241,7 @@ where
     PossibleValuesParser::new(words).try_map(|word| word.parse::<T>())
 }
 
-/// A file is named from where the user stands, whatever `-C` says.
+/// Resolves a path against the folder where the command was typed, whatever `-C` says.
 fn absolute() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(std::path::absolute)
 }

@@ -1,50 +1,54 @@
-//! From a model's name to its server: built-in providers, the config's, and `--base-url`.
+//! This module finds the server for a model's name, among built-in providers, configured ones and `--base-url`.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::future::join_all;
 
+use super::client::Model;
 use super::endpoint::{self, Endpoint, SetupError};
 use super::providers::BUILT_IN;
-use super::window::Window;
-use super::{Model, local, prices, served};
+use super::window::ContextWindow;
+use super::{local, prices, server_info};
 use crate::config::{Config, Price, Provider, variable};
 use crate::protocol::Api;
 use crate::text::nearest;
 
 const DIRECT_KEY_VARIABLE: &str = "STEERLINE_API_KEY";
 
-/// A server given on the command line.
+/// This is the server that `--base-url` names.
 #[derive(Clone, Debug)]
 pub struct Direct {
     pub base_url: String,
     pub api: Api,
 }
 
+/// This holds every known provider and price, and turns a model's name into a [`Model`].
 #[derive(Clone)]
 pub struct Catalog {
-    providers: BTreeMap<String, Entry>,
+    providers: BTreeMap<String, ProviderEntry>,
     direct: Option<Result<Arc<Endpoint>, SetupError>>,
     /// The model that steerline started with.
     chosen: Option<String>,
     prices: BTreeMap<String, Price>,
 }
 
+/// This is a provider's settings, with the endpoint that is made from them on first use.
 #[derive(Clone, Default)]
-struct Entry {
+struct ProviderEntry {
     /// Its table in the config.
     settings: Option<Provider>,
     endpoint: OnceLock<Result<Arc<Endpoint>, SetupError>>,
 }
 
-/// A model that a first run could use.
-pub struct Found {
+/// This is a model that steerline could start with when none is configured.
+pub struct DiscoveredModel {
     pub name: String,
     /// How it was found, such as `OPENAI_API_KEY is set`.
-    pub because: String,
+    pub reason: String,
 }
 
+/// This says why a model's name leads to no usable server.
 #[derive(Debug, thiserror::Error)]
 pub enum ResolveError {
     #[error("`{name}` is not PROVIDER/MODEL. The providers are {}.", .known.join(", "))]
@@ -59,11 +63,10 @@ pub enum ResolveError {
 
 impl Catalog {
     pub fn new(config: &Config, direct: Option<Direct>) -> Self {
-        let built_in = BUILT_IN.iter().map(|provider| (provider.name.to_owned(), Entry::default()));
-        let configured = config
-            .providers
-            .iter()
-            .map(|(name, settings)| (name.clone(), Entry { settings: Some(settings.clone()), ..Entry::default() }));
+        let built_in = BUILT_IN.iter().map(|provider| (provider.name.to_owned(), ProviderEntry::default()));
+        let configured = config.providers.iter().map(|(name, settings)| {
+            (name.clone(), ProviderEntry { settings: Some(settings.clone()), ..ProviderEntry::default() })
+        });
         Self {
             providers: built_in.chain(configured).collect(),
             direct: direct.map(|direct| direct.endpoint().map(Arc::new)),
@@ -76,7 +79,8 @@ impl Catalog {
     pub fn resolve(&self, name: &str) -> Result<Model, ResolveError> {
         let name = name.trim();
         let parts = name.split_once('/').filter(|(_, id)| !id.is_empty());
-        // Bare names have slashes too, so only the user's own tables can take one from `--base-url`.
+        // Model names at `--base-url` may hold slashes too. So a name selects another provider only if that provider
+        // is in the config, and the name is not the one that steerline started with.
         let leaves_direct =
             self.chosen.as_deref() != Some(name) && parts.is_some_and(|(provider, _)| self.is_configured(provider));
         let (endpoint, id) = match (&self.direct, parts) {
@@ -89,7 +93,7 @@ impl Catalog {
             name: name.into(),
             id: id.into(),
             price: configured_price.or_else(|| prices::built_in(endpoint.vendor, id)),
-            window: Arc::new(Window::default()),
+            window: Arc::new(ContextWindow::default()),
             alternates: Arc::default(),
             endpoint,
         })
@@ -97,10 +101,11 @@ impl Catalog {
 
     /// The models of every provider that has a key or a table, and of local servers that answer.
     pub async fn list(&self) -> Vec<String> {
-        let in_use = self.providers.keys().filter(|name| self.is_configured(name) || self.is_at_hand(name));
-        let endpoints = self.direct.iter().flatten().cloned().chain(in_use.filter_map(|name| self.endpoint(name).ok()));
+        let in_use = self.providers.keys().filter(|name| self.is_configured(name) || self.is_usable_unconfigured(name));
+        let endpoints =
+            self.direct.iter().flatten().cloned().chain(in_use.filter_map(|name| self.endpoint_or_log(name)));
         join_all(endpoints.map(|endpoint| async move {
-            let mut ids = served::models(&endpoint).await.unwrap_or_default();
+            let mut ids = server_info::models(&endpoint).await.unwrap_or_default();
             if ids.is_empty() {
                 ids.extend(endpoint.default_model().map(str::to_owned));
             }
@@ -112,17 +117,20 @@ impl Catalog {
 
     /// What could be used with no model set: the models at `--base-url`; else one for each provider with a key or a
     /// table; else those of local servers that are running. With none, a provider that is set up wrongly is the error.
-    pub async fn discover(&self) -> Result<Vec<Found>, ResolveError> {
+    pub async fn discover(&self) -> Result<Vec<DiscoveredModel>, ResolveError> {
         if let Some(direct) = &self.direct {
-            return Ok(offers(&*direct.clone()?).await);
+            return Ok(offered_models(&*direct.clone()?).await);
         }
-        let endpoints = self.providers.keys().filter_map(|name| Some((name, self.endpoint(name).ok()?)));
-        let (chosen, others): (Vec<_>, Vec<_>) = endpoints
-            .filter(|(name, _)| self.is_configured(name) || self.is_at_hand(name))
+        let in_use = self.providers.keys().filter(|name| self.is_configured(name) || self.is_usable_unconfigured(name));
+        let (chosen, others): (Vec<_>, Vec<_>) = in_use
+            .filter_map(|name| Some((name, self.endpoint_or_log(name)?)))
             .partition(|(name, endpoint)| self.is_configured(name) || endpoint.vendor.is_hosted());
         for group in [chosen, others] {
-            let found: Vec<_> =
-                join_all(group.iter().map(|(_, endpoint)| offers(endpoint))).await.into_iter().flatten().collect();
+            let found: Vec<_> = join_all(group.iter().map(|(_, endpoint)| offered_models(endpoint)))
+                .await
+                .into_iter()
+                .flatten()
+                .collect();
             if !found.is_empty() {
                 return Ok(found);
             }
@@ -134,9 +142,9 @@ impl Catalog {
         mistake.map_or(Ok(Vec::new()), Err)
     }
 
-    /// Makes the managed server a provider.
-    pub fn add_local(&mut self, server: &local::Server) {
-        let entry = Entry { settings: Some(Provider::default()), endpoint: Ok(server.endpoint.clone()).into() };
+    /// Adds the llama-server that steerline started, as the provider `local`.
+    pub fn add_local(&mut self, server: &local::LocalServer) {
+        let entry = ProviderEntry { settings: Some(Provider::default()), endpoint: Ok(server.endpoint.clone()).into() };
         self.providers.insert(local::PROVIDER.to_owned(), entry);
         self.prices.entry(server.model_name()).or_insert(prices::FREE);
     }
@@ -154,14 +162,23 @@ impl Catalog {
         self.providers.get(provider).is_some_and(|entry| entry.settings.is_some())
     }
 
-    /// Whether a built-in provider is worth asking with no table of its own.
-    fn is_at_hand(&self, provider: &str) -> bool {
+    /// Whether a built-in provider can be used with no table in the config, because its key is set or it is
+    /// self-hosted.
+    fn is_usable_unconfigured(&self, provider: &str) -> bool {
         let is_usable = |endpoint: Arc<Endpoint>| endpoint.has_key || !endpoint.vendor.is_hosted();
         self.direct.is_none() && self.endpoint(provider).is_ok_and(is_usable)
     }
 
     fn names(&self) -> Vec<String> {
         self.providers.keys().cloned().collect()
+    }
+
+    /// A search through all providers skips one that is set up wrongly.
+    fn endpoint_or_log(&self, name: &str) -> Option<Arc<Endpoint>> {
+        // The error is left out, since a key that was pasted where a name belongs would be in it.
+        self.endpoint(name)
+            .inspect_err(|_| tracing::warn!(provider = name, "skipped a provider that is set up wrongly"))
+            .ok()
     }
 
     fn endpoint(&self, name: &str) -> Result<Arc<Endpoint>, ResolveError> {
@@ -176,24 +193,24 @@ impl Catalog {
     }
 }
 
-/// A hosted provider offers its default model, and any other server what it has.
-async fn offers(endpoint: &Endpoint) -> Vec<Found> {
+/// Lists a server's candidates for a first run: a hosted provider's default model, or all that any other server has.
+async fn offered_models(endpoint: &Endpoint) -> Vec<DiscoveredModel> {
     let usual = endpoint.default_model();
     // A base-URL variable may lead to a server that lacks the default.
     let listed = match usual {
-        Some(_) if endpoint.is_vendors_own() => Vec::new(),
-        _ => served::models(endpoint).await.unwrap_or_default(),
+        Some(_) if endpoint.is_official() => Vec::new(),
+        _ => server_info::models(endpoint).await.unwrap_or_default(),
     };
     let ids = match usual {
         Some(usual) if listed.is_empty() || listed.iter().any(|id| id == usual) => vec![usual.to_owned()],
         Some(_) => listed.into_iter().take(1).collect(),
         None => listed,
     };
-    let because = match &endpoint.key_variable {
+    let reason = match &endpoint.key_variable {
         Some(variable) if endpoint.has_key && usual.is_some() => format!("{variable} is set"),
         _ => format!("served at {}", endpoint.address()),
     };
-    ids.iter().map(|id| Found { name: endpoint.name_of(id), because: because.clone() }).collect()
+    ids.iter().map(|id| DiscoveredModel { name: endpoint.name_of(id), reason: reason.clone() }).collect()
 }
 
 impl Direct {

@@ -1,4 +1,4 @@
-//! One provider's server: its address, its key and its settings. Keys go no further than this file.
+//! This module holds one provider's address, key and settings. No other module sees the key.
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use url::Url;
 
 use super::dialect::{self, Dialect};
 use super::http;
-use super::providers::{self, ANTHROPIC_BEARER_VARIABLE, BuiltIn, Vendor};
+use super::providers::{self, ANTHROPIC_BEARER_VARIABLE, BuiltInProvider, Vendor};
 use crate::config::{Provider, variable};
 use crate::text::expand;
 
@@ -18,12 +18,13 @@ const MAX_RETRIES: u32 = 4;
 const HOSTED_FIRST_BYTE_SECS: u64 = 600;
 const HOSTED_STALL_SECS: u64 = 300;
 /// A CPU can take this long over a large prompt.
-const OWN_FIRST_BYTE_SECS: u64 = 3600;
-/// Ollama says nothing while the model writes a tool call.
-const OWN_STALL_SECS: u64 = 900;
-/// Hiding anything shorter would only garble messages: such keys are placeholders, like `none`.
+const SELF_HOSTED_FIRST_BYTE_SECS: u64 = 3600;
+/// Ollama sends nothing while the model writes a tool call.
+const SELF_HOSTED_STALL_SECS: u64 = 900;
+/// Shorter keys are placeholders, like `none`, and hiding them would only garble messages.
 const SHORTEST_SECRET: usize = 7;
 
+/// This is one provider's server, with all that is needed to send it a request.
 pub struct Endpoint {
     /// The provider's name; none for `--base-url`.
     provider: Option<String>,
@@ -39,6 +40,7 @@ pub struct Endpoint {
     client: OnceCell<Client>,
 }
 
+/// This says what is wrong with a provider's settings.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum SetupError {
     #[error("Provider `{0}` has no address. Set `base_url` under [providers.{0}].")]
@@ -74,7 +76,7 @@ fn holds_secret(header: &str) -> bool {
 }
 
 impl Endpoint {
-    /// A provider from its table in the config, which lies over the built-in one of that name.
+    /// Sets up a provider from its table in the config, which overrides the built-in provider of that name.
     pub fn of_provider(name: &str, settings: Provider) -> Result<Self, SetupError> {
         let built_in = providers::named(name);
         let from_variable =
@@ -84,12 +86,12 @@ impl Endpoint {
             (None, Some(url)) => parse_url(url, &format!("`base_url` under [providers.{name}]"))?,
             (None, None) => return Err(SetupError::NoUrl(name.to_owned())),
         };
-        let usual = built_in.map_or(&[][..], |known| known.key_variables);
+        let default = built_in.map_or(&[][..], |known| known.key_variables);
         let key_variable = match settings.api_key_env.as_deref().map(str::trim) {
             Some("") => None,
             Some(named) if !is_variable_name(named) => return Err(SetupError::NotAVariable(name.to_owned())),
             Some(named) => Some(named),
-            None => usual.iter().find(|name| variable(name).is_some()).or(usual.first()).copied(),
+            None => default.iter().find(|name| variable(name).is_some()).or(default.first()).copied(),
         };
         let key = key_variable.and_then(variable);
         let needs_key = settings.api_key_env.is_some() || providers::hosted_at(&base_url).is_some();
@@ -102,7 +104,7 @@ impl Endpoint {
 
     pub fn new(
         provider: Option<&str>,
-        built_in: Option<&BuiltIn>,
+        built_in: Option<&BuiltInProvider>,
         base_url: Url,
         settings: Provider,
         key_variable: Option<String>,
@@ -157,19 +159,24 @@ impl Endpoint {
         Ok(client.request(method, url).headers(self.headers.clone()))
     }
 
+    /// The scheme, host and port. The diagnostic log gets no more of the URL, as some gateways take a key in the path.
+    pub fn origin(&self) -> String {
+        self.base_url.origin().ascii_serialization()
+    }
+
     /// The base URL, without the parts that can hold a secret.
     pub fn address(&self) -> String {
-        format!("{}{}", self.base_url.origin().ascii_serialization(), self.base_url.path().trim_end_matches('/'))
+        format!("{}{}", self.origin(), self.base_url.path().trim_end_matches('/'))
     }
 
     /// Whether this is a hosted provider's usual address, and not a proxy or a look-alike.
-    pub fn is_vendors_own(&self) -> bool {
+    pub fn is_official(&self) -> bool {
         providers::hosted_at(&self.base_url).is_some()
     }
 
-    /// Whether any server may be behind the address. `OPENAI_BASE_URL` and its like often lead to Ollama.
-    pub fn could_be_anything(&self) -> bool {
-        self.vendor == Vendor::Unknown || (self.vendor.is_hosted() && !self.is_vendors_own())
+    /// Whether the software behind the address is unknown. `OPENAI_BASE_URL` and its like often lead to Ollama.
+    pub fn has_unknown_server(&self) -> bool {
+        self.vendor == Vendor::Unknown || (self.vendor.is_hosted() && !self.is_official())
     }
 
     pub fn default_model(&self) -> Option<&'static str> {
@@ -181,7 +188,7 @@ impl Endpoint {
         self.provider.as_ref().map_or_else(|| id.to_owned(), |provider| format!("{provider}/{id}"))
     }
 
-    /// Servers quote keys in their errors.
+    /// Replaces this provider's keys in `text`, because servers quote keys in their errors.
     pub fn hide_secrets(&self, text: &str) -> String {
         self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"))
     }
@@ -196,13 +203,13 @@ impl Endpoint {
     }
 
     pub fn first_byte_timeout(&self) -> Duration {
-        let usual = if self.is_vendors_own() { HOSTED_FIRST_BYTE_SECS } else { OWN_FIRST_BYTE_SECS };
-        timeout(self.settings.first_byte_timeout_secs.unwrap_or(usual))
+        let default = if self.is_official() { HOSTED_FIRST_BYTE_SECS } else { SELF_HOSTED_FIRST_BYTE_SECS };
+        timeout(self.settings.first_byte_timeout_secs.unwrap_or(default))
     }
 
     pub fn stall_timeout(&self) -> Duration {
-        let usual = if self.is_vendors_own() { HOSTED_STALL_SECS } else { OWN_STALL_SECS };
-        timeout(self.settings.stall_timeout_secs.unwrap_or(usual))
+        let default = if self.is_official() { HOSTED_STALL_SECS } else { SELF_HOSTED_STALL_SECS };
+        timeout(self.settings.stall_timeout_secs.unwrap_or(default))
     }
 }
 

@@ -1,4 +1,4 @@
-//! HTTP clients that cost no more to set up than their address needs.
+//! This module builds HTTP clients. It loads TLS roots only when the address needs them, as that is slow.
 
 use std::error::Error;
 use std::time::Duration;
@@ -60,15 +60,16 @@ fn proxy_needs_tls() -> bool {
 /// The start of a body: at most `limit` bytes, or what came before it broke off.
 pub async fn read_limited(mut response: Response, limit: usize) -> Vec<u8> {
     let mut body = Vec::new();
+    let log = |error: &reqwest::Error| tracing::warn!(error = root_cause(error), "a response's body broke off");
     while body.len() < limit
-        && let Ok(Some(chunk)) = response.chunk().await
+        && let Ok(Some(chunk)) = response.chunk().await.inspect_err(log)
     {
         body.extend_from_slice(&chunk[..chunk.len().min(limit - body.len())]);
     }
     body
 }
 
-/// The innermost cause. The layers around it say little, and may quote a URL with a secret in it.
+/// The innermost cause of an error. The outer ones say little, and may quote a URL with a secret in it.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -1,4 +1,4 @@
-//! What tokens cost.
+//! This module holds the list prices of hosted models, and computes what a request cost.
 
 use super::providers::Vendor;
 use crate::config::Price;
@@ -6,12 +6,12 @@ use crate::protocol::Usage;
 
 pub const FREE: Price = Price { input: 0.0, output: 0.0, cache_read: None, cache_write: None };
 
-/// US dollars a million tokens: input, output, cache read, cache write.
-type Rates = [f64; 4];
+/// These are US dollars a million tokens, for input, output, cache reads and cache writes.
+type TokenRates = [f64; 4];
 
 /// From Pydantic's `genai-prices` 0.4.0. Models whose price depends on the hour, or rises within the window that
 /// steerline would use, are left out: no price is better than a wrong one.
-const LIST_PRICES: &[(Vendor, &str, Rates)] = &[
+const LIST_PRICES: &[(Vendor, &str, TokenRates)] = &[
     (Vendor::Anthropic, "claude-fable-5-2", [8.0, 40.0, 0.2, 10.0]),
     (Vendor::Anthropic, "claude-fable-5-1", [10.0, 50.0, 0.25, 12.5]),
     (Vendor::Anthropic, "claude-opus-5-5", [4.0, 20.0, 0.2, 5.0]),

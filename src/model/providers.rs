@@ -1,8 +1,8 @@
-//! The providers that need no config, as data.
+//! This module lists the providers that work without any config.
 
 use crate::protocol::Api;
 
-/// Whose habits a server has, beyond its dialect.
+/// This says whose server it is. Servers that share a dialect still differ in details.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Vendor {
     OpenAi,
@@ -23,7 +23,8 @@ impl Vendor {
     }
 }
 
-pub struct BuiltIn {
+/// This describes a provider that steerline knows without any config.
+pub struct BuiltInProvider {
     pub name: &'static str,
     pub vendor: Vendor,
     pub api: Api,
@@ -31,15 +32,15 @@ pub struct BuiltIn {
     pub url_variable: &'static str,
     /// The first that is set holds the key.
     pub key_variables: &'static [&'static str],
-    /// What a first run picks. A local server is asked what it has.
+    /// A first run picks this model. A self-hosted server has none, and is asked for its list.
     pub default_model: Option<&'static str>,
 }
 
 /// Holds a key for Anthropic that goes in `Authorization`, not in `x-api-key`.
 pub const ANTHROPIC_BEARER_VARIABLE: &str = "ANTHROPIC_AUTH_TOKEN";
 
-pub const BUILT_IN: &[BuiltIn] = &[
-    BuiltIn {
+pub const BUILT_IN: &[BuiltInProvider] = &[
+    BuiltInProvider {
         name: "anthropic",
         vendor: Vendor::Anthropic,
         api: Api::Messages,
@@ -48,7 +49,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
         key_variables: &["ANTHROPIC_API_KEY", ANTHROPIC_BEARER_VARIABLE],
         default_model: Some("claude-sonnet-5-5"),
     },
-    BuiltIn {
+    BuiltInProvider {
         name: "openai",
         vendor: Vendor::OpenAi,
         // On Chat, its newer models refuse tools together with reasoning.
@@ -58,7 +59,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
         key_variables: &["OPENAI_API_KEY"],
         default_model: Some("gpt-6.1-sol"),
     },
-    BuiltIn {
+    BuiltInProvider {
         name: "openrouter",
         vendor: Vendor::OpenRouter,
         api: Api::Chat,
@@ -67,7 +68,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
         key_variables: &["OPENROUTER_API_KEY"],
         default_model: Some("anthropic/claude-sonnet-5.5"),
     },
-    BuiltIn {
+    BuiltInProvider {
         name: "gemini",
         vendor: Vendor::Gemini,
         api: Api::Chat,
@@ -76,7 +77,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
         key_variables: &["GEMINI_API_KEY"],
         default_model: Some("gemini-3.5-flash"),
     },
-    BuiltIn {
+    BuiltInProvider {
         name: "deepseek",
         vendor: Vendor::DeepSeek,
         api: Api::Chat,
@@ -85,7 +86,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
         key_variables: &["DEEPSEEK_API_KEY"],
         default_model: Some("deepseek-v4-pro"),
     },
-    BuiltIn {
+    BuiltInProvider {
         name: "mistral",
         vendor: Vendor::Mistral,
         api: Api::Chat,
@@ -94,7 +95,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
         key_variables: &["MISTRAL_API_KEY"],
         default_model: Some("mistral-medium-latest"),
     },
-    BuiltIn {
+    BuiltInProvider {
         name: "ollama",
         vendor: Vendor::Ollama,
         api: Api::Chat,
@@ -103,7 +104,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
         key_variables: &[],
         default_model: None,
     },
-    BuiltIn {
+    BuiltInProvider {
         name: "llamacpp",
         vendor: Vendor::LlamaCpp,
         api: Api::Chat,
@@ -112,7 +113,7 @@ pub const BUILT_IN: &[BuiltIn] = &[
         key_variables: &["LLAMA_API_KEY"],
         default_model: None,
     },
-    BuiltIn {
+    BuiltInProvider {
         name: "vllm",
         vendor: Vendor::Vllm,
         api: Api::Chat,
@@ -123,17 +124,17 @@ pub const BUILT_IN: &[BuiltIn] = &[
     },
 ];
 
-pub fn named(name: &str) -> Option<&'static BuiltIn> {
+pub fn named(name: &str) -> Option<&'static BuiltInProvider> {
     BUILT_IN.iter().find(|provider| provider.name == name)
 }
 
 /// The hosted provider at this address, whatever the user calls it.
-pub fn hosted_at(url: &url::Url) -> Option<&'static BuiltIn> {
+pub fn hosted_at(url: &url::Url) -> Option<&'static BuiltInProvider> {
     let host = url.host_str()?;
     BUILT_IN.iter().find(|provider| provider.vendor.is_hosted() && provider.base_url.split('/').nth(2) == Some(host))
 }
 
-impl BuiltIn {
+impl BuiltInProvider {
     /// The base URL that a value of `url_variable` stands for, as the vendor's own clients read it.
     pub fn base_url_from(&self, value: &str) -> String {
         let mut url = value.trim_end_matches('/').to_owned();

@@ -1,4 +1,4 @@
-//! Reads a streamed reply: within limits, without waiting for ever, and cheaply however fast it comes.
+//! This module reads a streamed reply, enforces its limits of size and time, and passes its deltas on in batches.
 
 use std::num::NonZeroUsize;
 use std::pin::{Pin, pin};
@@ -7,83 +7,86 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::Response;
 use sse_core::{SseDecoder, SseEvent};
-use tokio::runtime::Handle;
 use tokio::time::{Instant, Sleep, sleep, timeout};
 
-use super::complaint::Complaint;
-use super::dialect::{Decoder, Flow};
-use super::draft::Draft;
+use super::api_error::ApiError;
+use super::dialect::{DecodeProgress, EventDecoder};
 use super::endpoint::Endpoint;
-use super::error::Fault;
-use super::lull::Lull;
-use super::{Listener, Progress};
+use super::error::RequestError;
+use super::partial_reply::PartialReply;
+use super::request::{Listener, Progress};
 
 const MAX_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(16 << 20).unwrap();
 const MAX_STREAM_BYTES: usize = 256 << 20;
-/// How much is kept, to quote, of a body that holds no event.
+/// This much is kept of a body that holds no event, to quote it in the error.
 const QUOTED_BYTES: usize = 4096;
 
-/// The user hears of a first byte that takes this long.
+/// The user is warned when the first byte takes this long.
 const SLOW_START: Duration = Duration::from_secs(30);
-/// How long usage, and the end of the body, may follow the end of a reply.
-const AFTERWORD: Duration = Duration::from_secs(2);
+/// After a reply has finished, its token counts and the end of the body are awaited for this long.
+const TRAILER_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Waking for each delta of a fast stream costs far more than decoding it, so they are left to gather: for this share
-/// of the stream's age, by which its end can be late, and never so long that text would seem to come in jerks.
-const GATHER_SHARE: u32 = 16;
-const LONGEST_GATHER: Duration = Duration::from_millis(33);
-/// A stream with longer gaps than this is slow, and each delta is passed on by itself.
-const SLOW_GAP: Duration = Duration::from_millis(4);
-/// A short reply, such as a tool call, is never held up.
-const CHUNKS_BEFORE_GATHERING: usize = 100;
+/// Deltas are passed on at most this often, because showing one costs far more than decoding it. The first delta, and
+/// any that follows a pause this long, is passed on at once.
+const BATCH_INTERVAL: Duration = Duration::from_millis(33);
 
-/// How long the server may stay silent.
-pub struct Patience<'a> {
+/// This timer limits how long the server may stay silent, before the first token and between later ones.
+pub struct StreamTimeout<'a> {
     endpoint: &'a Endpoint,
-    stage: Stage,
+    began: Instant,
+    stage: StreamStage,
     timer: Pin<Box<Sleep>>,
 }
 
 #[derive(Clone, Copy)]
-enum Stage {
-    Asked,
+enum StreamStage {
+    Sent,
     SlowStart,
     Streaming,
 }
 
-impl<'a> Patience<'a> {
+impl<'a> StreamTimeout<'a> {
     pub fn new(endpoint: &'a Endpoint) -> Self {
-        Self { endpoint, stage: Stage::Asked, timer: Box::pin(sleep(SLOW_START.min(endpoint.first_byte_timeout()))) }
+        Self {
+            endpoint,
+            began: Instant::now(),
+            stage: StreamStage::Sent,
+            timer: Box::pin(sleep(SLOW_START.min(endpoint.first_byte_timeout()))),
+        }
     }
 
-    /// Ends with word for the user when a start is slow, and with a fault when time is up. Safe to cancel.
-    pub async fn alarm(&mut self) -> Result<Progress, Fault> {
+    /// Returns a warning when the start is slow, and an error when the time is up. Safe to cancel.
+    pub async fn expired(&mut self) -> Result<Progress, RequestError> {
         self.timer.as_mut().await;
         let limit = self.endpoint.first_byte_timeout();
         match self.stage {
-            Stage::Asked if limit > SLOW_START => {
-                self.wait(Stage::SlowStart, limit - SLOW_START);
+            StreamStage::Sent if limit > SLOW_START => {
+                self.wait(StreamStage::SlowStart, limit - SLOW_START);
                 Ok(Progress::Warning(format!(
                     "No reply yet: the model may be loading, or reading the prompt. Waiting up to {} s \
                      (first_byte_timeout_secs).",
                     limit.as_secs()
                 )))
             }
-            Stage::Asked | Stage::SlowStart => Err(Fault::NoFirstByte(limit)),
-            Stage::Streaming => Err(Fault::Stalled(self.endpoint.stall_timeout())),
+            StreamStage::Sent | StreamStage::SlowStart => Err(RequestError::NoFirstByte(limit)),
+            StreamStage::Streaming => Err(RequestError::Stalled(self.endpoint.stall_timeout())),
         }
     }
 
-    /// Servers send headers and opening events before they read the prompt, so only content starts the stream.
-    fn heard(&mut self, draft: &Draft) {
-        if draft.ending.is_some() {
-            self.wait(Stage::Streaming, AFTERWORD);
-        } else if draft.has_begun() {
-            self.wait(Stage::Streaming, self.endpoint.stall_timeout());
+    /// Restarts the timer after a chunk. Servers send headers and opening events before they read the prompt, so the
+    /// first-byte timeout holds until there is content.
+    fn restart(&mut self, partial: &PartialReply) {
+        if partial.finish_reason.is_some() {
+            self.wait(StreamStage::Streaming, TRAILER_TIMEOUT);
+        } else if partial.has_begun() {
+            if !matches!(self.stage, StreamStage::Streaming) {
+                tracing::info!(elapsed = ?self.began.elapsed(), "first token arrived");
+            }
+            self.wait(StreamStage::Streaming, self.endpoint.stall_timeout());
         }
     }
 
-    fn wait(&mut self, stage: Stage, time: Duration) {
+    fn wait(&mut self, stage: StreamStage, time: Duration) {
         self.stage = stage;
         self.timer.as_mut().reset(Instant::now() + time);
     }
@@ -91,142 +94,159 @@ impl<'a> Patience<'a> {
 
 pub async fn read(
     mut response: Response,
-    decoder: Box<dyn Decoder>,
-    mut patience: Patience<'_>,
+    decoder: Box<dyn EventDecoder>,
+    mut stream_timeout: StreamTimeout<'_>,
     listener: &mut dyn Listener,
-) -> Result<Draft, Fault> {
-    let mut reader = Reader::new(decoder);
-    let outcome = pump(&mut response, &mut reader, &mut patience, listener).await;
-    reader.tell(listener).await;
+) -> Result<PartialReply, RequestError> {
+    let mut reader = StreamReader::new(decoder);
+    let outcome = read_events(&mut response, &mut reader, &mut stream_timeout, listener).await;
+    reader.flush(listener).await;
     match outcome {
-        Ok(Flow::Done) => {
+        Ok(DecodeProgress::Done) => {
             // Only a body that was read to its end leaves the connection fit for the next request.
-            tokio::spawn(timeout(AFTERWORD, async move { while let Ok(Some(_)) = response.chunk().await {} }));
+            tokio::spawn(timeout(TRAILER_TIMEOUT, async move { while let Ok(Some(_)) = response.chunk().await {} }));
         }
-        Ok(Flow::More) | Err(Fault::Broken(_) | Fault::Stalled(_)) if reader.draft.ending.is_some() => {}
-        Ok(Flow::More) => return Err(reader.cut_short()),
-        Err(fault) => return Err(fault),
+        Ok(DecodeProgress::More)
+        | Err(RequestError::Broken(_) | RequestError::BadEvent(_) | RequestError::Stalled(_))
+            if reader.partial.finish_reason.is_some() => {}
+        Ok(DecodeProgress::More) => return Err(reader.early_end_error()),
+        Err(error) => return Err(error),
     }
-    reader.decoder.finish(&mut reader.draft);
-    Ok(reader.draft)
+    reader.decoder.finish(&mut reader.partial);
+    Ok(reader.partial)
 }
 
 /// Feeds the reader until the dialect's last event, or the end of the body.
-async fn pump(
+async fn read_events(
     response: &mut Response,
-    reader: &mut Reader,
-    patience: &mut Patience<'_>,
+    reader: &mut StreamReader,
+    stream_timeout: &mut StreamTimeout<'_>,
     listener: &mut dyn Listener,
-) -> Result<Flow, Fault> {
-    let mut news_due = pin!(sleep(Duration::ZERO));
-    let (mut chunks, began, mut lull) = (0, Instant::now(), None);
-    // Unless the runtime has slept for it, a chunk was there already, and more may be. A clock can't tell that.
-    let runtime = Handle::current().metrics();
+) -> Result<DecodeProgress, RequestError> {
+    let mut next_batch = pin!(sleep(Duration::ZERO));
     loop {
-        let (asked, sleeps, had_news) = (Instant::now(), runtime.worker_park_count(0), reader.draft.has_news());
-        let chunk = tokio::select! {
+        tokio::select! {
             biased;
-            () = &mut news_due, if had_news => {
-                reader.tell(listener).await;
-                continue;
+            () = &mut next_batch, if reader.partial.has_deltas() => {}
+            chunk = response.chunk() => {
+                let Some(chunk) = chunk? else { return reader.feed_end() };
+                if reader.feed(chunk)? == DecodeProgress::Done {
+                    return Ok(DecodeProgress::Done);
+                }
+                stream_timeout.restart(&reader.partial);
             }
-            chunk = response.chunk() => chunk?,
-            alarm = patience.alarm() => {
-                listener.hear(alarm?).await;
-                continue;
-            }
-        };
-        let gap = asked.elapsed();
-        let Some(chunk) = chunk else { return reader.feed_end() };
-        if reader.feed(chunk)? == Flow::Done {
-            return Ok(Flow::Done);
+            expired = stream_timeout.expired() => listener.hear(expired?).await,
         }
-        chunks += 1;
-        let gather = ((asked - began) / GATHER_SHARE).min(LONGEST_GATHER);
-        if gap >= SLOW_GAP || chunks <= CHUNKS_BEFORE_GATHERING {
-            reader.tell(listener).await;
-        } else if runtime.worker_park_count(0) > sleeps && reader.draft.ending.is_none() {
-            reader.tell(listener).await;
-            lull.get_or_insert_with(|| Lull::of(response)).sleep(gather).await;
-        } else if !had_news {
-            news_due.as_mut().reset(asked + gather);
+        if reader.partial.has_deltas() && Instant::now() >= next_batch.deadline() {
+            reader.flush(listener).await;
+            next_batch.as_mut().reset(Instant::now() + BATCH_INTERVAL);
         }
-        patience.heard(&reader.draft);
     }
 }
 
-/// Bytes in, a draft out.
-struct Reader {
+/// This decodes the bytes of a stream into a [`PartialReply`].
+struct StreamReader {
     events: SseDecoder,
-    decoder: Box<dyn Decoder>,
-    draft: Draft,
+    decoder: Box<dyn EventDecoder>,
+    partial: PartialReply,
     bytes: usize,
     /// The start of the body, until it has held an event.
     start: Option<Vec<u8>>,
 }
 
-impl Reader {
-    fn new(decoder: Box<dyn Decoder>) -> Self {
+impl StreamReader {
+    fn new(decoder: Box<dyn EventDecoder>) -> Self {
         let events = SseDecoder::with_limit(MAX_EVENT_BYTES);
-        Self { events, decoder, draft: Draft::default(), bytes: 0, start: Some(Vec::new()) }
+        Self { events, decoder, partial: PartialReply::default(), bytes: 0, start: Some(Vec::new()) }
     }
 
-    fn feed(&mut self, mut chunk: Bytes) -> Result<Flow, Fault> {
+    fn feed(&mut self, mut chunk: Bytes) -> Result<DecodeProgress, RequestError> {
         self.bytes += chunk.len();
         if self.bytes > MAX_STREAM_BYTES {
-            return Err(Fault::TooLarge(format!("{} MiB a stream", MAX_STREAM_BYTES >> 20)));
+            return Err(RequestError::TooLarge(format!("{} MiB a stream", MAX_STREAM_BYTES >> 20)));
         }
         if let Some(start) = &mut self.start {
             start.extend(chunk.iter().take(QUOTED_BYTES - start.len()));
         }
         while let Some(event) = self.events.next(&mut chunk) {
-            let event = event.map_err(|_| Fault::TooLarge(format!("{} MiB an event", MAX_EVENT_BYTES.get() >> 20)))?;
+            let event =
+                event.map_err(|_| RequestError::TooLarge(format!("{} MiB an event", MAX_EVENT_BYTES.get() >> 20)))?;
             let SseEvent::Message(event) = event else { continue };
             self.start = None;
             let flow = match (&*event.event, event.data.trim()) {
-                ("error", data) => return Err(Fault::Complaint(Complaint::of_event(data))),
+                ("error", data) => return Err(RequestError::Api(ApiError::of_event(data))),
                 ("ping", _) | (_, "") => continue,
-                (_, "[DONE]") => Flow::Done,
-                (_, data) => self.decoder.decode(data, &mut self.draft)?,
+                (_, "[DONE]") => DecodeProgress::Done,
+                (_, data) => self.decoder.decode(data, &mut self.partial)?,
             };
-            self.draft.check_size()?;
-            if flow == Flow::Done {
-                return Ok(Flow::Done);
+            self.partial.check_size()?;
+            if flow == DecodeProgress::Done {
+                return Ok(DecodeProgress::Done);
             }
         }
-        Ok(Flow::More)
+        Ok(DecodeProgress::More)
     }
 
-    /// Some servers leave out the blank line after their last event.
-    fn feed_end(&mut self) -> Result<Flow, Fault> {
+    /// Ends the last event, since some servers leave out the blank line after it.
+    fn feed_end(&mut self) -> Result<DecodeProgress, RequestError> {
         self.feed(Bytes::from_static(b"\n\n"))
     }
 
-    async fn tell(&mut self, listener: &mut dyn Listener) {
-        for news in self.draft.take_news() {
-            listener.hear(news).await;
+    async fn flush(&mut self, listener: &mut dyn Listener) {
+        for delta in self.partial.take_deltas() {
+            listener.hear(delta).await;
         }
     }
 
     /// Why a body ended before its reply did.
-    fn cut_short(&self) -> Fault {
+    fn early_end_error(&self) -> RequestError {
         let body = String::from_utf8_lossy(self.start.as_deref().unwrap_or_default());
         match body.trim() {
             body if body.is_empty() || body.starts_with(':') || body.starts_with("event:") => {
-                Fault::Broken("the server closed the stream before the end".into())
+                RequestError::Broken("the server closed the stream before the end".into())
             }
             body if body.starts_with(['{', '[']) && body.contains("\"error\"") => {
-                Fault::Complaint(Complaint::of_event(body))
+                RequestError::Api(ApiError::of_event(body))
             }
-            body => Fault::Foreign(body.to_owned()),
+            body => RequestError::NotAModelServer(body.to_owned()),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use futures_util::StreamExt;
+
     use super::*;
     use crate::config::Provider;
+
+    /// Notes each batch of text with the time since the stream began.
+    struct Batches(Instant, Vec<(u128, String)>);
+
+    #[async_trait::async_trait]
+    impl Listener for Batches {
+        async fn hear(&mut self, progress: Progress) {
+            let Progress::Text(text) = progress else { panic!("{progress:?}") };
+            self.1.push((self.0.elapsed().as_millis(), text));
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_first_delta_is_passed_on_at_once_and_quick_ones_in_a_batch() {
+        let began = Instant::now();
+        let arrivals = futures_util::stream::iter([(5, "a"), (6, "b"), (7, "c"), (500, "d"), (501, "e")]);
+        let events = arrivals.then(move |(millis, text)| async move {
+            tokio::time::sleep_until(began + Duration::from_millis(millis)).await;
+            let chunk = serde_json::json!({ "choices": [{ "delta": { "content": text } }] });
+            std::io::Result::Ok(format!("data: {chunk}\n\n{}", if text == "e" { "data: [DONE]\n\n" } else { "" }))
+        });
+        let response = http::Response::new(reqwest::Body::wrap_stream(events)).into();
+        let url = "http://127.0.0.1:0/v1".parse().unwrap();
+        let endpoint = Endpoint::new(None, None, url, Provider::default(), None, None).unwrap();
+        let mut batches = Batches(began, Vec::new());
+        read(response, endpoint.dialect.decoder(), StreamTimeout::new(&endpoint), &mut batches).await.unwrap();
+        assert_eq!(batches.1, [(5, "a"), (38, "bc"), (500, "d"), (501, "e")].map(|(at, text)| (at, text.to_owned())));
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_server_of_ones_own_may_take_an_hour_to_begin_and_the_user_is_told() {
@@ -235,10 +255,12 @@ mod tests {
         let endpoint =
             Endpoint::new(None, crate::model::providers::named("openai"), url, Provider::default(), None, None)
                 .unwrap();
-        let (mut patience, asked) = (Patience::new(&endpoint), Instant::now());
-        assert!(matches!(patience.alarm().await, Ok(Progress::Warning(text)) if text.contains("first_byte_timeout")));
+        let (mut stream_timeout, asked) = (StreamTimeout::new(&endpoint), Instant::now());
+        assert!(
+            matches!(stream_timeout.expired().await, Ok(Progress::Warning(text)) if text.contains("first_byte_timeout"))
+        );
         assert_eq!(asked.elapsed().as_secs(), 30);
-        assert!(matches!(patience.alarm().await, Err(Fault::NoFirstByte(_))));
+        assert!(matches!(stream_timeout.expired().await, Err(RequestError::NoFirstByte(_))));
         assert_eq!(asked.elapsed().as_secs(), 3600);
     }
 }

@@ -1,50 +1,51 @@
-//! A model's context window: what is known of it, and signs that a prompt did not fit.
+//! This module tracks a model's context window, and notices when a server truncates a prompt.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use tokio::sync::OnceCell;
 
 use super::endpoint::Endpoint;
-use super::served;
+use super::server_info;
 use crate::conversation::{Body, Content, Conversation, Entry};
 
 pub const ASSUMED_TOKENS: u64 = 128_000;
 /// An overflow error that names no size never lowers the window below this.
 const SMALLEST_GUESS: u64 = 8192;
-/// The smallest window that servers default to. No shorter prompt is suspected of being cut.
-const SMALLEST_USUAL: u64 = 4096;
+/// No server defaults to a smaller window, so a shorter prompt is never suspected of being truncated.
+const SMALLEST_DEFAULT: u64 = 4096;
 const BYTES_PER_TOKEN: usize = 4;
 
+/// This holds what the server has reported about a model's context window, and what overflow errors have shown.
 #[derive(Default)]
-pub struct Window {
-    served: OnceCell<Option<u64>>,
-    /// What the last overflow error showed; zero before any.
-    proven: AtomicU64,
+pub struct ContextWindow {
+    reported: OnceCell<Option<u64>>,
+    /// This is the window that the last overflow error showed, or zero before any.
+    from_overflow: AtomicU64,
     warned: AtomicBool,
 }
 
-impl Window {
+impl ContextWindow {
     pub async fn tokens(&self, endpoint: &Endpoint, id: &str) -> Option<u64> {
-        let told = match endpoint.settings.context_window.filter(|tokens| *tokens > 0) {
+        let known = match endpoint.settings.context_window.filter(|tokens| *tokens > 0) {
             Some(tokens) => Some(tokens),
-            None => self.served.get_or_try_init(|| served::window(endpoint, id)).await.ok().copied().flatten(),
+            None => self.reported.get_or_try_init(|| server_info::window(endpoint, id)).await.ok().copied().flatten(),
         };
-        told.into_iter().chain(Some(self.proven.load(Relaxed)).filter(|tokens| *tokens > 0)).min()
+        known.into_iter().chain(Some(self.from_overflow.load(Relaxed)).filter(|tokens| *tokens > 0)).min()
     }
 
     /// Learns from an overflow error, which may have `stated` the window.
-    pub fn overflowed(&self, stated: Option<u64>, conversation: &Conversation) {
+    pub fn record_overflow(&self, stated: Option<u64>, conversation: &Conversation) {
         let guess = || rough_tokens(conversation).clamp(SMALLEST_GUESS, ASSUMED_TOKENS);
-        self.proven.store(stated.unwrap_or_else(guess), Relaxed);
+        self.from_overflow.store(stated.unwrap_or_else(guess), Relaxed);
     }
 
     /// A warning, given once, if the server `counted` far fewer tokens than it was sent.
-    pub fn truncation(&self, endpoint: &Endpoint, conversation: &Conversation, counted: u64) -> Option<String> {
-        if endpoint.is_vendors_own() || counted == 0 {
+    pub fn truncation_warning(&self, endpoint: &Endpoint, conversation: &Conversation, counted: u64) -> Option<String> {
+        if endpoint.is_official() || counted == 0 {
             return None;
         }
         let sent = rough_tokens(conversation);
-        let smallest = self.served.get().copied().flatten().unwrap_or(SMALLEST_USUAL).min(SMALLEST_USUAL);
+        let smallest = self.reported.get().copied().flatten().unwrap_or(SMALLEST_DEFAULT).min(SMALLEST_DEFAULT);
         (sent > smallest && counted < sent / 2 && !self.warned.swap(true, Relaxed)).then(|| {
             format!(
                 "The server seems to be truncating the prompt: it read {counted} tokens of about {sent}. Give it a \
@@ -55,7 +56,7 @@ impl Window {
     }
 }
 
-/// Leaves out reasoning and media, which servers count in ways of their own.
+/// Estimates a prompt's tokens. Reasoning and media are left out, since each server counts them differently.
 fn rough_tokens(conversation: &Conversation) -> u64 {
     let epoch = conversation.epoch();
     let tools = epoch.tools.iter().map(|tool| tool.description.len() + tool.parameters.0.len());
@@ -68,12 +69,12 @@ fn rough_tokens(conversation: &Conversation) -> u64 {
             message.text.len() + files.sum::<usize>()
         }
         Entry::Exchange(exchange) => {
-            let said = exchange.reply().blocks.iter().map(|block| match &block.body {
+            let reply_bytes = exchange.reply().blocks.iter().map(|block| match &block.body {
                 Body::Text(text) => text.len(),
                 Body::Call(call) => call.arguments.len(),
                 Body::Reasoning(_) => 0,
             });
-            said.chain(exchange.calls().map(|(_, result)| result.text.len())).sum()
+            reply_bytes.chain(exchange.calls().map(|(_, result)| result.text.len())).sum()
         }
     });
     ((epoch.system.len() + tools.chain(entries).sum::<usize>()) / BYTES_PER_TOKEN) as u64

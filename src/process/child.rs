@@ -1,6 +1,7 @@
-//! A running program with all its descendants, as steerline sees them.
+//! This module holds steerline's handle on a running program and all its descendants.
 
-use std::time::Duration;
+use std::path::Path;
+use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
@@ -9,28 +10,32 @@ use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 
 use super::helper::KILL_DEADLINE;
-use super::launcher::Ends;
-use super::wire::{self, Order, Report};
+use super::launcher::ParentEnds;
+use super::wire::{self, SpawnRequest, SupervisorReport};
 
-/// How long we wait for a supervisor that has itself been frozen.
-const SILENCE_LIMIT: Duration = KILL_DEADLINE.saturating_mul(5);
+/// A supervisor that has not answered after this long is taken to be frozen.
+const SUPERVISOR_TIMEOUT: Duration = KILL_DEADLINE.saturating_mul(5);
 
-/// Dropping it ends every process, without waiting for that. Take the pipes to use them.
+/// This is a running program. Dropping it kills the program and its descendants, without waiting for them.
 pub struct Child {
     pub stdin: Option<pipe::Sender>,
     pub stdout: Option<pipe::Receiver>,
     pub stderr: Option<pipe::Receiver>,
     reports: Lines<BufReader<UnixStream>>,
+    /// This is `None` until the supervisor has reported the start.
+    pid: Option<i32>,
+    began: Instant,
     exit: Option<Exit>,
-    /// Set at the very end.
+    /// These are the processes that could not be killed. It is `None` until the supervisor has ended.
     survivors: Option<Vec<String>>,
 }
 
+/// This is how a program ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Exit {
     Code(i32),
     Signal(i32),
-    /// The program or its supervisor was not heard from again.
+    /// No status arrived, because the supervisor was killed.
     Unknown,
 }
 
@@ -50,39 +55,50 @@ impl fmt::Display for Exit {
     }
 }
 
+/// This error names the processes that could not be killed.
 #[derive(Debug, thiserror::Error)]
 #[error("Could not kill {}.", .0.join(", "))]
 pub struct Survivors(Vec<String>);
 
 impl Child {
-    pub(super) async fn start(ends: Ends, order: &Order) -> io::Result<Self> {
+    pub(super) async fn start(ends: ParentEnds, request: &SpawnRequest, sandboxed: bool) -> io::Result<Self> {
         ends.control.set_nonblocking(true)?;
         let mut child = Self {
             stdin: ends.stdin.map(pipe::Sender::from_owned_fd).transpose()?,
             stdout: Some(pipe::Receiver::from_owned_fd(ends.stdout)?),
             stderr: ends.stderr.map(pipe::Receiver::from_owned_fd).transpose()?,
             reports: BufReader::with_capacity(256, UnixStream::from_std(ends.control)?).lines(),
+            pid: None,
+            began: Instant::now(),
             exit: None,
             survivors: None,
         };
         let started = async {
-            child.reports.get_mut().write_all(&wire::encode(order)?).await?;
+            child.reports.get_mut().write_all(&wire::encode(request)?).await?;
             io::Result::Ok(child.next_report().await)
         };
         let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "its supervisor does not answer");
-        match tokio::time::timeout(SILENCE_LIMIT, started).await.map_err(silent)?? {
+        match tokio::time::timeout(SUPERVISOR_TIMEOUT, started).await.map_err(silent)?? {
             // With no report at all, the program may have run and killed its supervisor: `wait` tells that.
-            Some(Report::NotStarted { errno, reason }) => {
+            Some(SupervisorReport::NotStarted { errno, reason }) => {
                 Err(errno.map_or_else(|| io::Error::other(reason), io::Error::from_raw_os_error))
             }
-            _ => Ok(child),
+            report => {
+                if let Some(SupervisorReport::Started { pid }) = report {
+                    child.pid = Some(pid);
+                    // Arguments and the environment are left out, since nobody can tell which of them are secrets.
+                    let (program, folder) = (Path::new(&request.program).file_name(), Path::new(&request.cwd));
+                    tracing::info!(pid, program = ?program.unwrap_or_default(), ?folder, sandboxed, "process started");
+                }
+                Ok(child)
+            }
         }
     }
 
-    /// Waits for the program itself. What it left behind runs on, and may hold its pipes open. Safe to drop.
+    /// Waits for the program itself. Its descendants may go on running and hold its pipes open. Safe to drop.
     pub async fn wait(&mut self) -> Exit {
         while self.exit.is_none() && self.survivors.is_none() {
-            self.listen().await;
+            self.receive_report().await;
         }
         self.exit.unwrap_or(Exit::Unknown)
     }
@@ -90,34 +106,66 @@ impl Child {
     /// Waits for the program and every descendant. Safe to drop.
     pub async fn wait_for_all(&mut self) -> Exit {
         while self.survivors.is_none() {
-            self.listen().await;
+            self.receive_report().await;
         }
         self.exit.unwrap_or(Exit::Unknown)
     }
 
     /// Ends the program and every descendant, with TERM and then KILL, and waits for that.
     pub async fn stop(&mut self) -> Result<(), Survivors> {
+        self.log_kill();
         // This fails only when the supervisor has already left.
         self.reports.get_mut().shutdown().await.ok();
-        if tokio::time::timeout(SILENCE_LIMIT, self.wait_for_all()).await.is_err() {
+        if tokio::time::timeout(SUPERVISOR_TIMEOUT, self.wait_for_all()).await.is_err() {
             self.survivors = Some(vec!["a command whose supervisor does not answer".into()]);
         }
         match self.survivors.replace(Vec::new()) {
-            Some(names) if !names.is_empty() => Err(Survivors(names)),
+            Some(names) if !names.is_empty() => {
+                tracing::warn!(pid = self.pid, survivors = ?names, "processes could not be killed");
+                Err(Survivors(names))
+            }
             _ => Ok(()),
         }
     }
 
-    async fn listen(&mut self) {
+    async fn receive_report(&mut self) {
         match self.next_report().await {
-            Some(Report::Exited(exit)) => self.exit = Some(exit),
-            Some(Report::Ended { survivors }) => self.survivors = Some(survivors),
-            Some(Report::Started | Report::NotStarted { .. }) => {}
-            None => self.survivors = Some(Vec::new()),
+            Some(SupervisorReport::Exited(exit)) => {
+                tracing::info!(pid = self.pid, status = exit.to_string(), elapsed = ?self.began.elapsed(), "process ended");
+                self.exit = Some(exit);
+            }
+            Some(SupervisorReport::Ended { survivors }) => self.end(survivors),
+            Some(SupervisorReport::Started { .. } | SupervisorReport::NotStarted { .. }) => {}
+            None => self.end(Vec::new()),
         }
     }
 
-    async fn next_report(&mut self) -> Option<Report> {
-        serde_json::from_str(&self.reports.next_line().await.ok()??).ok()
+    fn end(&mut self, survivors: Vec<String>) {
+        if self.exit.is_none() {
+            tracing::warn!(pid = self.pid, elapsed = ?self.began.elapsed(), "process ended with no status");
+        }
+        self.survivors = Some(survivors);
+    }
+
+    async fn next_report(&mut self) -> Option<SupervisorReport> {
+        let pid = self.pid;
+        let line = self.reports.next_line().await;
+        let line = line.inspect_err(|error| tracing::warn!(pid, %error, "lost a supervisor")).ok()??;
+        serde_json::from_str(&line).inspect_err(|_| tracing::warn!(pid, "a supervisor's report can't be read")).ok()
+    }
+
+    fn log_kill(&self) {
+        match (self.pid, self.exit, &self.survivors) {
+            (Some(pid), None, None) => tracing::info!(pid, "killing a process and its descendants"),
+            (Some(pid), Some(_), None) => tracing::debug!(pid, "killing any descendants that are left"),
+            _ => {}
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        // Closing the socket is what does the killing.
+        self.log_kill();
     }
 }

@@ -1,4 +1,4 @@
-//! steerline's handle on a launcher, the helper process that forks supervisors.
+//! This module holds steerline's handle on a launcher, the helper process that forks supervisors.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -10,14 +10,14 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{Namespaces, Policy, system, wire};
 
-/// Once this is dropped, the launcher leaves as soon as its last program has ended.
+/// This is a running launcher. Once it is dropped, the launcher exits as soon as its last program has ended.
 pub struct Launcher {
     socket: UnixStream,
     process: Option<std::process::Child>,
 }
 
-/// steerline's ends of what a supervisor was given.
-pub(super) struct Ends {
+/// These are steerline's ends of the socket and pipes that a new supervisor was given.
+pub(super) struct ParentEnds {
     pub control: UnixStream,
     pub stdin: Option<OwnedFd>,
     pub stdout: OwnedFd,
@@ -35,7 +35,8 @@ impl Launcher {
         wire::send_files(&launcher.socket, &namespaces.0)?;
         wire::send(&launcher.socket, policy)?;
         let entered = wire::receive_files(&launcher.socket)?;
-        wire::receive::<Result<(), String>>(&launcher.socket)?.map_err(io::Error::other)?;
+        let confined = wire::receive::<Result<(), String>>(&launcher.socket)?;
+        confined.inspect_err(|error| tracing::warn!(error, "can't make a sandbox")).map_err(io::Error::other)?;
         namespaces.0 = entered;
         Ok(launcher)
     }
@@ -48,15 +49,16 @@ impl Launcher {
         command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH"));
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         let process = command.spawn().map_err(|error| io::Error::other(format!("no supervisor started: {error}")))?;
+        tracing::debug!(pid = process.id(), confined = !args.is_empty(), "launcher started");
         Ok(Self { socket, process: Some(process) })
     }
 
-    /// A launcher at work says nothing, so anything to read is the end of its socket.
+    /// A running launcher never writes to its socket, so a readable socket means that it has exited.
     pub fn is_alive(&self) -> bool {
         poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
     }
 
-    pub(super) fn fork_supervisor(&self, pipe_stdin: bool, merge_output: bool) -> io::Result<Ends> {
+    pub(super) fn fork_supervisor(&self, pipe_stdin: bool, merge_output: bool) -> io::Result<ParentEnds> {
         let (control, their_control) = UnixStream::pair()?;
         let (stdout, their_stdout) = io::pipe()?;
         let (stderr, their_stderr) = if merge_output {
@@ -68,15 +70,17 @@ impl Launcher {
         let mut theirs: Vec<OwnedFd> = vec![their_control.into(), their_stdout.into(), their_stderr.into()];
         theirs.extend(their_stdin.map(OwnedFd::from));
         wire::send_files(&self.socket, &theirs)?;
-        Ok(Ends { control, stdin: stdin.map(OwnedFd::from), stdout: stdout.into(), stderr })
+        Ok(ParentEnds { control, stdin: stdin.map(OwnedFd::from), stdout: stdout.into(), stderr })
     }
 }
 
 impl Drop for Launcher {
     fn drop(&mut self) {
-        // It may have programs to see out, so it is reaped on the side. Failing that, it is a zombie until we exit.
-        if let Some(mut process) = self.process.take() {
-            std::thread::Builder::new().spawn(move || process.wait()).ok();
+        // Its programs may still run, so another thread waits for it. Without one, it is a zombie until we exit.
+        if let Some(mut process) = self.process.take()
+            && let Err(error) = std::thread::Builder::new().spawn(move || process.wait())
+        {
+            tracing::warn!(%error, "can't start a thread to reap a launcher");
         }
     }
 }

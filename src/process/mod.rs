@@ -1,4 +1,4 @@
-//! Runs every child process under a supervisor, so that none outlives the work that started it.
+//! This module runs every child process under a supervisor, so that none outlives the work that started it.
 //!
 //! The first spawn starts a *launcher*: this binary run again, with one thread. For each program
 //! the launcher forks a *supervisor*, which holds one end of a socket. When the other end closes,
@@ -27,7 +27,7 @@ pub use temp::TempFolder;
 
 use crate::disk::blocking;
 
-/// A program to run. It never has a terminal, and its standard input is empty unless piped.
+/// This describes a program to run. It never has a terminal, and its standard input is empty unless piped.
 #[derive(Clone)]
 pub struct Launch {
     /// `None` is the system's shell.
@@ -88,6 +88,7 @@ impl Launch {
     }
 }
 
+/// This starts programs, each under its own supervisor process. Clones share one unconfined launcher.
 #[derive(Clone)]
 pub struct Supervisor {
     secret_variables: Arc<[String]>,
@@ -102,13 +103,21 @@ impl Supervisor {
 
     /// Returns once the program runs. A missing program is `ErrorKind::NotFound`. Safe to drop.
     pub async fn spawn(&self, launch: Launch) -> io::Result<Child> {
-        let this = self.clone();
-        let (ends, order) = blocking(move || {
+        // The program's name is left out here. One that could not start may be a whole command line, keys included.
+        self.start(launch).await.inspect_err(|error| tracing::warn!(%error, "process did not start"))
+    }
+
+    async fn start(&self, launch: Launch) -> io::Result<Child> {
+        let (this, sandboxed) = (self.clone(), launch.sandbox.is_some());
+        let (ends, request) = blocking(move || {
             let launcher = launch.sandbox.clone().map_or_else(|| this.unconfined(), Ok)?;
-            io::Result::Ok((launcher.fork_supervisor(launch.pipe_stdin, launch.merge_output)?, this.order(launch)))
+            io::Result::Ok((
+                launcher.fork_supervisor(launch.pipe_stdin, launch.merge_output)?,
+                this.spawn_request(launch),
+            ))
         })
         .await?;
-        Child::start(ends, &order).await
+        Child::start(ends, &request, sandboxed).await
     }
 
     fn unconfined(&self) -> io::Result<Arc<Launcher>> {
@@ -119,7 +128,7 @@ impl Supervisor {
         }
     }
 
-    fn order(&self, launch: Launch) -> wire::Order {
+    fn spawn_request(&self, launch: Launch) -> wire::SpawnRequest {
         let mut env: std::collections::BTreeMap<_, _> = std::env::vars_os().collect();
         env.retain(|name, _| !self.secret_variables.iter().any(|secret| name == secret.as_str()));
         env.insert("PWD".into(), launch.cwd.clone().into());
@@ -129,7 +138,7 @@ impl Supervisor {
                 None => env.remove(&name),
             };
         }
-        wire::Order {
+        wire::SpawnRequest {
             program: launch.program.unwrap_or_else(find_shell),
             args: launch.args,
             env: env.into_iter().collect(),

@@ -1,16 +1,16 @@
-//! What a sandbox lets commands do, as plain data.
+//! This module describes, as plain data, what a sandbox lets commands do.
 
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// Everything that is not listed can be read and not changed. The paths exist, and hold no symlink.
+/// This lists a sandbox's paths. Any other path is read-only. The paths must exist, and hold no symlink.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Policy {
     #[serde(with = "any_paths")]
     pub writable: Vec<PathBuf>,
-    /// Read-only, though inside something writable.
+    /// These are read-only, although they lie inside a writable folder.
     #[serde(with = "any_paths")]
     pub protected: Vec<PathBuf>,
     #[serde(with = "any_paths")]
@@ -18,7 +18,7 @@ pub struct Policy {
     pub network: bool,
 }
 
-/// The namespaces of a session's first sandbox. Later ones join them, and so share its loopback.
+/// These are the namespaces of a session's first sandbox. Later ones join them, and so share its loopback.
 #[derive(Default)]
 pub struct Namespaces(pub(super) Vec<OwnedFd>);
 

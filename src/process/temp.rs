@@ -1,4 +1,4 @@
-//! A private temp folder that lasts as long as the session.
+//! This module makes a private temp folder that lasts as long as the session.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -10,21 +10,23 @@ const PREFIX: &str = "steerline-tmp-";
 /// A younger folder may belong to a session that is about to lock it.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
-/// Removed when dropped; after a `kill -9`, by the next session that makes one.
+/// This is a temp folder that is removed when dropped. After a `kill -9`, the next session that makes one removes it.
 pub struct TempFolder {
     path: PathBuf,
     _lock: File,
 }
 
 impl TempFolder {
-    /// Blocks.
+    /// Makes the folder and locks it, which tells other sessions that it is in use. Blocks.
     pub fn new() -> io::Result<Self> {
         let parent = std::env::temp_dir().canonicalize().or_else(|_| fs::canonicalize("/tmp"))?;
         let folder =
             tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(&parent)?;
         let lock = File::open(folder.path())?;
         lock.lock()?;
-        std::thread::Builder::new().spawn(move || remove_abandoned(&parent)).ok();
+        if let Err(error) = std::thread::Builder::new().spawn(move || remove_abandoned(&parent)) {
+            tracing::warn!(%error, "can't start a thread to remove abandoned temp folders");
+        }
         Ok(Self { path: folder.keep(), _lock: lock })
     }
 
@@ -35,7 +37,13 @@ impl TempFolder {
 
 impl Drop for TempFolder {
     fn drop(&mut self) {
-        fs::remove_dir_all(&self.path).ok();
+        remove(&self.path);
+    }
+}
+
+fn remove(folder: &Path) {
+    if let Err(error) = fs::remove_dir_all(folder) {
+        tracing::warn!(?folder, %error, "can't remove a temp folder");
     }
 }
 
@@ -49,7 +57,7 @@ fn remove_abandoned(parent: &Path) {
             && metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
             && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
         {
-            fs::remove_dir_all(entry.path()).ok();
+            remove(&entry.path());
         }
     }
 }

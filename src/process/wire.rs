@@ -1,4 +1,4 @@
-//! What passes between steerline and its helpers: lines of JSON, and open files.
+//! This module defines what passes between steerline and its helper processes: lines of JSON, and open files.
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Write};
@@ -18,27 +18,30 @@ pub const HELPER_NAME: &str = "sl-supervisor";
 /// The argument of a launcher that is to confine itself.
 pub const CONFINE: &str = "confine";
 
-/// A socket, and a program's three standard streams.
-const MOST_FILES: usize = 4;
+/// A message carries at most a socket and a program's three standard streams.
+const MAX_FILES: usize = 4;
 
-/// The one thing that a supervisor is told. After it, the end of the socket means stop.
+/// This is the only message that a supervisor receives. After it, closing the socket tells the supervisor to kill.
 #[derive(Serialize, Deserialize)]
-pub struct Order {
+pub struct SpawnRequest {
     pub program: OsString,
     pub args: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
     pub cwd: OsString,
 }
 
+/// This is a message from a supervisor to steerline.
 #[derive(Serialize, Deserialize)]
-pub enum Report {
-    Started,
+pub enum SupervisorReport {
+    Started {
+        pid: i32,
+    },
     NotStarted {
         errno: Option<i32>,
         reason: String,
     },
     Exited(super::Exit),
-    /// The last report. Nothing runs any more, but for the processes named.
+    /// This is the last report. Every process has ended, except for those named.
     Ended {
         survivors: Vec<String>,
     },
@@ -63,7 +66,7 @@ pub fn receive<T: DeserializeOwned>(socket: &UnixStream) -> io::Result<T> {
 
 pub fn send_files(socket: &UnixStream, files: &[OwnedFd]) -> io::Result<()> {
     let files: Vec<BorrowedFd> = files.iter().map(AsFd::as_fd).collect();
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FILES))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     if !files.is_empty() {
         control.push(SendAncillaryMessage::ScmRights(&files));
@@ -73,7 +76,7 @@ pub fn send_files(socket: &UnixStream, files: &[OwnedFd]) -> io::Result<()> {
 }
 
 pub fn receive_files(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_FILES))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FILES))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let received = retry_on_intr(|| {
         rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::empty())

@@ -1,4 +1,4 @@
-//! OpenAI's Chat Completions, and the many servers that speak something like it.
+//! This module speaks OpenAI's Chat Completions API, which many other servers imitate.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -7,38 +7,39 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::common::{self, CacheControl, CacheDetails, DataUrl, PDF, TextOr, seal, unseal};
-use super::{Decoder, Dialect, Flow, Question};
+use super::common::{self, CacheControl, CacheDetails, DataUrl, PDF, TextOr, unwrap_opaque, wrap_opaque};
+use super::{DecodeProgress, Dialect, EventDecoder, WireRequest};
 use crate::conversation::{Attachment, Body, CallId, Content, Entry, Exchange, ToolCall};
-use crate::model::complaint::Complaint;
-use crate::model::draft::{Draft, Ending, Place};
-use crate::model::error::Fault;
+use crate::model::api_error::ApiError;
+use crate::model::error::RequestError;
+use crate::model::partial_reply::{BlockIndex, FinishReason, PartialReply};
 use crate::model::providers::Vendor;
 use crate::protocol::{Api, Usage};
 
 const MAX_ID_BYTES: usize = 40;
-/// Gemini wants a signature on each reply's first call, and takes this one for calls that it did not make.
-const FOREIGN_CALL: &str = r#"{"google":{"thought_signature":"skip_thought_signature_validator"}}"#;
+/// Gemini requires a signature on each reply's first call, and accepts this one for another model's calls.
+const PLACEHOLDER_SIGNATURE: &str = r#"{"google":{"thought_signature":"skip_thought_signature_validator"}}"#;
 
-pub struct Chat;
+/// This is the dialect of the Chat Completions API.
+pub struct ChatDialect;
 
-impl Dialect for Chat {
+impl Dialect for ChatDialect {
     fn path(&self) -> &'static str {
         "chat/completions"
     }
 
-    fn encode(&self, question: &Question) -> Vec<u8> {
-        let Question { request, model, vendor, settings, .. } = *question;
+    fn encode(&self, wire: &WireRequest) -> Vec<u8> {
+        let WireRequest { request, model, vendor, settings, .. } = *wire;
         let specs = &request.conversation.epoch().tools;
-        let tools = specs.iter().map(|tool| Tool {
-            function: Function {
+        let tools = specs.iter().map(|tool| ChatTool {
+            function: ChatFunction {
                 name: &tool.name,
                 description: &tool.description,
                 parameters: common::object(&tool.parameters.0),
             },
         });
         let is_openai = vendor == Vendor::OpenAi;
-        let body = RequestBody {
+        let body = ChatRequest {
             model,
             stream: true,
             // Mistral refuses the field, and reports usage unasked.
@@ -49,18 +50,18 @@ impl Dialect for Chat {
             prompt_cache_key: is_openai.then_some(request.cache_key),
             tool_choice: (!request.allow_tools && !specs.is_empty()).then_some("none"),
             tools: tools.collect(),
-            messages: messages(question),
+            messages: messages(wire),
         };
         common::to_json(&body).into_bytes()
     }
 
-    fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Chunks>::default()
+    fn decoder(&self) -> Box<dyn EventDecoder> {
+        Box::<ChatDecoder>::default()
     }
 }
 
 #[derive(Serialize)]
-struct RequestBody<'a> {
+struct ChatRequest<'a> {
     model: &'a str,
     stream: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,18 +77,18 @@ struct RequestBody<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_choice: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
-    messages: Vec<Message<'a>>,
+    tools: Vec<ChatTool<'a>>,
+    messages: Vec<ChatMessage<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Tool<'a> {
-    function: Function<'a>,
+struct ChatTool<'a> {
+    function: ChatFunction<'a>,
 }
 
 #[derive(Serialize)]
-struct Function<'a> {
+struct ChatFunction<'a> {
     name: &'a str,
     description: &'a str,
     parameters: &'a RawValue,
@@ -95,99 +96,100 @@ struct Function<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
-enum Message<'a> {
-    System { content: TextOr<'a, Part<'a>> },
-    User { content: TextOr<'a, Part<'a>> },
-    Assistant(Assistant<'a>),
-    Tool { tool_call_id: Cow<'a, str>, content: TextOr<'a, Part<'a>> },
+enum ChatMessage<'a> {
+    System { content: TextOr<'a, ChatPart<'a>> },
+    User { content: TextOr<'a, ChatPart<'a>> },
+    Assistant(ChatAssistantMessage<'a>),
+    Tool { tool_call_id: Cow<'a, str>, content: TextOr<'a, ChatPart<'a>> },
 }
 
 #[derive(Default, Serialize)]
-struct Assistant<'a> {
+struct ChatAssistantMessage<'a> {
     content: String,
-    /// The text, under the name that it came with.
+    /// This maps the field in which the reasoning arrived to its text.
     #[serde(flatten)]
     reasoning: BTreeMap<&'a str, &'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     reasoning_details: Vec<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tool_calls: Vec<Call<'a>>,
+    tool_calls: Vec<ChatToolCall<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Call<'a> {
+struct ChatToolCall<'a> {
     id: Cow<'a, str>,
-    function: Invocation<'a>,
+    function: ChatFunctionCall<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     extra_content: Option<&'a RawValue>,
 }
 
 #[derive(Serialize)]
-struct Invocation<'a> {
+struct ChatFunctionCall<'a> {
     name: Cow<'a, str>,
     arguments: &'a str,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Part<'a> {
+enum ChatPart<'a> {
     Text {
         text: Cow<'a, str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         cache_control: Option<CacheControl>,
     },
     ImageUrl {
-        image_url: Image<'a>,
+        image_url: ChatImage<'a>,
     },
     File {
-        file: File<'a>,
+        file: ChatFile<'a>,
     },
 }
 
 #[derive(Serialize)]
-struct Image<'a> {
+struct ChatImage<'a> {
     url: DataUrl<'a>,
 }
 
 #[derive(Serialize)]
-struct File<'a> {
+struct ChatFile<'a> {
     filename: &'a str,
     file_data: DataUrl<'a>,
 }
 
-/// How reasoning came, and so how it goes back.
+/// This records the fields in which reasoning arrived, since it must be sent back in the same ones.
 #[derive(Default, Serialize, Deserialize)]
-struct Echo<'a> {
+struct ChatReasoningFormat<'a> {
     field: Option<&'a str>,
     details: Vec<Value>,
 }
 
-fn messages<'a>(question: &Question<'a>) -> Vec<Message<'a>> {
-    let conversation = question.request.conversation;
+fn messages<'a>(wire: &WireRequest<'a>) -> Vec<ChatMessage<'a>> {
+    let conversation = wire.request.conversation;
     let system = conversation.epoch().system.as_str();
     let mut messages =
-        Vec::from_iter((!system.is_empty()).then(|| Message::System { content: TextOr::Text(system.into()) }));
-    let push_user = |messages: &mut Vec<Message<'a>>, content| {
+        Vec::from_iter((!system.is_empty()).then(|| ChatMessage::System { content: TextOr::Text(system.into()) }));
+    let push_user = |messages: &mut Vec<ChatMessage<'a>>, content| {
         // Joining two messages would change one that was sent already, so a reply is put between them.
         let reply = match messages.last() {
-            Some(Message::Tool { .. }) if question.alternates || question.vendor == Vendor::Mistral => {
+            Some(ChatMessage::Tool { .. }) if wire.alternates || wire.vendor == Vendor::Mistral => {
                 Some("I have the results.")
             }
-            Some(Message::User { .. }) if question.alternates => Some("Noted."),
+            Some(ChatMessage::User { .. }) if wire.alternates => Some("Noted."),
             _ => None,
         };
-        messages
-            .extend(reply.map(|text| Message::Assistant(Assistant { content: text.into(), ..Assistant::default() })));
-        messages.push(Message::User { content });
+        messages.extend(reply.map(|text| {
+            ChatMessage::Assistant(ChatAssistantMessage { content: text.into(), ..ChatAssistantMessage::default() })
+        }));
+        messages.push(ChatMessage::User { content });
     };
     for entry in conversation.entries() {
         match &**entry {
             Entry::User(message) => push_user(&mut messages, content(message.wire_text().into(), message.media())),
             Entry::Exchange(exchange) => {
-                messages.extend(assistant(exchange, question).map(Message::Assistant));
-                messages.extend(exchange.calls().map(|(call, result)| Message::Tool {
-                    tool_call_id: id(&call.id, question.vendor),
+                messages.extend(assistant(exchange, wire).map(ChatMessage::Assistant));
+                messages.extend(exchange.calls().map(|(call, result)| ChatMessage::Tool {
+                    tool_call_id: id(&call.id, wire.vendor),
                     content: TextOr::Text(result.wire_text()),
                 }));
                 // A tool's message can hold only text.
@@ -198,34 +200,35 @@ fn messages<'a>(question: &Question<'a>) -> Vec<Message<'a>> {
             }
         }
     }
-    if question.vendor == Vendor::OpenRouter && question.model.starts_with("anthropic/") {
+    if wire.vendor == Vendor::OpenRouter && wire.model.starts_with("anthropic/") {
         mark_for_caching(&mut messages);
     }
     messages
 }
 
-fn assistant<'a>(exchange: &'a Exchange, question: &Question) -> Option<Assistant<'a>> {
-    let mut message = Assistant::default();
-    if question.vendor == Vendor::DeepSeek {
+fn assistant<'a>(exchange: &'a Exchange, wire: &WireRequest) -> Option<ChatAssistantMessage<'a>> {
+    let mut message = ChatAssistantMessage::default();
+    if wire.vendor == Vendor::DeepSeek {
         message.reasoning.insert("reasoning_content", "");
     }
     for block in &exchange.reply().blocks {
         match &block.body {
             Body::Text(text) => message.content += text,
             Body::Reasoning(text) => {
-                let echo: Echo = unseal(Api::Chat, block).unwrap_or_default();
-                message.reasoning.extend(echo.field.map(|field| (field, text.as_str())));
-                message.reasoning_details = echo.details;
+                let reasoning_format: ChatReasoningFormat = unwrap_opaque(Api::Chat, block).unwrap_or_default();
+                message.reasoning.extend(reasoning_format.field.map(|field| (field, text.as_str())));
+                message.reasoning_details = reasoning_format.details;
             }
             Body::Call(call) => {
-                let needs_signature = question.vendor == Vendor::Gemini && message.tool_calls.is_empty();
-                message.tool_calls.push(Call {
-                    id: id(&call.id, question.vendor),
-                    function: Invocation {
+                let needs_signature = wire.vendor == Vendor::Gemini && message.tool_calls.is_empty();
+                message.tool_calls.push(ChatToolCall {
+                    id: id(&call.id, wire.vendor),
+                    function: ChatFunctionCall {
                         name: common::tool_name(call),
                         arguments: common::object(&call.arguments).get(),
                     },
-                    extra_content: unseal(Api::Chat, block).or(needs_signature.then(|| common::object(FOREIGN_CALL))),
+                    extra_content: unwrap_opaque(Api::Chat, block)
+                        .or(needs_signature.then(|| common::object(PLACEHOLDER_SIGNATURE))),
                 });
             }
         }
@@ -240,86 +243,87 @@ fn id(id: &CallId, vendor: Vendor) -> Cow<'_, str> {
     })
 }
 
-fn content<'a>(text: Cow<'a, str>, media: impl Iterator<Item = &'a Attachment>) -> TextOr<'a, Part<'a>> {
+fn content<'a>(text: Cow<'a, str>, media: impl Iterator<Item = &'a Attachment>) -> TextOr<'a, ChatPart<'a>> {
     let parts = media.filter_map(|attachment| match &attachment.content {
         Content::Text(_) => None,
         Content::Image { media_type, base64 } => {
-            Some(Part::ImageUrl { image_url: Image { url: DataUrl { media_type, base64 } } })
+            Some(ChatPart::ImageUrl { image_url: ChatImage { url: DataUrl { media_type, base64 } } })
         }
-        Content::Pdf { base64 } => Some(Part::File {
-            file: File { filename: &attachment.name, file_data: DataUrl { media_type: PDF, base64 } },
+        Content::Pdf { base64 } => Some(ChatPart::File {
+            file: ChatFile { filename: &attachment.name, file_data: DataUrl { media_type: PDF, base64 } },
         }),
     });
-    TextOr::with_media(text, parts, |text| Part::Text { text, cache_control: None })
+    TextOr::with_media(text, parts, |text| ChatPart::Text { text, cache_control: None })
 }
 
-/// Claude caches nothing unasked. The system prompt and the last message get the marker.
-fn mark_for_caching(messages: &mut [Message]) {
+/// Marks the system prompt and the last message, because Claude caches only up to a marker.
+fn mark_for_caching(messages: &mut [ChatMessage]) {
     let [first, .., last] = messages else { return };
     for message in [first, last] {
-        if let Message::System { content } | Message::User { content } | Message::Tool { content, .. } = message
+        if let ChatMessage::System { content } | ChatMessage::User { content } | ChatMessage::Tool { content, .. } =
+            message
             && let TextOr::Text(text) = content
         {
             let text = std::mem::take(text);
-            *content = TextOr::Parts(vec![Part::Text { text, cache_control: Some(CacheControl::Ephemeral) }]);
+            *content = TextOr::Parts(vec![ChatPart::Text { text, cache_control: Some(CacheControl::Ephemeral) }]);
         }
     }
 }
 
 #[derive(Deserialize)]
-struct Chunk<'a> {
+struct ChatChunk<'a> {
     #[serde(borrow)]
-    choices: Option<Vec<Choice<'a>>>,
-    usage: Option<Counts>,
+    choices: Option<Vec<ChatChoice<'a>>>,
+    usage: Option<ChatUsage>,
     error: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-struct Choice<'a> {
+struct ChatChoice<'a> {
     #[serde(borrow)]
-    delta: Option<Delta<'a>>,
+    delta: Option<ChatDelta<'a>>,
     finish_reason: Option<&'a str>,
-    usage: Option<Counts>,
+    usage: Option<ChatUsage>,
 }
 
 #[derive(Deserialize)]
-struct Delta<'a> {
-    content: Option<Said>,
+struct ChatDelta<'a> {
+    content: Option<ChatContent>,
     refusal: Option<String>,
     reasoning_content: Option<String>,
     reasoning: Option<String>,
     reasoning_text: Option<String>,
     reasoning_details: Option<Vec<Value>>,
     #[serde(borrow)]
-    tool_calls: Option<Vec<CallDelta<'a>>>,
+    tool_calls: Option<Vec<ChatCallDelta<'a>>>,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Said {
+enum ChatContent {
     Text(String),
-    Parts(Vec<Said>),
-    Part { text: Option<String>, thinking: Option<Box<Said>> },
+    Parts(Vec<ChatContent>),
+    Part { text: Option<String>, thinking: Option<Box<ChatContent>> },
 }
 
 #[derive(Deserialize)]
-struct CallDelta<'a> {
+struct ChatCallDelta<'a> {
     index: Option<i64>,
     id: Option<String>,
     #[serde(borrow)]
-    function: Option<FunctionDelta<'a>>,
+    function: Option<ChatFunctionDelta<'a>>,
     extra_content: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
-struct FunctionDelta<'a> {
+struct ChatFunctionDelta<'a> {
     name: Option<String>,
     #[serde(borrow)]
     arguments: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-struct Counts {
+struct ChatUsage {
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
     prompt_tokens_details: Option<CacheDetails>,
@@ -327,54 +331,54 @@ struct Counts {
 }
 
 #[derive(Default)]
-struct Chunks {
-    text: Option<Place>,
-    reasoning: Option<Place>,
-    echo: Echo<'static>,
-    /// With the index that the server gave each.
-    calls: Vec<(Option<i64>, Place)>,
+struct ChatDecoder {
+    text: Option<BlockIndex>,
+    reasoning: Option<BlockIndex>,
+    reasoning_format: ChatReasoningFormat<'static>,
+    /// Each call is stored with the index that the server gave it.
+    calls: Vec<(Option<i64>, BlockIndex)>,
 }
 
-impl Decoder for Chunks {
-    fn decode(&mut self, data: &str, draft: &mut Draft) -> Result<Flow, Fault> {
-        let chunk: Chunk = serde_json::from_str(data)?;
+impl EventDecoder for ChatDecoder {
+    fn decode(&mut self, data: &str, partial: &mut PartialReply) -> Result<DecodeProgress, RequestError> {
+        let chunk: ChatChunk = serde_json::from_str(data)?;
         let choice = chunk.choices.into_iter().flatten().next();
-        let Choice { delta, finish_reason, usage } =
-            choice.unwrap_or(Choice { delta: None, finish_reason: None, usage: None });
+        let ChatChoice { delta, finish_reason, usage } =
+            choice.unwrap_or(ChatChoice { delta: None, finish_reason: None, usage: None });
         if chunk.error.is_some() || finish_reason == Some("error") {
-            return Err(Fault::Complaint(Complaint::of_event(data)));
+            return Err(RequestError::Api(ApiError::of_event(data)));
         }
         if let Some(delta) = delta {
-            self.take_delta(delta, draft);
+            self.take_delta(delta, partial);
         }
         match finish_reason {
             None | Some("") => {}
-            Some("length" | "model_length") => draft.ending = Some(Ending::CutOff),
-            Some("content_filter") => draft.ending = Some(Ending::Filtered),
-            Some(_) => draft.ending = draft.ending.or(Some(Ending::Finished)),
+            Some("length" | "model_length") => partial.finish_reason = Some(FinishReason::CutOff),
+            Some("content_filter") => partial.finish_reason = Some(FinishReason::Filtered),
+            Some(_) => partial.finish_reason = partial.finish_reason.or(Some(FinishReason::Finished)),
         }
         if let Some(counts) = chunk.usage.or(usage) {
             let cache = counts.prompt_tokens_details.unwrap_or_default();
-            draft.usage = Usage {
+            partial.usage = Usage {
                 input: counts.prompt_tokens.unwrap_or(0),
                 output: counts.completion_tokens.unwrap_or(0),
                 cache_read: cache.cached_tokens.or(counts.prompt_cache_hit_tokens).unwrap_or(0),
                 cache_write: cache.cache_write_tokens.unwrap_or(0),
             };
         }
-        Ok(Flow::More)
+        Ok(DecodeProgress::More)
     }
 
-    fn finish(&mut self, draft: &mut Draft) {
-        if self.echo.field.is_some() || !self.echo.details.is_empty() {
-            let place = *self.reasoning.get_or_insert_with(|| draft.open_reasoning());
-            draft.set_opaque(place, seal(Api::Chat, &self.echo));
+    fn finish(&mut self, partial: &mut PartialReply) {
+        if self.reasoning_format.field.is_some() || !self.reasoning_format.details.is_empty() {
+            let block = *self.reasoning.get_or_insert_with(|| partial.open_reasoning());
+            partial.set_opaque(block, wrap_opaque(Api::Chat, &self.reasoning_format));
         }
     }
 }
 
-impl Chunks {
-    fn take_delta(&mut self, delta: Delta, draft: &mut Draft) {
+impl ChatDecoder {
+    fn take_delta(&mut self, delta: ChatDelta, partial: &mut PartialReply) {
         // Some servers send the same reasoning under two names.
         let names = [
             ("reasoning_content", delta.reasoning_content),
@@ -384,63 +388,68 @@ impl Chunks {
         if let Some((name, Some(text))) =
             names.into_iter().find(|(_, text)| text.as_ref().is_some_and(|t| !t.is_empty()))
         {
-            self.echo.field.get_or_insert(name);
-            self.take_said(Said::Text(text), true, draft);
+            self.reasoning_format.field.get_or_insert(name);
+            self.take_content(ChatContent::Text(text), true, partial);
         }
         for detail in delta.reasoning_details.into_iter().flatten() {
-            common::join_detail(&mut self.echo.details, detail);
+            common::join_detail(&mut self.reasoning_format.details, detail);
         }
-        for said in delta.content.into_iter().chain(delta.refusal.map(Said::Text)) {
-            self.take_said(said, false, draft);
+        for content in delta.content.into_iter().chain(delta.refusal.map(ChatContent::Text)) {
+            self.take_content(content, false, partial);
         }
         for call in delta.tool_calls.into_iter().flatten() {
-            self.take_call(call, draft);
+            self.take_call(call, partial);
         }
     }
 
-    fn take_said(&mut self, said: Said, is_reasoning: bool, draft: &mut Draft) {
-        match said {
-            Said::Text(text) if text.is_empty() => {}
-            Said::Text(text) => {
-                let place = match is_reasoning {
-                    true => *self.reasoning.get_or_insert_with(|| draft.open_reasoning()),
-                    false => *self.text.get_or_insert_with(|| draft.open_text()),
+    fn take_content(&mut self, content: ChatContent, is_reasoning: bool, partial: &mut PartialReply) {
+        match content {
+            ChatContent::Text(text) if text.is_empty() => {}
+            ChatContent::Text(text) => {
+                let block = match is_reasoning {
+                    true => *self.reasoning.get_or_insert_with(|| partial.open_reasoning()),
+                    false => *self.text.get_or_insert_with(|| partial.open_text()),
                 };
-                draft.append(place, &text);
+                partial.append(block, &text);
             }
-            Said::Parts(parts) => parts.into_iter().for_each(|part| self.take_said(part, is_reasoning, draft)),
-            Said::Part { thinking: Some(thought), .. } => self.take_said(*thought, true, draft),
-            Said::Part { text, .. } => self.take_said(Said::Text(text.unwrap_or_default()), is_reasoning, draft),
+            ChatContent::Parts(parts) => {
+                parts.into_iter().for_each(|part| self.take_content(part, is_reasoning, partial))
+            }
+            ChatContent::Part { thinking: Some(thought), .. } => self.take_content(*thought, true, partial),
+            ChatContent::Part { text, .. } => {
+                self.take_content(ChatContent::Text(text.unwrap_or_default()), is_reasoning, partial)
+            }
         }
     }
 
-    fn take_call(&mut self, delta: CallDelta, draft: &mut Draft) {
-        let FunctionDelta { name, arguments } = delta.function.unwrap_or_default();
+    fn take_call(&mut self, delta: ChatCallDelta, partial: &mut PartialReply) {
+        let ChatFunctionDelta { name, arguments } = delta.function.unwrap_or_default();
         let (id, name) = (delta.id.unwrap_or_default(), name.unwrap_or_default());
         let arguments = arguments.map(common::arguments_text).unwrap_or_default();
         let known = self.calls.iter().rev().find(|(index, _)| delta.index.is_none() || *index == delta.index);
         let adds_nothing = id.is_empty() && arguments.is_empty() && delta.index.is_some();
-        let continued = known.map(|(_, place)| *place).filter(|place| {
-            draft
-                .call(*place)
+        let continued = known.map(|(_, block)| *block).filter(|block| {
+            partial
+                .call(*block)
                 .is_some_and(|call| adds_nothing || !starts_another(call, &id, &name, delta.index.is_some()))
         });
-        let place = continued.unwrap_or_else(|| {
-            let place = draft.open_call(id, name.clone());
-            self.calls.push((delta.index, place));
-            place
+        let block = continued.unwrap_or_else(|| {
+            let block = partial.open_call(id, name.clone());
+            self.calls.push((delta.index, block));
+            block
         });
-        if let Some(call) = draft.call(place).filter(|call| call.name.is_empty()) {
+        if let Some(call) = partial.call(block).filter(|call| call.name.is_empty()) {
             call.name = name;
         }
-        draft.append(place, &arguments);
+        partial.append(block, &arguments);
         if let Some(extra) = delta.extra_content {
-            draft.set_opaque(place, seal(Api::Chat, &extra));
+            partial.set_opaque(block, wrap_opaque(Api::Chat, &extra));
         }
     }
 }
 
-/// Indexes may be missing or all zero, and ids missing or new on each fragment, so neither decides alone.
+/// Whether a fragment begins a new call. Indexes may be missing or all zero, and ids may be missing or new on each
+/// fragment, so neither decides alone.
 fn starts_another(call: &ToolCall, id: &str, name: &str, has_index: bool) -> bool {
     if name.is_empty() || call.name.is_empty() || (!id.is_empty() && id == call.id.0) {
         return false;

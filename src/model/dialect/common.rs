@@ -1,4 +1,4 @@
-//! What the dialects share: making a model's own words fit to send back, and keeping opaque data.
+//! This module holds what the dialects share, such as repairing a model's calls so that servers accept them as history.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -41,21 +41,22 @@ pub fn tool_name(call: &ToolCall) -> Cow<'_, str> {
     }
 }
 
-/// An id that `fits` this server. Another's is replaced by nine letters and digits, which suit every server.
+/// Returns the id if it `fits` this server. Otherwise it is hashed to nine letters and digits, which every server
+/// accepts.
 pub fn call_id(id: &CallId, fits: impl Fn(&str) -> bool) -> Cow<'_, str> {
     if fits(&id.0) { id.0.as_str().into() } else { blake3::hash(id.0.as_bytes()).to_hex()[..9].to_owned().into() }
 }
 
-/// Wraps what a dialect must send back, under its name, so that no other dialect takes it for its own.
-pub fn seal(api: Api, value: &impl Serialize) -> Json {
+/// Stores data that must be sent back unchanged under the dialect's name, so that no other dialect reads it.
+pub fn wrap_opaque(api: Api, value: &impl Serialize) -> Json {
     Json(format!("{{\"{api}\":{}}}", to_json(value)))
 }
 
-pub fn unseal<'a, T: Deserialize<'a>>(api: Api, block: &'a Block) -> Option<T> {
+pub fn unwrap_opaque<'a, T: Deserialize<'a>>(api: Api, block: &'a Block) -> Option<T> {
     serde_json::from_str::<HashMap<String, T>>(&block.opaque.as_ref()?.0).ok()?.remove(&api.to_string())
 }
 
-/// OpenRouter streams each of its `reasoning_details` in pieces, and wants it back whole.
+/// Merges a streamed piece of OpenRouter's `reasoning_details`, which must be sent back whole.
 pub fn join_detail(details: &mut Vec<Value>, piece: Value) {
     let continues = |last: &Value| {
         last["type"] == piece["type"] && last["index"] == piece["index"] && piece["type"] != "reasoning.encrypted"
@@ -74,7 +75,7 @@ pub fn join_detail(details: &mut Vec<Value>, piece: Value) {
     }
 }
 
-/// A `data:` URL, written out without a copy of the data.
+/// This is a `data:` URL that is serialised without copying the data.
 pub struct DataUrl<'a> {
     pub media_type: &'a str,
     pub base64: &'a str,
@@ -94,7 +95,7 @@ impl Serialize for DataUrl<'_> {
     }
 }
 
-/// Message content: a plain string where that will do, since every server takes one.
+/// This is a message's content. It is a plain string where possible, since every server accepts one.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum TextOr<'a, Part> {
@@ -117,14 +118,14 @@ impl<'a, Part> TextOr<'a, Part> {
     }
 }
 
-/// The cached part of a prompt, as both OpenAI dialects report it.
+/// This is the cached part of a prompt, as both OpenAI dialects report it.
 #[derive(Default, Deserialize)]
 pub struct CacheDetails {
     pub cached_tokens: Option<u64>,
     pub cache_write_tokens: Option<u64>,
 }
 
-/// Asks Claude to cache the prompt up to here.
+/// This marker asks Claude to cache the prompt up to here.
 #[derive(Clone, Copy, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum CacheControl {

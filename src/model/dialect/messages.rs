@@ -1,4 +1,4 @@
-//! Anthropic's Messages.
+//! This module speaks Anthropic's Messages API.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -6,12 +6,12 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::common::{self, CacheControl, PDF, TextOr, seal, unseal};
-use super::{Decoder, Dialect, Flow, Question};
+use super::common::{self, CacheControl, PDF, TextOr, unwrap_opaque, wrap_opaque};
+use super::{DecodeProgress, Dialect, EventDecoder, WireRequest};
 use crate::conversation::{self, Attachment, Body, CallId, Content, Conversation, Entry, ToolCall, ToolResult};
-use crate::model::complaint::Complaint;
-use crate::model::draft::{Draft, Ending, Place};
-use crate::model::error::Fault;
+use crate::model::api_error::ApiError;
+use crate::model::error::RequestError;
+use crate::model::partial_reply::{BlockIndex, FinishReason, PartialReply};
 use crate::protocol::{Api, ToolStatus};
 
 /// The dialect demands an output cap. These stand in where the config has none.
@@ -22,36 +22,37 @@ const MAX_ID_BYTES: usize = 64;
 const BUDGETED: &[&str] = &["claude-3", "-4-0", "-4-1", "-4-2025", "-4-5"];
 const SMALLEST_BUDGET: u64 = 1024;
 
-pub struct Messages;
+/// This is the dialect of the Messages API.
+pub struct MessagesDialect;
 
-impl Dialect for Messages {
+impl Dialect for MessagesDialect {
     fn path(&self) -> &'static str {
         "messages"
     }
 
-    fn encode(&self, question: &Question) -> Vec<u8> {
-        let Question { request, model, settings, .. } = *question;
+    fn encode(&self, wire: &WireRequest) -> Vec<u8> {
+        let WireRequest { request, model, settings, .. } = *wire;
         let epoch = request.conversation.epoch();
         let usual_cap = if model.contains("claude") { CLAUDE_OUTPUT_TOKENS } else { OTHER_OUTPUT_TOKENS };
         let max_tokens = settings.max_output_tokens.unwrap_or(usual_cap);
         let effort = settings.reasoning_effort.as_deref();
         let thinking = effort.map(|effort| thinking(model, effort, max_tokens));
-        let tools = epoch.tools.iter().map(|tool| Tool {
+        let tools = epoch.tools.iter().map(|tool| MessagesTool {
             name: &tool.name,
             description: &tool.description,
             input_schema: common::object(&tool.parameters.0),
         });
-        let system =
-            text(epoch.system.as_str().into()).map(|part| Block { part, cache_control: Some(CacheControl::Ephemeral) });
-        let body = RequestBody {
+        let system = text(epoch.system.as_str().into())
+            .map(|part| MessagesBlock { part, cache_control: Some(CacheControl::Ephemeral) });
+        let body = MessagesRequest {
             model,
             stream: true,
             max_tokens,
             output_config: effort
-                .filter(|_| matches!(thinking, Some(Thinking::Adaptive { .. })))
-                .map(|effort| OutputConfig { effort }),
+                .filter(|_| matches!(thinking, Some(MessagesThinking::Adaptive { .. })))
+                .map(|effort| MessagesOutputConfig { effort }),
             thinking,
-            tool_choice: (!request.allow_tools && !epoch.tools.is_empty()).then_some(ToolChoice::None),
+            tool_choice: (!request.allow_tools && !epoch.tools.is_empty()).then_some(MessagesToolChoice::None),
             tools: tools.collect(),
             system: system.into_iter().collect(),
             messages: messages(request.conversation),
@@ -59,8 +60,8 @@ impl Dialect for Messages {
         common::to_json(&body).into_bytes()
     }
 
-    fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Events>::default()
+    fn decoder(&self) -> Box<dyn EventDecoder> {
+        Box::<MessagesDecoder>::default()
     }
 
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
@@ -77,131 +78,135 @@ impl Dialect for Messages {
 }
 
 #[derive(Serialize)]
-struct RequestBody<'a> {
+struct MessagesRequest<'a> {
     model: &'a str,
     stream: bool,
     max_tokens: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
-    thinking: Option<Thinking>,
+    thinking: Option<MessagesThinking>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    output_config: Option<OutputConfig<'a>>,
+    output_config: Option<MessagesOutputConfig<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool_choice: Option<ToolChoice>,
+    tool_choice: Option<MessagesToolChoice>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
+    tools: Vec<MessagesTool<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    system: Vec<Block<'a>>,
-    messages: Vec<Message<'a>>,
+    system: Vec<MessagesBlock<'a>>,
+    messages: Vec<MessagesTurn<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Thinking {
+enum MessagesThinking {
     Adaptive { display: &'static str },
     Enabled { budget_tokens: u64 },
     Disabled,
 }
 
 #[derive(Serialize)]
-struct OutputConfig<'a> {
+struct MessagesOutputConfig<'a> {
     effort: &'a str,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum ToolChoice {
+enum MessagesToolChoice {
     None,
 }
 
 #[derive(Serialize)]
-struct Tool<'a> {
+struct MessagesTool<'a> {
     name: &'a str,
     description: &'a str,
     input_schema: &'a RawValue,
 }
 
 #[derive(Serialize)]
-struct Message<'a> {
-    role: Role,
-    content: Vec<Block<'a>>,
+struct MessagesTurn<'a> {
+    role: MessagesRole,
+    content: Vec<MessagesBlock<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Role {
+enum MessagesRole {
     User,
     Assistant,
 }
 
 #[derive(Serialize)]
-struct Block<'a> {
+struct MessagesBlock<'a> {
     #[serde(flatten)]
-    part: Part<'a>,
+    part: MessagesPart<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cache_control: Option<CacheControl>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Part<'a> {
+enum MessagesPart<'a> {
     Text { text: Cow<'a, str> },
-    Image { source: Source<'a> },
-    Document { source: Source<'a> },
+    Image { source: MessagesMediaSource<'a> },
+    Document { source: MessagesMediaSource<'a> },
     Thinking { thinking: &'a str, signature: String },
     RedactedThinking { data: String },
     ToolUse { id: Cow<'a, str>, name: Cow<'a, str>, input: &'a RawValue },
-    ToolResult { tool_use_id: Cow<'a, str>, content: TextOr<'a, Part<'a>>, is_error: bool },
+    ToolResult { tool_use_id: Cow<'a, str>, content: TextOr<'a, MessagesPart<'a>>, is_error: bool },
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "base64")]
-struct Source<'a> {
+struct MessagesMediaSource<'a> {
     media_type: &'a str,
     data: &'a str,
 }
 
-/// What makes a thinking block fit to send back.
+/// This is the data without which the server refuses a thinking block in the history.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Proof {
+enum ThinkingSignature {
     Signature(String),
     Redacted(String),
 }
 
-fn thinking(model: &str, effort: &str, max_tokens: u64) -> Thinking {
+fn thinking(model: &str, effort: &str, max_tokens: u64) -> MessagesThinking {
     let share = match effort {
-        "none" => return Thinking::Disabled,
-        _ if !BUDGETED.iter().any(|part| model.contains(part)) => return Thinking::Adaptive { display: "summarized" },
-        _ if max_tokens <= SMALLEST_BUDGET => return Thinking::Disabled,
+        "none" => return MessagesThinking::Disabled,
+        _ if !BUDGETED.iter().any(|part| model.contains(part)) => {
+            return MessagesThinking::Adaptive { display: "summarized" };
+        }
+        _ if max_tokens <= SMALLEST_BUDGET => return MessagesThinking::Disabled,
         "minimal" | "low" => 8,
         "medium" => 4,
         _ => 2,
     };
-    Thinking::Enabled { budget_tokens: (max_tokens / share).max(SMALLEST_BUDGET) }
+    MessagesThinking::Enabled { budget_tokens: (max_tokens / share).max(SMALLEST_BUDGET) }
 }
 
-fn messages(conversation: &Conversation) -> Vec<Message<'_>> {
+fn messages(conversation: &Conversation) -> Vec<MessagesTurn<'_>> {
     let mut messages = Vec::new();
     for entry in conversation.entries() {
         match &**entry {
             Entry::User(message) => {
                 let parts = text(message.wire_text().into()).into_iter().chain(message.media().filter_map(media));
-                push(&mut messages, Role::User, parts);
+                push(&mut messages, MessagesRole::User, parts);
             }
             Entry::Exchange(exchange) => {
-                let mut parts: Vec<_> = exchange.reply().blocks.iter().filter_map(said).collect();
+                let mut parts: Vec<_> = exchange.reply().blocks.iter().filter_map(assistant_part).collect();
                 // A message may not end in thinking, as one that was cut off can.
                 while parts
-                    .pop_if(|part| matches!(part, Part::Thinking { .. } | Part::RedactedThinking { .. }))
+                    .pop_if(|part| {
+                        matches!(part, MessagesPart::Thinking { .. } | MessagesPart::RedactedThinking { .. })
+                    })
                     .is_some()
                 {}
-                push(&mut messages, Role::Assistant, parts);
-                push(&mut messages, Role::User, exchange.calls().map(|(call, outcome)| result(call, outcome)));
+                push(&mut messages, MessagesRole::Assistant, parts);
+                push(&mut messages, MessagesRole::User, exchange.calls().map(|(call, outcome)| result(call, outcome)));
             }
         }
     }
     // A marker looks back only 20 blocks for a cached prefix, so the end of the request before gets one too.
-    for message in messages.iter_mut().rev().filter(|message| message.role == Role::User).take(2) {
+    for message in messages.iter_mut().rev().filter(|message| message.role == MessagesRole::User).take(2) {
         if let Some(block) = message.content.last_mut() {
             block.cache_control = Some(CacheControl::Ephemeral);
         }
@@ -210,35 +215,43 @@ fn messages(conversation: &Conversation) -> Vec<Message<'_>> {
 }
 
 /// Roles alternate, so a steer joins the message that holds the results before it.
-fn push<'a>(messages: &mut Vec<Message<'a>>, role: Role, parts: impl IntoIterator<Item = Part<'a>>) {
-    let content: Vec<_> = parts.into_iter().map(|part| Block { part, cache_control: None }).collect();
+fn push<'a>(
+    messages: &mut Vec<MessagesTurn<'a>>,
+    role: MessagesRole,
+    parts: impl IntoIterator<Item = MessagesPart<'a>>,
+) {
+    let content: Vec<_> = parts.into_iter().map(|part| MessagesBlock { part, cache_control: None }).collect();
     match messages.last_mut() {
         Some(last) if last.role == role => last.content.extend(content),
         _ if content.is_empty() => {}
-        _ => messages.push(Message { role, content }),
+        _ => messages.push(MessagesTurn { role, content }),
     }
 }
 
-fn text(text: Cow<'_, str>) -> Option<Part<'_>> {
-    (!text.trim().is_empty()).then_some(Part::Text { text })
+fn text(text: Cow<'_, str>) -> Option<MessagesPart<'_>> {
+    (!text.trim().is_empty()).then_some(MessagesPart::Text { text })
 }
 
-fn media(attachment: &Attachment) -> Option<Part<'_>> {
+fn media(attachment: &Attachment) -> Option<MessagesPart<'_>> {
     match &attachment.content {
         Content::Text(_) => None,
-        Content::Image { media_type, base64 } => Some(Part::Image { source: Source { media_type, data: base64 } }),
-        Content::Pdf { base64 } => Some(Part::Document { source: Source { media_type: PDF, data: base64 } }),
+        Content::Image { media_type, base64 } => {
+            Some(MessagesPart::Image { source: MessagesMediaSource { media_type, data: base64 } })
+        }
+        Content::Pdf { base64 } => {
+            Some(MessagesPart::Document { source: MessagesMediaSource { media_type: PDF, data: base64 } })
+        }
     }
 }
 
-fn said(block: &conversation::Block) -> Option<Part<'_>> {
+fn assistant_part(block: &conversation::Block) -> Option<MessagesPart<'_>> {
     match &block.body {
-        Body::Text(said) => text(said.into()),
-        Body::Reasoning(thinking) => match unseal(Api::Messages, block)? {
-            Proof::Signature(signature) => Some(Part::Thinking { thinking, signature }),
-            Proof::Redacted(data) => Some(Part::RedactedThinking { data }),
+        Body::Text(reply) => text(reply.into()),
+        Body::Reasoning(thinking) => match unwrap_opaque(Api::Messages, block)? {
+            ThinkingSignature::Signature(signature) => Some(MessagesPart::Thinking { thinking, signature }),
+            ThinkingSignature::Redacted(data) => Some(MessagesPart::RedactedThinking { data }),
         },
-        Body::Call(call) => Some(Part::ToolUse {
+        Body::Call(call) => Some(MessagesPart::ToolUse {
             id: id(&call.id),
             name: common::tool_name(call),
             input: common::object(&call.arguments),
@@ -246,14 +259,14 @@ fn said(block: &conversation::Block) -> Option<Part<'_>> {
     }
 }
 
-fn result<'a>(call: &'a ToolCall, result: &'a ToolResult) -> Part<'a> {
+fn result<'a>(call: &'a ToolCall, result: &'a ToolResult) -> MessagesPart<'a> {
     // An error may hold only text.
     let is_error = result.status != ToolStatus::Done && result.media.is_empty();
     let content = match &result.media[..] {
         [] => TextOr::Text(result.wire_text()),
         files => TextOr::Parts(text(result.wire_text()).into_iter().chain(files.iter().filter_map(media)).collect()),
     };
-    Part::ToolResult { tool_use_id: id(&call.id), content, is_error }
+    MessagesPart::ToolResult { tool_use_id: id(&call.id), content, is_error }
 }
 
 fn id(id: &CallId) -> Cow<'_, str> {
@@ -261,26 +274,26 @@ fn id(id: &CallId) -> Cow<'_, str> {
 }
 
 #[derive(Deserialize)]
-struct Event<'a> {
+struct MessagesEvent<'a> {
     #[serde(rename = "type", default)]
     kind: &'a str,
     #[serde(default)]
     index: u64,
-    message: Option<Opening>,
+    message: Option<MessagesStart>,
     #[serde(borrow, alias = "content_block")]
-    delta: Option<Piece<'a>>,
-    usage: Option<Counts>,
+    delta: Option<MessagesDelta<'a>>,
+    usage: Option<MessagesUsage>,
     error: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-struct Opening {
-    usage: Option<Counts>,
+struct MessagesStart {
+    usage: Option<MessagesUsage>,
 }
 
-/// The start of a block, more of one, or the end of the message.
+/// This is the start of a block, more of its content, or the end of the message.
 #[derive(Deserialize)]
-struct Piece<'a> {
+struct MessagesDelta<'a> {
     #[serde(rename = "type", default)]
     kind: &'a str,
     id: Option<String>,
@@ -295,7 +308,7 @@ struct Piece<'a> {
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
-struct Counts {
+struct MessagesUsage {
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     cache_read_input_tokens: Option<u64>,
@@ -303,76 +316,77 @@ struct Counts {
 }
 
 #[derive(Default)]
-struct Events {
-    /// By index, since llama.cpp lets blocks overlap.
-    blocks: HashMap<u64, Place>,
+struct MessagesDecoder {
+    /// Blocks are tracked by index, since llama.cpp lets blocks overlap.
+    blocks: HashMap<u64, BlockIndex>,
     signatures: HashMap<u64, String>,
-    /// Arguments that came with the start of a call, and stand if no delta follows.
-    inputs: Vec<(Place, String)>,
+    /// These arguments came with the start of a call, and are used if no delta follows.
+    inputs: Vec<(BlockIndex, String)>,
     /// The part of the prompt that was neither read from the cache nor written to it.
     fresh_input: u64,
 }
 
-impl Decoder for Events {
-    fn decode(&mut self, data: &str, draft: &mut Draft) -> Result<Flow, Fault> {
-        let event: Event = serde_json::from_str(data)?;
+impl EventDecoder for MessagesDecoder {
+    fn decode(&mut self, data: &str, partial: &mut PartialReply) -> Result<DecodeProgress, RequestError> {
+        let event: MessagesEvent = serde_json::from_str(data)?;
         if event.error.is_some() {
-            return Err(Fault::Complaint(Complaint::of_event(data)));
+            return Err(RequestError::Api(ApiError::of_event(data)));
         }
         if let Some(counts) = event.usage.or(event.message.and_then(|message| message.usage)) {
-            self.count(counts, draft);
+            self.count(counts, partial);
         }
         match (event.kind, event.delta) {
-            ("content_block_start" | "content_block_delta", Some(piece)) => self.take(event.index, piece, draft),
-            ("message_delta", Some(Piece { stop_reason: Some(reason), .. })) => {
-                draft.ending = Some(match reason {
-                    "max_tokens" | "model_context_window_exceeded" => Ending::CutOff,
-                    "refusal" => Ending::Filtered,
-                    _ => Ending::Finished,
+            ("content_block_start" | "content_block_delta", Some(delta)) => self.take(event.index, delta, partial),
+            ("message_delta", Some(MessagesDelta { stop_reason: Some(reason), .. })) => {
+                partial.finish_reason = Some(match reason {
+                    "max_tokens" | "model_context_window_exceeded" => FinishReason::CutOff,
+                    "refusal" => FinishReason::Filtered,
+                    _ => FinishReason::Finished,
                 });
             }
-            ("message_stop", _) => return Ok(Flow::Done),
+            ("message_stop", _) => return Ok(DecodeProgress::Done),
             _ => {}
         }
-        Ok(Flow::More)
+        Ok(DecodeProgress::More)
     }
 
-    fn finish(&mut self, draft: &mut Draft) {
+    fn finish(&mut self, partial: &mut PartialReply) {
         for (index, signature) in self.signatures.drain().filter(|(_, signature)| !signature.is_empty()) {
-            draft.set_opaque(self.blocks[&index], seal(Api::Messages, &Proof::Signature(signature)));
+            partial
+                .set_opaque(self.blocks[&index], wrap_opaque(Api::Messages, &ThinkingSignature::Signature(signature)));
         }
-        for (place, input) in self.inputs.drain(..) {
-            if let Some(call) = draft.call(place).filter(|call| call.arguments.is_empty()) {
+        for (block, input) in self.inputs.drain(..) {
+            if let Some(call) = partial.call(block).filter(|call| call.arguments.is_empty()) {
                 call.arguments = input;
             }
         }
     }
 }
 
-impl Events {
-    fn take(&mut self, index: u64, piece: Piece, draft: &mut Draft) {
-        let place = match (piece.kind, self.blocks.get(&index)) {
-            ("text", _) | ("text_delta", None) => draft.open_text(),
-            ("thinking" | "redacted_thinking", _) | ("thinking_delta", None) => draft.open_reasoning(),
-            ("tool_use", _) => draft.open_call(piece.id.unwrap_or_default(), piece.name.unwrap_or_default()),
-            (_, Some(place)) => *place,
+impl MessagesDecoder {
+    fn take(&mut self, index: u64, delta: MessagesDelta, partial: &mut PartialReply) {
+        let block = match (delta.kind, self.blocks.get(&index)) {
+            ("text", _) | ("text_delta", None) => partial.open_text(),
+            ("thinking" | "redacted_thinking", _) | ("thinking_delta", None) => partial.open_reasoning(),
+            ("tool_use", _) => partial.open_call(delta.id.unwrap_or_default(), delta.name.unwrap_or_default()),
+            (_, Some(block)) => *block,
             (_, None) => return,
         };
-        self.blocks.insert(index, place);
-        draft.append(place, &piece.text.or(piece.thinking).or(piece.partial_json).unwrap_or_default());
-        if let Some(signature) = piece.signature {
+        self.blocks.insert(index, block);
+        partial.append(block, &delta.text.or(delta.thinking).or(delta.partial_json).unwrap_or_default());
+        if let Some(signature) = delta.signature {
             self.signatures.entry(index).or_default().push_str(&signature);
         }
-        if let Some(data) = piece.data {
-            draft.set_opaque(place, seal(Api::Messages, &Proof::Redacted(data)));
+        if let Some(data) = delta.data {
+            partial.set_opaque(block, wrap_opaque(Api::Messages, &ThinkingSignature::Redacted(data)));
         }
         self.inputs
-            .extend(piece.input.map(RawValue::get).filter(|input| *input != "{}").map(|input| (place, input.into())));
+            .extend(delta.input.map(RawValue::get).filter(|input| *input != "{}").map(|input| (block, input.into())));
     }
 
     /// Counts are totals so far, and an event leaves out those that have not changed.
-    fn count(&mut self, counts: Counts, draft: &mut Draft) {
-        let usage = &mut draft.usage;
+    fn count(&mut self, counts: MessagesUsage, partial: &mut PartialReply) {
+        let usage = &mut partial.usage;
         self.fresh_input = counts.input_tokens.unwrap_or(self.fresh_input);
         usage.output = counts.output_tokens.unwrap_or(usage.output);
         usage.cache_read = counts.cache_read_input_tokens.unwrap_or(usage.cache_read);

@@ -1,22 +1,22 @@
-//! The wire dialects. Each is one file, which turns a conversation into a request and events into a reply.
+//! This module holds the wire dialects. Each is one file, which encodes requests and decodes their events.
 
 mod chat;
 mod common;
 mod messages;
 mod responses;
 
-use super::Request;
-use super::draft::Draft;
-use super::error::Fault;
+use super::error::RequestError;
+use super::partial_reply::PartialReply;
 use super::providers::Vendor;
+use super::request::Request;
 use crate::config::Provider;
 use crate::protocol::Api;
 
 pub fn of(api: Api) -> &'static dyn Dialect {
     match api {
-        Api::Chat => &chat::Chat,
-        Api::Messages => &messages::Messages,
-        Api::Responses => &responses::Responses,
+        Api::Chat => &chat::ChatDialect,
+        Api::Messages => &messages::MessagesDialect,
+        Api::Responses => &responses::ResponsesDialect,
     }
 }
 
@@ -24,14 +24,15 @@ pub fn all() -> impl Iterator<Item = &'static dyn Dialect> {
     Api::WORDS.iter().filter_map(|word| word.parse().ok()).map(of)
 }
 
+/// A dialect is the format of one provider API.
 pub trait Dialect: Sync {
     /// Where requests go, under the base URL.
     fn path(&self) -> &'static str;
 
     /// A request's body. The same history must always give the same bytes, or caches miss and signatures fail.
-    fn encode(&self, question: &Question) -> Vec<u8>;
+    fn encode(&self, wire: &WireRequest) -> Vec<u8>;
 
-    fn decoder(&self) -> Box<dyn Decoder>;
+    fn decoder(&self) -> Box<dyn EventDecoder>;
 
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
         &[]
@@ -42,7 +43,7 @@ pub trait Dialect: Sync {
         None
     }
 
-    /// Counted in base64, as is [`Self::max_pdf_bytes`].
+    /// The size limit of an image. It counts base64 bytes, as [`Self::max_pdf_bytes`] does.
     fn max_image_bytes(&self) -> usize {
         20 << 20
     }
@@ -52,26 +53,27 @@ pub trait Dialect: Sync {
     }
 }
 
-/// A request, and whom it is for.
-pub struct Question<'a> {
+/// This is a request together with what a dialect must know about the server to encode it.
+pub struct WireRequest<'a> {
     pub request: Request<'a>,
     pub model: &'a str,
     pub vendor: Vendor,
     pub settings: &'a Provider,
-    /// The server wants a reply before each of the user's messages but the first.
+    /// The server refuses two user messages in a row, so a reply has to be put between them.
     pub alternates: bool,
 }
 
-/// Reads the events of one reply.
-pub trait Decoder: Send {
-    fn decode(&mut self, data: &str, draft: &mut Draft) -> Result<Flow, Fault>;
+/// A decoder adds the events of one reply to a [`PartialReply`].
+pub trait EventDecoder: Send {
+    fn decode(&mut self, data: &str, partial: &mut PartialReply) -> Result<DecodeProgress, RequestError>;
 
     /// Called after the last event.
-    fn finish(&mut self, _draft: &mut Draft) {}
+    fn finish(&mut self, _partial: &mut PartialReply) {}
 }
 
+/// This says whether more events of the reply are expected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flow {
+pub enum DecodeProgress {
     More,
     Done,
 }

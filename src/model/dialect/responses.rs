@@ -1,44 +1,49 @@
-//! OpenAI's Responses, used statelessly: nothing is stored there, and every request holds the whole history.
+//! This module speaks OpenAI's Responses API. Nothing is stored on the server, so every request holds the whole
+//! history.
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::common::{self, CacheDetails, DataUrl, PDF, TextOr, seal, unseal};
-use super::{Decoder, Dialect, Flow, Question};
+use super::common::{self, CacheDetails, DataUrl, PDF, TextOr, unwrap_opaque, wrap_opaque};
+use super::{DecodeProgress, Dialect, EventDecoder, WireRequest};
 use crate::conversation::{Attachment, Body, CallId, Content, Conversation, Entry, Reply};
-use crate::model::complaint::Complaint;
-use crate::model::draft::{Draft, Ending, Place};
-use crate::model::error::Fault;
+use crate::model::api_error::ApiError;
+use crate::model::error::RequestError;
+use crate::model::partial_reply::{BlockIndex, FinishReason, PartialReply};
 use crate::protocol::{Api, Usage};
 
 const MAX_ID_BYTES: usize = 64;
 
-pub struct Responses;
+/// This is the dialect of the Responses API.
+pub struct ResponsesDialect;
 
-impl Dialect for Responses {
+impl Dialect for ResponsesDialect {
     fn path(&self) -> &'static str {
         "responses"
     }
 
-    fn encode(&self, question: &Question) -> Vec<u8> {
-        let Question { request, model, settings, .. } = *question;
+    fn encode(&self, wire: &WireRequest) -> Vec<u8> {
+        let WireRequest { request, model, settings, .. } = *wire;
         let epoch = request.conversation.epoch();
-        let tools = epoch.tools.iter().map(|tool| Tool {
+        let tools = epoch.tools.iter().map(|tool| ResponsesTool {
             name: &tool.name,
             description: &tool.description,
             parameters: common::object(&tool.parameters.0),
             strict: false,
         });
-        let body = RequestBody {
+        let body = ResponsesRequest {
             model,
             stream: true,
             store: false,
             // GPT-4 models don't reason, and may refuse to be asked for it.
             include: if model.starts_with("gpt-4") { &[] } else { &["reasoning.encrypted_content"] },
             max_output_tokens: settings.max_output_tokens,
-            reasoning: settings.reasoning_effort.as_deref().map(|effort| Reasoning { effort, summary: "auto" }),
+            reasoning: settings
+                .reasoning_effort
+                .as_deref()
+                .map(|effort| ResponsesReasoning { effort, summary: "auto" }),
             prompt_cache_key: crate::text::head(request.cache_key, MAX_ID_BYTES),
             tool_choice: (!request.allow_tools && !epoch.tools.is_empty()).then_some("none"),
             tools: tools.collect(),
@@ -48,13 +53,13 @@ impl Dialect for Responses {
         common::to_json(&body).into_bytes()
     }
 
-    fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Events>::default()
+    fn decoder(&self) -> Box<dyn EventDecoder> {
+        Box::<ResponsesDecoder>::default()
     }
 }
 
 #[derive(Serialize)]
-struct RequestBody<'a> {
+struct ResponsesRequest<'a> {
     model: &'a str,
     stream: bool,
     store: bool,
@@ -62,25 +67,25 @@ struct RequestBody<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     max_output_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning: Option<Reasoning<'a>>,
+    reasoning: Option<ResponsesReasoning<'a>>,
     prompt_cache_key: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_choice: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
+    tools: Vec<ResponsesTool<'a>>,
     instructions: &'a str,
-    input: Vec<Input<'a>>,
+    input: Vec<ResponsesInput<'a>>,
 }
 
 #[derive(Serialize)]
-struct Reasoning<'a> {
+struct ResponsesReasoning<'a> {
     effort: &'a str,
     summary: &'a str,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Tool<'a> {
+struct ResponsesTool<'a> {
     name: &'a str,
     description: &'a str,
     parameters: &'a RawValue,
@@ -89,32 +94,32 @@ struct Tool<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Input<'a> {
+enum ResponsesInput<'a> {
     Message {
         role: &'a str,
-        content: TextOr<'a, Part<'a>>,
+        content: TextOr<'a, ResponsesPart<'a>>,
         #[serde(flatten)]
-        label: Label,
+        metadata: ItemMetadata,
     },
     FunctionCall {
         call_id: Cow<'a, str>,
         name: Cow<'a, str>,
         arguments: &'a str,
         #[serde(flatten)]
-        label: Label,
+        metadata: ItemMetadata,
     },
     FunctionCallOutput {
         call_id: Cow<'a, str>,
-        output: TextOr<'a, Part<'a>>,
+        output: TextOr<'a, ResponsesPart<'a>>,
     },
-    /// Just as it came.
+    /// Reasoning is sent back exactly as it arrived.
     #[serde(untagged)]
     Reasoning(&'a RawValue),
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type")]
-enum Part<'a> {
+enum ResponsesPart<'a> {
     #[serde(rename = "input_text")]
     Text { text: Cow<'a, str> },
     #[serde(rename = "input_image")]
@@ -122,12 +127,12 @@ enum Part<'a> {
     #[serde(rename = "input_file")]
     File { filename: &'a str, file_data: DataUrl<'a> },
     #[serde(rename = "output_text")]
-    Said { text: &'a str, annotations: [(); 0] },
+    OutputText { text: &'a str, annotations: [(); 0] },
 }
 
-/// What the server noted on a message or a call, and wants back.
+/// These are the fields that the server set on a message or a call, and expects back in the history.
 #[derive(Default, Serialize, Deserialize)]
-struct Label {
+struct ItemMetadata {
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -136,17 +141,17 @@ struct Label {
     phase: Option<String>,
 }
 
-fn input(conversation: &Conversation) -> Vec<Input<'_>> {
+fn input(conversation: &Conversation) -> Vec<ResponsesInput<'_>> {
     let mut items = Vec::new();
     for entry in conversation.entries() {
         match &**entry {
             Entry::User(message) => {
                 let content = content(message.wire_text().into(), message.media());
-                items.push(Input::Message { role: "user", content, label: Label::default() });
+                items.push(ResponsesInput::Message { role: "user", content, metadata: ItemMetadata::default() });
             }
             Entry::Exchange(exchange) => {
                 items.extend(replay(exchange.reply()));
-                items.extend(exchange.calls().map(|(call, result)| Input::FunctionCallOutput {
+                items.extend(exchange.calls().map(|(call, result)| ResponsesInput::FunctionCallOutput {
                     call_id: id(&call.id),
                     output: content(result.wire_text(), result.media.iter()),
                 }));
@@ -157,44 +162,44 @@ fn input(conversation: &Conversation) -> Vec<Input<'_>> {
 }
 
 /// The server refuses reasoning without the item after it, and an item's id without the reasoning before it.
-fn replay(reply: &Reply) -> Vec<Input<'_>> {
+fn replay(reply: &Reply) -> Vec<ResponsesInput<'_>> {
     let mut items = Vec::new();
     for block in &reply.blocks {
-        let follows_reasoning = items.iter().any(|item| matches!(item, Input::Reasoning(_)));
-        let label = || {
-            let label: Label = unseal(Api::Responses, block).unwrap_or_default();
-            if follows_reasoning { label } else { Label { phase: label.phase, ..Label::default() } }
+        let follows_reasoning = items.iter().any(|item| matches!(item, ResponsesInput::Reasoning(_)));
+        let metadata = || {
+            let metadata: ItemMetadata = unwrap_opaque(Api::Responses, block).unwrap_or_default();
+            if follows_reasoning { metadata } else { ItemMetadata { phase: metadata.phase, ..ItemMetadata::default() } }
         };
         items.extend(match &block.body {
-            Body::Reasoning(_) => unseal(Api::Responses, block).map(Input::Reasoning),
+            Body::Reasoning(_) => unwrap_opaque(Api::Responses, block).map(ResponsesInput::Reasoning),
             Body::Text(text) if text.trim().is_empty() => None,
             Body::Text(text) => {
-                let content = TextOr::Parts(vec![Part::Said { text, annotations: [] }]);
-                Some(Input::Message { role: "assistant", content, label: label() })
+                let content = TextOr::Parts(vec![ResponsesPart::OutputText { text, annotations: [] }]);
+                Some(ResponsesInput::Message { role: "assistant", content, metadata: metadata() })
             }
-            Body::Call(call) => Some(Input::FunctionCall {
+            Body::Call(call) => Some(ResponsesInput::FunctionCall {
                 call_id: id(&call.id),
                 name: common::tool_name(call),
                 arguments: common::object(&call.arguments).get(),
-                label: label(),
+                metadata: metadata(),
             }),
         });
     }
-    while items.pop_if(|item| matches!(item, Input::Reasoning(_))).is_some() {}
+    while items.pop_if(|item| matches!(item, ResponsesInput::Reasoning(_))).is_some() {}
     items
 }
 
-fn content<'a>(text: Cow<'a, str>, media: impl Iterator<Item = &'a Attachment>) -> TextOr<'a, Part<'a>> {
+fn content<'a>(text: Cow<'a, str>, media: impl Iterator<Item = &'a Attachment>) -> TextOr<'a, ResponsesPart<'a>> {
     let parts = media.filter_map(|attachment| match &attachment.content {
         Content::Text(_) => None,
         Content::Image { media_type, base64 } => {
-            Some(Part::Image { image_url: DataUrl { media_type, base64 }, detail: "auto" })
+            Some(ResponsesPart::Image { image_url: DataUrl { media_type, base64 }, detail: "auto" })
         }
         Content::Pdf { base64 } => {
-            Some(Part::File { filename: &attachment.name, file_data: DataUrl { media_type: PDF, base64 } })
+            Some(ResponsesPart::File { filename: &attachment.name, file_data: DataUrl { media_type: PDF, base64 } })
         }
     });
-    TextOr::with_media(text, parts, |text| Part::Text { text })
+    TextOr::with_media(text, parts, |text| ResponsesPart::Text { text })
 }
 
 fn id(id: &CallId) -> Cow<'_, str> {
@@ -202,7 +207,7 @@ fn id(id: &CallId) -> Cow<'_, str> {
 }
 
 #[derive(Deserialize)]
-struct Event<'a> {
+struct ResponsesEvent<'a> {
     #[serde(rename = "type", default)]
     kind: &'a str,
     output_index: Option<u64>,
@@ -211,33 +216,33 @@ struct Event<'a> {
     delta: Option<String>,
     item: Option<&'a RawValue>,
     #[serde(borrow)]
-    response: Option<Outcome<'a>>,
+    response: Option<ResponsesResult<'a>>,
     error: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-struct Outcome<'a> {
+struct ResponsesResult<'a> {
     #[serde(borrow)]
     output: Option<Vec<&'a RawValue>>,
-    usage: Option<Counts>,
-    incomplete_details: Option<Shortfall>,
+    usage: Option<ResponsesUsage>,
+    incomplete_details: Option<IncompleteDetails>,
     error: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-struct Shortfall {
+struct IncompleteDetails {
     reason: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Counts {
+struct ResponsesUsage {
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     input_tokens_details: Option<CacheDetails>,
 }
 
 #[derive(Deserialize)]
-struct Item<'a> {
+struct ResponsesItem<'a> {
     #[serde(rename = "type")]
     kind: &'a str,
     id: Option<String>,
@@ -246,136 +251,153 @@ struct Item<'a> {
     call_id: Option<String>,
     name: Option<String>,
     arguments: Option<&'a RawValue>,
-    content: Option<Vec<Words>>,
-    summary: Option<Vec<Words>>,
+    content: Option<Vec<ResponsesText>>,
+    summary: Option<Vec<ResponsesText>>,
 }
 
 #[derive(Deserialize)]
-struct Words {
+struct ResponsesText {
     #[serde(alias = "refusal")]
     text: Option<String>,
 }
 
-/// How the server refers to an item. llama.cpp gives no index, Ollama reuses one, and gateways may change ids.
-struct Key {
+/// This identifies an output item. Both parts are needed: llama.cpp gives no index, Ollama reuses one, and gateways may
+/// change ids.
+struct OutputItemKey {
     index: Option<u64>,
     id: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum OutputItemKind {
     Message,
     Reasoning,
     Call,
 }
 
-struct Known {
-    kind: Kind,
-    key: Key,
-    place: Place,
+struct TrackedItem {
+    kind: OutputItemKind,
+    key: OutputItemKey,
+    block: BlockIndex,
     is_done: bool,
 }
 
 #[derive(Default)]
-struct Events {
-    items: Vec<Known>,
+struct ResponsesDecoder {
+    items: Vec<TrackedItem>,
 }
 
-impl Decoder for Events {
-    fn decode(&mut self, data: &str, draft: &mut Draft) -> Result<Flow, Fault> {
-        let event: Event = serde_json::from_str(data)?;
+impl EventDecoder for ResponsesDecoder {
+    fn decode(&mut self, data: &str, partial: &mut PartialReply) -> Result<DecodeProgress, RequestError> {
+        let event: ResponsesEvent = serde_json::from_str(data)?;
         if event.kind == "error" || event.error.is_some() {
-            return Err(Fault::Complaint(Complaint::of_event(data)));
+            return Err(RequestError::Api(ApiError::of_event(data)));
         }
         let name = event.kind.trim_start_matches("response.");
         let (kind, delta) = match (name, event.item, event.response) {
-            ("output_text.delta" | "refusal.delta", ..) => (Kind::Message, event.delta),
-            ("reasoning_summary_text.delta" | "reasoning_text.delta", ..) => (Kind::Reasoning, event.delta),
+            ("output_text.delta" | "refusal.delta", ..) => (OutputItemKind::Message, event.delta),
+            ("reasoning_summary_text.delta" | "reasoning_text.delta", ..) => (OutputItemKind::Reasoning, event.delta),
             ("reasoning_summary_part.added", ..) if event.summary_index > Some(0) => {
-                (Kind::Reasoning, Some("\n\n".into()))
+                (OutputItemKind::Reasoning, Some("\n\n".into()))
             }
-            ("function_call_arguments.delta", ..) => (Kind::Call, event.delta),
+            ("function_call_arguments.delta", ..) => (OutputItemKind::Call, event.delta),
             ("output_item.added" | "output_item.done", Some(item), _) => {
-                self.take_item(item, event.output_index, name == "output_item.done", draft)?;
-                return Ok(Flow::More);
+                self.take_item(item, event.output_index, name == "output_item.done", partial)?;
+                return Ok(DecodeProgress::More);
             }
             ("failed", _, outcome) => {
                 let error = outcome.and_then(|outcome| outcome.error).map_or("the response failed", RawValue::get);
-                return Err(Fault::Complaint(Complaint::of_event(error)));
+                return Err(RequestError::Api(ApiError::of_event(error)));
             }
-            ("completed" | "incomplete", _, Some(outcome)) => return self.end(outcome, name == "completed", draft),
-            _ => return Ok(Flow::More),
+            ("completed" | "incomplete", _, Some(outcome)) => return self.end(outcome, name == "completed", partial),
+            _ => return Ok(DecodeProgress::More),
         };
-        let place = self.place(kind, Key { index: event.output_index, id: event.item_id }, draft);
-        draft.append(place, &delta.unwrap_or_default());
-        Ok(Flow::More)
+        let block = self.block(kind, OutputItemKey { index: event.output_index, id: event.item_id }, partial);
+        partial.append(block, &delta.unwrap_or_default());
+        Ok(DecodeProgress::More)
     }
 }
 
-impl Events {
-    fn place(&mut self, kind: Kind, key: Key, draft: &mut Draft) -> Place {
+impl ResponsesDecoder {
+    fn block(&mut self, kind: OutputItemKind, key: OutputItemKey, partial: &mut PartialReply) -> BlockIndex {
         let same_kind = || self.items.iter().rev().filter(|known| known.kind == kind);
         let by_id = same_kind().find(|known| key.id.is_some() && known.key.id == key.id);
-        let could_be = |known: &&Known| known.key.index == key.index && (key.index.is_some() || key.id.is_none());
+        let could_be = |known: &&TrackedItem| known.key.index == key.index && (key.index.is_some() || key.id.is_none());
         if let Some(known) = by_id.or_else(|| same_kind().filter(|known| !known.is_done).find(could_be)) {
-            return known.place;
+            return known.block;
         }
-        let place = match kind {
-            Kind::Message => draft.open_text(),
-            Kind::Reasoning => draft.open_reasoning(),
-            Kind::Call => draft.open_call(String::new(), String::new()),
+        let block = match kind {
+            OutputItemKind::Message => partial.open_text(),
+            OutputItemKind::Reasoning => partial.open_reasoning(),
+            OutputItemKind::Call => partial.open_call(String::new(), String::new()),
         };
-        self.items.push(Known { kind, key, place, is_done: false });
-        place
+        self.items.push(TrackedItem { kind, key, block, is_done: false });
+        block
     }
 
-    fn take_item(&mut self, raw: &RawValue, index: Option<u64>, is_done: bool, draft: &mut Draft) -> Result<(), Fault> {
-        let item: Item = serde_json::from_str(raw.get())?;
-        let join = |words: Option<Vec<Words>>, between: &str| {
+    fn take_item(
+        &mut self,
+        raw: &RawValue,
+        index: Option<u64>,
+        is_done: bool,
+        partial: &mut PartialReply,
+    ) -> Result<(), RequestError> {
+        let item: ResponsesItem = serde_json::from_str(raw.get())?;
+        let join = |words: Option<Vec<ResponsesText>>, between: &str| {
             words.into_iter().flatten().filter_map(|words| words.text).collect::<Vec<_>>().join(between)
         };
         let (kind, whole) = match item.kind {
-            "message" => (Kind::Message, join(item.content, "")),
-            "reasoning" => (Kind::Reasoning, join(item.summary.filter(|s| !s.is_empty()).or(item.content), "\n\n")),
-            "function_call" => (Kind::Call, item.arguments.map(common::arguments_text).unwrap_or_default()),
+            "message" => (OutputItemKind::Message, join(item.content, "")),
+            "reasoning" => {
+                (OutputItemKind::Reasoning, join(item.summary.filter(|s| !s.is_empty()).or(item.content), "\n\n"))
+            }
+            "function_call" => (OutputItemKind::Call, item.arguments.map(common::arguments_text).unwrap_or_default()),
             _ => return Ok(()),
         };
-        let place = self.place(kind, Key { index, id: item.id.clone().or(item.call_id.clone()) }, draft);
-        if let Some(call) = draft.call(place) {
+        let block = self.block(kind, OutputItemKey { index, id: item.id.clone().or(item.call_id.clone()) }, partial);
+        if let Some(call) = partial.call(block) {
             call.id = CallId(item.call_id.unwrap_or_default());
             call.name = item.name.unwrap_or_default();
         }
         if is_done {
-            self.items.iter_mut().for_each(|known| known.is_done |= known.place == place);
-            draft.settle(place, &whole);
-            let label = Label { id: item.id, status: item.status, phase: item.phase };
-            let opaque =
-                if kind == Kind::Reasoning { seal(Api::Responses, &raw) } else { seal(Api::Responses, &label) };
-            draft.set_opaque(place, opaque);
+            self.items.iter_mut().for_each(|known| known.is_done |= known.block == block);
+            partial.set_content(block, &whole);
+            let metadata = ItemMetadata { id: item.id, status: item.status, phase: item.phase };
+            let opaque = if kind == OutputItemKind::Reasoning {
+                wrap_opaque(Api::Responses, &raw)
+            } else {
+                wrap_opaque(Api::Responses, &metadata)
+            };
+            partial.set_opaque(block, opaque);
         }
         Ok(())
     }
 
-    fn end(&mut self, outcome: Outcome, is_complete: bool, draft: &mut Draft) -> Result<Flow, Fault> {
+    fn end(
+        &mut self,
+        outcome: ResponsesResult,
+        is_complete: bool,
+        partial: &mut PartialReply,
+    ) -> Result<DecodeProgress, RequestError> {
         if self.items.is_empty() {
             for (index, item) in (0..).zip(outcome.output.unwrap_or_default()) {
-                self.take_item(item, Some(index), true, draft)?;
+                self.take_item(item, Some(index), true, partial)?;
             }
         }
         if let Some(counts) = outcome.usage {
             let cache = counts.input_tokens_details.unwrap_or_default();
-            draft.usage = Usage {
+            partial.usage = Usage {
                 input: counts.input_tokens.unwrap_or(0),
                 output: counts.output_tokens.unwrap_or(0),
                 cache_read: cache.cached_tokens.unwrap_or(0),
                 cache_write: cache.cache_write_tokens.unwrap_or(0),
             };
         }
-        draft.ending = Some(match outcome.incomplete_details.and_then(|details| details.reason).as_deref() {
-            Some("content_filter") => Ending::Filtered,
-            None if is_complete => Ending::Unsure,
-            _ => Ending::CutOff,
+        partial.finish_reason = Some(match outcome.incomplete_details.and_then(|details| details.reason).as_deref() {
+            Some("content_filter") => FinishReason::Filtered,
+            None if is_complete => FinishReason::MaybeCutOff,
+            _ => FinishReason::CutOff,
         });
-        Ok(Flow::Done)
+        Ok(DecodeProgress::Done)
     }
 }

@@ -1,9 +1,9 @@
-//! Fetches a large file: resumed where it broke off, and kept only if it matches its published checksum.
+//! This module downloads a large file. It resumes after a break, and keeps the file only if its checksum matches.
 
 use std::fs::{File, TryLockError};
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reqwest::header::{LOCATION, RANGE};
 use reqwest::{Client, Response, StatusCode};
@@ -14,36 +14,38 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::{Audience, LocalError};
+use super::error::LocalError;
+use super::progress::SetupListener;
 use crate::disk::{blocking, create_private_dir, private_file};
 use crate::model::http;
 
-/// A download that brings nothing for this long has broken.
-const STALL: Duration = Duration::from_secs(60);
-/// How often a broken download is taken up again without having got any further.
+/// A download that receives nothing for this long counts as broken.
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// A broken download is resumed this many times in a row without progress.
 const MAX_RESUMES: u32 = 3;
 const RESUME_WAIT: Duration = Duration::from_millis(500);
-const PROGRESS_EVERY: Duration = Duration::from_millis(100);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_LISTING_BYTES: usize = 4 << 20;
 
-/// Whoever offers the files.
-pub struct Publisher {
-    /// What is wanted of it, and what the user can do if that fails.
+/// This is a site that files are downloaded from, such as GitHub or Hugging Face.
+pub struct DownloadHost {
+    /// Errors name this as the thing that could not be downloaded.
     pub what: String,
+    /// Errors suggest this as the alternative.
     pub instead: &'static str,
-    /// Goes only to the server that is asked, never to one that it redirects to.
+    /// The token goes only to this host, never to one that it redirects to.
     pub token: Option<String>,
 }
 
-/// A file as its publisher describes it.
-pub struct Published {
+/// This is a file as its host describes it.
+pub struct RemoteFile {
     pub name: String,
     pub url: Url,
     pub bytes: u64,
     pub sha256: Sha256,
 }
 
-/// In lower-case hex, and so fit to be a file's name.
+/// This is a SHA-256 digest in lower-case hex, which is safe to use as a file's name.
 #[derive(PartialEq, Eq)]
 pub struct Sha256(String);
 
@@ -70,23 +72,23 @@ impl Sha256 {
     }
 }
 
-impl Publisher {
+impl DownloadHost {
     pub fn failure(&self, cause: impl Into<String>) -> LocalError {
         LocalError::Download { what: self.what.clone(), cause: cause.into(), instead: self.instead }
     }
 
     pub async fn listing<T: DeserializeOwned>(&self, url: &Url) -> Result<T, LocalError> {
-        let response = self.follow(self.ask(url, None).await?, None).await?;
+        let response = self.follow(self.request(url, None).await?, None).await?;
         serde_json::from_slice(&http::read_limited(response, MAX_LISTING_BYTES).await)
             .map_err(|error| self.failure(format!("its list of files can't be read: {error}")))
     }
 
-    /// The server's own answer, which may be a redirect to another.
-    pub async fn ask(&self, url: &Url, range: Option<&str>) -> Result<Response, LocalError> {
+    /// Sends a request with the token. The response may be a redirect to another server.
+    pub async fn request(&self, url: &Url, range: Option<&str>) -> Result<Response, LocalError> {
         self.get(url, range, self.token.as_deref()).await
     }
 
-    /// Each server gets a client of its own, as one may need TLS or a proxy where the last did not.
+    /// Follows redirects. Each server gets a new client, as one may need TLS or a proxy where the last did not.
     pub async fn follow(&self, mut response: Response, range: Option<&str>) -> Result<Response, LocalError> {
         for _ in 0..=http::MAX_REDIRECTS {
             if !response.status().is_redirection() {
@@ -101,7 +103,7 @@ impl Publisher {
 
     async fn get(&self, url: &Url, range: Option<&str>, token: Option<&str>) -> Result<Response, LocalError> {
         let sent = async {
-            let mut request = http::build(url, Client::builder().read_timeout(STALL)).await?.get(url.clone());
+            let mut request = http::build(url, Client::builder().read_timeout(STALL_TIMEOUT)).await?.get(url.clone());
             if let Some(range) = range {
                 request = request.header(RANGE, range);
             }
@@ -110,18 +112,25 @@ impl Publisher {
             }
             request.send().await?.error_for_status()
         };
-        sent.await.map_err(|error| self.failure(http::root_cause(&error)))
+        let began = Instant::now();
+        let result = sent.await;
+        let status = result.as_ref().map_or_else(reqwest::Error::status, |response| Some(response.status()));
+        // An error with a status quotes the whole URL, which may be signed.
+        let error = result.as_ref().err().filter(|error| !error.is_status()).map(|error| http::root_cause(error));
+        let (server, status) = (url.origin().ascii_serialization(), status.map(|status| status.as_u16()));
+        tracing::info!(%server, range, status, error, elapsed = ?began.elapsed(), "download request ended");
+        result.map_err(|error| self.failure(http::root_cause(&error)))
     }
 
     /// Returns the checked file, in `folder`, for the caller to move or remove.
     pub async fn download(
         &self,
-        published: &Published,
+        remote: &RemoteFile,
         folder: &Path,
-        audience: &mut dyn Audience,
+        listener: &mut dyn SetupListener,
         cancel: &CancellationToken,
     ) -> Result<PathBuf, LocalError> {
-        let (folder, path) = (folder.to_owned(), folder.join(format!("{}.part", published.sha256.as_str())));
+        let (folder, path) = (folder.to_owned(), folder.join(format!("{}.part", remote.sha256.as_str())));
         let opened = blocking({
             let path = path.clone();
             move || create_private_dir(&folder).and_then(|()| private_file().read(true).append(true).open(path))
@@ -132,58 +141,61 @@ impl Publisher {
             return Err(self.failure("another steerline is downloading it"));
         }
         let mut file = tokio::fs::File::from_std(file);
-        let filled = cancel.run_until_cancelled(self.fill(published, &mut file, audience)).await;
+        let filled = cancel.run_until_cancelled(self.fill(remote, &mut file, listener)).await;
         file.flush().await?;
         filled.ok_or(LocalError::Cancelled)??;
 
-        audience.tell(format!("Checking {}.", published.name)).await;
+        listener.on_status(format!("Checking {}.", remote.name)).await;
         let (mut file, cancel) = (file.into_std().await, cancel.clone());
-        if blocking(move || Sha256::of(&mut file, &cancel)).await? == published.sha256 {
+        if blocking(move || Sha256::of(&mut file, &cancel)).await? == remote.sha256 {
             return Ok(path);
         }
         tokio::fs::remove_file(path).await?;
-        Err(LocalError::Corrupt(published.name.clone()))
+        Err(LocalError::Corrupt(remote.name.clone()))
     }
 
     async fn fill(
         &self,
-        published: &Published,
+        remote: &RemoteFile,
         file: &mut tokio::fs::File,
-        audience: &mut dyn Audience,
+        listener: &mut dyn SetupListener,
     ) -> Result<(), LocalError> {
         let mut done = file.metadata().await?.len();
         let (mut resumes, mut furthest) = (0, done);
-        while done < published.bytes {
-            let outcome = self.append(published, file, &mut done, audience).await;
+        while done < remote.bytes {
+            let outcome = self.append(remote, file, &mut done, listener).await;
             resumes = if done > furthest { 1 } else { resumes + 1 };
             furthest = furthest.max(done);
             match outcome {
-                Err(LocalError::Download { .. }) if resumes <= MAX_RESUMES => sleep(RESUME_WAIT).await,
+                Err(LocalError::Download { .. }) if resumes <= MAX_RESUMES => {
+                    tracing::warn!(bytes = done, resumes, "resuming a download that broke off");
+                    sleep(RESUME_WAIT).await;
+                }
                 outcome => outcome?,
             }
         }
         Ok(())
     }
 
-    /// One request for the rest. It starts at the publisher, since the address that it redirects to expires.
+    /// Requests the rest of the file. It starts at the host each time, since the address that it redirects to expires.
     async fn append(
         &self,
-        published: &Published,
+        remote: &RemoteFile,
         file: &mut tokio::fs::File,
         done: &mut u64,
-        audience: &mut dyn Audience,
+        listener: &mut dyn SetupListener,
     ) -> Result<(), LocalError> {
         let range = format!("bytes={done}-");
-        let mut response = self.follow(self.ask(&published.url, Some(&range)).await?, Some(&range)).await?;
+        let mut response = self.follow(self.request(&remote.url, Some(&range)).await?, Some(&range)).await?;
         if response.status() != StatusCode::PARTIAL_CONTENT {
             file.set_len(0).await?;
             *done = 0;
         }
-        let mut ticks = interval(PROGRESS_EVERY);
+        let mut ticks = interval(PROGRESS_INTERVAL);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        while *done < published.bytes {
+        while *done < remote.bytes {
             tokio::select! {
-                _ = ticks.tick() => audience.progress(&published.name, *done, published.bytes).await,
+                _ = ticks.tick() => listener.on_download(&remote.name, *done, remote.bytes).await,
                 chunk = response.chunk() => {
                     let chunk = chunk.map_err(|error| self.failure(http::root_cause(&error)))?;
                     let chunk = chunk.ok_or_else(|| self.failure("it ended early"))?;

@@ -1,4 +1,4 @@
-//! `llama-server`: from PATH, or else llama.cpp's own build for this platform.
+//! This module finds `llama-server` on PATH, or downloads llama.cpp's own build for this platform.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -8,8 +8,9 @@ use tokio::io::AsyncReadExt;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::download::{Published, Publisher, Sha256};
-use super::{Audience, LocalError, size_in_words};
+use super::download::{DownloadHost, RemoteFile, Sha256};
+use super::error::LocalError;
+use super::progress::{SetupListener, size_in_words};
 use crate::config::variable;
 use crate::disk::blocking;
 use crate::process::{Launch, Supervisor};
@@ -23,19 +24,19 @@ const RELEASE_VARIABLE: &str = "STEERLINE_LLAMA_RELEASE_URL";
 const INSTALLED: &str = "llama.cpp";
 
 #[derive(Deserialize)]
-struct Release {
-    assets: Vec<Asset>,
+struct GithubRelease {
+    assets: Vec<GithubAsset>,
 }
 
 #[derive(Deserialize)]
-struct Asset {
+struct GithubAsset {
     name: String,
     size: u64,
     digest: Option<String>,
     browser_download_url: String,
 }
 
-/// Blocks.
+/// Finds the program on PATH or among earlier downloads. Blocks.
 pub fn installed(folder: &Path) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     // A relative entry would run whatever the project holds.
@@ -46,19 +47,22 @@ pub fn installed(folder: &Path) -> Option<PathBuf> {
 pub async fn fetch(
     folder: &Path,
     supervisor: &Supervisor,
-    audience: &mut dyn Audience,
+    listener: &mut dyn SetupListener,
     cancel: &CancellationToken,
 ) -> Result<PathBuf, LocalError> {
-    let published = cancel.run_until_cancelled(look_up()).await.ok_or(LocalError::Cancelled)??;
-    audience.tell(format!("Downloading {} ({}).", published.name, size_in_words(published.bytes))).await;
-    let archive = github().download(&published, folder, audience, cancel).await?;
+    let remote = cancel.run_until_cancelled(look_up()).await.ok_or(LocalError::Cancelled)??;
+    listener.on_status(format!("Downloading {} ({}).", remote.name, size_in_words(remote.bytes))).await;
+    let archive = github().download(&remote, folder, listener, cancel).await?;
     let parent = folder.to_owned();
     let staging = blocking(move || tempfile::tempdir_in(parent)).await?;
     unpack(&archive, staging.path(), supervisor).await?;
     let target = folder.join(INSTALLED);
     blocking(move || {
         // What is there holds no program, or it would have been used.
-        let _ = std::fs::remove_dir_all(&target);
+        match std::fs::remove_dir_all(&target) {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(error.into()),
+            _ => {}
+        }
         std::fs::rename(staging.path(), &target)?;
         std::fs::remove_file(archive)?;
         find_program(&target).ok_or_else(|| github().failure(format!("the archive holds no {PROGRAM}")))
@@ -66,34 +70,34 @@ pub async fn fetch(
     .await
 }
 
-fn github() -> Publisher {
-    Publisher { what: "llama.cpp".into(), instead: "install llama-server and put it on PATH", token: None }
+fn github() -> DownloadHost {
+    DownloadHost { what: "llama.cpp".into(), instead: "install llama-server and put it on PATH", token: None }
 }
 
 /// The archive for this platform.
-async fn look_up() -> Result<Published, LocalError> {
-    let ending = format!("-bin-{}.tar.gz", platform().ok_or(LocalError::NoBuild)?);
+async fn look_up() -> Result<RemoteFile, LocalError> {
+    let finish_reason = format!("-bin-{}.tar.gz", platform().ok_or(LocalError::NoBuild)?);
     let address = variable(RELEASE_VARIABLE).unwrap_or_else(|| RELEASE_URL.to_owned());
     let url = Url::parse(&address).map_err(|error| github().failure(format!("{RELEASE_VARIABLE}: {error}")))?;
-    let Release { assets } = github().listing(&url).await?;
-    let asset = assets.into_iter().find(|asset| asset.name.ends_with(&ending)).ok_or(LocalError::NoBuild)?;
+    let GithubRelease { assets } = github().listing(&url).await?;
+    let asset = assets.into_iter().find(|asset| asset.name.ends_with(&finish_reason)).ok_or(LocalError::NoBuild)?;
     let sha256 = asset.digest.and_then(|digest| Sha256::parse(digest.strip_prefix("sha256:")?));
     let sha256 = sha256.ok_or_else(|| LocalError::NoChecksum(asset.name.clone()))?;
     let url = Url::parse(&asset.browser_download_url)
         .map_err(|error| github().failure(format!("{}: {error}", asset.name)))?;
-    Ok(Published { name: asset.name, url, bytes: asset.size, sha256 })
+    Ok(RemoteFile { name: asset.name, url, bytes: asset.size, sha256 })
 }
 
 async fn unpack(archive: &Path, into: &Path, supervisor: &Supervisor) -> Result<(), LocalError> {
     let launch = Launch::new("tar", into).args(["-xzf".as_ref(), archive.as_os_str()]).merge_output();
     let mut tar = supervisor.spawn(launch).await.map_err(|error| github().failure(format!("tar: {error}")))?;
-    let mut said = Vec::new();
+    let mut output_text = Vec::new();
     if let Some(output) = &mut tar.stdout {
-        output.read_to_end(&mut said).await?;
+        output.read_to_end(&mut output_text).await?;
     }
     match tar.wait_for_all().await.success() {
         true => Ok(()),
-        false => Err(github().failure(crate::text::one_line(&String::from_utf8_lossy(&said), 300))),
+        false => Err(github().failure(crate::text::one_line(&String::from_utf8_lossy(&output_text), 300))),
     }
 }
 
@@ -107,7 +111,7 @@ fn platform() -> Option<&'static str> {
     }
 }
 
-/// Releases differ in how deep they keep it.
+/// Searches the whole folder, since releases keep the program at different depths.
 fn find_program(folder: &Path) -> Option<PathBuf> {
     let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
     entries.map(ignore::DirEntry::into_path).find(|path| path.ends_with(PROGRAM) && is_program(path))

@@ -1,6 +1,5 @@
-//! A `llama-server` of our own, on loopback and behind a key, that ends when steerline does.
+//! This module runs a `llama-server` that listens on loopback, requires a key, and ends when steerline does.
 
-use std::io::Read;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::sync::Arc;
@@ -10,38 +9,43 @@ use reqwest::Method;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Audience, LocalError, PROVIDER, choice};
+use super::error::LocalError;
+use super::progress::SetupListener;
+use super::source;
 use crate::config::{Local, Provider};
 use crate::disk::stream::last_words;
 use crate::model::endpoint::{Endpoint, parse_url};
 use crate::model::providers;
 use crate::process::{Child, Launch, Supervisor};
 
+/// This is the local provider's name. Used as a model's name, it means whichever model `[local]` gives.
+pub const PROVIDER: &str = "local";
+
 const CONTEXT_TOKENS: u64 = 32_768;
 const LOAD_TIMEOUT: Duration = Duration::from_secs(900);
-const HEALTH_EVERY: Duration = Duration::from_millis(100);
+const HEALTH_INTERVAL: Duration = Duration::from_millis(100);
 /// How much of the server's log is shown when it fails to start.
-const LAST_WORDS_BYTES: usize = 1500;
-const LAST_WORDS_TIMEOUT: Duration = Duration::from_secs(1);
+const OUTPUT_TAIL_BYTES: usize = 1500;
+const OUTPUT_TAIL_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Dropping it ends the server.
-pub struct Server {
+/// This is the running `llama-server`. Dropping it ends the server.
+pub struct LocalServer {
     child: Child,
     id: String,
     pub(in crate::model) endpoint: Arc<Endpoint>,
 }
 
-impl Server {
+impl LocalServer {
     pub(super) async fn start(
         program: &Path,
         weights: &Path,
         settings: &Local,
         supervisor: &Supervisor,
-        audience: &mut dyn Audience,
+        listener: &mut dyn SetupListener,
         cancel: &CancellationToken,
     ) -> Result<Self, LocalError> {
-        let id = choice::stem(&weights.file_name().unwrap_or_default().to_string_lossy()).to_owned();
-        audience.tell(format!("Loading {id} into llama-server.")).await;
+        let id = source::stem(&weights.file_name().unwrap_or_default().to_string_lossy()).to_owned();
+        listener.on_status(format!("Loading {id} into llama-server.")).await;
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         // Other users, and any page in a browser, can reach loopback.
         let key = random_key()?;
@@ -61,7 +65,7 @@ impl Server {
             .map_err(|error| LocalError::Start(error.to_string()))?;
 
         let mut child = supervisor.spawn(launch).await.map_err(|error| LocalError::Start(error.to_string()))?;
-        let log = tokio::spawn(last_words(child.stdout.take(), LAST_WORDS_BYTES));
+        let log = tokio::spawn(last_words(child.stdout.take(), OUTPUT_TAIL_BYTES));
         let problem = tokio::select! {
             () = until_healthy(&endpoint) => return Ok(Self { child, id, endpoint: endpoint.into() }),
             () = cancel.cancelled() => None,
@@ -70,31 +74,31 @@ impl Server {
         };
         let survivors = child.stop().await.err().map(|survivors| format!("\n{survivors}")).unwrap_or_default();
         let Some(problem) = problem else { return Err(LocalError::Cancelled) };
-        let said = timeout(LAST_WORDS_TIMEOUT, log).await.ok().and_then(Result::ok).unwrap_or_default();
-        Err(LocalError::Start(format!("{problem} Its log ends:\n{}{survivors}", said.trim())))
+        let output_text = timeout(OUTPUT_TAIL_TIMEOUT, log).await.ok().and_then(Result::ok).unwrap_or_default();
+        Err(LocalError::Start(format!("{problem} Its log ends:\n{}{survivors}", output_text.trim())))
     }
 
-    /// As the catalog resolves it, once it has been given this server.
+    /// The name that selects this model after `Catalog::add_local`.
     pub fn model_name(&self) -> String {
         format!("{PROVIDER}/{}", self.id)
     }
 
     /// Ends the server, and waits for its memory to be free.
     pub async fn stop(mut self) {
-        // The supervisor goes on trying, whatever is reported here.
+        // A failure is in the diagnostic log already, and the supervisor goes on trying.
         let _ = self.child.stop().await;
     }
 }
 
 async fn until_healthy(endpoint: &Endpoint) {
-    let ask = || async { endpoint.request(Method::GET, "../health").await?.send().await };
-    while !ask().await.is_ok_and(|response| response.status().is_success()) {
-        sleep(HEALTH_EVERY).await;
+    let request = || async { endpoint.request(Method::GET, "../health").await?.send().await };
+    while !request().await.is_ok_and(|response| response.status().is_success()) {
+        sleep(HEALTH_INTERVAL).await;
     }
 }
 
 fn random_key() -> std::io::Result<String> {
-    let mut bytes = [0; 16];
-    std::fs::File::open("/dev/urandom")?.read_exact(&mut bytes)?;
+    let random = ring::rand::generate(&ring::rand::SystemRandom::new());
+    let bytes = random.map_err(|_| std::io::Error::other("the system gives no random numbers"))?.expose();
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
 }

@@ -1,4 +1,4 @@
-//! The launcher's own `main`. It has one thread, so it can fork, and it never starts a runtime.
+//! This module is the launcher's `main`. It has one thread, so that it can fork, and it never starts a runtime.
 
 mod signals;
 mod stop;
@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process};
 pub use stop::KILL_DEADLINE;
 
 use super::system;
-use super::wire::{self, Report};
+use super::wire::{self, SupervisorReport};
 
 /// Call first in `main`. In a helper process it does the helper's work and exits.
 pub fn serve_if_helper() {
@@ -27,14 +27,14 @@ pub fn serve_if_helper() {
 
 fn serve(confined: bool) -> io::Result<()> {
     rustix::process::setsid()?;
-    signals::take_over();
+    signals::catch_all();
     system::prepare_launcher();
     system::adopt_orphans()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     if confined {
         confine(&socket)?;
     }
-    signals::hold_child_signal(true);
+    signals::block_sigchld(true);
 
     // Holding each supervisor's socket keeps steerline waiting if that supervisor is killed.
     let mut supervisors: HashMap<Pid, UnixStream> = HashMap::new();
@@ -46,7 +46,7 @@ fn serve(confined: bool) -> io::Result<()> {
                 _ => requests = None,
             }
         }
-        tend(&mut supervisors);
+        reap_supervisors(&mut supervisors);
     }
     Ok(())
 }
@@ -76,8 +76,8 @@ fn fork_supervisor(files: Vec<OwnedFd>, supervisors: &mut HashMap<Pid, UnixStrea
     }
 }
 
-/// Reaps supervisors, and makes up for any that a command has stopped or killed.
-fn tend(supervisors: &mut HashMap<Pid, UnixStream>) {
+/// Reaps supervisors. It resumes one that a command has stopped, and kills the orphans of one that was killed.
+fn reap_supervisors(supervisors: &mut HashMap<Pid, UnixStream>) {
     while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
         if status.stopped() {
             kill_process(pid, Signal::CONT).ok();
@@ -87,7 +87,7 @@ fn tend(supervisors: &mut HashMap<Pid, UnixStream>) {
             let spared: Vec<Pid> = supervisors.keys().copied().collect();
             let orphans = || system::orphans(&spared);
             let survivors = stop::kill_all(orphans, || !orphans().is_empty());
-            wire::send(&control, &Report::Ended { survivors }).ok();
+            wire::send(&control, &SupervisorReport::Ended { survivors }).ok();
         }
     }
 }

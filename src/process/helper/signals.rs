@@ -1,18 +1,18 @@
-//! How a helper sleeps: until a child changes state or its socket, which is standard input, can be read.
+//! This module lets a helper sleep until a child changes state or its socket, on standard input, can be read.
 
 use std::mem::zeroed;
 use std::ptr::null_mut;
 use std::time::Duration;
 
-extern "C" fn only_wake(_: libc::c_int) {}
+extern "C" fn do_nothing(_: libc::c_int) {}
 
-/// A helper's life is tied to its socket, so stray signals only wake it. Unlike an ignored or
-/// blocked signal, a caught one is back at its default in the programs that the helper starts.
-pub fn take_over() {
+/// Catches the usual signals and does nothing, since a helper must end only when its socket closes. Unlike an ignored
+/// or blocked signal, a caught one is back at its default in the programs that the helper starts.
+pub fn catch_all() {
     // SAFETY: the handler does nothing, and a zeroed `sigaction` has an empty mask.
     unsafe {
         let mut action: libc::sigaction = zeroed();
-        action.sa_sigaction = only_wake as *const () as usize;
+        action.sa_sigaction = do_nothing as *const () as usize;
         action.sa_flags = libc::SA_RESTART;
         for signal in [libc::SIGCHLD, libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGQUIT] {
             libc::sigaction(signal, &action, null_mut());
@@ -20,8 +20,8 @@ pub fn take_over() {
     }
 }
 
-/// While held, a child's end is kept for the next [`wait`], and so can't be missed.
-pub fn hold_child_signal(hold: bool) {
+/// While SIGCHLD is blocked, a child's exit stays pending for the next [`wait`], and so can't be missed.
+pub fn block_sigchld(hold: bool) {
     // SAFETY: a zeroed set is empty, and it outlives both calls.
     unsafe {
         let mut held: libc::sigset_t = zeroed();

@@ -1,4 +1,4 @@
-//! All that differs between systems. Both sides offer the same names.
+//! This module holds all that differs between systems. Both implementations export the same names.
 
 cfg_select! {
     target_os = "linux" => {

@@ -1,4 +1,4 @@
-//! Other Unixes: a family is a process group, and there is no sandbox.
+//! This module is the fallback for other Unixes. It tracks descendants by process group, and has no sandbox.
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
@@ -9,13 +9,13 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use crate::process::Policy;
 
-/// Orphans are not our children here, so their end wakes nobody.
-pub const STRAY_POLL: Option<Duration> = Some(Duration::from_millis(50));
+/// Orphans don't become our children here, so their exit raises no signal and has to be polled.
+pub const ORPHAN_POLL: Option<Duration> = Some(Duration::from_millis(50));
 
-/// A whole process group.
-pub struct Process(Pid);
+/// This stands for a whole process group.
+pub struct LiveProcess(Pid);
 
-impl Process {
+impl LiveProcess {
     pub fn signal(&self, signal: Signal) {
         kill_process_group(self.0, signal).ok();
     }
@@ -25,7 +25,7 @@ impl Process {
     }
 }
 
-impl fmt::Display for Process {
+impl fmt::Display for LiveProcess {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "process group {}", self.0.as_raw_nonzero())
     }
@@ -43,15 +43,15 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
-pub fn has_strays(program: Pid) -> bool {
+pub fn has_orphans(program: Pid) -> bool {
     test_kill_process_group(program).is_ok()
 }
 
-pub fn descendants(program: Pid) -> Vec<Process> {
-    vec![Process(program)]
+pub fn descendants(program: Pid) -> Vec<LiveProcess> {
+    vec![LiveProcess(program)]
 }
 
-pub fn orphans(_spared: &[Pid]) -> Vec<Process> {
+pub fn orphans(_spared: &[Pid]) -> Vec<LiveProcess> {
     Vec::new()
 }
 

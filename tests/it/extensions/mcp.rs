@@ -222,3 +222,23 @@ fn each_bad_server_is_named_with_its_cause_and_the_rest_start() {
     running.wait_for("Skipped the server odd in .mcp.json: invalid type");
     assert!(!running.output().contains("off: ") && !running.output().contains("key=made-up"));
 }
+
+#[test]
+fn the_diagnostic_log_holds_no_key_of_a_server_and_nothing_from_the_library() {
+    let (scratch, server) = (Scratch::new(), Server::default());
+    let (mut local, mut remote) = (Server::default().over_stdio(&scratch), server.over_http());
+    local["env"]["NOISE"] = json!("SECRET-variable");
+    local["args"].as_array_mut().unwrap().push(json!("SECRET-argument"));
+    remote["headers"]["Authorization"] = json!("Bearer SECRET-header");
+    remote["url"] = json!(format!("{}?key=SECRET-query", remote["url"].as_str().unwrap()));
+    configure(&scratch, json!({"db": local, "web": remote, "typo": {"command": "server --key SECRET-command"}}));
+    let model = Model::script([calls("mcp__db__echo", json!({"token": "SECRET-call"})), says("ok")]);
+    let mut running = Running::start(scratch.command(&model).args(FULL).args(["--log", "../log"]));
+    ask_mcp_until(&mut running, "db: ready");
+    server.wait_for("tools/list");
+    running.send("go\n").finish().exits(0);
+
+    let log = scratch.read("../log");
+    assert!(log.contains("program=\"sh\"") && log.contains("process did not start"), "{log}");
+    assert!(!log.contains("SECRET") && log.lines().all(|line| line.contains(" steerline::")), "{log}");
+}

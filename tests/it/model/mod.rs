@@ -3,6 +3,7 @@
 mod doctor;
 mod faults;
 mod first_run;
+mod imports;
 mod local;
 mod providers;
 mod quirks;

@@ -5,6 +5,7 @@ mod benchmark;
 mod command_line;
 mod config;
 mod damaged_logs;
+mod diagnostics;
 mod json;
 mod one_turn;
 mod pipelines;

@@ -1,6 +1,6 @@
-//! Linux: subreapers to hold a family together, and the sandbox.
+//! This module holds the Linux implementation: subreapers that keep track of descendants, and the sandbox.
 
-mod family;
+mod descendants;
 mod mounts;
 mod namespaces;
 mod restrict;
@@ -10,11 +10,11 @@ use std::{fmt, io};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
-pub use family::{Process, STRAY_POLL, adopt_orphans, descendants, has_strays, orphans};
+pub use descendants::{LiveProcess, ORPHAN_POLL, adopt_orphans, descendants, has_orphans, orphans};
 
 use crate::process::Policy;
 
-/// Still this very binary after an upgrade has replaced the file.
+/// The path of this very binary, which stays valid after an upgrade has replaced the file.
 pub fn own_program() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
 }
@@ -33,15 +33,15 @@ pub fn widen_pipe(pipe: impl AsFd, bytes: usize) {
 
 /// Confines this process and all that it will start. Returns the namespaces for later sandboxes to join.
 pub fn confine(policy: &Policy, to_join: Vec<OwnedFd>) -> io::Result<Vec<OwnedFd>> {
-    let shared = namespaces::enter(to_join, policy.network).map_err(lacking("namespaces can't be made"))?;
-    mounts::arrange(policy).map_err(lacking("mounts can't be made"))?;
-    let sockets = restrict::apply_landlock(policy).map_err(lacking("Landlock of Linux 6.12 or later is needed"))?;
-    restrict::drop_privileges().map_err(lacking("privileges can't be dropped"))?;
-    syscalls::filter(sockets).map_err(lacking("seccomp is not enforced"))?;
+    let shared = namespaces::enter(to_join, policy.network).map_err(with_context("namespaces can't be made"))?;
+    mounts::mount_all(policy).map_err(with_context("mounts can't be made"))?;
+    let sockets = restrict::apply_landlock(policy).map_err(with_context("Landlock of Linux 6.12 or later is needed"))?;
+    restrict::drop_privileges().map_err(with_context("privileges can't be dropped"))?;
+    syscalls::filter(sockets).map_err(with_context("seccomp is not enforced"))?;
     Ok(shared)
 }
 
-fn lacking<E: fmt::Display>(part: &str) -> impl FnOnce(E) -> io::Error {
+fn with_context<E: fmt::Display>(part: &str) -> impl FnOnce(E) -> io::Error {
     move |cause| io::Error::other(format!("{part}: {cause}"))
 }
 

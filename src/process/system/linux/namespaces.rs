@@ -1,4 +1,5 @@
-//! The namespaces of a sandbox. User and network are the session's; mounts and IPC are each sandbox's own.
+//! This module makes a sandbox's namespaces. A session's sandboxes share the user and network namespaces, and each has
+//! its own for mounts and IPC.
 
 use std::fs::{self, File};
 use std::io;
@@ -8,21 +9,21 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{getegid, geteuid};
 use rustix::thread::{UnshareFlags, move_into_link_name_space};
 
-const OWN: UnshareFlags = UnshareFlags::NEWNS.union(UnshareFlags::NEWIPC);
+const PER_SANDBOX: UnshareFlags = UnshareFlags::NEWNS.union(UnshareFlags::NEWIPC);
 
 /// Returns the session's namespaces, in the order in which to join them.
 pub fn enter(to_join: Vec<OwnedFd>, network: bool) -> io::Result<Vec<OwnedFd>> {
     if !to_join.is_empty() {
         to_join.iter().try_for_each(|namespace| move_into_link_name_space(namespace.as_fd(), None))?;
-        unshare(OWN)?;
+        unshare(PER_SANDBOX)?;
         return Ok(to_join);
     }
     let mut shared = Vec::new();
     // Root needs no user namespace, and in one it could not work on other users' files.
-    if unshare(OWN).is_err() {
+    if unshare(PER_SANDBOX).is_err() {
         enter_user_namespace()?;
         shared.push(File::open("/proc/self/ns/user")?.into());
-        unshare(OWN)?;
+        unshare(PER_SANDBOX)?;
     }
     if !network {
         unshare(UnshareFlags::NEWNET)?;

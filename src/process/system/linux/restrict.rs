@@ -1,4 +1,5 @@
-//! Landlock and capabilities. What matters is tried afterwards, since a kernel may accept a rule and not enforce it.
+//! This module applies Landlock and drops capabilities. It then tests the result, since a kernel may accept a rule and
+//! not enforce it.
 
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
@@ -13,12 +14,12 @@ use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, remove_capabil
 
 use crate::process::Policy;
 
-/// The first that keeps signals and abstract sockets inside the sandbox.
-const NEEDED: ABI = ABI::V6;
+/// This is the first version of Landlock that keeps signals and abstract sockets inside the sandbox.
+const REQUIRED_ABI: ABI = ABI::V6;
 const PROBE_SOCKET: &str = "/dev/shm/.probe";
 
 /// What root keeps, to go on working with files of any owner and with its own processes.
-const ROOT_KEEPS: CapabilitySet = CapabilitySet::CHOWN
+const ROOT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::DAC_OVERRIDE)
     .union(CapabilitySet::FOWNER)
     .union(CapabilitySet::KILL)
@@ -26,7 +27,7 @@ const ROOT_KEEPS: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::SETGID)
     .union(CapabilitySet::NET_BIND_SERVICE);
 
-/// Whether Landlock keeps commands from Unix sockets that were made outside the sandbox.
+/// This says whether Landlock keeps commands from Unix sockets that were made outside the sandbox.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum HostSockets {
     Blocked,
@@ -45,12 +46,12 @@ pub fn apply_landlock(policy: &Policy) -> io::Result<HostSockets> {
 }
 
 fn restrict_self(policy: &Policy) -> Result<(), RulesetError> {
-    let writes = AccessFs::from_write(NEEDED);
+    let writes = AccessFs::from_write(REQUIRED_ABI);
     let writable = policy.writable.iter().map(AsRef::as_ref).chain([Path::new("/dev")]);
     Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(writes)?
-        .scope(Scope::from_all(NEEDED))?
+        .scope(Scope::from_all(REQUIRED_ABI))?
         .set_compatibility(CompatLevel::BestEffort)
         // Granted nowhere, which leaves only the sockets that commands make themselves.
         .handle_access(AccessFs::ResolveUnix)?
@@ -61,7 +62,7 @@ fn restrict_self(policy: &Policy) -> Result<(), RulesetError> {
 }
 
 pub fn drop_privileges() -> io::Result<()> {
-    let kept = if geteuid().is_root() { ROOT_KEEPS & capabilities(None)?.permitted } else { CapabilitySet::empty() };
+    let kept = if geteuid().is_root() { ROOT_CAPABILITIES & capabilities(None)?.permitted } else { CapabilitySet::empty() };
     let every = (0..u64::BITS).map(|bit| CapabilitySet::from_bits_retain(1 << bit));
     for capability in every.filter(|capability| !kept.contains(*capability)) {
         match remove_capability_from_bounding_set(capability) {

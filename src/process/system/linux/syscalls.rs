@@ -1,4 +1,4 @@
-//! The seccomp filter: it closes the ways out that no namespace or Landlock rule covers.
+//! This module installs the seccomp filter, which refuses the system calls that no namespace or Landlock rule confines.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -22,7 +22,7 @@ const REFUSED: [libc::c_long; 8] = [
     libc::SYS_open_by_handle_at,
     libc::SYS_mount_setattr,
 ];
-const AIMED_AT_A_PROCESS: [libc::c_long; 6] = [
+const SIGNALLING_CALLS: [libc::c_long; 6] = [
     libc::SYS_kill,
     libc::SYS_tkill,
     libc::SYS_tgkill,
@@ -53,7 +53,7 @@ fn refusals(sockets: HostSockets) -> Result<BTreeMap<i64, Vec<SeccompRule>>, Bac
     let launcher = getpid().as_raw_nonzero().get();
     let at_launcher = [launcher, -launcher, -1].map(|target| rule([(0, Eq, target)]));
     let at_launcher = at_launcher.into_iter().collect::<Result<Vec<_>, _>>()?;
-    refused.extend(AIMED_AT_A_PROCESS.map(|call| (call, at_launcher.clone())));
+    refused.extend(SIGNALLING_CALLS.map(|call| (call, at_launcher.clone())));
     // Lowering another process's limits is as good as a signal.
     refused.insert(libc::SYS_prlimit64, vec![rule([(0, Ne, 0)])?]);
 

@@ -1,4 +1,4 @@
-//! A server's error, in any of the shapes that servers give it, and what it means.
+//! This module reads a server's error, in any of the shapes that servers give it, and classifies it.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::media::Media;
+use super::media::MediaPresence;
 
 const OVERFLOW: &[&str] = &[
     "prompt is too long",
@@ -23,7 +23,7 @@ const OVERFLOW: &[&str] = &[
     "greater than the context length",
     "longer than the context length",
 ];
-/// The window follows one of these in an overflow error.
+/// In an overflow error, the size of the context window follows one of these phrases.
 const BEFORE_WINDOW: &[&str] = &[
     "\"n_ctx\":",
     "context size (",
@@ -33,7 +33,7 @@ const BEFORE_WINDOW: &[&str] = &[
     "tokens allowed (",
     "for model with ",
 ];
-const SPENT: &[&str] =
+const QUOTA_SPENT: &[&str] =
     &["insufficient_quota", "credit_balance", "credit balance", "spend_limit", "usage_limit_exceeded", "usage limits"];
 const BAD_KEY: &[&str] = &["authentication_error", "invalid_api_key", "api key not valid", "valid api key"];
 const MEDIA: &[&str] =
@@ -45,44 +45,46 @@ const REASONING: &[&str] = &[
     "encrypted content",
     "thought signature",
 ];
-/// Errors that come as a 500, or inside a stream, and that would only come again.
-const LASTING: &[&str] = &["failed to parse tool call arguments", "invalid_request", "invalid_prompt", "--jinja"];
+/// These errors come as a 500 or inside a stream, but a retry would fail in the same way.
+const PERMANENT: &[&str] = &["failed to parse tool call arguments", "invalid_request", "invalid_prompt", "--jinja"];
 
+/// This is an error that the server reported, in a response or in an event of a stream.
 #[derive(Debug)]
-pub struct Complaint {
-    /// None for an error inside a stream, unless it names one.
+pub struct ApiError {
+    /// An error inside a stream has no status, unless its body names one.
     pub status: Option<StatusCode>,
     /// The server's own words.
     pub message: String,
     pub retry_after: Option<Duration>,
     should_retry: Option<bool>,
-    /// The whole body in lower case, since the telling word may be in any field.
+    /// This is the whole body in lower case, since the phrase that shows the cause may be in any field.
     body: String,
 }
 
+/// This is the cause of an [`ApiError`], as far as its status and wording show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Meaning {
+pub enum ApiErrorKind {
     Overflow,
     Media,
     Reasoning,
     BadKey,
-    Spent,
+    QuotaSpent,
     NotFound,
     /// Worth another try.
-    Passing,
+    Transient,
     Rejected,
 }
 
-impl Complaint {
+impl ApiError {
     pub fn of_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
         let millis = header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
-        let complaint = Self::of_event(body);
+        let api_error = Self::of_event(body);
         Self {
             status: Some(status),
-            retry_after: millis.or_else(|| header("retry-after").and_then(seconds_or_date)).or(complaint.retry_after),
+            retry_after: millis.or_else(|| header("retry-after").and_then(seconds_or_date)).or(api_error.retry_after),
             should_retry: header("x-should-retry").and_then(|value| value.parse().ok()),
-            ..complaint
+            ..api_error
         }
     }
 
@@ -107,36 +109,37 @@ impl Complaint {
         }
     }
 
-    pub fn meaning(&self, media: Media) -> Meaning {
+    pub fn kind(&self, media: MediaPresence) -> ApiErrorKind {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.body.contains(phrase));
         let status = self.status.map(|status| status.as_u16());
-        let meaning = match status {
-            _ if says(SPENT) => return Meaning::Spent,
-            Some(402) if self.retry_after.is_none() => return Meaning::Spent,
-            Some(401) => return Meaning::BadKey,
-            _ if says(BAD_KEY) => return Meaning::BadKey,
-            Some(402 | 429) => Meaning::Passing,
-            _ if says(OVERFLOW) => return Meaning::Overflow,
-            Some(400) if says(REASONING) => return Meaning::Reasoning,
-            Some(400 | 404 | 415 | 422 | 500) | None if media != Media::None && self.speaks_of_media() => {
-                return Meaning::Media;
+        let kind = match status {
+            _ if says(QUOTA_SPENT) => return ApiErrorKind::QuotaSpent,
+            Some(402) if self.retry_after.is_none() => return ApiErrorKind::QuotaSpent,
+            Some(401) => return ApiErrorKind::BadKey,
+            _ if says(BAD_KEY) => return ApiErrorKind::BadKey,
+            Some(402 | 429) => ApiErrorKind::Transient,
+            _ if says(OVERFLOW) => return ApiErrorKind::Overflow,
+            Some(400) if says(REASONING) => return ApiErrorKind::Reasoning,
+            Some(400 | 404 | 415 | 422 | 500) | None if media != MediaPresence::None && self.mentions_media() => {
+                return ApiErrorKind::Media;
             }
-            Some(400 | 413 | 415 | 422) if media == Media::New => return Meaning::Media,
-            Some(413) => return Meaning::Overflow,
-            Some(404 | 405) => Meaning::NotFound,
-            Some(500) | None if says(LASTING) => Meaning::Rejected,
-            Some(408 | 409 | 500..) | None => Meaning::Passing,
-            Some(_) => Meaning::Rejected,
+            Some(400 | 413 | 415 | 422) if media == MediaPresence::New => return ApiErrorKind::Media,
+            Some(413) => return ApiErrorKind::Overflow,
+            Some(404 | 405) => ApiErrorKind::NotFound,
+            Some(500) | None if says(PERMANENT) => ApiErrorKind::Rejected,
+            Some(408 | 409 | 500..) | None => ApiErrorKind::Transient,
+            Some(_) => ApiErrorKind::Rejected,
         };
-        match (meaning, self.should_retry) {
-            (_, Some(true)) => Meaning::Passing,
-            (Meaning::Passing, Some(false)) => Meaning::Rejected,
-            _ => meaning,
+        match (kind, self.should_retry) {
+            (_, Some(true)) => ApiErrorKind::Transient,
+            (ApiErrorKind::Transient, Some(false)) => ApiErrorKind::Rejected,
+            _ => kind,
         }
     }
 
-    /// By whole words, so that `provisioning` and `documentation` don't count. Nor does a gateway's web page.
-    fn speaks_of_media(&self) -> bool {
+    /// Matches whole words, so that `provisioning` and `documentation` don't count. A gateway's HTML page never
+    /// matches.
+    fn mentions_media(&self) -> bool {
         let stands_alone = |(at, word): (usize, &str)| {
             let (before, after) = (&self.body[..at], &self.body[at + word.len()..]);
             !before.ends_with(char::is_alphabetic) && !after.trim_start_matches('s').starts_with(char::is_alphabetic)
@@ -145,12 +148,12 @@ impl Complaint {
             && MEDIA.iter().any(|word| self.body.match_indices(word).any(stands_alone))
     }
 
-    /// llama.cpp's answer until its model is in memory.
+    /// Whether this is the error that llama.cpp returns until its model is in memory.
     pub fn is_loading(&self) -> bool {
         self.status == Some(StatusCode::SERVICE_UNAVAILABLE) && self.body.contains("loading model")
     }
 
-    /// The chat templates of Gemma, Mistral and Llama 2 refuse two messages of the user's in a row.
+    /// Whether the server refused two user messages in a row, as the templates of Gemma, Mistral and Llama 2 do.
     pub fn wants_alternation(&self) -> bool {
         self.body.contains("must alternate")
     }
@@ -182,9 +185,9 @@ mod tests {
 
     use super::*;
 
-    fn complaint(status: u16, headers: &[(&'static str, &str)], body: &str) -> Complaint {
+    fn api_error(status: u16, headers: &[(&'static str, &str)], body: &str) -> ApiError {
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-        Complaint::of_response(StatusCode::from_u16(status).unwrap(), &headers, body)
+        ApiError::of_response(StatusCode::from_u16(status).unwrap(), &headers, body)
     }
 
     #[test]
@@ -198,7 +201,7 @@ mod tests {
             r#"{"detail":"no"}"#,
             "no",
         ] {
-            assert_eq!(complaint(400, &[], body).message, "no", "{body}");
+            assert_eq!(api_error(400, &[], body).message, "no", "{body}");
         }
     }
 
@@ -214,46 +217,52 @@ mod tests {
             ("Please reduce the length of the messages or completion", None),
         ] {
             let body = json!({ "error": { "message": message } }).to_string().replace('>', "\\u003e");
-            let complaint = complaint(400, &[], &body);
-            assert_eq!((complaint.meaning(Media::New), complaint.stated_window()), (Meaning::Overflow, window));
+            let api_error = api_error(400, &[], &body);
+            assert_eq!(
+                (api_error.kind(MediaPresence::New), api_error.stated_window()),
+                (ApiErrorKind::Overflow, window)
+            );
         }
     }
 
     #[test]
     fn only_what_may_pass_is_tried_again() {
-        let meaning = |status, headers, body| complaint(status, headers, body).meaning(Media::None);
+        let kind = |status, headers, body| api_error(status, headers, body).kind(MediaPresence::None);
         for status in [408, 409, 429, 500, 503, 529] {
-            assert_eq!(meaning(status, &[], ""), Meaning::Passing);
+            assert_eq!(kind(status, &[], ""), ApiErrorKind::Transient);
         }
-        assert_eq!(meaning(429, &[], r#"{"error":{"type":"insufficient_quota"}}"#), Meaning::Spent);
-        assert_eq!(meaning(429, &[], r#"{"error":{"code":"project_spend_limit_exceeded"}}"#), Meaning::Spent);
-        assert_eq!(meaning(429, &[], "Too many tokens a minute: reduce the length of the messages"), Meaning::Passing);
-        assert_eq!(meaning(402, &[], ""), Meaning::Spent);
-        assert_eq!(meaning(402, &[("retry-after", "1")], ""), Meaning::Passing);
-        assert_eq!(meaning(400, &[], "API key not valid. Please pass a valid API key."), Meaning::BadKey);
-        assert_eq!(meaning(403, &[], ""), Meaning::Rejected);
-        assert_eq!(meaning(500, &[("x-should-retry", "false")], ""), Meaning::Rejected);
-        assert_eq!(meaning(400, &[("x-should-retry", "true")], ""), Meaning::Passing);
-        assert_eq!(meaning(401, &[("x-should-retry", "true")], ""), Meaning::BadKey);
+        assert_eq!(kind(429, &[], r#"{"error":{"type":"insufficient_quota"}}"#), ApiErrorKind::QuotaSpent);
+        assert_eq!(kind(429, &[], r#"{"error":{"code":"project_spend_limit_exceeded"}}"#), ApiErrorKind::QuotaSpent);
+        assert_eq!(
+            kind(429, &[], "Too many tokens a minute: reduce the length of the messages"),
+            ApiErrorKind::Transient
+        );
+        assert_eq!(kind(402, &[], ""), ApiErrorKind::QuotaSpent);
+        assert_eq!(kind(402, &[("retry-after", "1")], ""), ApiErrorKind::Transient);
+        assert_eq!(kind(400, &[], "API key not valid. Please pass a valid API key."), ApiErrorKind::BadKey);
+        assert_eq!(kind(403, &[], ""), ApiErrorKind::Rejected);
+        assert_eq!(kind(500, &[("x-should-retry", "false")], ""), ApiErrorKind::Rejected);
+        assert_eq!(kind(400, &[("x-should-retry", "true")], ""), ApiErrorKind::Transient);
+        assert_eq!(kind(401, &[("x-should-retry", "true")], ""), ApiErrorKind::BadKey);
     }
 
     #[test]
     fn media_is_blamed_only_when_it_can_be_the_cause() {
-        let meaning = |media, body| complaint(400, &[], body).meaning(media);
-        assert_eq!(meaning(Media::None, "bad image"), Meaning::Rejected);
-        assert_eq!(meaning(Media::Answered, "bad image"), Meaning::Media);
-        assert_eq!(meaning(Media::Answered, "bad request"), Meaning::Rejected);
-        assert_eq!(meaning(Media::New, "bad request"), Meaning::Media);
-        assert_eq!(meaning(Media::Answered, "unknown variant `image_url`"), Meaning::Media);
-        assert_eq!(meaning(Media::Answered, "PDFs are not supported"), Meaning::Media);
+        let kind = |media, body| api_error(400, &[], body).kind(media);
+        assert_eq!(kind(MediaPresence::None, "bad image"), ApiErrorKind::Rejected);
+        assert_eq!(kind(MediaPresence::Answered, "bad image"), ApiErrorKind::Media);
+        assert_eq!(kind(MediaPresence::Answered, "bad request"), ApiErrorKind::Rejected);
+        assert_eq!(kind(MediaPresence::New, "bad request"), ApiErrorKind::Media);
+        assert_eq!(kind(MediaPresence::Answered, "unknown variant `image_url`"), ApiErrorKind::Media);
+        assert_eq!(kind(MediaPresence::Answered, "PDFs are not supported"), ApiErrorKind::Media);
         for passing in ["see the documentation", "still provisioning", "<html><script>document.title</script>"] {
-            assert_eq!(complaint(500, &[], passing).meaning(Media::New), Meaning::Passing, "{passing}");
+            assert_eq!(api_error(500, &[], passing).kind(MediaPresence::New), ApiErrorKind::Transient, "{passing}");
         }
     }
 
     #[test]
     fn a_wait_is_read_in_every_form() {
-        let wait = |headers, body| complaint(429, headers, body).retry_after.map(|wait| wait.as_millis());
+        let wait = |headers, body| api_error(429, headers, body).retry_after.map(|wait| wait.as_millis());
         assert_eq!(wait(&[("retry-after", "1.5")], ""), Some(1500));
         assert_eq!(wait(&[("retry-after", "9"), ("retry-after-ms", "20")], ""), Some(20));
         assert_eq!(wait(&[("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT")], ""), Some(0));

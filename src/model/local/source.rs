@@ -1,13 +1,14 @@
-//! Which weights to run: the ones that the user names, or the best that this machine's memory holds.
+//! This module chooses the weights to run: those that the user names, or the best that fit this machine's memory.
 
 use std::fmt;
 use std::path::PathBuf;
 
-use super::{LocalError, size_in_words};
+use super::error::LocalError;
+use super::progress::size_in_words;
 use crate::config::Paths;
 
 const GIB: u64 = 1 << 30;
-const USUAL_QUANT: &str = "Q4_K_M";
+const DEFAULT_QUANT: &str = "Q4_K_M";
 
 /// The least memory, the repository, and the size of its `Q4_K_M`, best first. All are Apache-2.0, trained for tools
 /// and code, and leave room for a long context and the user's own programs.
@@ -18,35 +19,36 @@ const DEFAULTS: &[(u64, &str, u64)] = &[
     (0, "unsloth/Qwen3.5-2B-GGUF", 1_280_835_840),
 ];
 
-pub enum Source {
+/// This says where the weights come from.
+pub enum WeightsSource {
     File(PathBuf),
-    Hub(Wanted),
+    Hub(HubWeights),
 }
 
-/// Weights on Hugging Face.
+/// This names weights on Hugging Face.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Wanted {
+pub struct HubWeights {
     pub repository: String,
     /// A file's name, or a part of one such as its quantisation.
     pub file: Option<String>,
-    /// Where it is known without asking.
+    /// The size is known in advance only for the default models.
     bytes: Option<u64>,
 }
 
-impl Source {
+impl WeightsSource {
     pub fn of(setting: Option<&str>, paths: &Paths) -> Result<Self, LocalError> {
         let Some(text) = setting.map(str::trim).filter(|text| !text.is_empty()) else {
-            return Ok(Self::Hub(Wanted::fitting(memory())));
+            return Ok(Self::Hub(HubWeights::fitting(memory())));
         };
         let path = paths.expand(text);
         if path.is_file() {
             return Ok(Self::File(path));
         }
-        Wanted::parse(text).map(Self::Hub).ok_or_else(|| LocalError::BadSource(text.to_owned()))
+        HubWeights::parse(text).map(Self::Hub).ok_or_else(|| LocalError::BadSource(text.to_owned()))
     }
 }
 
-impl Wanted {
+impl HubWeights {
     fn fitting(memory: u64) -> Self {
         let index = DEFAULTS.iter().position(|(least, ..)| memory >= *least).unwrap_or(DEFAULTS.len() - 1);
         let (_, repository, bytes) = DEFAULTS[index];
@@ -70,7 +72,7 @@ impl Wanted {
         })
     }
 
-    /// Picks from a repository's files: one, or the parts of one in order.
+    /// Picks the weights from a repository's files. A split model has several, which are returned in order.
     pub fn pick(&self, mut files: Vec<String>) -> Result<Vec<String>, LocalError> {
         // A projector is for images, and is no model by itself.
         files.retain(|file| file.ends_with(".gguf") && !file.contains("mmproj") && !file.contains(".."));
@@ -78,7 +80,7 @@ impl Wanted {
         let like = |part: &str| files.iter().find(|file| file.to_lowercase().contains(&part.to_lowercase()));
         let found = match &self.file {
             Some(part) => like(part),
-            None => [USUAL_QUANT, "Q4", "Q5", "Q6", "Q8", ""].into_iter().find_map(like),
+            None => [DEFAULT_QUANT, "Q4", "Q5", "Q6", "Q8", ""].into_iter().find_map(like),
         };
         let missing = || LocalError::NoWeights { repository: self.repository.clone(), wanted: self.file.clone() };
         let found = found.ok_or_else(missing)?;
@@ -86,7 +88,7 @@ impl Wanted {
     }
 }
 
-impl fmt::Display for Wanted {
+impl fmt::Display for HubWeights {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.repository)?;
         self.bytes.map_or(Ok(()), |bytes| write!(f, " ({})", size_in_words(bytes)))
@@ -103,7 +105,7 @@ pub fn stem(file: &str) -> &str {
     }
 }
 
-/// In bytes. A container may have less than its machine.
+/// The usable memory in bytes. A container may have less than its machine.
 fn memory() -> u64 {
     // SAFETY: sysconf takes no pointer, and reports a name that it doesn't know as -1.
     let (pages, page_size) = unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
@@ -120,15 +122,15 @@ mod tests {
     fn the_default_leaves_memory_to_spare() {
         for gibibytes in [4, 8, 16, 32, 128] {
             let memory = gibibytes * GIB * 96 / 100;
-            assert!(Wanted::fitting(memory).bytes.unwrap() < memory * 7 / 10);
+            assert!(HubWeights::fitting(memory).bytes.unwrap() < memory * 7 / 10);
         }
-        assert_eq!(Wanted::fitting(16 * GIB).to_string(), "unsloth/Qwen3.5-9B-GGUF (5.7 GB)");
+        assert_eq!(HubWeights::fitting(16 * GIB).to_string(), "unsloth/Qwen3.5-9B-GGUF (5.7 GB)");
     }
 
     #[test]
     fn a_setting_picks_its_files() {
         let files = ["mmproj-Q4_K_M.gguf", "m-Q4_K_M.gguf", "Q8/m-00002-of-00002.gguf", "Q8/m-00001-of-00002.gguf"];
-        let pick = |text| Wanted::parse(text).unwrap().pick(files.map(String::from).into()).ok();
+        let pick = |text| HubWeights::parse(text).unwrap().pick(files.map(String::from).into()).ok();
         assert_eq!(pick("a/b").unwrap(), ["m-Q4_K_M.gguf"]);
         assert_eq!(pick("https://huggingface.co/a/b/blob/main/m-Q4_K_M.gguf").unwrap(), ["m-Q4_K_M.gguf"]);
         assert_eq!(pick("a/b:q8").unwrap(), ["Q8/m-00001-of-00002.gguf", "Q8/m-00002-of-00002.gguf"]);
@@ -138,7 +140,7 @@ mod tests {
     #[test]
     fn a_missing_file_is_not_taken_for_a_repository() {
         for text in ["m.gguf", "models/m.gguf", "/models/a/m.gguf", "./a/m.gguf", "~/a/m.gguf"] {
-            assert_eq!(Wanted::parse(text), None, "{text}");
+            assert_eq!(HubWeights::parse(text), None, "{text}");
         }
     }
 }

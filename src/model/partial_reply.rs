@@ -1,138 +1,142 @@
-//! A reply while it arrives. Every dialect builds one, and it is made safe to keep in one place.
+//! This module collects a reply while it streams, for every dialect, and makes it valid as history.
 
 use std::collections::HashSet;
 
 use serde::de::IgnoredAny;
 
-use super::error::Fault;
-use super::{Completion, Progress};
+use super::error::RequestError;
+use super::request::{Completion, Progress};
 use crate::conversation::{Block, Body, CallId, Conversation, Entry, Json, Reply, ToolCall};
 use crate::protocol::Usage;
 
 const MAX_REPLY_BYTES: usize = 8 << 20;
 const MAX_BLOCKS: usize = 2000;
 
+/// This is the part of a reply that has arrived so far.
 #[derive(Default)]
-pub struct Draft {
+pub struct PartialReply {
     pub usage: Usage,
     /// Set once the server has said why the reply ended.
-    pub ending: Option<Ending>,
+    pub finish_reason: Option<FinishReason>,
     blocks: Vec<Block>,
     bytes: usize,
-    /// What the listener has yet to hear.
-    news: Vec<Progress>,
+    /// These are the deltas that have not yet been passed to the listener.
+    deltas: Vec<Progress>,
 }
 
+/// This is why the server ended a reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
+pub enum FinishReason {
     Finished,
-    /// The server says "finished" at the output cap too, so only the reply itself can tell.
-    Unsure,
+    /// The server says "finished" at the output cap too, so only the reply itself shows whether it was cut off.
+    MaybeCutOff,
     CutOff,
     Filtered,
 }
 
-/// A block of a [`Draft`].
+/// This identifies a block of a [`PartialReply`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place(usize);
+pub struct BlockIndex(usize);
 
-impl Draft {
-    pub fn open_text(&mut self) -> Place {
+impl PartialReply {
+    pub fn open_text(&mut self) -> BlockIndex {
         self.open(Body::Text(String::new()))
     }
 
-    pub fn open_reasoning(&mut self) -> Place {
+    pub fn open_reasoning(&mut self) -> BlockIndex {
         self.open(Body::Reasoning(String::new()))
     }
 
-    pub fn open_call(&mut self, id: String, name: String) -> Place {
+    pub fn open_call(&mut self, id: String, name: String) -> BlockIndex {
         self.bytes += id.len() + name.len();
         self.open(Body::Call(ToolCall { id: CallId(id), name, arguments: String::new() }))
     }
 
-    fn open(&mut self, body: Body) -> Place {
+    fn open(&mut self, body: Body) -> BlockIndex {
         self.blocks.push(body.into());
-        Place(self.blocks.len() - 1)
+        BlockIndex(self.blocks.len() - 1)
     }
 
     /// Adds to a block's text, or to a call's arguments.
-    pub fn append(&mut self, place: Place, more: &str) {
+    pub fn append(&mut self, block: BlockIndex, more: &str) {
         if more.is_empty() {
             return;
         }
         self.bytes += more.len();
-        let body = &mut self.blocks[place.0].body;
-        match (&*body, self.news.last_mut()) {
-            (Body::Text(_), Some(Progress::Text(news))) | (Body::Reasoning(_), Some(Progress::Reasoning(news))) => {
-                news.push_str(more);
+        let body = &mut self.blocks[block.0].body;
+        match (&*body, self.deltas.last_mut()) {
+            (Body::Text(_), Some(Progress::Text(last))) | (Body::Reasoning(_), Some(Progress::Reasoning(last))) => {
+                last.push_str(more);
             }
-            (Body::Text(_), _) => self.news.push(Progress::Text(more.to_owned())),
-            (Body::Reasoning(_), _) => self.news.push(Progress::Reasoning(more.to_owned())),
+            (Body::Text(_), _) => self.deltas.push(Progress::Text(more.to_owned())),
+            (Body::Reasoning(_), _) => self.deltas.push(Progress::Reasoning(more.to_owned())),
             (Body::Call(_), _) => {}
         }
         content(body).push_str(more);
     }
 
-    /// Takes a block's whole content, of which deltas may have brought some or all.
-    pub fn settle(&mut self, place: Place, whole: &str) {
-        let body = &mut self.blocks[place.0].body;
+    /// Sets a block's final content. Only the part that earlier deltas did not bring becomes a new delta.
+    pub fn set_content(&mut self, block: BlockIndex, whole: &str) {
+        let body = &mut self.blocks[block.0].body;
         match (whole.strip_prefix(content(body).as_str()), body) {
-            (Some(rest), _) => self.append(place, rest),
+            (Some(rest), _) => self.append(block, rest),
             (None, Body::Call(call)) if !whole.is_empty() => call.arguments = whole.to_owned(),
             (None, _) => {}
         }
     }
 
-    pub fn call(&mut self, place: Place) -> Option<&mut ToolCall> {
-        match &mut self.blocks[place.0].body {
+    pub fn call(&mut self, block: BlockIndex) -> Option<&mut ToolCall> {
+        match &mut self.blocks[block.0].body {
             Body::Call(call) => Some(call),
             _ => None,
         }
     }
 
-    pub fn set_opaque(&mut self, place: Place, opaque: Json) {
+    pub fn set_opaque(&mut self, block: BlockIndex, opaque: Json) {
         self.bytes += opaque.0.len();
-        self.blocks[place.0].opaque = Some(opaque);
+        self.blocks[block.0].opaque = Some(opaque);
     }
 
     pub fn has_begun(&self) -> bool {
         self.bytes > 0
     }
 
-    pub fn has_news(&self) -> bool {
-        !self.news.is_empty()
+    pub fn has_deltas(&self) -> bool {
+        !self.deltas.is_empty()
     }
 
-    pub fn take_news(&mut self) -> Vec<Progress> {
-        std::mem::take(&mut self.news)
+    pub fn take_deltas(&mut self) -> Vec<Progress> {
+        std::mem::take(&mut self.deltas)
     }
 
-    pub fn check_size(&self) -> Result<(), Fault> {
+    pub fn check_size(&self) -> Result<(), RequestError> {
         if self.bytes > MAX_REPLY_BYTES {
-            return Err(Fault::TooLarge(format!("{} MiB a reply", MAX_REPLY_BYTES >> 20)));
+            return Err(RequestError::TooLarge(format!("{} MiB a reply", MAX_REPLY_BYTES >> 20)));
         }
         if self.blocks.len() > MAX_BLOCKS {
-            return Err(Fault::TooLarge(format!("{MAX_BLOCKS} calls and other parts a reply")));
+            return Err(RequestError::TooLarge(format!("{MAX_BLOCKS} calls and other parts a reply")));
         }
         Ok(())
     }
 
-    /// The reply as it can follow `conversation`.
+    /// Finishes the reply, dropping empty blocks and incomplete calls so that it can be appended to `conversation`.
     pub fn complete(self, conversation: &Conversation, output_cap: Option<u64>) -> Completion {
-        let Self { usage, ending, mut blocks, .. } = self;
-        let cut_off = match ending {
-            Some(Ending::CutOff) => true,
-            Some(Ending::Unsure) => output_cap.is_some_and(|cap| usage.output >= cap) || ends_in_half_a_call(&blocks),
+        let Self { usage, finish_reason, mut blocks, .. } = self;
+        let cut_off = match finish_reason {
+            Some(FinishReason::CutOff) => true,
+            Some(FinishReason::MaybeCutOff) => {
+                output_cap.is_some_and(|cap| usage.output >= cap) || ends_in_partial_call(&blocks)
+            }
             _ => false,
         };
-        let stopped_early = cut_off || ending == Some(Ending::Filtered);
+        let stopped_early = cut_off || finish_reason == Some(FinishReason::Filtered);
         blocks.retain(|block| match &block.body {
             Body::Call(call) if stopped_early => serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok(),
             Body::Call(call) => !(call.name.is_empty() && call.arguments.is_empty()),
             Body::Text(text) => !text.is_empty(),
             Body::Reasoning(text) => !text.is_empty() || block.opaque.is_some(),
         });
-        mend_calls(&mut blocks, conversation);
+        repair_calls(&mut blocks, conversation);
         Completion { reply: Reply { blocks }, usage, cut_off }
     }
 }
@@ -144,13 +148,14 @@ fn content(body: &mut Body) -> &mut String {
     }
 }
 
-fn ends_in_half_a_call(blocks: &[Block]) -> bool {
+fn ends_in_partial_call(blocks: &[Block]) -> bool {
     let Some(Block { body: Body::Call(call), .. }) = blocks.last() else { return false };
     !call.arguments.is_empty() && serde_json::from_str::<IgnoredAny>(&call.arguments).is_err_and(|error| error.is_eof())
 }
 
-/// Some servers give no ids, or the same ones in every reply, and others refuse a history like that.
-fn mend_calls(blocks: &mut [Block], conversation: &Conversation) {
+/// Gives each call a unique id and JSON arguments. Some servers send no ids or repeat them, and others refuse such a
+/// history.
+fn repair_calls(blocks: &mut [Block], conversation: &Conversation) {
     let earlier = conversation.entries().iter().filter_map(|entry| match &**entry {
         Entry::Exchange(exchange) => Some(exchange.reply().calls()),
         Entry::User(_) => None,

@@ -1,4 +1,4 @@
-//! Finds every descendant. As a subreaper we inherit orphans, so `setsid` and double forks hide nothing.
+//! This module finds every descendant. A subreaper inherits orphans, so `setsid` and double forks hide nothing.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -6,10 +6,11 @@ use std::{fmt, fs, io};
 
 use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
 
-/// Every descendant is in the end our child, and its end wakes us.
-pub const STRAY_POLL: Option<Duration> = None;
+/// No polling is needed, since every orphan becomes our child and its exit raises SIGCHLD.
+pub const ORPHAN_POLL: Option<Duration> = None;
 
-pub struct Process {
+/// This is a process as `/proc` described it when it was read.
+pub struct LiveProcess {
     pid: Pid,
     parent: Pid,
     group: Pid,
@@ -18,7 +19,7 @@ pub struct Process {
     zombie: bool,
 }
 
-impl Process {
+impl LiveProcess {
     fn read(pid: Pid) -> Option<Self> {
         let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
         let stat = String::from_utf8_lossy(&stat);
@@ -33,7 +34,7 @@ impl Process {
         kill_process(self.pid, signal).ok();
     }
 
-    /// Its group too, which takes in a child that it forked since we looked.
+    /// Kills the process and its group, which includes any child that it forked since `/proc` was read.
     pub fn kill(&self) {
         if self.group != getpid() {
             kill_process_group(self.group, Signal::KILL).ok();
@@ -42,7 +43,7 @@ impl Process {
     }
 }
 
-impl fmt::Display for Process {
+impl fmt::Display for LiveProcess {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} (pid {})", self.name, self.pid.as_raw_nonzero())
     }
@@ -53,30 +54,30 @@ pub fn adopt_orphans() -> io::Result<()> {
 }
 
 /// Whether anything of `program` runs on, though we have no child left.
-pub fn has_strays(_program: Pid) -> bool {
+pub fn has_orphans(_program: Pid) -> bool {
     false
 }
 
-/// Parents first.
-pub fn descendants(_program: Pid) -> Vec<Process> {
+/// Lists the live descendants, parents first.
+pub fn descendants(_program: Pid) -> Vec<LiveProcess> {
     orphans(&[])
 }
 
-/// Our living descendants, but for the children in `spared` and their families.
-pub fn orphans(spared: &[Pid]) -> Vec<Process> {
-    let mut children: HashMap<Pid, Vec<Process>> = HashMap::new();
+/// Lists the live descendants, except for the children in `spared` and their own descendants.
+pub fn orphans(spared: &[Pid]) -> Vec<LiveProcess> {
+    let mut children: HashMap<Pid, Vec<LiveProcess>> = HashMap::new();
     let pids = fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| parse_pid(entry.ok()?.file_name().to_str()?));
-    for process in pids.filter(|pid| !spared.contains(pid)).filter_map(Process::read) {
+    for process in pids.filter(|pid| !spared.contains(pid)).filter_map(LiveProcess::read) {
         children.entry(process.parent).or_default().push(process);
     }
-    let mut family = children.remove(&getpid()).unwrap_or_default();
+    let mut descendants = children.remove(&getpid()).unwrap_or_default();
     let mut next = 0;
-    while let Some(parent) = family.get(next).map(|process| process.pid) {
-        family.extend(children.remove(&parent).unwrap_or_default());
+    while let Some(parent) = descendants.get(next).map(|process| process.pid) {
+        descendants.extend(children.remove(&parent).unwrap_or_default());
         next += 1;
     }
-    family.retain(|process| !process.zombie);
-    family
+    descendants.retain(|process| !process.zombie);
+    descendants
 }
 
 fn parse_pid(text: &str) -> Option<Pid> {

@@ -1,0 +1,47 @@
+//! This module holds what goes into a request to a model and what comes out of it, whatever the dialect.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::conversation::{Conversation, Reply};
+use crate::protocol::Usage;
+
+/// This asks a model for the next reply of a conversation.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub conversation: &'a Conversation,
+    /// If false, the model may not call tools. They are still listed, since the history refers to them.
+    pub allow_tools: bool,
+    /// Requests that share a prefix have the same key, so that the provider can reuse its cache.
+    pub cache_key: &'a str,
+}
+
+/// A listener receives a reply's text while it streams, and notices about the request.
+#[async_trait]
+pub trait Listener: Send {
+    async fn hear(&mut self, progress: Progress);
+}
+
+/// This is something that happened while a request was running.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Text(String),
+    Reasoning(String),
+    /// The request starts again, so the text received so far must be discarded.
+    Retrying {
+        reason: String,
+        wait: Duration,
+    },
+    Warning(String),
+}
+
+/// This is a model's finished reply, with its token counts.
+#[derive(Clone, Debug)]
+pub struct Completion {
+    /// The reply may be empty. Its calls are complete, and their ids are unique in the conversation.
+    pub reply: Reply,
+    pub usage: Usage,
+    /// The reply stopped at the output cap.
+    pub cut_off: bool,
+}
