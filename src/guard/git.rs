@@ -125,5 +125,10 @@ fn folders_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn read(file: &Path) -> Option<String> {
-    read_text(file, MAX_FILE_BYTES).ok()
+    let log = |error: &std::io::Error| {
+        if error.kind() != std::io::ErrorKind::NotFound {
+            tracing::warn!(path = ?file, %error, "can't read one of git's files");
+        }
+    };
+    read_text(file, MAX_FILE_BYTES).inspect_err(log).ok()
 }

@@ -157,7 +157,9 @@ fn summarise_folder(path: &Path) -> SourceSummary {
         let Ok(file) = disk::open_regular(entry.path()) else { continue };
         let name = entry.path().strip_prefix(path).unwrap_or(entry.path());
         let mut bytes = blake3::Hasher::new();
-        bytes.update_reader(file.take(MAX_FILE_BYTES)).ok();
+        if let Err(error) = bytes.update_reader(file.take(MAX_FILE_BYTES)) {
+            tracing::warn!(path = ?entry.path(), %error, "can't read a file to check its trust");
+        }
         content.update(name.as_os_str().as_encoded_bytes()).update(&[0]).update(bytes.finalize().as_bytes());
         items.push(name.to_string_lossy().into_owned());
     }

@@ -120,7 +120,10 @@ fn read_info(info_file: &Path) -> Option<LiveSession> {
             let live = serde_json::from_slice(&read_limited(info_file, MAX_INFO_BYTES).ok()?).ok()?;
             Some(LiveSession { socket: info_file.with_extension(SOCKET_EXTENSION), ..live })
         }
-        Err(TryLockError::Error(_)) => None,
+        Err(TryLockError::Error(error)) => {
+            tracing::warn!(path = ?info_file, %error, "can't tell whether a session is live");
+            None
+        }
         Ok(()) => {
             remove(info_file);
             None
@@ -129,8 +132,13 @@ fn read_info(info_file: &Path) -> Option<LiveSession> {
 }
 
 fn remove(info_file: &Path) {
-    let _ = fs::remove_file(info_file.with_extension(SOCKET_EXTENSION));
-    let _ = fs::remove_file(info_file);
+    for path in [&info_file.with_extension(SOCKET_EXTENSION), info_file] {
+        if let Err(error) = fs::remove_file(path)
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            tracing::warn!(?path, %error, "can't remove an ended session's file");
+        }
+    }
 }
 
 /// A path to a socket that is short enough for a socket address, which holds only about 100 bytes. It is valid until

@@ -56,7 +56,10 @@ pub async fn serve(registry: Registry, mut session: watch::Receiver<Option<Sessi
             }
             Some(accepted) = async { Some(listener.as_ref()?.accept().await) }, if is_open => match accepted {
                 Ok((stream, _)) => drop(connections.spawn(serve_connection(stream, relay.clone()))),
-                Err(_) => sleep(ACCEPT_PAUSE).await,
+                Err(error) => {
+                    tracing::warn!(%error, "can't accept a connection to the session's socket");
+                    sleep(ACCEPT_PAUSE).await;
+                }
             },
             Some(_) = connections.join_next() => {}
         }

@@ -210,7 +210,9 @@ impl Console {
     fn end(&mut self) {
         self.release_screen();
         // Save a draft that a signal or a hang-up interrupted, so that Up recalls it next time.
-        let _ = self.session.history.add(self.session.draft.text());
+        if let Err(error) = self.session.history.add(self.session.draft.text()) {
+            tracing::warn!(%error, "can't save the draft in the history");
+        }
     }
 
     fn flush_redirected(&mut self) {

@@ -64,7 +64,8 @@ impl History {
 
     pub fn entries(&mut self) -> &[String] {
         if let Some(end) = self.unread.take() {
-            let bytes = disk::open_regular(&self.path).and_then(|file| read_tail(&file, end)).unwrap_or_default();
+            let bytes = disk::open_regular(&self.path).and_then(|file| read_tail(&file, end));
+            let bytes = bytes.inspect_err(|error| log_unreadable(&self.path, error)).unwrap_or_default();
             let lines = bytes.rsplit(|byte| *byte == b'\n');
             let mut older: Vec<String> =
                 lines.filter_map(|line| serde_json::from_slice(line).ok()).take(KEPT_ENTRIES).collect();
@@ -101,6 +102,12 @@ impl History {
     }
 }
 
+fn log_unreadable(path: &Path, error: &io::Error) {
+    if error.kind() != io::ErrorKind::NotFound {
+        tracing::warn!(?path, %error, "can't read the history");
+    }
+}
+
 /// Returns how long the file was before.
 fn append(path: &Path, line: &str) -> io::Result<u64> {
     let mut file = lock(path)?;
@@ -120,7 +127,9 @@ fn lock(path: &Path) -> io::Result<File> {
     loop {
         let file = disk::private_file().read(true).append(true).open(path)?;
         // Where locks are not supported, appending is still safe.
-        let _ = file.lock();
+        if let Err(error) = file.lock() {
+            tracing::warn!(?path, %error, "can't lock the history");
+        }
         // Another process may have trimmed, and so replaced, the file meanwhile.
         if file.metadata()?.nlink() > 0 {
             return Ok(file);

@@ -35,7 +35,9 @@ impl KeyReader {
         let (alive, ended) = oneshot::channel();
         std::thread::Builder::new().name("keys".into()).spawn(move || {
             let _alive: oneshot::Sender<()> = alive;
-            let _ = read_keys(&tty, &link, &console, &control_receiver);
+            if let Err(error) = read_keys(&tty, &link, &console, &control_receiver) {
+                tracing::warn!(%error, "can't read the keyboard any more");
+            }
         })?;
         Ok((Self { control }, ended))
     }
@@ -43,9 +45,13 @@ impl KeyReader {
     /// Runs `work` with the thread paused, so that another program can read the keyboard.
     pub fn while_paused<T>(&self, work: impl FnOnce() -> T) -> T {
         let mut control = &self.control;
-        let _ = control.write_all(&[0]).and_then(|()| control.read_exact(&mut [0]));
+        if let Err(error) = control.write_all(&[0]).and_then(|()| control.read_exact(&mut [0])) {
+            tracing::warn!(%error, "can't pause the key reader");
+        }
         let result = work();
-        let _ = control.write_all(&[0]);
+        if let Err(error) = control.write_all(&[0]) {
+            tracing::warn!(%error, "can't resume the key reader");
+        }
         result
     }
 

@@ -105,11 +105,15 @@ impl Terminal {
         // `ctrlc` crate handles SIGINT.
         let signals = Signals::listen([SIGTERM, SIGQUIT, SIGHUP, SIGTSTP, SIGCONT, SIGWINCH]);
         let (interrupted, keys) = (Arc::downgrade(&link), console.clone());
-        let _ = ctrlc::set_handler(move || {
+        let installed = ctrlc::set_handler(move || {
             if let Some(link) = interrupted.upgrade() {
                 let _ = keys.send(ConsoleInput::Keys(vec![link.press(Key::Ctrl('c'), Instant::now())]));
             }
         });
+        // The handler is already there when this terminal takes its session back, which is no failure.
+        if let Err(ctrlc::Error::System(error)) = installed {
+            tracing::warn!(%error, "can't catch SIGINT");
+        }
 
         let (tty, stdout) = Tty::open(is_full)?;
         let tty = Arc::new(tty);

@@ -135,7 +135,9 @@ impl LineEditor {
     }
 
     fn press(&mut self, bytes: &str) {
-        let _ = self.keyboard.write_all(bytes.as_bytes());
+        if let Err(error) = self.keyboard.write_all(bytes.as_bytes()) {
+            tracing::warn!(%error, "can't pass keys to the line editor");
+        }
     }
 }
 

@@ -7,7 +7,9 @@ use libc::{SIGTSTP, SIGWINCH, c_int};
 /// Stops this process and the rest of its pipeline, as the terminal would on Ctrl+Z.
 pub fn stop_job() {
     with_action(SIGTSTP, libc::SIG_IGN, || {
-        let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
+        if let Err(error) = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP) {
+            tracing::warn!(%error, "can't stop the rest of the pipeline");
+        }
     });
     // `raise` signals this very thread, so it can't continue and restore raw mode before the process stops.
     // SAFETY: `raise` has no preconditions.

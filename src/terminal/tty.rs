@@ -58,12 +58,16 @@ impl Tty {
 
     /// Never blocks.
     fn restore_line_settings(&self) {
-        let _ = termios::tcsetattr(&self.input, OptionalActions::Now, &self.original);
+        if let Err(error) = termios::tcsetattr(&self.input, OptionalActions::Now, &self.original) {
+            tracing::warn!(%error, "can't restore the terminal's settings");
+        }
     }
 
     /// Turns on raw mode and bracketed paste.
     pub fn set_modes(&self) {
-        let _ = self.make_raw();
+        if let Err(error) = self.make_raw() {
+            tracing::warn!(%error, "can't put the terminal in raw mode");
+        }
         if self.escapes {
             self.write(BRACKETED_PASTE_ON);
         }

@@ -1,11 +1,11 @@
-//! `steerline attach`: joins a live session, or resumes one that has ended.
+//! This module is `steerline attach`, which joins a live session or resumes one that has ended.
 
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
 use anyhow::bail;
 
-use super::{Search, client_info, describe, has_no_socket, saved};
+use super::{LiveSessionSearch, client_info, describe, find_saved, no_socket_message};
 use crate::app::conversation::{self, open_transcript, terminal_options, with_transcript};
 use crate::app::dialog::{Dialog, Halt};
 use crate::app::on_runtime;
@@ -26,20 +26,20 @@ pub fn attach(cli: &Cli, paths: Arc<Paths>, id: Option<&str>) -> anyhow::Result<
         bail!("attach needs a terminal; over ssh, use `ssh -t HOST steerline attach`");
     }
     let sessions = Sessions::new(paths.clone());
-    let Search { found, others } = Search::new(&paths, id);
+    let LiveSessionSearch { found, others } = LiveSessionSearch::new(&paths, id);
     match &found[..] {
         [only] => match join(cli, &paths, only)? {
             Some(code) => Ok(code),
-            None => match saved(&sessions, Some(&only.id.0)) {
+            None => match find_saved(&sessions, Some(&only.id.0)) {
                 Ok(session) => resume(cli, paths, &session, &[]),
                 Err(_) => bail!("session {} {}", only.id, ClientError::Ended),
             },
         },
-        [_, _, ..] => offer(cli, &paths, &found),
-        [] => match saved(&sessions, id) {
+        [_, _, ..] => pick_and_join(cli, &paths, &found),
+        [] => match find_saved(&sessions, id) {
             Ok(session) => resume(cli, paths, &session, if id.is_none() { &others } else { &[] }),
-            // Whoever has just logged in again stands in their home folder.
-            Err(SessionError::NoneHere) if !others.is_empty() => offer(cli, &paths, &others),
+            // After a new login the user is in their home folder, so offer the sessions of other folders.
+            Err(SessionError::NoneHere) if !others.is_empty() => pick_and_join(cli, &paths, &others),
             Err(SessionError::NoneHere) => bail!("no session is live, and this folder has none to resume"),
             Err(error) => Err(error.into()),
         },
@@ -51,23 +51,23 @@ fn join(cli: &Cli, paths: &Paths, live: &LiveSession) -> anyhow::Result<Option<u
     let transcript = open_transcript(cli)?;
     on_runtime(async {
         match remote::attach(live, client_info()).await {
-            Ok(attachment) => {
-                Ok(Some(on_terminal(cli, paths, transcript, async |port| hold(cli, attachment, port).await).await))
-            }
+            Ok(attachment) => Ok(Some(
+                with_terminal(cli, paths, transcript, async |port| serve_attached(cli, attachment, port).await).await,
+            )),
             Err(ClientError::Ended) => Ok(None),
             Err(error) => bail!("session {} {error}", live.id),
         }
     })?
 }
 
-fn offer(cli: &Cli, paths: &Arc<Paths>, choices: &[LiveSession]) -> anyhow::Result<u8> {
+fn pick_and_join(cli: &Cli, paths: &Arc<Paths>, choices: &[LiveSession]) -> anyhow::Result<u8> {
     let sessions = Sessions::new(paths.clone());
     let lines: Vec<_> = choices.iter().map(|live| describe(live, &sessions)).collect();
     let client_info = client_info();
-    Ok(on_runtime(on_terminal(cli, paths, open_transcript(cli)?, async |port| {
+    Ok(on_runtime(with_terminal(cli, paths, open_transcript(cli)?, async |port| {
         let mut dialog = Dialog::new(port, true);
         match pick(&mut dialog, choices, &lines, client_info).await {
-            Ok(attachment) => hold(cli, attachment, dialog.hand_over().0).await,
+            Ok(attachment) => serve_attached(cli, attachment, dialog.hand_over().0).await,
             Err(halt) => drop(dialog.end(halt).await),
         }
     }))?)
@@ -89,7 +89,7 @@ async fn pick(
     })
 }
 
-async fn hold(cli: &Cli, attachment: AttachedSession, port: EnginePort) {
+async fn serve_attached(cli: &Cli, attachment: AttachedSession, port: EnginePort) {
     if cli.mode.is_some() || cli.model.is_some() || cli.local {
         let warning = "A live session keeps its own model and mode; /model and /mode change them.";
         let _ = port.events.send(Event::warning(warning)).await;
@@ -97,7 +97,7 @@ async fn hold(cli: &Cli, attachment: AttachedSession, port: EnginePort) {
     attachment.serve(port).await;
 }
 
-async fn on_terminal(
+async fn with_terminal(
     cli: &Cli,
     paths: &Paths,
     transcript: Option<std::fs::File>,
@@ -109,14 +109,15 @@ async fn on_terminal(
     tokio::join!(front, back(port)).0
 }
 
-/// In the session's own folder, as a live one would have been, unless `-C` names another.
-/// `others` are live sessions that the user may have meant instead.
+/// Resumes a session in the folder where it began, unless `-C` names another. `others` are live sessions that the user
+/// may have meant instead.
 fn resume(cli: &Cli, paths: Arc<Paths>, session: &Summary, others: &[LiveSession]) -> anyhow::Result<u8> {
     if session.live {
-        bail!(has_no_socket(&session.id));
+        bail!(no_socket_message(&session.id));
     }
     let sessions = Sessions::new(paths.clone());
-    let mut remark = format!("Session {} had ended, and is resumed. {}", session.id, ending(&sessions, session)?);
+    let mut remark =
+        format!("Session {} had ended, and is resumed. {}", session.id, last_turn_summary(&sessions, session)?);
     let paths = match session.folder.as_deref().filter(|folder| cli.dir.is_none() && folder.is_dir()) {
         Some(folder) => Arc::new(Paths::discover(Some(folder), cli.config.as_deref())?),
         None => paths,
@@ -134,7 +135,7 @@ fn resume(cli: &Cli, paths: Arc<Paths>, session: &Summary, others: &[LiveSession
 }
 
 /// How its last turn ended, in words.
-fn ending(sessions: &Sessions, session: &Summary) -> Result<String, SessionError> {
+fn last_turn_summary(sessions: &Sessions, session: &Summary) -> Result<String, SessionError> {
     let mut words = String::new();
     sessions.read(session, &mut |record| {
         words = match record.fact {

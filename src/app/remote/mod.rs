@@ -1,4 +1,4 @@
-//! Wiring for sessions that outlive a terminal: hosting one, and `attach` and `send`, which reach one.
+//! This module wires up sessions that outlive a terminal: hosting one, and reaching one with `attach` or `send`.
 
 mod attach;
 mod host;
@@ -21,11 +21,11 @@ use crate::store::sessions::{SessionError, Sessions, Summary, Which};
 use crate::terminal;
 use crate::text::one_line;
 
-/// A session makes its socket just after its prompt, so a search that finds nothing is made once more after this.
-const SECOND_LOOK: Duration = Duration::from_millis(100);
+/// A session makes its socket just after its prompt, so a search that finds nothing is repeated after this delay.
+const SEARCH_RETRY_DELAY: Duration = Duration::from_millis(100);
 const TITLE_CHARS: usize = 40;
 
-/// Of the terminal that this process runs on. Ask before it is opened, which replaces stdout.
+/// Describes this process's terminal. Call it before the terminal is opened, since that replaces stdout.
 fn client_info() -> ClientInfo {
     ClientInfo { over_ssh: terminal::over_ssh(), is_piped: is_pipe(io::stdout()) }
 }
@@ -35,41 +35,41 @@ fn is_pipe(stream: impl AsFd) -> bool {
     matches!(kind, Ok(FileType::Fifo | FileType::Socket))
 }
 
-/// The live sessions, sorted by whether they are what the user asked for.
-struct Search {
+/// This holds the live sessions, split into those that match what the user asked for and the others.
+struct LiveSessionSearch {
     found: Vec<LiveSession>,
     others: Vec<LiveSession>,
 }
 
-impl Search {
-    /// By the start of an id, or else by folder. Blocks.
+impl LiveSessionSearch {
+    /// Matches by the start of an id, or else by folder. Blocks.
     fn new(paths: &Paths, id: Option<&str>) -> Self {
         let prefix = id.map(|id| id.trim().to_lowercase());
         let fits = |live: &LiveSession| match &prefix {
             Some(prefix) => !prefix.is_empty() && live.id.0.to_lowercase().starts_with(prefix),
             None => live.is_in(&paths.cwd),
         };
-        let look = || Registry::new(&paths.data).list().into_iter().partition::<Vec<_>, _>(fits);
-        let (found, others) = Some(look()).filter(|(found, _)| !found.is_empty()).unwrap_or_else(|| {
-            std::thread::sleep(SECOND_LOOK);
-            look()
+        let search = || Registry::new(&paths.data).list().into_iter().partition::<Vec<_>, _>(fits);
+        let (found, others) = Some(search()).filter(|(found, _)| !found.is_empty()).unwrap_or_else(|| {
+            std::thread::sleep(SEARCH_RETRY_DELAY);
+            search()
         });
         Self { found, others }
     }
 }
 
-/// A line for a list. Blocks.
+/// Formats a session as one line of a list. Blocks.
 fn describe(live: &LiveSession, sessions: &Sessions) -> String {
     let title = sessions.find(&Which::Id(live.id.0.clone())).map(|saved| one_line(&saved.title, TITLE_CHARS));
     format!("{}  {}  {}", live.id, live.folder, title.as_deref().unwrap_or("(no message yet)"))
 }
 
-/// The saved session that the user means, which has no socket. Blocks.
-fn saved(sessions: &Sessions, id: Option<&str>) -> Result<Summary, SessionError> {
+/// Finds the saved session that the user means, for when no live one matches. Blocks.
+fn find_saved(sessions: &Sessions, id: Option<&str>) -> Result<Summary, SessionError> {
     sessions.find(&id.map_or(Which::Latest, |id| Which::Id(id.to_owned())))
 }
 
-fn has_no_socket(id: &SessionId) -> String {
+fn no_socket_message(id: &SessionId) -> String {
     format!(
         "session {id} is running without a terminal (-p, --json or a script), or could not make its socket, \
          so attach and send can't reach it. `steerline export {id}` shows how far it is"

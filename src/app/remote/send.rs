@@ -1,4 +1,4 @@
-//! `steerline send`: one message to a live session.
+//! This module is `steerline send`, which delivers one message to a live session.
 
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::bail;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::{Search, describe, has_no_socket, saved};
+use super::{LiveSessionSearch, describe, find_saved, no_socket_message};
 use crate::app::on_runtime;
 use crate::cli::SendArgs;
 use crate::config::Paths;
@@ -16,7 +16,7 @@ use crate::remote::{self, LiveSession};
 use crate::store::sessions::Sessions;
 use crate::transcript::safe;
 
-/// An error is bad usage. A message that reaches no session is a failure, with another code.
+/// Returns the exit code. Bad usage is an `Err`; a message that reaches no session gives `exit::FAILED`.
 pub fn send(paths: Arc<Paths>, message: &SendArgs) -> anyhow::Result<u8> {
     let text = match &message.text {
         Some(text) => text.clone(),
@@ -28,7 +28,7 @@ pub fn send(paths: Arc<Paths>, message: &SendArgs) -> anyhow::Result<u8> {
     }
     match deliver(paths, message, text) {
         Ok(report) => {
-            // A script has the exit code.
+            // Only a person needs the confirmation. A script reads the exit code.
             if io::stderr().is_terminal() {
                 eprintln!("{}", safe(&report));
             }
@@ -45,7 +45,7 @@ pub fn send(paths: Arc<Paths>, message: &SendArgs) -> anyhow::Result<u8> {
 }
 
 fn deliver(paths: Arc<Paths>, message: &SendArgs, text: String) -> anyhow::Result<String> {
-    let live = addressee(paths, message.to.as_deref())?;
+    let live = find_recipient(paths, message.to.as_deref())?;
     let id = &live.id;
     Ok(match on_runtime(remote::send(&live, text, message.delivery()))? {
         Ok(None) => format!("Started a turn in session {id}"),
@@ -55,12 +55,12 @@ fn deliver(paths: Arc<Paths>, message: &SendArgs, text: String) -> anyhow::Resul
     })
 }
 
-/// Never a guess: a message in the wrong session would be acted on.
-fn addressee(paths: Arc<Paths>, id: Option<&str>) -> anyhow::Result<LiveSession> {
-    let Search { mut found, others } = Search::new(&paths, id);
+/// Finds the one session that is meant. It never guesses, since the wrong session would act on the message.
+fn find_recipient(paths: Arc<Paths>, id: Option<&str>) -> anyhow::Result<LiveSession> {
+    let LiveSessionSearch { mut found, others } = LiveSessionSearch::new(&paths, id);
     let sessions = Sessions::new(paths);
-    let list = |lives: &[LiveSession]| {
-        lives.iter().map(|live| format!("\n  {}", describe(live, &sessions))).collect::<String>()
+    let list = |live_sessions: &[LiveSession]| {
+        live_sessions.iter().map(|live| format!("\n  {}", describe(live, &sessions))).collect::<String>()
     };
     if found.len() > 1 {
         bail!("several sessions are live; name one with --to:{}", list(&found));
@@ -68,8 +68,8 @@ fn addressee(paths: Arc<Paths>, id: Option<&str>) -> anyhow::Result<LiveSession>
     if let Some(only) = found.pop() {
         return Ok(only);
     }
-    match (saved(&sessions, id), id) {
-        (Ok(session), _) if session.live => bail!(has_no_socket(&session.id)),
+    match (find_saved(&sessions, id), id) {
+        (Ok(session), _) if session.live => bail!(no_socket_message(&session.id)),
         (Ok(session), Some(_)) => bail!("session {0} has ended; `steerline attach {0}` resumes it", session.id),
         (Err(error), Some(_)) => Err(error.into()),
         _ if others.is_empty() => bail!("no session is live"),
@@ -77,10 +77,11 @@ fn addressee(paths: Arc<Paths>, id: Option<&str>) -> anyhow::Result<LiveSession>
     }
 }
 
-/// Whether a pipe holds something, or may yet. It is not read: in `tail -f log | while read line`, it is the loop's.
+/// Whether stdin is a pipe that has data or is still open. It is not read, because in `tail -f log | while read line`
+/// the data belongs to the loop.
 fn has_unread_input() -> bool {
     let stdin = io::stdin();
     let mut pipe = [PollFd::new(&stdin, PollFlags::IN)];
-    let is_spent = poll(&mut pipe, Some(&Timespec::default())).is_ok() && pipe[0].revents() == PollFlags::HUP;
-    super::is_pipe(&stdin) && !is_spent
+    let is_closed = poll(&mut pipe, Some(&Timespec::default())).is_ok() && pipe[0].revents() == PollFlags::HUP;
+    super::is_pipe(&stdin) && !is_closed
 }

@@ -48,7 +48,7 @@ impl Journal {
     }
 
     pub fn latest_snapshot(&self) -> Tree {
-        Tree::load(&self.latest).unwrap_or_default()
+        load_if_readable(&self.latest).unwrap_or_default()
     }
 
     pub fn save_latest_snapshot(&self, snapshot: &Tree) -> io::Result<()> {
@@ -67,7 +67,7 @@ impl Journal {
 
     /// The step that a killed process left open.
     pub fn left_open(&self) -> Option<OpenStep> {
-        match [OPEN_SNAPSHOT, OPEN_FILES].map(|name| Tree::load(&self.folder.join(name)).ok()) {
+        match [OPEN_SNAPSHOT, OPEN_FILES].map(|name| load_if_readable(&self.folder.join(name))) {
             [None, None] => None,
             [snapshot, files] => Some(OpenStep { snapshot, files: files.unwrap_or_default(), cut_off: true }),
         }
@@ -115,7 +115,9 @@ impl Step {
         let records = tree::load(&self.0).inspect_err(|error| {
             if error.kind() == io::ErrorKind::InvalidData {
                 // Rename the damaged file, so that earlier steps can still be undone.
-                let _ = fs::rename(&self.0, self.0.with_extension("damaged"));
+                if let Err(error) = fs::rename(&self.0, self.0.with_extension("damaged")) {
+                    tracing::warn!(path = ?self.0, %error, "can't set a damaged undo step aside");
+                }
             }
         })?;
         let pairs = records.as_chunks().0.iter();
@@ -140,6 +142,15 @@ impl Step {
     fn name(&self) -> Option<&str> {
         self.0.file_stem()?.to_str()
     }
+}
+
+fn load_if_readable(path: &Path) -> Option<Tree> {
+    let log = |error: &io::Error| {
+        if error.kind() != io::ErrorKind::NotFound {
+            tracing::warn!(?path, %error, "can't read a snapshot for undo");
+        }
+    };
+    Tree::load(path).inspect_err(log).ok()
 }
 
 fn remove(file: &Path) -> io::Result<()> {

@@ -47,7 +47,8 @@ impl Objects {
     }
 
     pub fn get(&self, hash: Hash) -> io::Result<Vec<u8>> {
-        let bytes = std::fs::read(self.path(hash)).ok().filter(|bytes| blake3::hash(bytes) == hash);
+        let log = |error: &io::Error| tracing::warn!(path = ?self.path(hash), %error, "can't read a copy for undo");
+        let bytes = std::fs::read(self.path(hash)).inspect_err(log).ok().filter(|bytes| blake3::hash(bytes) == hash);
         bytes.ok_or_else(|| io::Error::other("its saved copy is missing or damaged"))
     }
 
@@ -72,7 +73,9 @@ impl Drop for Objects {
         let added = *self.added.get_mut();
         if added > 0 {
             // If this write fails, the next pruning is only delayed, and it recounts the size anyway.
-            let _ = self.lock.write_all(&added.to_le_bytes());
+            if let Err(error) = self.lock.write_all(&added.to_le_bytes()) {
+                tracing::warn!(%error, "can't record the undo store's size");
+            }
         }
     }
 }

@@ -33,7 +33,8 @@ pub fn prune(root: &Path, budget: u64) -> io::Result<()> {
     let (mut kept, mut full) = (0, false);
     // Delete manifests before the copies that they refer to, so that a crash leaves at worst some unused copies.
     for manifest in manifests_newest_first(root) {
-        let records = if full { Vec::new() } else { tree::load(&manifest).unwrap_or_default() };
+        let log = |error: &io::Error| tracing::warn!(path = ?manifest, %error, "can't read a manifest while pruning");
+        let records = if full { Vec::new() } else { tree::load(&manifest).inspect_err(log).unwrap_or_default() };
         let referenced: HashSet<_> = records.iter().filter_map(|(_, node)| node.state.object()).collect();
         let cost = size(&manifest)
             + referenced.iter().filter_map(|hash| unreferenced.get(hash)).map(|(_, size)| size).sum::<u64>();

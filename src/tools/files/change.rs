@@ -186,6 +186,7 @@ fn lock_folder(path: &Path, context: &Context) -> Option<File> {
     let start = Instant::now();
     while let Err(std::fs::TryLockError::WouldBlock) = folder.try_lock() {
         if context.cancel.is_cancelled() || start.elapsed() > LOCK_TIMEOUT {
+            tracing::warn!(?path, "gave up waiting for the lock on a file's folder");
             return None;
         }
         std::thread::sleep(Duration::from_millis(2));
