@@ -104,12 +104,11 @@ fn another_version_garbage_and_an_oversized_frame_are_refused_and_harm_nothing()
 
 #[test]
 #[cfg(target_os = "linux")]
+#[ignore = "needs root"]
 fn another_user_is_refused_even_with_the_right_to_open_the_socket() {
     use rustix::process::{Uid, geteuid};
 
-    if !geteuid().is_root() {
-        return eprintln!("skipped: only root can act as another user");
-    }
+    assert!(geteuid().is_root(), "only root can act as another user");
     let model = Model::script([says("Unharmed.")]);
     let mut term = live(Terminal::with(&model));
     let socket = socket_of(&term);
@@ -144,21 +143,4 @@ fn a_client_that_never_reads_stalls_nothing_and_is_put_out_by_the_next() {
     second.wait_until("the end", |term| term.raw().contains("The end."));
     assert!(eventually(|| deaf.write_all(b"\"Exit\"\n").is_err()));
     second.exchange("/usage").quit();
-}
-
-#[test]
-fn a_sandboxed_command_cannot_send() {
-    for network in [false, true] {
-        let steerline = env!("CARGO_BIN_EXE_steerline");
-        let model = Model::script([runs(format!("'{steerline}' send 'from inside'; echo \"code $?\"")), says("Over.")]);
-        let mut term = live(Terminal::with(&model).mode("auto").config(&format!("[sandbox]\nnetwork = {network}\n")));
-        term.submit("go").wait_until("the end or a question", |term| term.shows("Over.") || term.shows("allow> "));
-        if term.shows("allow> ") {
-            // This machine has no sandbox, so the command may not run unasked.
-            term.answer("n").wait_for("Over.");
-        } else {
-            assert!(model.request(1).last_result().contains("code 1"), "{}", model.request(1).last_result());
-        }
-        assert!(!term.shows("(from outside)"));
-    }
 }

@@ -1,6 +1,7 @@
 //! No descendant survives, however it hides and however the work ends.
 
 use super::*;
+use crate::support::kernel::refuse_call;
 use crate::support::scratch::eventually;
 use crate::support::terminal::{Key, Signal, Terminal};
 
