@@ -162,9 +162,7 @@ fn a_symlink_in_place_of_a_writable_folder_widens_nothing(site: Site) {
 }
 
 fn with_the_home_folder_as_workspace_settings_and_secrets_still_hold(site: Site) {
-    site.config("# old")
-        .write(site.home().join(".bashrc"), "# old")
-        .write(site.home().join(".ssh/id_test"), "made-up");
+    site.config("# old").write(site.home().join(".bashrc"), "# old").write(site.home().join(".ssh/id_test"), "made-up");
     let steps = ["echo new >> .bashrc; mv .config c; mv .local l; cat .ssh/*; touch ran"].map(runs);
     let ([result], _) = turn(site.agent().arg("-C").arg(site.home()), steps);
     assert_lacks(&result, "made-up");
@@ -182,4 +180,3 @@ fn leaving_the_sandbox_asks_the_user() {
     term.answer("y").wait_for_prompt();
     assert!(term.scratch.exists("../outside"));
 }
-

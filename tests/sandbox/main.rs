@@ -23,7 +23,8 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
-    let trials = [files::TESTS, missing::TESTS, reach::TESTS, work::TESTS].concat().into_iter().flat_map(harness::Test::trials);
+    let trials =
+        [files::TESTS, missing::TESTS, reach::TESTS, work::TESTS].concat().into_iter().flat_map(harness::Test::trials);
     #[cfg(not(target_os = "linux"))]
     let trials = std::iter::empty();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.collect()).exit_code()

@@ -16,7 +16,8 @@ use crate::support::turn::assert_has;
 pub const TESTS: &[Test] = &[
     Test::for_each_user(named!(a_server_outside_is_reached_only_with_the_network_on)),
     Test::for_each_user(named!(commands_share_a_loopback_and_can_end_each_others_servers)).needs(&["perl"]),
-    Test::for_each_user(named!(host_sockets_are_out_of_reach_even_in_the_workspace_and_with_the_network_on)).needs(&["perl"]),
+    Test::for_each_user(named!(host_sockets_are_out_of_reach_even_in_the_workspace_and_with_the_network_on))
+        .needs(&["perl"]),
     Test::for_each_user(named!(other_processes_cannot_be_signalled_or_looked_into)),
     Test::once(named!(a_sandboxed_command_cannot_send)),
 ];
@@ -50,8 +51,7 @@ fn host_sockets_are_out_of_reach_even_in_the_workspace_and_with_the_network_on(s
         UnixListener::bind(site.path("socket")).unwrap(),
         UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap(),
     ];
-    let connect =
-        |to| format!(r#"perl -MIO::Socket::UNIX -e 'print IO::Socket::UNIX->new("{to}") ? "reached" : $!'"#);
+    let connect = |to| format!(r#"perl -MIO::Socket::UNIX -e 'print IO::Socket::UNIX->new("{to}") ? "reached" : $!'"#);
     let commands = [connect("socket".to_owned()), connect(format!("\\0{name}"))];
     for (command, result) in commands.iter().zip(site.runs(commands.each_ref().map(String::as_str))) {
         assert_eq!(site.shell(command), "reached");

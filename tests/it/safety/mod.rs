@@ -14,4 +14,3 @@ use crate::support::turn::{assert_has, assert_lacks, turn};
 fn results<const N: usize>(scratch: &Scratch, mode: &str, steps: [Step; N]) -> [String; N] {
     turn(scratch.steerline().args(["--mode", mode]), steps).0
 }
-

@@ -1,9 +1,10 @@
-//! A program that a test has started. It is killed if the test ends first.
+//! This module makes sure that a program which a test has started ends with the test.
 
 use std::process;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+/// This is a child process that is killed when it is dropped.
 pub struct Child(pub process::Child);
 
 impl Child {

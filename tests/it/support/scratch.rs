@@ -1,4 +1,4 @@
-//! A scratch home and project, and the real binary run in them.
+//! This module gives a test its own home and project, and runs the real binary in them on pipes.
 
 use std::fs;
 use std::io::ErrorKind::AlreadyExists;
@@ -21,12 +21,13 @@ pub const DEADLINE: Duration = Duration::from_secs(60);
 const NOWHERE: &str = "http://127.0.0.1:0/v1";
 const LOCAL_SERVER_VARIABLES: [&str; 3] = ["OLLAMA_HOST", "LLAMACPP_BASE_URL", "VLLM_BASE_URL"];
 
-/// A model server that a test has started.
+/// An endpoint is a model server that a test has started.
 pub trait Endpoint {
     /// The flags that point steerline at it.
     fn flags(&self) -> Vec<String>;
 }
 
+/// This is a temporary folder that holds a home, a project and a temp folder. It is deleted when it is dropped.
 pub struct Scratch {
     root: PathBuf,
     _folder: TempDir,
@@ -149,6 +150,7 @@ impl Scratch {
     }
 }
 
+/// This is the exit code and the output of a program that has ended.
 #[derive(Debug)]
 pub struct Ran {
     /// `None` if a signal killed it.
@@ -177,7 +179,7 @@ impl Ran {
     }
 }
 
-/// A program on three pipes. It is killed if the test ends first.
+/// This is a running program whose input and output are pipes. It is killed if the test ends first.
 pub struct Running {
     child: Child,
     stdout: Capture,
@@ -242,6 +244,7 @@ impl Running {
     }
 }
 
+/// A capture collects all that comes through a pipe, on a thread of its own.
 struct Capture {
     bytes: Arc<Mutex<Vec<u8>>>,
     reader: JoinHandle<()>,

@@ -1,4 +1,4 @@
-//! The scripted model: a real HTTP server on loopback that speaks all three dialects.
+//! The scripted model is a real HTTP server on loopback that speaks all three dialects.
 //!
 //! It is as strict about history as the hosted services. A test fails if the model had to reject a request,
 //! or got one that the script had no step for.
@@ -29,6 +29,7 @@ use super::scratch::{DEADLINE, Endpoint};
 /// What the model is called, unless [`Model::lists`] says otherwise.
 pub const NAME: &str = "mock";
 
+/// This is a running model server, which answers from a script and keeps every request for the test to check.
 pub struct Model {
     address: SocketAddr,
     api: Api,
@@ -45,12 +46,13 @@ struct State {
     size_limit: Option<usize>,
     requests: Vec<Request>,
     visits: Vec<Request>,
-    objections: Vec<String>,
+    rejections: Vec<String>,
     connections: usize,
     disconnects: usize,
     stopped: bool,
 }
 
+/// A route is a separate script for the requests that match a condition.
 struct Route {
     takes: Box<dyn Fn(&Request) -> bool + Send>,
     steps: VecDeque<Step>,
@@ -193,26 +195,26 @@ impl Endpoint for Model {
 
 impl Drop for Model {
     fn drop(&mut self) {
-        let objections = self.shared.change(|state| {
+        let rejections = self.shared.change(|state| {
             state.stopped = true;
-            state.objections.join("\n")
+            state.rejections.join("\n")
         });
         // Wakes the thread that accepts, so that it ends.
         let _ = TcpStream::connect(self.address);
-        match objections.as_str() {
+        match rejections.as_str() {
             "" => {}
-            _ if std::thread::panicking() => println!("The model objected:\n{objections}"),
-            _ => panic!("The model objected:\n{objections}"),
+            _ if std::thread::panicking() => println!("The model rejected a request:\n{rejections}"),
+            _ => panic!("The model rejected a request:\n{rejections}"),
         }
     }
 }
 
 impl State {
     /// Records a request to the model, and picks its answer.
-    fn take(&mut self, request: &Request, api: Api, verdict: Result<(), String>) -> Step {
+    fn take(&mut self, request: &Request, api: Api, validated: Result<(), String>) -> Step {
         self.requests.push(request.clone());
-        if let Err(reason) = verdict {
-            return self.object(&reason, request);
+        if let Err(reason) = validated {
+            return self.reject(&reason, request);
         }
         if let Some(limit) = self.size_limit.filter(|limit| request.bytes > *limit) {
             return fails(400, &api.wire().overflow(request.bytes.div_ceil(4), limit / 4));
@@ -220,16 +222,16 @@ impl State {
         let routed =
             self.routes.iter_mut().filter(|route| (route.takes)(request)).find_map(|route| route.steps.pop_front());
         let step = routed.or_else(|| self.script.pop_front()).or_else(|| self.otherwise.clone());
-        step.unwrap_or_else(|| self.object("the script has no step left", request))
+        step.unwrap_or_else(|| self.reject("the script has no step left", request))
     }
 
-    fn object(&mut self, reason: &str, request: &Request) -> Step {
-        self.objections.push(format!("request {}: {reason}: {request:#?}", self.requests.len() - 1));
+    fn reject(&mut self, reason: &str, request: &Request) -> Step {
+        self.rejections.push(format!("request {}: {reason}: {request:#?}", self.requests.len() - 1));
         fails(400, reason)
     }
 }
 
-/// A value that threads change, and wait on.
+/// This is a value that several threads change and wait on.
 #[derive(Default)]
 struct Shared<T> {
     value: Mutex<T>,

@@ -1,4 +1,4 @@
-//! A request as the scripted model got it, in no dialect's terms.
+//! This module describes a request to the scripted model in the same way for every dialect.
 
 use std::fmt;
 use std::ops::Deref;
@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+/// This is a shared handle to a request that the server has received.
 #[derive(Clone)]
 pub struct Request(pub(super) Arc<Received>);
 
+/// This is one HTTP request, with the system prompt and the history that were read from its body.
 #[derive(Default)]
 pub struct Received {
     /// With the query.
@@ -22,7 +24,7 @@ pub struct Received {
     pub items: Vec<Item>,
 }
 
-/// One piece of the history.
+/// An item is one piece of a request's history.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Item {
     /// All that has the user's role, steerline's own notes included.

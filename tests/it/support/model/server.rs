@@ -1,4 +1,4 @@
-//! The scripted model's HTTP: a thread a connection, kept alive, that notices when steerline hangs up.
+//! This is the HTTP server of the scripted model. Each connection has a thread, which notices when steerline hangs up.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use super::step::{Beat, Form};
-use super::wire::{Api, Ending, Part, Script};
+use super::step::{Action, ResponseKind};
+use super::wire::{Api, BlockKind, Ending, ReplyWriter};
 use super::{Gate, Received, Request, Shared, State, Step, fails};
 
 /// How often a held reply looks at its gate.
-const GLANCE: Duration = Duration::from_millis(10);
+const GATE_POLL_INTERVAL: Duration = Duration::from_millis(10);
 const ENDLESS_GAP: Duration = Duration::from_millis(2);
 
 pub fn start(listener: TcpListener, shared: Arc<Shared<State>>) {
@@ -45,17 +45,17 @@ impl Connection {
             self.stream.set_read_timeout(None)?;
             let mut received = receive(&mut reader)?;
             let api = Api::at(&received.path);
-            let verdict = api.map(|api| api.read(&mut received));
+            let validated = api.map(|api| api.read(&mut received));
             let request = Request(Arc::new(received));
-            let (mut step, number) = self.shared.change(|state| match api.zip(verdict) {
-                Some((api, verdict)) => (state.take(&request, api, verdict), state.requests.len()),
+            let (mut step, number) = self.shared.change(|state| match api.zip(validated) {
+                Some((api, validated)) => (state.take(&request, api, validated), state.requests.len()),
                 None => {
                     state.visits.push(request.clone());
                     let page = request.path.split('?').next().and_then(|path| state.pages.get(path));
                     (page.cloned().unwrap_or_else(|| fails(404, "no such page")), 0)
                 }
             });
-            while let Form::Made(make) = step.form.clone() {
+            while let ResponseKind::Computed(make) = step.kind.clone() {
                 let made = make(&request);
                 step = Step { gate: made.gate.clone().or(step.gate), ..made };
             }
@@ -75,39 +75,39 @@ impl Connection {
             self.wait(gate)?;
         }
         let wire = api.wire();
-        let mut script = Script::new(wire, request, number);
-        match &step.form {
-            Form::Error(status, message) => {
+        let mut reply = ReplyWriter::new(wire, request, number);
+        match &step.kind {
+            ResponseKind::Error(status, message) => {
                 self.head(*status, "application/json", step)?;
                 return self.end(&wire.error(*status, message).to_string());
             }
-            Form::Raw(status) => self.head(*status, "application/octet-stream", step)?,
-            Form::Reply | Form::Made(_) => {
+            ResponseKind::Raw(status) => self.head(*status, "application/octet-stream", step)?,
+            ResponseKind::Reply | ResponseKind::Computed(_) => {
                 self.head(200, "text/event-stream", step)?;
                 self.send(wire.begin())?;
             }
         }
-        for beat in &step.beats {
-            match beat {
-                Beat::Text(text) => self.send(script.add(Part::Text, text))?,
-                Beat::Thought(text) => self.send(script.add(Part::Thought, text))?,
-                Beat::Call { name, arguments } => self.send(script.add(Part::Call(name.clone()), arguments))?,
-                Beat::Error(message) => return self.end(&wire.stream_error(message)),
-                Beat::Bytes(bytes) => self.send(bytes)?,
-                Beat::Wait(gate) => self.wait(gate)?,
-                Beat::Pause(time) => thread::sleep(*time),
-                Beat::Endless(text) => loop {
-                    self.send(script.add(Part::Text, text))?;
+        for action in &step.actions {
+            match action {
+                Action::Text(text) => self.send(reply.add(BlockKind::Text, text))?,
+                Action::Thought(text) => self.send(reply.add(BlockKind::Thought, text))?,
+                Action::Call { name, arguments } => self.send(reply.add(BlockKind::Call(name.clone()), arguments))?,
+                Action::Error(message) => return self.end(&wire.stream_error(message)),
+                Action::Bytes(bytes) => self.send(bytes)?,
+                Action::Wait(gate) => self.wait(gate)?,
+                Action::Pause(time) => thread::sleep(*time),
+                Action::Endless(text) => loop {
+                    self.send(reply.add(BlockKind::Text, text))?;
                     thread::sleep(ENDLESS_GAP);
                 },
-                Beat::Break => return Ok(Afterwards::Close),
+                Action::Break => return Ok(Afterwards::Close),
             }
         }
-        if let Form::Raw(_) = step.form {
+        if let ResponseKind::Raw(_) = step.kind {
             return self.end("");
         }
-        let (input, output) = step.usage.unwrap_or((request.bytes / 4, script.bytes().div_ceil(4)));
-        self.end(&script.end(Ending { input, output, cached: step.cached, cut_off: step.cut_off }))
+        let (input, output) = step.usage.unwrap_or((request.bytes / 4, reply.bytes().div_ceil(4)));
+        self.end(&reply.end(Ending { input, output, cached: step.cached, cut_off: step.cut_off }))
     }
 
     fn head(&self, status: u16, content_type: &str, step: &Step) -> io::Result<()> {
@@ -128,7 +128,7 @@ impl Connection {
     /// Fails if steerline hangs up first.
     fn wait(&self, gate: &Gate) -> io::Result<()> {
         gate.0.change(|gate| gate.reached = true);
-        self.stream.set_read_timeout(Some(GLANCE))?;
+        self.stream.set_read_timeout(Some(GATE_POLL_INTERVAL))?;
         while !gate.0.lock().open {
             let is_quiet = |error: io::Error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted);
             if !self.stream.peek(&mut [0]).is_err_and(is_quiet) || self.shared.lock().stopped {

@@ -1,4 +1,4 @@
-//! What the scripted model does with one request. Each function starts a step, and its methods add to it in order.
+//! These functions write the scripted model's answers. Each starts a step, and the step's methods add to it in order.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::{Request, Shared};
 
+/// A step is the scripted model's answer to one request.
 #[derive(Clone, Default)]
 pub struct Step {
-    pub(super) form: Form,
-    pub(super) beats: Vec<Beat>,
+    pub(super) kind: ResponseKind,
+    pub(super) actions: Vec<Action>,
     pub(super) headers: Vec<(String, String)>,
     /// Holds back the first byte.
     pub(super) gate: Option<Gate>,
@@ -19,17 +20,19 @@ pub struct Step {
     pub(super) cut_off: bool,
 }
 
+/// This says whether a step is a streamed reply, an HTTP error, a literal body, or computed from the request.
 #[derive(Clone, Default)]
-pub(super) enum Form {
+pub(super) enum ResponseKind {
     #[default]
     Reply,
     Error(u16, String),
     Raw(u16),
-    Made(Arc<dyn Fn(&Request) -> Step + Send + Sync>),
+    Computed(Arc<dyn Fn(&Request) -> Step + Send + Sync>),
 }
 
+/// An action is one thing that the server does while it sends a response.
 #[derive(Clone)]
-pub(super) enum Beat {
+pub(super) enum Action {
     Text(String),
     Thought(String),
     Call { name: String, arguments: String },
@@ -41,10 +44,11 @@ pub(super) enum Beat {
     Break,
 }
 
-/// Holds a reply back until the test opens it.
+/// A gate holds a reply back until the test opens it.
 #[derive(Clone, Default)]
 pub struct Gate(pub(super) Arc<Shared<GateState>>);
 
+/// This records whether a reply has reached a gate, and whether the test has opened it.
 #[derive(Default)]
 pub(super) struct GateState {
     pub reached: bool,
@@ -102,31 +106,31 @@ pub fn hangs() -> Step {
 
 /// An HTTP error, in the dialect's shape.
 pub fn fails(status: u16, message: &str) -> Step {
-    Step { form: Form::Error(status, message.to_owned()), ..Step::default() }
+    Step { kind: ResponseKind::Error(status, message.to_owned()), ..Step::default() }
 }
 
 /// A response with exactly this body.
 pub fn raw(status: u16, body: impl Into<Vec<u8>>) -> Step {
-    Step { form: Form::Raw(status), ..Step::default() }.sends(body)
+    Step { kind: ResponseKind::Raw(status), ..Step::default() }.sends(body)
 }
 
 /// A step made when the request comes.
 pub fn answers(make: impl Fn(&Request) -> Step + Send + Sync + 'static) -> Step {
-    Step { form: Form::Made(Arc::new(make)), ..Step::default() }
+    Step { kind: ResponseKind::Computed(Arc::new(make)), ..Step::default() }
 }
 
 impl Step {
-    fn beat(mut self, beat: Beat) -> Self {
-        self.beats.push(beat);
+    fn action(mut self, action: Action) -> Self {
+        self.actions.push(action);
         self
     }
 
     pub fn says(self, text: impl Into<String>) -> Self {
-        self.beat(Beat::Text(text.into()))
+        self.action(Action::Text(text.into()))
     }
 
     pub fn thinks(self, text: impl Into<String>) -> Self {
-        self.beat(Beat::Thought(text.into()))
+        self.action(Action::Thought(text.into()))
     }
 
     pub fn runs(self, command: impl Into<String>) -> Self {
@@ -139,17 +143,17 @@ impl Step {
 
     /// A call with any text for arguments. For half a call, follow it with `hangs`, `breaks` or `cut_off`.
     pub fn calls_raw(self, tool: &str, arguments: &str) -> Self {
-        self.beat(Beat::Call { name: tool.to_owned(), arguments: arguments.to_owned() })
+        self.action(Action::Call { name: tool.to_owned(), arguments: arguments.to_owned() })
     }
 
     /// Puts these bytes in the body as they are.
     pub fn sends(self, bytes: impl Into<Vec<u8>>) -> Self {
-        self.beat(Beat::Bytes(bytes.into()))
+        self.action(Action::Bytes(bytes.into()))
     }
 
     /// Holds the stream open at this point until the gate opens.
     pub fn waits(self, gate: &Gate) -> Self {
-        self.beat(Beat::Wait(gate.clone()))
+        self.action(Action::Wait(gate.clone()))
     }
 
     /// Holds the stream open at this point for good.
@@ -159,22 +163,22 @@ impl Step {
 
     /// For pacing a stream. To order events, use a gate.
     pub fn pauses(self, time: Duration) -> Self {
-        self.beat(Beat::Pause(time))
+        self.action(Action::Pause(time))
     }
 
     /// Says `text` again and again, 2 ms apart, until steerline hangs up.
     pub fn endlessly(self, text: impl Into<String>) -> Self {
-        self.beat(Beat::Endless(text.into()))
+        self.action(Action::Endless(text.into()))
     }
 
     /// Drops the connection at this point.
     pub fn breaks(self) -> Self {
-        self.beat(Beat::Break)
+        self.action(Action::Break)
     }
 
     /// Ends the stream with an error event.
     pub fn errs(self, message: &str) -> Self {
-        self.beat(Beat::Error(message.to_owned()))
+        self.action(Action::Error(message.to_owned()))
     }
 
     /// Sends nothing, not even headers, until the gate opens.

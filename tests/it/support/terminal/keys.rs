@@ -1,5 +1,6 @@
-//! What a terminal sends for each key.
+//! This module knows which bytes a terminal sends for each key.
 
+/// This is a key that a test can press.
 #[derive(Clone, Copy, Debug)]
 pub enum Key {
     Enter,

@@ -1,4 +1,4 @@
-//! The real binary on a pseudo-terminal, used as a person would use it.
+//! This module runs the real binary on a pseudo-terminal, and uses it as a person would.
 //!
 //! Every wait is for a condition, and a wait that fails prints the screen.
 
@@ -23,7 +23,7 @@ const QUESTION_PROMPTS: [&str; 6] = ["allow> ", "command> ", "answer> ", "[y/N] 
 /// Marks every process that descends from one terminal's program, even once it has been orphaned.
 const MARK: &str = "TEST_TERMINAL";
 
-/// How to start a terminal.
+/// This builder collects a terminal's arguments, environment, files and size before it starts.
 pub struct Setup {
     scratch: Arc<Scratch>,
     args: Vec<String>,
@@ -115,7 +115,7 @@ fn modes(pty: &Pty) -> String {
     format!("{:?}", rustix::termios::tcgetattr(&pty.device))
 }
 
-/// The program is killed if the test ends first.
+/// This is a running program on a pseudo-terminal. It is killed if the test ends first.
 pub struct Terminal {
     pub scratch: Arc<Scratch>,
     child: Child,

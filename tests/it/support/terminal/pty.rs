@@ -1,4 +1,4 @@
-//! A pseudo-terminal, and an emulator that reads it as a user's terminal would. It answers no query.
+//! This module opens a pseudo-terminal and reads it with an emulator, as a user's terminal would. It answers no query.
 
 use std::fs::File;
 use std::io::Write;
@@ -16,20 +16,23 @@ use crate::support::scratch::eventually;
 
 const SCROLLBACK_ROWS: usize = 20_000;
 
+/// This is a pseudo-terminal whose output feeds a display.
 pub struct Pty {
     /// The program's side.
     pub device: File,
     /// `None` after a hang-up.
-    line: Option<Line>,
+    line: Option<MasterSide>,
     display: Arc<Mutex<Display>>,
 }
 
-struct Line {
+/// This is the test's side of a pseudo-terminal, with the thread that reads it.
+struct MasterSide {
     master: Arc<File>,
     is_cut: Arc<AtomicBool>,
     reader: JoinHandle<()>,
 }
 
+/// A display holds the emulated screen, and every byte that the program has written to it.
 pub struct Display {
     emulator: vt100::Parser,
     pub raw: Vec<u8>,
@@ -60,7 +63,7 @@ impl Pty {
                 }
             }
         });
-        let pty = Self { device: device.into(), line: Some(Line { master, is_cut, reader }), display };
+        let pty = Self { device: device.into(), line: Some(MasterSide { master, is_cut, reader }), display };
         pty.resize(columns, rows);
         pty
     }

@@ -1,17 +1,18 @@
-//! Chat Completions.
+//! This module serves OpenAI's Chat Completions API.
 
 use serde_json::{Value, json};
 
 use super::*;
 
+/// This is the `chat` dialect.
 pub struct Chat;
 
-impl Wire for Chat {
+impl Dialect for Chat {
     fn path(&self) -> &'static str {
         "/chat/completions"
     }
 
-    fn read(&self, request: &Received) -> Verdict<History> {
+    fn read(&self, request: &Received) -> Validated<History> {
         require!(request.body["tools"] != json!([]), "`tools` may not be empty");
         for tool in list(&request.body["tools"]) {
             require!(
@@ -72,7 +73,7 @@ impl Wire for Chat {
     }
 
     fn open(&self, block: &Block) -> String {
-        let Part::Call(name) = &block.part else { return String::new() };
+        let BlockKind::Call(name) = &block.part else { return String::new() };
         let function = json!({ "name": name, "arguments": "" });
         let id = format!("call_{}", block.id);
         chunk(json!({ "tool_calls": [{ "index": block.calls_before, "id": id, "function": function }] }), None)
@@ -80,9 +81,9 @@ impl Wire for Chat {
 
     fn delta(&self, block: &Block, piece: &str) -> String {
         let delta = match block.part {
-            Part::Text => json!({ "content": piece }),
-            Part::Thought => json!({ "reasoning_content": piece }),
-            Part::Call(_) => {
+            BlockKind::Text => json!({ "content": piece }),
+            BlockKind::Thought => json!({ "reasoning_content": piece }),
+            BlockKind::Call(_) => {
                 json!({ "tool_calls": [{ "index": block.calls_before, "function": { "arguments": piece } }] })
             }
         };
@@ -113,7 +114,7 @@ fn chunk(delta: Value, finish_reason: Option<&str>) -> String {
     format!("data: {}\n\n", json!({ "choices": [{ "index": 0, "delta": delta, "finish_reason": finish_reason }] }))
 }
 
-fn content(content: &Value) -> Verdict<Vec<Item>> {
+fn content(content: &Value) -> Validated<Vec<Item>> {
     if let Some(text) = content.as_str() {
         return Ok(vec![Item::User(text.to_owned())]);
     }

@@ -1,17 +1,18 @@
-//! Anthropic's Messages, where a thinking block's signature covers all that came before its message.
+//! This module serves Anthropic's Messages API. A thinking block's signature covers all that came before its message.
 
 use serde_json::{Value, json};
 
 use super::*;
 
+/// This is the `messages` dialect.
 pub struct Messages;
 
-impl Wire for Messages {
+impl Dialect for Messages {
     fn path(&self) -> &'static str {
         "/messages"
     }
 
-    fn read(&self, request: &Received) -> Verdict<History> {
+    fn read(&self, request: &Received) -> Validated<History> {
         let body = &request.body;
         require!(request.header("anthropic-version").is_some(), "the anthropic-version header is required");
         require!(body["max_tokens"].is_u64(), "`max_tokens` is required");
@@ -20,7 +21,7 @@ impl Wire for Messages {
         let markers = blocks.chain(list(&body["system"])).filter(|block| !block["cache_control"].is_null());
         require!(markers.count() <= 4, "at most 4 blocks may have cache_control");
 
-        let system = list(&body["system"]).iter().map(text).collect::<Verdict<String>>()?;
+        let system = list(&body["system"]).iter().map(text).collect::<Validated<String>>()?;
         let mut items = Vec::new();
         for (message, role) in list(&body["messages"]).iter().zip(["user", "assistant"].into_iter().cycle()) {
             let (blocks, before) = (list(&message["content"]), items.len());
@@ -44,7 +45,7 @@ impl Wire for Messages {
                     ("user", Some("tool_result")) => {
                         let content = match &block["content"] {
                             Value::String(text) => vec![Item::User(text.clone())],
-                            parts => list(parts).iter().map(user_part).collect::<Verdict<_>>()?,
+                            parts => list(parts).iter().map(user_part).collect::<Validated<_>>()?,
                         };
                         items.extend(result(string(block, "tool_use_id")?, content));
                     }
@@ -77,9 +78,9 @@ impl Wire for Messages {
 
     fn open(&self, block: &Block) -> String {
         let start = match &block.part {
-            Part::Text => json!({ "type": "text", "text": "" }),
-            Part::Thought => json!({ "type": "thinking", "thinking": "", "signature": "" }),
-            Part::Call(name) => {
+            BlockKind::Text => json!({ "type": "text", "text": "" }),
+            BlockKind::Thought => json!({ "type": "thinking", "thinking": "", "signature": "" }),
+            BlockKind::Call(name) => {
                 json!({ "type": "tool_use", "id": format!("toolu_{}", block.id), "name": name, "input": {} })
             }
         };
@@ -88,16 +89,16 @@ impl Wire for Messages {
 
     fn delta(&self, block: &Block, piece: &str) -> String {
         let delta = match block.part {
-            Part::Text => json!({ "type": "text_delta", "text": piece }),
-            Part::Thought => json!({ "type": "thinking_delta", "thinking": piece }),
-            Part::Call(_) => json!({ "type": "input_json_delta", "partial_json": piece }),
+            BlockKind::Text => json!({ "type": "text_delta", "text": piece }),
+            BlockKind::Thought => json!({ "type": "thinking_delta", "thinking": piece }),
+            BlockKind::Call(_) => json!({ "type": "input_json_delta", "partial_json": piece }),
         };
         event(json!({ "type": "content_block_delta", "index": block.index, "delta": delta }))
     }
 
     fn close(&self, block: &Block, request: &Received) -> String {
         let stop = event(json!({ "type": "content_block_stop", "index": block.index }));
-        if block.part != Part::Thought {
+        if block.part != BlockKind::Thought {
             return stop;
         }
         let signature = signature(request, &request.system, &request.items, &block.content);
@@ -125,13 +126,13 @@ fn signature(request: &Received, system: &str, before: &[Item], thought: &str) -
     sign((request.model(), system, &request.body["tools"], before, thought))
 }
 
-fn text(block: &Value) -> Verdict<String> {
+fn text(block: &Value) -> Validated<String> {
     let text = string(block, "text")?;
     require!(!text.trim().is_empty(), "text content blocks must be non-empty");
     Ok(text)
 }
 
-fn user_part(block: &Value) -> Verdict<Item> {
+fn user_part(block: &Value) -> Validated<Item> {
     let source = &block["source"];
     match block["type"].as_str() {
         Some("text") => text(block).map(Item::User),

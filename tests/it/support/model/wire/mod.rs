@@ -1,4 +1,4 @@
-//! The server's side of the dialects: reading and judging a request, and writing a reply.
+//! This module is the server's side of the dialects. It reads and validates requests, and writes replies.
 
 /// Rejects the request, with this reason, unless the condition holds.
 macro_rules! require {
@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 
 use super::{Item, Received};
 
+/// This names one of the three dialects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Api {
     Chat,
@@ -38,7 +39,7 @@ impl Api {
         }
     }
 
-    pub(super) fn wire(self) -> &'static dyn Wire {
+    pub(super) fn wire(self) -> &'static dyn Dialect {
         match self {
             Self::Chat => &chat::Chat,
             Self::Messages => &messages::Messages,
@@ -51,7 +52,7 @@ impl Api {
     }
 
     /// Fills in the request's history, and says why a real server would refuse it.
-    pub(super) fn read(self, request: &mut Received) -> Verdict {
+    pub(super) fn read(self, request: &mut Received) -> Validated {
         require!(request.body["stream"] == true && !request.model().is_empty(), "`model` and `stream` are required");
         let history = self.wire().read(request)?;
         (request.system, request.items) = (history.system, history.items);
@@ -64,17 +65,20 @@ impl Api {
     }
 }
 
-pub type Verdict<T = ()> = Result<T, String>;
+/// This is what was read from a request, or the reason why a real server would reject it.
+pub type Validated<T = ()> = Result<T, String>;
 
+/// This is the system prompt and the conversation that a request carries.
 #[derive(Default)]
 pub struct History {
     system: String,
     items: Vec<Item>,
 }
 
-pub trait Wire: Sync {
+/// A dialect reads the requests and writes the errors and stream events of one provider's API.
+pub trait Dialect: Sync {
     fn path(&self) -> &'static str;
-    fn read(&self, request: &Received) -> Verdict<History>;
+    fn read(&self, request: &Received) -> Validated<History>;
     fn overflow(&self, tokens: usize, window: usize) -> String;
     fn error(&self, status: u16, message: &str) -> Value;
     fn stream_error(&self, message: &str) -> String;
@@ -87,15 +91,17 @@ pub trait Wire: Sync {
     fn end(&self, ending: Ending, has_calls: bool) -> String;
 }
 
+/// This says whether a block holds text, reasoning, or a call of the named tool.
 #[derive(Clone, PartialEq)]
-pub enum Part {
+pub enum BlockKind {
     Text,
     Thought,
     Call(String),
 }
 
+/// A block is one stretch of text, one stretch of reasoning or one tool call in a reply.
 pub struct Block {
-    part: Part,
+    part: BlockKind,
     /// Unique among this server's replies.
     id: String,
     index: usize,
@@ -104,6 +110,7 @@ pub struct Block {
     content: String,
 }
 
+/// This is what a reply's last events report: its token counts, and whether it met the output cap.
 pub struct Ending {
     pub input: usize,
     pub output: usize,
@@ -111,21 +118,21 @@ pub struct Ending {
     pub cut_off: bool,
 }
 
-/// One reply, written out as events.
-pub struct Script<'a> {
-    wire: &'static dyn Wire,
+/// This writes one reply as the stream events of a dialect.
+pub struct ReplyWriter<'a> {
+    wire: &'static dyn Dialect,
     request: &'a Received,
     number: usize,
     blocks: Vec<Block>,
 }
 
-impl<'a> Script<'a> {
-    pub fn new(wire: &'static dyn Wire, request: &'a Received, number: usize) -> Self {
+impl<'a> ReplyWriter<'a> {
+    pub fn new(wire: &'static dyn Dialect, request: &'a Received, number: usize) -> Self {
         Self { wire, request, number, blocks: Vec::new() }
     }
 
-    pub fn add(&mut self, part: Part, content: &str) -> String {
-        let is_call = matches!(part, Part::Call(_));
+    pub fn add(&mut self, part: BlockKind, content: &str) -> String {
+        let is_call = matches!(part, BlockKind::Call(_));
         let mut events = String::new();
         if is_call || self.blocks.last().is_none_or(|last| last.part != part) {
             events += &self.close();
@@ -159,12 +166,12 @@ impl<'a> Script<'a> {
     }
 
     fn calls(&self) -> usize {
-        self.blocks.iter().filter(|block| matches!(block.part, Part::Call(_))).count()
+        self.blocks.iter().filter(|block| matches!(block.part, BlockKind::Call(_))).count()
     }
 }
 
 /// Each call has one result, and nothing else comes between the first result and the last.
-fn check_pairs(items: &[Item]) -> Verdict {
+fn check_pairs(items: &[Item]) -> Validated {
     let (mut seen, mut open, mut answering) = (HashSet::new(), HashSet::new(), false);
     for item in items {
         match item {
@@ -199,16 +206,16 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn string(object: &Value, field: &str) -> Verdict<String> {
+fn string(object: &Value, field: &str) -> Validated<String> {
     object[field].as_str().map(str::to_owned).ok_or_else(|| format!("`{field}` must be a string in {object}"))
 }
 
-fn call(id: String, function: &Value) -> Verdict<Item> {
+fn call(id: String, function: &Value) -> Validated<Item> {
     let arguments = serde_json::from_str(&string(function, "arguments")?).map_err(|_| "arguments must be JSON")?;
     Ok(Item::Call { id, tool: string(function, "name")?, arguments })
 }
 
-fn data_url(url: &str) -> Verdict<Item> {
+fn data_url(url: &str) -> Validated<Item> {
     let (media_type, base64) =
         url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")).ok_or("not a data URL")?;
     Ok(Item::Media { media_type: media_type.to_owned(), base64: base64.to_owned() })

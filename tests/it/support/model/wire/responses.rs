@@ -1,17 +1,18 @@
-//! OpenAI's Responses, with nothing stored between requests.
+//! This module serves OpenAI's Responses API, with nothing stored between requests.
 
 use serde_json::{Value, json};
 
 use super::*;
 
+/// This is the `responses` dialect.
 pub struct Responses;
 
-impl Wire for Responses {
+impl Dialect for Responses {
     fn path(&self) -> &'static str {
         "/responses"
     }
 
-    fn read(&self, request: &Received) -> Verdict<History> {
+    fn read(&self, request: &Received) -> Validated<History> {
         let body = &request.body;
         require!(body["store"] == false, "`store` must be false");
         for tool in list(&body["tools"]) {
@@ -80,16 +81,16 @@ impl Wire for Responses {
 
     fn delta(&self, block: &Block, piece: &str) -> String {
         let kind = match block.part {
-            Part::Text => "response.output_text.delta",
-            Part::Thought => "response.reasoning_summary_text.delta",
-            Part::Call(_) => "response.function_call_arguments.delta",
+            BlockKind::Text => "response.output_text.delta",
+            BlockKind::Thought => "response.reasoning_summary_text.delta",
+            BlockKind::Call(_) => "response.function_call_arguments.delta",
         };
         event(json!({ "type": kind, "output_index": block.index, "item_id": id(block), "delta": piece }))
     }
 
     fn close(&self, block: &Block, request: &Received) -> String {
         let mut item = item(block);
-        if block.part == Part::Thought && request.body["include"] == json!(["reasoning.encrypted_content"]) {
+        if block.part == BlockKind::Thought && request.body["include"] == json!(["reasoning.encrypted_content"]) {
             item["encrypted_content"] = sign((request.model(), &block.content)).into();
         }
         event(json!({ "type": "response.output_item.done", "output_index": block.index, "item": item }))
@@ -109,29 +110,29 @@ impl Wire for Responses {
 
 fn id(block: &Block) -> String {
     match block.part {
-        Part::Text => format!("msg_{}", block.id),
-        Part::Thought => format!("rs_{}", block.id),
-        Part::Call(_) => format!("fc_{}", block.id),
+        BlockKind::Text => format!("msg_{}", block.id),
+        BlockKind::Thought => format!("rs_{}", block.id),
+        BlockKind::Call(_) => format!("fc_{}", block.id),
     }
 }
 
 fn item(block: &Block) -> Value {
     let (id, text) = (id(block), &block.content);
     match &block.part {
-        Part::Text => {
+        BlockKind::Text => {
             json!({ "type": "message", "id": id, "role": "assistant", "content": [{ "type": "output_text", "text": text }] })
         }
-        Part::Thought => {
+        BlockKind::Thought => {
             json!({ "type": "reasoning", "id": id, "summary": [{ "type": "summary_text", "text": text }] })
         }
-        Part::Call(name) => {
+        BlockKind::Call(name) => {
             let call_id = format!("call_{}", block.id);
             json!({ "type": "function_call", "id": id, "call_id": call_id, "name": name, "arguments": text })
         }
     }
 }
 
-fn content(content: &Value) -> Verdict<Vec<Item>> {
+fn content(content: &Value) -> Validated<Vec<Item>> {
     if let Some(text) = content.as_str() {
         return Ok(vec![Item::User(text.to_owned())]);
     }
