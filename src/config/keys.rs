@@ -1,4 +1,4 @@
-//! Which keys exist, asked of the settings' own types, and what to say about one that doesn't.
+//! This module lists the keys that exist, by asking the settings' own types, and gives advice about an unknown key.
 
 use serde::de::{self, DeserializeOwned, Visitor};
 use serde_ignored::Path;
@@ -6,60 +6,60 @@ use serde_ignored::Path;
 use super::settings::*;
 use crate::text::nearest;
 
-/// Each table and its keys. `*` stands for a name that the user chooses, or a place in a list.
+/// Returns each table with its keys. `*` stands for a name that the user chooses, or a place in a list.
 pub fn tables() -> [(&'static [&'static str], &'static [&'static str]); 12] {
     [
         (&[], fields::<Config>()),
         (&["settings"], fields::<Settings>()),
         (&["survey"], fields::<Survey>()),
-        (&["permissions"], fields::<Permissions>()),
+        (&["permissions"], fields::<PermissionsConfig>()),
         (&["sandbox"], fields::<Sandbox>()),
-        (&["tasks"], fields::<Tasks>()),
+        (&["tasks"], fields::<TasksConfig>()),
         (&["providers", "*"], fields::<Provider>()),
         (&["prices", "*"], fields::<Price>()),
         (&["local"], fields::<Local>()),
-        (&["hooks", "*", "*"], fields::<HookGroup>()),
-        (&["hooks", "*", "*", "hooks", "*"], fields::<Hook>()),
-        (&["mcp", "*"], fields::<McpServer>()),
+        (&["hooks", "*", "*"], fields::<HookGroupConfig>()),
+        (&["hooks", "*", "*", "hooks", "*"], fields::<HookConfig>()),
+        (&["mcp", "*"], fields::<McpServerConfig>()),
     ]
 }
 
-/// The keys and list positions that lead to a value.
-pub fn steps(path: &Path) -> Vec<String> {
+/// Returns the keys and list positions that lead to a value.
+pub fn segments(path: &Path) -> Vec<String> {
     match path {
         Path::Root => Vec::new(),
-        Path::Seq { parent, index } => [steps(parent), vec![index.to_string()]].concat(),
-        Path::Map { parent, key } => [steps(parent), vec![key.clone()]].concat(),
-        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => steps(parent),
+        Path::Seq { parent, index } => [segments(parent), vec![index.to_string()]].concat(),
+        Path::Map { parent, key } => [segments(parent), vec![key.clone()]].concat(),
+        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => segments(parent),
     }
 }
 
-pub fn describe_unknown(steps: &[String]) -> String {
-    let advice = steps.split_last().and_then(|(key, table)| advise(table, key)).unwrap_or_default();
-    format!("unknown key `{}` is ignored{advice}", steps.join("."))
+pub fn describe_unknown(segments: &[String]) -> String {
+    let advice = segments.split_last().and_then(|(key, table)| advise(table, key)).unwrap_or_default();
+    format!("unknown key `{}` is ignored{advice}", segments.join("."))
 }
 
 fn advise(table: &[String], key: &str) -> Option<String> {
     let tables = tables();
-    let home = tables.iter().find(|(_, keys)| keys.contains(&key)).map(|(home, _)| *home);
+    let right_table = tables.iter().find(|(_, keys)| keys.contains(&key)).map(|(right_table, _)| *right_table);
     let is_here = |pattern: &[&str]| {
-        pattern.len() == table.len() && pattern.iter().zip(table).all(|(want, step)| *want == "*" || want == step)
+        pattern.len() == table.len() && pattern.iter().zip(table).all(|(want, segment)| *want == "*" || want == segment)
     };
-    let (_, neighbours) = tables.iter().find(|(pattern, _)| is_here(pattern))?;
-    match (home, nearest(key, neighbours.iter().copied())) {
+    let (_, sibling_keys) = tables.iter().find(|(pattern, _)| is_here(pattern))?;
+    match (right_table, nearest(key, sibling_keys.iter().copied())) {
         (Some([]), _) => Some("; it belongs at the top, before any table".to_owned()),
-        (Some([home]), _) => Some(format!("; it belongs under [{home}]")),
+        (Some([right_table]), _) => Some(format!("; it belongs under [{right_table}]")),
         (_, Some(near)) => Some(format!("; did you mean `{near}`?")),
-        (Some([home, ..]), None) => Some(format!("; it belongs under [{home}.NAME]")),
+        (Some([right_table, ..]), None) => Some(format!("; it belongs under [{right_table}.NAME]")),
         (None, None) => None,
     }
 }
 
 /// The names of a struct's fields, which serde tells only to a deserializer.
 pub fn fields<T: DeserializeOwned>() -> &'static [&'static str] {
-    struct Probe<'a>(&'a mut &'static [&'static str]);
+    struct FieldNameProbe<'a>(&'a mut &'static [&'static str]);
 
-    impl<'de> de::Deserializer<'de> for Probe<'_> {
+    impl<'de> de::Deserializer<'de> for FieldNameProbe<'_> {
         type Error = de::value::Error;
 
         fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
@@ -83,6 +83,6 @@ pub fn fields<T: DeserializeOwned>() -> &'static [&'static str] {
     }
 
     let mut fields = &[][..];
-    let _ = T::deserialize(Probe(&mut fields));
+    let _ = T::deserialize(FieldNameProbe(&mut fields));
     fields
 }

@@ -1,4 +1,4 @@
-//! Files, environment and flags, resolved once into typed settings.
+//! This module resolves the config files and the environment, once, into typed settings.
 
 mod encoding;
 mod keys;
@@ -27,6 +27,7 @@ pub fn variable(name: &str) -> Option<String> {
     (!value.is_empty()).then_some(value)
 }
 
+/// This error says why the settings could not be read or saved.
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
     #[error("can't work in {}: {cause}", .path.display())]
@@ -37,18 +38,18 @@ pub enum ConfigError {
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("can't write {}: {cause}", .path.display())]
     Unwritable { path: PathBuf, cause: io::Error },
-    #[error("{place}: {problem}")]
-    Invalid { place: Place, problem: String },
+    #[error("{location}: {problem}")]
+    Invalid { location: FileLine, problem: String },
     #[error("{name}: {cause}")]
     Variable { name: &'static str, cause: UnknownWord },
 }
 
 impl ConfigError {
-    fn invalid(place: Place, parser_says: &str) -> Self {
-        let says = parser_says.trim().replace('\n', "; ");
+    fn invalid(location: FileLine, parser_message: &str) -> Self {
+        let message = parser_message.trim().replace('\n', "; ");
         // A value of the wrong type is not repeated, as it may be a key, and Rust's type names help nobody.
-        let mismatch = says.rsplit_once(", expected ").filter(|_| says.starts_with("invalid "));
-        let Some((_, expected)) = mismatch else { return Self::Invalid { place, problem: says } };
+        let mismatch = message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid "));
+        let Some((_, expected)) = mismatch else { return Self::Invalid { location, problem: message } };
         let expected = match expected {
             "a boolean" => "true or false, without quotes",
             "i64" => "a whole number, without quotes",
@@ -60,25 +61,25 @@ impl ConfigError {
             _ if expected == "a map" || expected.starts_with("struct ") => "a table",
             _ => expected,
         };
-        Self::Invalid { place, problem: format!("expected {expected}") }
+        Self::Invalid { location, problem: format!("expected {expected}") }
     }
 }
 
-/// A line of a file, shown as `FILE:LINE`.
+/// This is a line of a config file. It is shown as `FILE:LINE`.
 #[derive(Debug)]
-pub struct Place {
+pub struct FileLine {
     path: PathBuf,
     line: usize,
 }
 
-impl Place {
+impl FileLine {
     fn new(path: &Path, text: &str, span: Option<Range<usize>>) -> Self {
         let before = crate::text::head(text, span.map_or(0, |span| span.start));
         Self { path: path.to_owned(), line: before.matches('\n').count() + 1 }
     }
 }
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for FileLine {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}:{}", self.path.display(), self.line)
     }

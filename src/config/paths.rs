@@ -1,11 +1,11 @@
-//! The folders and files that a run of steerline works with.
+//! This module finds the folders and files that steerline works with.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::ConfigError;
 
-/// All absolute.
+/// These are the folders and files that steerline works with. All of the paths are absolute.
 #[derive(Clone, Debug)]
 pub struct Paths {
     /// Where steerline started, with symlinks resolved.

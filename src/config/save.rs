@@ -1,4 +1,4 @@
-//! Changes one key of the user's file. The new text is spliced in, so every other byte stays.
+//! This module changes one key of the user's config file. It splices the new text in, so every other byte stays.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{Document, Item, Key, Table, TomlError, Value};
 
-use super::{ConfigError, MAX_FILE_BYTES, Place};
+use super::{ConfigError, FileLine, MAX_FILE_BYTES};
 use crate::disk;
 
 const BOM: &str = "\u{feff}";
@@ -29,7 +29,7 @@ pub fn save(file: &Path, key: &[&str], value: impl Into<Value>) -> Result<(), Co
     };
     let (bom, text) = old.split_at(if old.starts_with(BOM) { BOM.len() } else { 0 });
     let new = with_key(text, key, &value.into())
-        .map_err(|error| ConfigError::invalid(Place::new(file, text, error.span()), error.message()))?;
+        .map_err(|error| ConfigError::invalid(FileLine::new(file, text, error.span()), error.message()))?;
     replace(&target, [bom, &new].concat().as_bytes()).map_err(unwritable)
 }
 
@@ -49,7 +49,7 @@ fn with_key(text: &str, key: &[&str], value: &Value) -> Result<String, TomlError
 
 /// The bytes to replace, and what with.
 fn splice(text: &str, root: &Item, key: &[&str], value: &Value) -> (Range<usize>, String) {
-    let found: Vec<_> = key.iter().scan(root, |item, step| item.get(step).inspect(|next| *item = next)).collect();
+    let found: Vec<_> = key.iter().scan(root, |item, segment| item.get(segment).inspect(|next| *item = next)).collect();
     if let Some(span) = found.get(key.len().saturating_sub(1)).and_then(|item| item.as_value()?.span()) {
         return (span, value.to_string());
     }
@@ -58,16 +58,16 @@ fn splice(text: &str, root: &Item, key: &[&str], value: &Value) -> (Range<usize>
     let (tables, name) = key.split_at(key.len().saturating_sub(1));
 
     // The innermost table that is written out, with braces or a header, takes the rest of the key.
-    let mut home = (0, root);
+    let mut parent = (0, root);
     for (depth, item) in (1..).zip(found.iter().take(tables.len())) {
         match item {
             Item::Table(table) if table.is_implicit() || table.is_dotted() => {}
             Item::Value(Value::InlineTable(table)) if table.is_dotted() => {}
-            _ => home = (depth, item),
+            _ => parent = (depth, item),
         }
     }
     let spelt_with_dots = found.last().and_then(|item| item.as_table()).is_some_and(Table::is_dotted);
-    match home {
+    match parent {
         (depth, Item::Value(Value::InlineTable(table))) => {
             let inside = table.span().map_or(0, |span| span.start + 1);
             (inside..inside, format!(" {}{}", pair(&key[depth..]), if table.is_empty() { " " } else { "," }))
@@ -89,7 +89,7 @@ fn splice(text: &str, root: &Item, key: &[&str], value: &Value) -> (Range<usize>
 }
 
 fn dotted(key: &[&str]) -> String {
-    key.iter().map(|step| Key::new(*step).to_string()).collect::<Vec<_>>().join(".")
+    key.iter().map(|segment| Key::new(*segment).to_string()).collect::<Vec<_>>().join(".")
 }
 
 fn replace(target: &Path, bytes: &[u8]) -> io::Result<()> {

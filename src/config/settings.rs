@@ -1,4 +1,4 @@
-//! Every setting, with its default. `config.toml.example` shows the same keys.
+//! These types hold every setting and its default. `config.toml.example` shows the same keys.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use crate::protocol::{Api, Delivery, Mode, OnHangup};
 
+/// The config holds every setting, after all files and variables have been combined.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Config {
@@ -18,14 +19,15 @@ pub struct Config {
     pub local: Local,
     pub settings: Settings,
     pub survey: Survey,
-    pub permissions: Permissions,
+    pub permissions: PermissionsConfig,
     pub sandbox: Sandbox,
-    pub tasks: Tasks,
+    pub tasks: TasksConfig,
     /// By event name.
-    pub hooks: BTreeMap<String, Vec<HookGroup>>,
-    pub mcp: BTreeMap<String, McpServer>,
+    pub hooks: BTreeMap<String, Vec<HookGroupConfig>>,
+    pub mcp: BTreeMap<String, McpServerConfig>,
 }
 
+/// A `[providers.NAME]` table says how to reach a model server.
 /// A key left out keeps the value of the built-in provider of that name, if there is one.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -42,7 +44,8 @@ pub struct Provider {
     pub stall_timeout_secs: Option<u64>,
 }
 
-/// US dollars a million tokens. A cache price left out is the input price.
+/// A `[prices.MODEL]` table gives a model's price in US dollars per million tokens.
+/// A cache price left out is the input price.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 pub struct Price {
     pub input: f64,
@@ -51,6 +54,7 @@ pub struct Price {
     pub cache_write: Option<f64>,
 }
 
+/// The `[local]` table configures the model that steerline runs itself.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Local {
@@ -61,6 +65,7 @@ pub struct Local {
     pub server_args: Vec<String>,
 }
 
+/// The `[settings]` table configures the conversation and the terminal.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -86,7 +91,7 @@ impl Default for Settings {
     }
 }
 
-/// The engine clamps the numbers.
+/// The `[survey]` table configures the model's questions to the user. The engine clamps the numbers.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default)]
 pub struct Survey {
@@ -101,14 +106,16 @@ impl Default for Survey {
     }
 }
 
+/// The `[permissions]` table holds the mode, and the rules that allow or deny tool calls.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Permissions {
+pub struct PermissionsConfig {
     pub mode: Mode,
     pub allow: Vec<String>,
     pub deny: Vec<String>,
 }
 
+/// The `[sandbox]` table says what a sandboxed command may reach beyond the workspace.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Sandbox {
@@ -116,14 +123,15 @@ pub struct Sandbox {
     pub writable: Vec<PathBuf>,
 }
 
+/// The `[tasks]` table limits background tasks.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default)]
-pub struct Tasks {
+pub struct TasksConfig {
     pub max_running: std::num::NonZeroUsize,
     pub max_rounds: std::num::NonZeroU32,
 }
 
-impl Default for Tasks {
+impl Default for TasksConfig {
     fn default() -> Self {
         Self {
             max_running: const { std::num::NonZeroUsize::new(8).unwrap() },
@@ -132,16 +140,18 @@ impl Default for Tasks {
     }
 }
 
+/// A `[[hooks.EVENT]]` table holds the hooks that share a matcher.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct HookGroup {
+pub struct HookGroupConfig {
     pub matcher: String,
-    pub hooks: Vec<Hook>,
+    pub hooks: Vec<HookConfig>,
 }
 
+/// This is one hook as a config file gives it.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Hook {
+pub struct HookConfig {
     #[serde(rename = "type")]
     pub kind: Option<String>,
     pub command: String,
@@ -149,10 +159,10 @@ pub struct Hook {
     pub timeout: Option<f64>,
 }
 
-/// `command` for a stdio server, or `url` for streamable HTTP.
+/// An `[mcp.NAME]` table describes an MCP server. It has a `command` for stdio, or a `url` for streamable HTTP.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct McpServer {
+pub struct McpServerConfig {
     #[serde(rename = "type")]
     pub kind: Option<String>,
     pub command: Option<String>,

@@ -1,5 +1,5 @@
-//! The ignore rules in force in each folder. We read the files ourselves, within a limit: in a cloned
-//! repository, one may be a link to a device or a FIFO.
+//! This module finds the ignore rules that apply in each folder. It reads the ignore files itself, with a size limit,
+//! because in a cloned repository one may be a link to a device or a FIFO.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -15,63 +15,65 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Honours ignore files, with or without git. Takes in dotfiles but for `.git`, and follows no symlink.
 pub fn walker(root: &Path) -> WalkBuilder {
-    let folders = Folders::default();
+    let folders = FolderRulesCache::default();
     let mut walker = WalkBuilder::new(root);
     walker.standard_filters(false).filter_entry(move |entry| {
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        entry.file_name() != ".git" && !folders.rules_around(entry.path()).ignore(entry.path(), is_folder)
+        entry.file_name() != ".git" && !folders.rules_for_entry(entry.path()).ignore(entry.path(), is_folder)
     });
     walker
 }
 
-/// The rules of each folder that one walk has come to.
+/// This cache holds the rules of each folder that one walk has reached.
 #[derive(Default)]
-struct Folders {
+struct FolderRulesCache {
     compiler: Compiler,
     known: RwLock<HashMap<OsString, Rules>>,
 }
 
-impl Folders {
-    fn rules_around(&self, path: &Path) -> Rules {
+impl FolderRulesCache {
+    fn rules_for_entry(&self, path: &Path) -> Rules {
         let Some(folder) = path.parent() else { return Rules::default() };
         if let Some(rules) = self.known.read().unwrap_or_else(PoisonError::into_inner).get(folder.as_os_str()) {
             return rules.clone();
         }
-        let rules = self.compiler.rules(folder, &self.rules_around(folder), |name| folder.join(name).exists());
+        let rules = self.compiler.rules(folder, &self.rules_for_entry(folder), |name| folder.join(name).exists());
         self.known.write().unwrap_or_else(PoisonError::into_inner).insert(folder.into(), rules.clone());
         rules
     }
 }
 
-/// Outermost first.
+/// These are the ignore rules that apply in one folder. Those of outer folders come first.
 #[derive(Clone, Default)]
 pub struct Rules(Vec<Arc<Gitignore>>);
 
 impl Rules {
     pub fn ignore(&self, path: &Path, is_folder: bool) -> bool {
-        let mut verdicts = self.0.iter().rev().map(|rules| rules.matched(path, is_folder));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+        let mut matches = self.0.iter().rev().map(|rules| rules.matched(path, is_folder));
+        matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore())
     }
 }
 
-/// Compiling rules takes longer than the rest of a small snapshot, so they are kept until their text changes.
+/// The compiler turns ignore files into rules. It keeps them until their text changes, because compiling takes
+/// longer than the rest of a small undo snapshot.
 #[derive(Default)]
 pub struct Compiler {
     compiled: Mutex<HashMap<PathBuf, (String, Arc<Gitignore>)>>,
-    users_file: OnceLock<Option<PathBuf>>,
+    global_excludes: OnceLock<Option<PathBuf>>,
 }
 
 impl Compiler {
-    /// The rules for what `folder` holds. `holds` tells whether it has an entry of some name.
-    pub fn rules(&self, folder: &Path, outer: &Rules, holds: impl Fn(&str) -> bool) -> Rules {
+    /// The rules for what `folder` holds. `has_entry` tells whether it has an entry of some name.
+    pub fn rules(&self, folder: &Path, outer: &Rules, has_entry: impl Fn(&str) -> bool) -> Rules {
         let mut files = Vec::new();
         let mut rules = outer.clone();
-        if holds(".git") {
+        if has_entry(".git") {
             rules = Rules::default();
-            files.extend(self.users_file.get_or_init(gitconfig_excludes_path).clone());
+            files.extend(self.global_excludes.get_or_init(gitconfig_excludes_path).clone());
             files.push(folder.join(".git/info/exclude"));
         }
-        files.extend([".gitignore", ".ignore"].into_iter().filter(|name| holds(name)).map(|name| folder.join(name)));
+        files
+            .extend([".gitignore", ".ignore"].into_iter().filter(|name| has_entry(name)).map(|name| folder.join(name)));
         let texts: Vec<_> = files.iter().filter_map(|file| disk::read_text(file, MAX_FILE_BYTES).ok()).collect();
         if !texts.is_empty() {
             rules.0.push(self.compile(folder, texts.join("\n")));

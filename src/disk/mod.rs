@@ -1,4 +1,5 @@
-//! File operations that every layer uses. They block, so async code calls them through [`blocking`].
+//! This module holds the file operations that every layer uses. They block, so async code calls them through
+//! [`blocking`].
 
 pub mod ignores;
 mod replace;

@@ -1,4 +1,4 @@
-//! Replaces what a user's file holds, and nothing else about it.
+//! This module replaces the content of a user's file, and keeps everything else about it.
 
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, Read, Write};
@@ -11,23 +11,23 @@ use tempfile::NamedTempFile;
 /// and, unless `mode` is given, its mode. This is one atomic step wherever a new file can have all of those.
 pub fn replace(path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
     let Some(old) = path.symlink_metadata().ok().filter(Metadata::is_file) else {
-        let draft = draft(path, bytes, mode.map_or(0o666, |_| 0o600))?;
-        set_mode(draft.as_file(), mode)?;
-        return publish(draft, path);
+        let temp = write_temp(path, bytes, mode.map_or(0o666, |_| 0o600))?;
+        set_mode(temp.as_file(), mode)?;
+        return rename_into_place(temp, path);
     };
     if old.nlink() > 1 {
         return overwrite(path, bytes, mode);
     }
-    let swapped = draft(path, bytes, 0o600).and_then(|draft| {
-        let new = draft.as_file().metadata()?;
+    let swapped = write_temp(path, bytes, 0o600).and_then(|temp| {
+        let new = temp.as_file().metadata()?;
         if (new.uid(), new.gid()) != (old.uid(), old.gid()) {
-            fchown(draft.as_file(), Some(old.uid()), Some(old.gid()))?;
+            fchown(temp.as_file(), Some(old.uid()), Some(old.gid()))?;
         }
-        copy_attributes(path, draft.as_file());
-        set_mode(draft.as_file(), mode.or(Some(old.mode())))?;
+        copy_attributes(path, temp.as_file());
+        set_mode(temp.as_file(), mode.or(Some(old.mode())))?;
         // Otherwise a power cut could leave neither the old content nor the new.
-        draft.as_file().sync_data()?;
-        publish(draft, path)
+        temp.as_file().sync_data()?;
+        rename_into_place(temp, path)
     });
     match swapped.as_ref().map_err(io::Error::kind) {
         // Someone else's file, a folder that takes no new file, or a mount point.
@@ -37,16 +37,16 @@ pub fn replace(path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
 }
 
 /// The umask applies to `mode`.
-fn draft(path: &Path, bytes: &[u8], mode: u32) -> io::Result<NamedTempFile> {
+fn write_temp(path: &Path, bytes: &[u8], mode: u32) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(path);
-    let mut draft =
+    let mut temp =
         tempfile::Builder::new().prefix(".steerline-").permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
-    draft.as_file_mut().write_all(bytes)?;
-    Ok(draft)
+    temp.as_file_mut().write_all(bytes)?;
+    Ok(temp)
 }
 
-fn publish(draft: NamedTempFile, path: &Path) -> io::Result<()> {
-    draft.persist(path).map(drop).map_err(|failure| failure.error)
+fn rename_into_place(temp: NamedTempFile, path: &Path) -> io::Result<()> {
+    temp.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 fn set_mode(file: &File, mode: Option<u32>) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! I/O on terminals and pipes, which another program may have left non-blocking.
+//! This module reads and writes terminals and pipes, which another program may have left non-blocking.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -27,7 +27,7 @@ pub fn wait(stream: BorrowedFd, ready: PollFlags) -> io::Result<()> {
     Ok(())
 }
 
-/// The last `bytes` of a program's log. All of it is read, since a full pipe would stop the program.
+/// Returns the last `bytes` of a program's log. All of it is read, since a full pipe would stop the program.
 pub async fn last_words(mut log: Option<pipe::Receiver>, bytes: usize) -> String {
     let mut kept = Vec::new();
     while let Some(log) = &mut log

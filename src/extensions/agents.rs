@@ -1,19 +1,19 @@
-//! Named agents: a prompt, tools, a model and a round limit for a task.
+//! This module loads named agents. Each gives a task its prompt, tools, model and round limit.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use super::front_matter::{Document, Malformed};
+use super::front_matter::{FrontMatterError, MarkdownFile};
 use super::sources::{Sources, slug};
 use super::tool_names;
 use crate::agent::plugin::NamedAgent;
 use crate::text;
 
 const MAX_DESCRIPTION_CHARS: usize = 1024;
-/// Besides `inherit`, one vendor's nicknames, which name no model of the user's providers.
+/// These values mean the session's own model. The last three are one vendor's nicknames, which no provider lists.
 const SESSION_MODEL: [&str; 5] = ["inherit", "default", "sonnet", "opus", "haiku"];
 
-/// By name. The project beats the user.
+/// Returns the agents in order of name. Where two share a name, the project's wins over the user's.
 pub fn load(sources: &mut Sources) -> Vec<NamedAgent> {
     let mut agents = BTreeMap::new();
     for (_, file) in sources.markdown_files("agents") {
@@ -27,15 +27,15 @@ pub fn load(sources: &mut Sources) -> Vec<NamedAgent> {
     agents.into_values().collect()
 }
 
-fn parse(file_stem: &str, text: &str) -> Result<NamedAgent, Malformed> {
-    let document = Document::parse(text)?;
+fn parse(file_stem: &str, text: &str) -> Result<NamedAgent, FrontMatterError> {
+    let document = MarkdownFile::parse(text)?;
     let name = slug(document.text("name").as_deref().unwrap_or(file_stem));
     if name.is_empty() || document.body.is_empty() {
-        return Err(Malformed::Missing(if name.is_empty() { "name" } else { "prompt" }));
+        return Err(FrontMatterError::Missing(if name.is_empty() { "name" } else { "prompt" }));
     }
     let max_rounds = document.text("maxTurns").or_else(|| document.text("maxRounds")).map(|value| {
         let rounds = value.parse().map(NonZeroU32::get);
-        rounds.map_err(|_| Malformed::Value { key: "maxTurns", value, wanted: "a whole number above 0" })
+        rounds.map_err(|_| FrontMatterError::Value { key: "maxTurns", value, wanted: "a whole number above 0" })
     });
     Ok(NamedAgent {
         name,
@@ -47,15 +47,15 @@ fn parse(file_stem: &str, text: &str) -> Result<NamedAgent, Malformed> {
     })
 }
 
-fn tools(document: &Document) -> Option<Vec<String>> {
+fn tools(document: &MarkdownFile) -> Option<Vec<String>> {
     let listed = |key| document.list(key).map(|names| names.iter().flat_map(|name| translate(name)).collect());
     let allowed: Option<Vec<String>> = listed("tools").or_else(|| listed("allowed-tools"));
-    let Some(barred): Option<Vec<String>> = listed("disallowedTools") else { return allowed };
-    // A pattern can't have a hole in it, so one that covers a barred tool goes as a whole.
+    let Some(disallowed): Option<Vec<String>> = listed("disallowedTools") else { return allowed };
+    // A pattern can't exclude one tool, so a pattern that covers a disallowed tool is removed entirely.
     let covers =
         |pattern: &str, name: &str| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
     let mut allowed = allowed.unwrap_or_else(|| translate("*"));
-    allowed.retain(|tool| !barred.iter().any(|barred| covers(barred, tool) || covers(tool, barred)));
+    allowed.retain(|tool| !disallowed.iter().any(|disallowed| covers(disallowed, tool) || covers(tool, disallowed)));
     Some(allowed)
 }
 

@@ -1,9 +1,9 @@
-//! Slash commands from Markdown files, and skills invoked by name.
+//! This module loads slash commands from Markdown files, and lets skills be invoked by name.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::front_matter::{Document, Malformed};
+use super::front_matter::{FrontMatterError, MarkdownFile};
 use super::skills::Skill;
 use super::sources::{Place, Sources, slug};
 use super::template::Template;
@@ -13,20 +13,22 @@ use crate::protocol::CustomCommand;
 use crate::text;
 
 const MAX_DESCRIPTION_CHARS: usize = 100;
-/// Other agents run these themselves. Left to the model, they pass the rules and the sandbox like any command.
+/// Other agents run a file's inline commands themselves. We leave them to the model, so that the rules and the
+/// sandbox apply to them.
 const SHELL_NOTE: &str = "Where this message has !`COMMAND`, run that command first and use its output there.";
 
+/// This is the set of custom slash commands, with the skills that the user can invoke.
 pub struct CommandSet {
     paths: Arc<Paths>,
-    by_name: BTreeMap<String, Entry>,
+    by_name: BTreeMap<String, CommandEntry>,
 }
 
-struct Entry {
+struct CommandEntry {
     listed: CustomCommand,
-    prompt: Prompt,
+    prompt: CommandPrompt,
 }
 
-enum Prompt {
+enum CommandPrompt {
     /// Held from start-up, since that is the text which the user trusted.
     Command(Template),
     /// Read when it is invoked.
@@ -36,9 +38,9 @@ enum Prompt {
 impl CommandSet {
     pub fn load(paths: &Arc<Paths>, built_in: &[String], sources: &mut Sources) -> Self {
         let mut by_name = BTreeMap::new();
-        for (mut trail, file) in sources.markdown_files("commands") {
-            trail.push(file.stem());
-            let name = slug(&trail.join(":"));
+        for (mut sub_folders, file) in sources.markdown_files("commands") {
+            sub_folders.push(file.stem());
+            let name = slug(&sub_folders.join(":"));
             if is_among(&name, built_in) {
                 sources.skip(&file, format!("/{name} is a built-in command. Give the file another name"));
             } else if name != "readme"
@@ -54,7 +56,7 @@ impl CommandSet {
         self.by_name.len()
     }
 
-    /// A command keeps its name against a skill.
+    /// Where a command and a skill share a name, the command wins.
     pub fn add_skills(&mut self, skills: Vec<Skill>, built_in: &[String], sources: &mut Sources) {
         for skill in skills.into_iter().filter(|skill| skill.for_user) {
             if is_among(&skill.name, built_in) {
@@ -63,7 +65,7 @@ impl CommandSet {
                 continue;
             }
             let listed = listing(&skill.name, skill.argument_hint, &skill.description);
-            self.by_name.entry(skill.name).or_insert(Entry { listed, prompt: Prompt::Skill(skill.file) });
+            self.by_name.entry(skill.name).or_insert(CommandEntry { listed, prompt: CommandPrompt::Skill(skill.file) });
         }
     }
 
@@ -71,7 +73,7 @@ impl CommandSet {
         let text = file.read(&self.paths)?;
         let folder = file.path.parent().unwrap_or(&file.path).display().to_string();
         let text = text.replace("${CLAUDE_SKILL_DIR}", &folder);
-        let body = prompt_from(&Template::skill(&Document::parse(&text)?), arguments);
+        let body = prompt_from(&Template::skill(&MarkdownFile::parse(&text)?), arguments);
         Ok(format!("Follow the skill {name}. Paths in it start from {folder}.\n\n{body}"))
     }
 }
@@ -84,10 +86,10 @@ impl Commands for CommandSet {
     fn expand(&self, line: &str) -> Option<Result<String, String>> {
         let line = line.trim().strip_prefix('/')?;
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        let Entry { listed, prompt } = self.by_name.get(&name.to_lowercase())?;
+        let CommandEntry { listed, prompt } = self.by_name.get(&name.to_lowercase())?;
         Some(match prompt {
-            Prompt::Command(template) => Ok(prompt_from(template, arguments.trim())),
-            Prompt::Skill(file) => self
+            CommandPrompt::Command(template) => Ok(prompt_from(template, arguments.trim())),
+            CommandPrompt::Skill(file) => self
                 .invoke_skill(&listed.name, file, arguments.trim())
                 .map_err(|cause| format!("Could not read {}: {cause}", file.path.display())),
         })
@@ -98,13 +100,13 @@ fn is_among(name: &str, commands: &[String]) -> bool {
     commands.iter().any(|command| command.strip_prefix('/') == Some(name))
 }
 
-fn parse(name: &str, text: &str) -> Result<Entry, Malformed> {
-    let document = Document::parse(text)?;
+fn parse(name: &str, text: &str) -> Result<CommandEntry, FrontMatterError> {
+    let document = MarkdownFile::parse(text)?;
     if name.is_empty() || document.body.is_empty() {
-        return Err(Malformed::Missing(if name.is_empty() { "name" } else { "prompt" }));
+        return Err(FrontMatterError::Missing(if name.is_empty() { "name" } else { "prompt" }));
     }
     let listed = listing(name, document.text("argument-hint").unwrap_or_default(), &document.description());
-    Ok(Entry { listed, prompt: Prompt::Command(Template::command(&document)) })
+    Ok(CommandEntry { listed, prompt: CommandPrompt::Command(Template::command(&document)) })
 }
 
 fn prompt_from(template: &Template, arguments: &str) -> String {

@@ -1,4 +1,4 @@
-//! Splits a Markdown file into its front matter and its body.
+//! This module splits a Markdown file into its front matter and its body.
 //!
 //! This is not a YAML parser, because much front matter in use is not YAML: `description: Use when: ...`
 //! and `argument-hint: [file] [line]` are both common. Each top-level key keeps its lines, and the reader
@@ -6,8 +6,9 @@
 
 use super::sources::fold;
 
+/// This error says what is wrong with a command's, skill's or agent's file.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Malformed {
+pub enum FrontMatterError {
     #[error("its front matter has no closing `---` line")]
     Unclosed,
     #[error("`{key}` is `{value}`, but must be {wanted}")]
@@ -16,27 +17,28 @@ pub enum Malformed {
     Missing(&'static str),
 }
 
+/// This is a Markdown file, split into the fields of its front matter and its body.
 #[derive(Debug)]
-pub struct Document<'a> {
-    fields: Vec<Field<'a>>,
+pub struct MarkdownFile<'a> {
+    fields: Vec<FrontMatterField<'a>>,
     pub body: &'a str,
 }
 
 #[derive(Debug)]
-struct Field<'a> {
+struct FrontMatterField<'a> {
     key: String,
     /// What follows the colon.
     first: &'a str,
     more: Vec<&'a str>,
 }
 
-impl<'a> Document<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, Malformed> {
+impl<'a> MarkdownFile<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, FrontMatterError> {
         let text = text.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}');
         let plain = Self { fields: Vec::new(), body: text.trim_end() };
         let Some((_, rest)) = text.split_once('\n').filter(|(first, _)| is_fence(first)) else { return Ok(plain) };
 
-        let mut fields: Vec<Field> = Vec::new();
+        let mut fields: Vec<FrontMatterField> = Vec::new();
         let (mut margin, mut offset) = (None, 0);
         for line in rest.split_inclusive('\n') {
             offset += line.len();
@@ -49,7 +51,7 @@ impl<'a> Document<'a> {
             match (key_and_value(line).filter(|_| outermost), fields.last_mut()) {
                 (Some((key, first)), _) => {
                     margin.get_or_insert(indent);
-                    fields.push(Field { key: fold(key), first, more: Vec::new() });
+                    fields.push(FrontMatterField { key: fold(key), first, more: Vec::new() });
                 }
                 _ if outermost && line.starts_with('#') => {}
                 (None, Some(field)) => field.more.push(line),
@@ -58,7 +60,7 @@ impl<'a> Document<'a> {
                 (None, None) => return Ok(plain),
             }
         }
-        if fields.is_empty() { Ok(plain) } else { Err(Malformed::Unclosed) }
+        if fields.is_empty() { Ok(plain) } else { Err(FrontMatterError::Unclosed) }
     }
 
     /// The value on one line, or `None` where it is missing or empty.
@@ -87,12 +89,12 @@ impl<'a> Document<'a> {
         (!matches!(text.trim(), "" | "~" | "null")).then_some(words)
     }
 
-    pub fn flag(&self, key: &'static str) -> Result<Option<bool>, Malformed> {
+    pub fn flag(&self, key: &'static str) -> Result<Option<bool>, FrontMatterError> {
         let Some(value) = self.text(key) else { return Ok(None) };
         match value.to_lowercase().as_str() {
             "true" | "yes" | "on" | "1" => Ok(Some(true)),
             "false" | "no" | "off" | "0" => Ok(Some(false)),
-            _ => Err(Malformed::Value { key, value, wanted: "true or false" }),
+            _ => Err(FrontMatterError::Value { key, value, wanted: "true or false" }),
         }
     }
 
@@ -102,13 +104,13 @@ impl<'a> Document<'a> {
         self.text("description").unwrap_or_else(first_line)
     }
 
-    fn field(&self, key: &str) -> Option<&Field<'a>> {
+    fn field(&self, key: &str) -> Option<&FrontMatterField<'a>> {
         let key = fold(key);
         self.fields.iter().find(|field| field.key == key)
     }
 }
 
-impl Field<'_> {
+impl FrontMatterField<'_> {
     fn joined(&self) -> String {
         format!("{}\n{}", self.first, self.more.join("\n"))
     }
@@ -186,7 +188,7 @@ mod tests {
     use super::*;
 
     fn description(lines: &str) -> String {
-        Document::parse(&format!("---\n{lines}\nname: x\n---\nBody")).unwrap().description()
+        MarkdownFile::parse(&format!("---\n{lines}\nname: x\n---\nBody")).unwrap().description()
     }
 
     #[test]
@@ -221,17 +223,21 @@ mod tests {
             "\n  - Read\n  # - Write\n  - \"Bash(git add:*)\"",
         ] {
             let text = format!("---\ntools: {value}\n---\n");
-            assert_eq!(Document::parse(&text).unwrap().list("tools").unwrap(), ["Read", "Bash(git add:*)"], "{value}");
+            assert_eq!(
+                MarkdownFile::parse(&text).unwrap().list("tools").unwrap(),
+                ["Read", "Bash(git add:*)"],
+                "{value}"
+            );
         }
-        let document = Document::parse("---\nnone: []\nunset:\n---\n").unwrap();
+        let document = MarkdownFile::parse("---\nnone: []\nunset:\n---\n").unwrap();
         assert_eq!((document.list("none"), document.list("unset")), (Some(Vec::new()), None));
     }
 
     #[test]
     fn only_keys_between_fences_are_front_matter() {
-        assert_eq!(Document::parse("---\nJust a rule.\n---\nText").unwrap().body, "---\nJust a rule.\n---\nText");
-        assert_eq!(Document::parse("---\n---\nText").unwrap().body, "Text");
-        assert_eq!(Document::parse("---\nname: x\nText").unwrap_err(), Malformed::Unclosed);
+        assert_eq!(MarkdownFile::parse("---\nJust a rule.\n---\nText").unwrap().body, "---\nJust a rule.\n---\nText");
+        assert_eq!(MarkdownFile::parse("---\n---\nText").unwrap().body, "Text");
+        assert_eq!(MarkdownFile::parse("---\nname: x\nText").unwrap_err(), FrontMatterError::Unclosed);
     }
 
     proptest! {
@@ -241,7 +247,7 @@ mod tests {
         fn any_text_is_read_without_a_panic_and_keeps_its_end(
             text in "(---\n)?(---\n|a: |\n|  |- |[\"'“”\\\\#|>\\[\\]()u:\t\u{a0}]|\\PC){0,40}"
         ) {
-            if let Ok(document) = Document::parse(&text) {
+            if let Ok(document) = MarkdownFile::parse(&text) {
                 prop_assert!(text.trim_end().ends_with(document.body));
                 prop_assert!(document.text("a").is_none_or(|value| !value.contains('\n')));
                 prop_assert!(document.list("a").unwrap_or_default().iter().all(|word| !word.is_empty()));
@@ -263,7 +269,7 @@ mod tests {
                 _ => format!(">\n    {}", words.join("\n    ")),
             };
             let text = format!("{lead}--- \n{indent}name: a\n{indent}{key}: {written}\n---\n\n{body}\n");
-            let document = Document::parse(&text).unwrap();
+            let document = MarkdownFile::parse(&text).unwrap();
             prop_assert_eq!((document.description(), document.body), (value, body.as_str()));
         }
     }

@@ -1,4 +1,4 @@
-//! `AGENTS.md` and its relatives: the user's, then the project's from the root down.
+//! This module loads `AGENTS.md` and files like it: first the user's, then the project's from the root down.
 
 use std::path::PathBuf;
 
@@ -12,22 +12,23 @@ const MAX_IMPORT_DEPTH: usize = 4;
 const NAMES: [&str; 3] = ["AGENTS.override.md", "AGENTS.md", "CLAUDE.md"];
 const PREAMBLE: &str = "Follow these instructions from the user's files. Where they disagree, the later one holds.";
 
+/// These are the instruction files, joined into one part of the system prompt.
 #[derive(Default)]
 pub struct Instructions {
     pub text: String,
     /// The files, as start-up names them.
     pub labels: Vec<String>,
     resolved: Vec<PathBuf>,
-    room: usize,
+    bytes_left: usize,
 }
 
 pub fn load(sources: &mut Sources) -> Instructions {
-    let mut instructions = Instructions { room: MAX_BYTES, ..Instructions::default() };
+    let mut instructions = Instructions { bytes_left: MAX_BYTES, ..Instructions::default() };
     let home = &sources.paths.home;
     let own = [sources.paths.config_dir.clone(), home.join(".agents"), home.join(".codex"), home.join(".claude")];
     instructions.add_first(&own.map(Place::user), sources);
 
-    instructions.room = MAX_BYTES;
+    instructions.bytes_left = MAX_BYTES;
     for folder in sources.project_folders() {
         let hidden = folder.join(".claude");
         instructions.add_first(&[folder, hidden], sources);
@@ -54,8 +55,8 @@ impl Instructions {
         self.resolved.push(resolved);
 
         let (label, content) = (sources.label(file), content.trim());
-        let kept = text::head(content, self.room);
-        self.room -= kept.len();
+        let kept = text::head(content, self.bytes_left);
+        self.bytes_left -= kept.len();
         let mut ending = "";
         if kept.len() < content.len() {
             let limit = MAX_BYTES / 1024;

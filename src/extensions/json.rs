@@ -1,9 +1,10 @@
-//! Reads JSON settings as people write them: with comments, trailing commas and keys in any case.
+//! This module reads JSON settings as people write them, with comments, trailing commas and keys in any case.
 
 use jsonc_parser::ParseOptions;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+/// This is a JSON object whose values have not been checked yet.
 pub type Object = Map<String, Value>;
 
 /// The parser's other extensions stay off, because the other agents that share these files would reject them.
@@ -22,7 +23,8 @@ const SYNTAX: ParseOptions = ParseOptions {
 
 /// Reads a whole file. An empty one sets nothing, and a syntax error names its line.
 pub fn parse<T: DeserializeOwned>(text: &str) -> anyhow::Result<T> {
-    let object: Option<Object> = jsonc_parser::parse_to_serde_value(text, &SYNTAX)?;
+    let object: Option<Object> = jsonc_parser::parse_to_serde_value(text, &SYNTAX)
+        .map_err(|error| anyhow::anyhow!("{error}{}", crate::text::lookalike_note(text, error.line_display())))?;
     Ok(fields(object.unwrap_or_default().into())?)
 }
 

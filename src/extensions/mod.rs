@@ -1,4 +1,5 @@
-//! What users add in files that other agents read too: instructions, skills, commands, agents, hooks and MCP.
+//! This module loads what users add in files that other agents read too: instructions, skills, commands, agents,
+//! hooks and MCP servers.
 
 mod agents;
 mod commands;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 
 use self::commands::CommandSet;
 use self::hooks::HookSet;
-use self::mcp::Servers;
+use self::mcp::McpServers;
 use self::sources::Sources;
 use crate::agent::plugin::Plugins;
 use crate::config::{Config, Paths};
@@ -40,7 +41,7 @@ pub fn load(
     let agents = agents::load(&mut sources);
     let hooks = HookSet::load(paths, config, supervisor, &mut sources);
     foreign_rules::warn(config, &mut sources);
-    let servers = Servers::start(paths, config, supervisor, &mut sources);
+    let servers = McpServers::start(paths, config, supervisor, &mut sources);
 
     let counts = [
         (skills.len(), "skill"),

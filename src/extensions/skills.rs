@@ -1,8 +1,8 @@
-//! Skills: folders with a `SKILL.md`, whose body the model reads only when it needs it.
+//! This module loads skills. A skill is a folder with a `SKILL.md`, which the model reads only when it needs it.
 
 use std::collections::BTreeMap;
 
-use super::front_matter::{Document, Malformed};
+use super::front_matter::{FrontMatterError, MarkdownFile};
 use super::sources::{MAX_DEPTH, Place, Sources, slug};
 use crate::text;
 
@@ -12,6 +12,7 @@ const MAX_LIST_BYTES: usize = 64 * 1024;
 const PREAMBLE: &str = "Skills are instructions for particular jobs. When the job at hand fits one, read its file \
     first and follow it. Paths in it start from its folder.";
 
+/// A skill is a file of instructions for one kind of job. Only its name and description are held in memory.
 pub struct Skill {
     pub name: String,
     pub description: String,
@@ -23,7 +24,7 @@ pub struct Skill {
     for_model: bool,
 }
 
-/// By name. The nearest folder wins, and the project beats the user.
+/// Returns the skills in order of name. Of two with one name, the nearest folder wins, and the user's comes last.
 pub fn load(sources: &mut Sources) -> Vec<Skill> {
     let paths = sources.paths;
     let project = sources.project_folders().into_iter().rev().filter(|folder| folder.path != paths.home);
@@ -50,12 +51,12 @@ fn search(parent: &Place, depth: usize, sources: &mut Sources, skills: &mut BTre
     }
 }
 
-fn parse(text: &str, folder: &Place, file: &Place) -> Result<Skill, Malformed> {
-    let document = Document::parse(text)?;
+fn parse(text: &str, folder: &Place, file: &Place) -> Result<Skill, FrontMatterError> {
+    let document = MarkdownFile::parse(text)?;
     let name = slug(&document.text("name").unwrap_or_else(|| folder.name()));
     let description = text::one_line(&document.description(), MAX_DESCRIPTION_CHARS);
     if name.is_empty() || description.is_empty() {
-        return Err(Malformed::Missing(if name.is_empty() { "name" } else { "description" }));
+        return Err(FrontMatterError::Missing(if name.is_empty() { "name" } else { "description" }));
     }
     Ok(Skill {
         name,

@@ -1,4 +1,4 @@
-//! Finds and reads the files that users write, and collects what is wrong with them.
+//! This module finds and reads the files that users write, and collects warnings about them.
 
 use std::fmt::Display;
 use std::io;
@@ -12,23 +12,24 @@ const MAX_FILE_BYTES: u64 = 1024 * 1024;
 /// How deep commands, agents and skills may lie in sub-folders. It also ends a loop of symlinks.
 pub const MAX_DEPTH: usize = 4;
 
+/// The owner says whether a file comes from the user or from the project.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Owner {
+pub enum SourceOwner {
     User,
-    /// Perhaps a stranger, so its files may not lead out of the workspace.
+    /// A stranger may have written the project, so its files may not link to anything outside the workspace.
     Project,
 }
 
-/// A file or folder, which need not exist.
+/// This is the path of a file or folder to load, with its owner. It need not exist.
 #[derive(Clone, Debug)]
 pub struct Place {
     pub path: PathBuf,
-    pub owner: Owner,
+    pub owner: SourceOwner,
 }
 
 impl Place {
     pub fn user(path: PathBuf) -> Self {
-        Self { path, owner: Owner::User }
+        Self { path, owner: SourceOwner::User }
     }
 
     pub fn join(&self, name: impl AsRef<Path>) -> Self {
@@ -67,7 +68,7 @@ impl Place {
     }
 
     fn check_bounds(&self, paths: &Paths) -> io::Result<()> {
-        if self.owner == Owner::User {
+        if self.owner == SourceOwner::User {
             return Ok(());
         }
         let target = self.path.canonicalize()?;
@@ -87,6 +88,7 @@ pub fn is_markdown(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ["md", "markdown"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
 }
 
+/// This finds and reads extension files at start-up, and collects a warning for each bad one.
 pub struct Sources<'a> {
     pub paths: &'a Paths,
     pub project_trusted: bool,
@@ -101,7 +103,8 @@ impl<'a> Sources<'a> {
     /// The folders from the workspace down to the current one.
     pub fn project_folders(&self) -> Vec<Place> {
         let inside = self.paths.cwd.ancestors().take_while(|folder| folder.starts_with(&self.paths.workspace));
-        let mut folders: Vec<_> = inside.map(|path| Place { path: path.to_owned(), owner: Owner::Project }).collect();
+        let mut folders: Vec<_> =
+            inside.map(|path| Place { path: path.to_owned(), owner: SourceOwner::Project }).collect();
         folders.reverse();
         folders
     }
@@ -115,7 +118,7 @@ impl<'a> Sources<'a> {
         let path = self.paths.workspace.join(name);
         // Started in the home folder, `.claude` is the user's own, and is loaded as that.
         let users_own = self.paths.workspace == self.paths.home && name.starts_with(".claude");
-        (!users_own).then_some(Place { path, owner: Owner::Project })
+        (!users_own).then_some(Place { path, owner: SourceOwner::Project })
     }
 
     /// The Markdown files of a `kind`, such as `commands`, with the names of their sub-folders. Earlier ones win.
@@ -129,12 +132,12 @@ impl<'a> Sources<'a> {
         files
     }
 
-    fn walk(&mut self, folder: &Place, trail: &[String], files: &mut Vec<(Vec<String>, Place)>) {
+    fn walk(&mut self, folder: &Place, sub_folders: &[String], files: &mut Vec<(Vec<String>, Place)>) {
         for entry in self.entries(folder) {
             if is_markdown(&entry.path) {
-                files.push((trail.to_vec(), entry));
-            } else if trail.len() < MAX_DEPTH && entry.path.is_dir() {
-                self.walk(&entry, &[trail, &[entry.name()]].concat(), files);
+                files.push((sub_folders.to_vec(), entry));
+            } else if sub_folders.len() < MAX_DEPTH && entry.path.is_dir() {
+                self.walk(&entry, &[sub_folders, &[entry.name()]].concat(), files);
             }
         }
     }
@@ -180,7 +183,7 @@ impl<'a> Sources<'a> {
     /// A short path for the user to read.
     pub fn label(&self, place: &Place) -> String {
         match (place.path.strip_prefix(&self.paths.workspace), place.path.strip_prefix(&self.paths.home)) {
-            (Ok(inside), _) if place.owner == Owner::Project => inside.display().to_string(),
+            (Ok(inside), _) if place.owner == SourceOwner::Project => inside.display().to_string(),
             (_, Ok(inside)) => format!("~/{}", inside.display()),
             _ => place.path.display().to_string(),
         }

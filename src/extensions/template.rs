@@ -1,7 +1,8 @@
-//! Puts a command's arguments in the place of `$ARGUMENTS`, `$ARGUMENTS[0]`, `$1` and declared `$names`.
+//! This module puts a command's arguments in the place of `$ARGUMENTS`, `$ARGUMENTS[0]`, `$1` and declared `$names`.
 
-use super::front_matter::Document;
+use super::front_matter::MarkdownFile;
 
+/// A template is the body of a command or a skill, with placeholders for its arguments.
 pub struct Template {
     text: String,
     /// From `arguments:` in the front matter, by position.
@@ -10,14 +11,14 @@ pub struct Template {
     first_digit: Option<u8>,
 }
 
-/// What a `$` asks for.
-enum Slot {
+/// A placeholder says which arguments a `$` stands for.
+enum Placeholder {
     All,
     Word(usize),
 }
 
 impl Template {
-    pub fn command(document: &Document) -> Self {
+    pub fn command(document: &MarkdownFile) -> Self {
         // Agents disagree on where counting starts. A `$0` outside code shows which way a file was written.
         let from_zero = document.body.split('`').step_by(2).flat_map(|prose| prose.split('$').skip(1));
         let from_zero = from_zero.filter_map(lone_digit).any(|digit| digit == b'0');
@@ -29,7 +30,7 @@ impl Template {
     }
 
     /// In a skill that announces no arguments, `$1` is part of a shell example.
-    pub fn skill(document: &Document) -> Self {
+    pub fn skill(document: &MarkdownFile) -> Self {
         let template = Self::command(document);
         Self { first_digit: document.text("argument-hint").and(template.first_digit), ..template }
     }
@@ -46,16 +47,16 @@ impl Template {
         let mut text = pieces.next().unwrap_or_default().to_owned();
         let mut placed = 0;
         for piece in pieces {
-            match self.slot(piece) {
+            match self.placeholder(piece) {
                 Some(_) if text.ends_with('\\') => {
                     text.pop();
                     text.extend(["$", piece]);
                 }
-                Some((Slot::All, rest)) => {
+                Some((Placeholder::All, rest)) => {
                     text.extend([arguments, rest]);
                     placed = words.len();
                 }
-                Some((Slot::Word(index), rest)) => {
+                Some((Placeholder::Word(index), rest)) => {
                     text.extend([words.get(index).unwrap_or(&""), rest]);
                     placed = placed.max(index.saturating_add(1));
                 }
@@ -70,21 +71,22 @@ impl Template {
     }
 
     /// What the text after a `$` asks for, and what follows that.
-    fn slot<'a>(&self, piece: &'a str) -> Option<(Slot, &'a str)> {
+    fn placeholder<'a>(&self, piece: &'a str) -> Option<(Placeholder, &'a str)> {
         if let Some((index, rest)) = piece.strip_prefix("ARGUMENTS[").and_then(|rest| rest.split_once(']'))
             && let Ok(index) = index.parse()
         {
-            return Some((Slot::Word(index), rest));
+            return Some((Placeholder::Word(index), rest));
         }
         if let Some(rest) = piece.strip_prefix("ARGUMENTS").or_else(|| piece.strip_prefix("{ARGUMENTS}")) {
-            return Some((Slot::All, rest));
+            return Some((Placeholder::All, rest));
         }
         if let Some(digit) = lone_digit(piece) {
-            return Some((Slot::Word(digit.checked_sub(self.first_digit?)?.into()), &piece[1..]));
+            return Some((Placeholder::Word(digit.checked_sub(self.first_digit?)?.into()), &piece[1..]));
         }
         self.names.iter().enumerate().find_map(|(index, name)| {
             let rest = piece.strip_prefix(name)?;
-            (!rest.starts_with(|next: char| next.is_alphanumeric() || next == '_')).then_some((Slot::Word(index), rest))
+            (!rest.starts_with(|next: char| next.is_alphanumeric() || next == '_'))
+                .then_some((Placeholder::Word(index), rest))
         })
     }
 }
@@ -128,13 +130,13 @@ mod tests {
             ("Explain `echo $0` to $1", "a", "Explain `echo $0` to a"),
             ("---\narguments: [from, to]\n---\n$from to $to, $total", "a b", "a to b, $total"),
         ] {
-            assert_eq!(Template::command(&Document::parse(file).unwrap()).fill(arguments), expected);
+            assert_eq!(Template::command(&MarkdownFile::parse(file).unwrap()).fill(arguments), expected);
         }
     }
 
     #[test]
     fn a_skill_keeps_its_shell_examples() {
-        let fill = |file| Template::skill(&Document::parse(file).unwrap()).fill("x");
+        let fill = |file| Template::skill(&MarkdownFile::parse(file).unwrap()).fill("x");
         assert_eq!(fill("awk '{print $1}'"), "awk '{print $1}'\n\nx");
         assert_eq!(fill("---\nargument-hint: FILE\n---\nLint $1"), "Lint x");
     }

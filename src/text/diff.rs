@@ -1,4 +1,4 @@
-//! Unified diffs, bounded in time and size.
+//! This module makes unified diffs, within limits on time and size.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use similar::udiff::UnifiedHunkHeader;
 use similar::{DiffOp, TextDiff};
 
 /// After this long the diff stops looking for the shortest form. It stays correct.
-const PATIENCE: Duration = Duration::from_millis(100);
+const DIFF_TIMEOUT: Duration = Duration::from_millis(100);
 const CONTEXT_LINES: usize = 3;
 
 /// The hunks that lead from `old` to `new`, in at most about `max_bytes`. Empty if they are equal.
@@ -15,7 +15,7 @@ pub fn hunks(old: &str, new: &str, max_bytes: usize) -> String {
     let (start, end) = shared_edges(old.as_bytes(), new.as_bytes());
     let lines_above = memchr_iter(b'\n', &old.as_bytes()[..start]).count();
     let (old, new) = (&old[start..old.len() - end], &new[start..new.len() - end]);
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
 
     let mut hunks = String::new();
     for hunk in diff.unified_diff().context_radius(CONTEXT_LINES).iter_hunks() {

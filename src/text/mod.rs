@@ -1,4 +1,4 @@
-//! Small text helpers that every layer uses.
+//! This module holds small text helpers that every layer uses.
 
 pub mod diff;
 mod encoding;
@@ -41,7 +41,7 @@ pub fn numbered(items: impl IntoIterator<Item = impl std::fmt::Display>) -> Stri
     (1..).zip(items).map(|(number, item)| format!("{number:>3}. {item}")).collect::<Vec<_>>().join("\n")
 }
 
-/// The candidate that `word` is most likely a slip for, if any is close.
+/// The candidate that `word` is most likely a typo for, if any is close.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = head(word, 100).to_lowercase();
     let scored =
@@ -49,6 +49,23 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }
 
+/// Explains a syntax error on line `number` of `text`, if that line has a character which only looks like a space or
+/// a quote. Text pasted from a web page or a word processor often does. The result is appended to the error.
+pub fn lookalike_note(text: &str, number: usize) -> String {
+    let line = text.lines().nth(number.saturating_sub(1)).unwrap_or_default();
+    let note = line.chars().filter(|c| !c.is_ascii()).find_map(|c| {
+        let kind = match c {
+            '\u{2018}'..='\u{201f}' => "a typographic quote",
+            '\u{200b}' | '\u{2060}' | '\u{feff}' => "an invisible character",
+            _ if c.is_whitespace() => "a special space",
+            _ => return None,
+        };
+        Some(format!("; the line has {kind} (U+{:04X})", u32::from(c)))
+    });
+    note.unwrap_or_default()
+}
+
+/// This error names a `${VARIABLE}` that is not set and has no default.
 #[derive(Debug, thiserror::Error)]
 #[error("the variable {0} is not set")]
 pub struct UnsetVariable(String);

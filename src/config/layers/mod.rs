@@ -1,4 +1,4 @@
-//! Reads the user's file, lays the project's over it, and the environment over both.
+//! This module reads the user's config, then applies the project's over it, and the environment over both.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -7,16 +7,16 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
-use super::{Config, ConfigError, MAX_FILE_BYTES, Paths, Permissions, Place, keys, variable};
+use super::{Config, ConfigError, FileLine, MAX_FILE_BYTES, Paths, PermissionsConfig, keys, variable};
 use crate::protocol::Delivery;
 
-type Table<'a> = Spanned<DeTable<'a>>;
+type SpannedTable<'a> = Spanned<DeTable<'a>>;
 
-/// The settings, and warnings about them. A project that is not trusted gives only its deny rules.
+/// Returns the settings, and warnings about them. A project that is not trusted gives only its deny rules.
 pub fn load(paths: &Paths, project_trusted: bool) -> Result<(Config, Vec<String>), ConfigError> {
     let mut warnings = Vec::new();
-    let user = Layer::read(&paths.config_file, &mut warnings)?;
-    let project = Layer::read(&paths.project_config(), &mut warnings)?;
+    let user = ConfigLayer::read(&paths.config_file, &mut warnings)?;
+    let project = ConfigLayer::read(&paths.project_config(), &mut warnings)?;
     let mut config = combine(&user, &project, project_trusted, &mut warnings)?;
     if let Some(model) = variable("STEERLINE_MODEL") {
         config.model = Some(model);
@@ -28,7 +28,12 @@ pub fn load(paths: &Paths, project_trusted: bool) -> Result<(Config, Vec<String>
     Ok((config, warnings))
 }
 
-fn combine(user: &Layer, project: &Layer, trusted: bool, warnings: &mut Vec<String>) -> Result<Config, ConfigError> {
+fn combine(
+    user: &ConfigLayer,
+    project: &ConfigLayer,
+    trusted: bool,
+    warnings: &mut Vec<String>,
+) -> Result<Config, ConfigError> {
     let mut table = user.check(user.parse()?, warnings)?;
     let mut over = project.parse()?;
     if !trusted {
@@ -38,13 +43,13 @@ fn combine(user: &Layer, project: &Layer, trusted: bool, warnings: &mut Vec<Stri
     Config::deserialize(Deserializer::from(table)).map_err(|error| project.invalid(&error))
 }
 
-/// Keys that mean nothing stay too, so that a misspelt `deny` is warned of.
+/// Unknown keys are kept too, so that a misspelt `deny` still gets a warning.
 fn keep_only_deny_rules(table: &mut DeTable) {
     for key in keys::fields::<Config>().iter().filter(|key| **key != "permissions") {
         table.remove(*key);
     }
     if let Some(DeValue::Table(permissions)) = table.get_mut("permissions").map(Spanned::get_mut) {
-        for key in keys::fields::<Permissions>().iter().filter(|key| **key != "deny") {
+        for key in keys::fields::<PermissionsConfig>().iter().filter(|key| **key != "deny") {
             permissions.remove(*key);
         }
     }
@@ -54,12 +59,12 @@ fn overlay<'a>(base: &mut DeTable<'a>, over: DeTable<'a>, path: &[&str]) {
     for (key, value) in over {
         let path = [path, &[key.get_ref()]].concat();
         // Half of one server's definition and half of another's would describe neither.
-        let stands_alone = matches!(path[..], ["mcp", _]);
-        let adds_up = matches!(path[..], ["permissions" | "sandbox" | "hooks", _]);
+        let is_replaced_whole = matches!(path[..], ["mcp", _]);
+        let is_appended = matches!(path[..], ["permissions" | "sandbox" | "hooks", _]);
         let span = value.span();
         match (base.get_mut(&key).map(Spanned::get_mut), value.into_inner()) {
-            (Some(DeValue::Table(base)), DeValue::Table(over)) if !stands_alone => overlay(base, over, &path),
-            (Some(DeValue::Array(base)), DeValue::Array(over)) if adds_up => {
+            (Some(DeValue::Table(base)), DeValue::Table(over)) if !is_replaced_whole => overlay(base, over, &path),
+            (Some(DeValue::Array(base)), DeValue::Array(over)) if is_appended => {
                 over.into_iter().for_each(|item| base.push(item));
             }
             (_, value) => drop(base.insert(key, Spanned::new(span, value))),
@@ -67,13 +72,13 @@ fn overlay<'a>(base: &mut DeTable<'a>, over: DeTable<'a>, path: &[&str]) {
     }
 }
 
-/// One config file. A missing one is empty.
-struct Layer {
+/// A layer is the text of one config file. A missing file is an empty layer.
+struct ConfigLayer {
     path: PathBuf,
     text: String,
 }
 
-impl Layer {
+impl ConfigLayer {
     fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Self, ConfigError> {
         let bytes = match crate::disk::read_limited(path, MAX_FILE_BYTES) {
             Ok(bytes) => bytes,
@@ -86,44 +91,52 @@ impl Layer {
         Ok(Self { path: path.to_owned(), text })
     }
 
-    fn parse(&self) -> Result<Table<'_>, ConfigError> {
-        DeTable::parse(&self.text).map_err(|error| self.invalid(&error))
+    fn parse(&self) -> Result<SpannedTable<'_>, ConfigError> {
+        DeTable::parse(&self.text).map_err(|error| {
+            let location = FileLine::new(&self.path, &self.text, error.span());
+            let note = crate::text::lookalike_note(&self.text, location.line);
+            ConfigError::invalid(location, &format!("{}{note}", error.message().trim()))
+        })
     }
 
-    /// Judges the file alone, while its faults can still be traced to their lines.
-    fn check<'a>(&self, mut table: Table<'a>, warnings: &mut Vec<String>) -> Result<Table<'a>, ConfigError> {
-        warnings.extend(self.forgive_followup_behavior(table.get_mut()));
+    /// Validates this file before it is merged, while its errors can still be traced to their lines.
+    fn check<'a>(
+        &self,
+        mut table: SpannedTable<'a>,
+        warnings: &mut Vec<String>,
+    ) -> Result<SpannedTable<'a>, ConfigError> {
+        warnings.extend(self.reset_bad_followup_behavior(table.get_mut()));
         let mut unknown = Vec::new();
         serde_ignored::deserialize::<_, _, Config>(Deserializer::from(table.clone()), |path| {
-            unknown.push(keys::steps(&path));
+            unknown.push(keys::segments(&path));
         })
         .map_err(|error| self.invalid(&error))?;
         let root = Spanned::new(0..0, DeValue::Table(table.get_ref().clone()));
-        for steps in unknown {
-            let value = steps.iter().try_fold(&root, |value, step| {
+        for segments in unknown {
+            let value = segments.iter().try_fold(&root, |value, segment| {
                 let value = value.get_ref();
-                value.get(step.as_str()).or_else(|| value.get(step.parse::<usize>().ok()?))
+                value.get(segment.as_str()).or_else(|| value.get(segment.parse::<usize>().ok()?))
             });
-            let place = Place::new(&self.path, &self.text, value.map(Spanned::span));
-            warnings.push(format!("{place}: {}", keys::describe_unknown(&steps)));
+            let location = FileLine::new(&self.path, &self.text, value.map(Spanned::span));
+            warnings.push(format!("{location}: {}", keys::describe_unknown(&segments)));
         }
         Ok(table)
     }
 
-    fn forgive_followup_behavior(&self, table: &mut DeTable) -> Option<String> {
+    fn reset_bad_followup_behavior(&self, table: &mut DeTable) -> Option<String> {
         let DeValue::Table(settings) = table.get_mut("settings")?.get_mut() else { return None };
         let value = settings.get_mut("followup_behavior")?;
         if value.get_ref().as_str().is_some_and(|word| word.parse::<Delivery>().is_ok()) {
             return None;
         }
         *value.get_mut() = DeValue::String(Delivery::Steer.to_string().into());
-        let place = Place::new(&self.path, &self.text, Some(value.span()));
+        let location = FileLine::new(&self.path, &self.text, Some(value.span()));
         let given = crate::text::one_line(self.text.get(value.span()).unwrap_or_default(), 40);
-        Some(format!("{place}: followup_behavior is {given}, not steer or followup; using steer"))
+        Some(format!("{location}: followup_behavior is {given}, not steer or followup; using steer"))
     }
 
     fn invalid(&self, error: &toml::de::Error) -> ConfigError {
-        ConfigError::invalid(Place::new(&self.path, &self.text, error.span()), error.message())
+        ConfigError::invalid(FileLine::new(&self.path, &self.text, error.span()), error.message())
     }
 }
 

@@ -1,4 +1,4 @@
-//! How the config files combine, and what is said about a bad one.
+//! These tests check how config files combine, and how their mistakes are reported.
 
 use super::*;
 use crate::protocol::Mode;
@@ -6,7 +6,7 @@ use crate::protocol::Mode;
 const EXAMPLE: &str = include_str!("../../../config.toml.example");
 
 fn try_load(user: &str, project: &str, trusted: bool) -> Result<(Config, Vec<String>), String> {
-    let layer = |path: &str, text: &str| Layer { path: path.into(), text: text.to_owned() };
+    let layer = |path: &str, text: &str| ConfigLayer { path: path.into(), text: text.to_owned() };
     let mut warnings = Vec::new();
     let config = combine(&layer("user", user), &layer("project", project), trusted, &mut warnings);
     config.map(|config| (config, warnings)).map_err(|error| error.to_string())

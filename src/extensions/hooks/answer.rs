@@ -1,4 +1,4 @@
-//! Turns a hook's exit code and output into its part of the verdict.
+//! This module interprets a hook's exit code and output, and adds them to the result of all hooks for the event.
 
 use serde::Deserialize;
 
@@ -13,56 +13,56 @@ use crate::text;
 use crate::tools::Consent;
 
 const BLOCKING_EXIT_CODE: i32 = 2;
-/// Of one hook's text for the model or the user.
+/// This limits the text that one hook gives the model or the user.
 const MAX_TEXT_BYTES: usize = 16 * 1024;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Answer {
+struct HookJsonOutput {
     #[serde(rename = "continue")]
-    go_on: Option<bool>,
+    should_continue: Option<bool>,
     stop_reason: Option<String>,
     system_message: Option<String>,
     decision: Option<String>,
     reason: Option<String>,
-    hook_specific_output: Option<Specific>,
+    hook_specific_output: Option<HookSpecificOutput>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Specific {
+struct HookSpecificOutput {
     permission_decision: Option<String>,
     permission_decision_reason: Option<String>,
     updated_input: Option<Object>,
     additional_context: Option<String>,
 }
 
-/// Among hooks, a block beats a question and a question beats consent.
+/// Adds one hook's outcome to the result. If hooks disagree, blocking wins over asking, and asking over allowing.
 pub fn heed(hook: &Hook, ending: Ending, moment: &Moment, verdict: &mut Verdict) {
-    let mut hearing = Hearing { hook, moment, verdict };
+    let mut interpreter = OutputInterpreter { hook, moment, verdict };
     match ending {
-        Ending::Exited { exit: Exit::Code(0), stdout, .. } => hearing.output(stdout.trim()),
+        Ending::Exited { exit: Exit::Code(0), stdout, .. } => interpreter.output(stdout.trim()),
         Ending::Exited { exit: Exit::Code(BLOCKING_EXIT_CODE), stdout, stderr } => {
-            hearing.block(Some(if stderr.trim().is_empty() { stdout } else { stderr }));
+            interpreter.block(Some(if stderr.trim().is_empty() { stdout } else { stderr }));
         }
         Ending::Exited { exit, stderr, .. } => {
-            let complaint = text::one_line(text::tail(&stderr, 400), 400);
-            hearing.warn(format!("failed ({exit}): {complaint}").trim_end_matches([':', ' ']));
+            let message = text::one_line(text::tail(&stderr, 400), 400);
+            interpreter.warn(format!("failed ({exit}): {message}").trim_end_matches([':', ' ']));
         }
-        Ending::TimedOut => hearing.warn(&format!("timed out after {} s", hook.timeout.as_secs_f64())),
-        Ending::NotStarted(error) => hearing.warn(&format!("could not run: {error}")),
-        Ending::Unkillable(survivors) => hearing.warn(&format!("was stopped. {survivors}")),
+        Ending::TimedOut => interpreter.warn(&format!("timed out after {} s", hook.timeout.as_secs_f64())),
+        Ending::NotStarted(error) => interpreter.warn(&format!("could not run: {error}")),
+        Ending::Unkillable(survivors) => interpreter.warn(&format!("was stopped. {survivors}")),
         Ending::Cancelled => {}
     }
 }
 
-struct Hearing<'a> {
+struct OutputInterpreter<'a> {
     hook: &'a Hook,
     moment: &'a Moment<'a>,
     verdict: &'a mut Verdict,
 }
 
-impl Hearing<'_> {
+impl OutputInterpreter<'_> {
     fn output(&mut self, stdout: &str) {
         // A shell's start-up files may print something before the answer.
         let answer = serde_json::from_str::<Object>(stdout).or_else(|error| {
@@ -81,11 +81,11 @@ impl Hearing<'_> {
         matches!(self.hook.event, Event::SessionStart | Event::UserPromptSubmit)
     }
 
-    fn answer(&mut self, answer: Answer) {
+    fn answer(&mut self, answer: HookJsonOutput) {
         let specific = answer.hook_specific_output.unwrap_or_default();
         self.verdict.warnings.extend(bounded(answer.system_message));
         self.verdict.context.extend(bounded(specific.additional_context));
-        if answer.go_on == Some(false) {
+        if answer.should_continue == Some(false) {
             let reason = bounded(answer.stop_reason).unwrap_or_else(|| format!("{} ended the turn", self.name()));
             self.verdict.halt.get_or_insert(reason);
         }

@@ -1,4 +1,4 @@
-//! Gathers hooks from our config and from `.claude/settings.json`.
+//! This module gathers hooks from our config and from `.claude/settings.json`.
 
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use crate::extensions::sources::{Place, Sources};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
+/// A hook is a validated command of the user, with the event and the matcher that make it run.
 pub struct Hook {
     pub event: Event,
     pub matcher: Matcher,
@@ -21,20 +22,20 @@ pub struct Hook {
     /// With these, `command` is a program and no shell is used.
     pub args: Option<Vec<String>>,
     pub timeout: Duration,
-    /// Nothing waits for it, and its answer is not heard.
+    /// Nothing waits for a background hook, and its output is ignored.
     pub background: bool,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct File {
+struct HookSettingsFile {
     hooks: Object,
     #[serde(rename = "disableallhooks")]
     disabled: bool,
 }
 
 #[derive(Deserialize)]
-struct Group {
+struct JsonHookGroup {
     #[serde(default)]
     matcher: String,
     hooks: Option<Value>,
@@ -42,7 +43,7 @@ struct Group {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Entry {
+struct JsonHook {
     #[serde(rename = "type")]
     kind: Option<String>,
     command: String,
@@ -63,7 +64,7 @@ pub fn load(config: &Config, sources: &mut Sources) -> Vec<Hook> {
     for (event, groups) in &config.hooks {
         for (matcher, hook) in groups.iter().flat_map(|group| group.hooks.iter().map(|hook| (&group.matcher, hook))) {
             let (kind, command, timeout) = (hook.kind.clone(), hook.command.clone(), hook.timeout.map(Value::from));
-            let entry = Entry { kind, command, timeout, ..Entry::default() };
+            let entry = JsonHook { kind, command, timeout, ..JsonHook::default() };
             add("the config", event, check(event, matcher, entry), &mut sources.warnings);
         }
     }
@@ -77,14 +78,15 @@ pub fn load(config: &Config, sources: &mut Sources) -> Vec<Hook> {
     hooks
 }
 
-/// With their labels. `disableAllHooks` turns off the project's hooks, and in the user's own file, theirs too.
-fn settings_files(sources: &mut Sources) -> Vec<(String, File)> {
+/// Returns each settings file with its label. `disableAllHooks` in a project file turns off the project's files.
+/// In the user's file, it turns off that one too.
+fn settings_files(sources: &mut Sources) -> Vec<(String, HookSettingsFile)> {
     let user = Some(Place::user(sources.paths.home.join(".claude/settings.json")));
     let project = [".claude/settings.json", ".claude/settings.local.json"].map(|name| sources.trusted(name));
     let mut files = Vec::new();
     for places in [&[user][..], &project] {
         let places = places.iter().flatten().filter(|place| place.exists());
-        let read: Vec<(String, File)> =
+        let read: Vec<(String, HookSettingsFile)> =
             places.filter_map(|place| Some((sources.label(place), sources.parse(place, json::parse)?))).collect();
         if read.iter().any(|(_, file)| file.disabled) {
             break;
@@ -95,9 +97,9 @@ fn settings_files(sources: &mut Sources) -> Vec<(String, File)> {
 }
 
 fn read_group(event: &str, value: Value) -> Vec<anyhow::Result<Hook>> {
-    match json::fields::<Group>(value.clone()) {
+    match json::fields::<JsonHookGroup>(value.clone()) {
         // People often leave out the inner list, and put the command beside the matcher.
-        Ok(Group { matcher, hooks }) => {
+        Ok(JsonHookGroup { matcher, hooks }) => {
             list(hooks.unwrap_or(value)).into_iter().map(|entry| check(event, &matcher, json::fields(entry)?)).collect()
         }
         Err(error) => vec![Err(error.into())],
@@ -112,7 +114,7 @@ fn list(value: Value) -> Vec<Value> {
     }
 }
 
-fn check(event: &str, matcher: &str, entry: Entry) -> anyhow::Result<Hook> {
+fn check(event: &str, matcher: &str, entry: JsonHook) -> anyhow::Result<Hook> {
     let event = Event::named(event).context("steerline has no such event")?;
     if let Some(kind) = entry.kind.filter(|kind| !kind.trim().eq_ignore_ascii_case("command")) {
         bail!("its type is `{kind}`, and only `command` hooks run");

@@ -1,4 +1,4 @@
-//! Fits a server's tools to what providers accept, since one bad name or schema fails a whole request.
+//! This module adapts a server's tools to what providers accept, since one bad name or schema fails a whole request.
 
 use std::collections::HashSet;
 
@@ -14,8 +14,9 @@ const HASH_DIGITS: usize = 8;
 /// What a server's name keeps, however long the tool's is.
 const MIN_SERVER_BYTES: usize = 24;
 
+/// This is one tool as its server lists it, with a description and a schema that providers accept.
 pub struct Listed {
-    /// The server's own.
+    /// This is the name that the server knows the tool by.
     pub name: String,
     pub description: String,
     pub parameters: Json,

@@ -1,6 +1,6 @@
-//! MCP servers, started in the background and offered to the model as tools.
+//! This module starts MCP servers in the background, and offers their tools to the model.
 
-mod link;
+mod connection;
 mod listing;
 mod overflow;
 mod server;
@@ -23,11 +23,12 @@ use crate::process::Supervisor;
 use crate::tools::Tool;
 
 /// How long a request waits for a server that is starting, or whose tools have changed.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TOOL_LIST_WAIT: Duration = Duration::from_secs(3);
 
-pub struct Servers(Vec<Arc<Server>>);
+/// These are all the configured MCP servers.
+pub struct McpServers(Vec<Arc<Server>>);
 
-impl Servers {
+impl McpServers {
     pub fn start(paths: &Arc<Paths>, config: &Config, supervisor: &Supervisor, sources: &mut Sources) -> Self {
         let servers = settings::load(config, sources).into_iter();
         Self(servers.map(|(name, settings)| Server::start(name, settings, paths.clone(), supervisor.clone())).collect())
@@ -48,16 +49,16 @@ impl Servers {
             return self.usage();
         };
         server.restart();
-        server.settle(PATIENCE).await;
-        server.take_news();
+        server.wait_for_tools(TOOL_LIST_WAIT).await;
+        server.take_warning();
         server.report()
     }
 }
 
 #[async_trait]
-impl ToolSource for Servers {
+impl ToolSource for McpServers {
     async fn tools(&self) -> (Vec<Arc<dyn Tool>>, Vec<String>) {
-        join_all(self.0.iter().map(|server| server.settle(PATIENCE))).await;
+        join_all(self.0.iter().map(|server| server.wait_for_tools(TOOL_LIST_WAIT))).await;
         let (mut tools, mut taken) = (Vec::<Arc<dyn Tool>>::new(), HashSet::new());
         for server in &self.0 {
             for listed in server.tools() {
@@ -66,7 +67,7 @@ impl ToolSource for Servers {
                 tools.push(Arc::new(McpTool { name, server: server.clone(), listed }));
             }
         }
-        (tools, self.0.iter().filter_map(|server| server.take_news()).collect())
+        (tools, self.0.iter().filter_map(|server| server.take_warning()).collect())
     }
 
     async fn control(&self, arguments: &str) -> String {

@@ -1,4 +1,4 @@
-//! Watches a server's output for more than any message holds. The library would read on for ever.
+//! This module limits what a server may print without completing a message. The MCP library would read for ever.
 
 use std::future::{pending, ready};
 
@@ -12,32 +12,35 @@ use tokio_util::io::{ReaderStream, StreamReader};
 /// Some servers log to their output, so a few such lines are passed over.
 const MAX_STRAY_LINES: usize = 10_000;
 
+/// This error says which limit a server's output exceeded.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-pub enum Excess {
+pub enum OutputLimitError {
     #[error("it sent a message over the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)]
     Message,
     #[error("it printed {MAX_STRAY_LINES} lines in a row that are no MCP messages")]
     StrayLines,
 }
 
+/// The limiter watches a server's output, and tells those who wait when it exceeds a limit.
 #[derive(Clone)]
-pub struct Overflow(broadcast::Sender<Excess>);
+pub struct OutputLimiter(broadcast::Sender<OutputLimitError>);
 
-impl Overflow {
+impl OutputLimiter {
     pub fn new() -> Self {
         Self(broadcast::Sender::new(1))
     }
 
-    pub async fn next(&self) -> Excess {
-        let mut excesses = self.0.subscribe();
+    pub async fn next(&self) -> OutputLimitError {
+        let mut errors = self.0.subscribe();
         loop {
-            if let Ok(excess) = excesses.recv().await {
-                return excess;
+            if let Ok(error) = errors.recv().await {
+                return error;
             }
         }
     }
 
-    /// After an excess nothing more is read. An end of the output would be reported in its place.
+    /// Once a limit is exceeded, the returned reader waits for ever. If it ended, the user would be told that the
+    /// server closed the connection, and not the real cause.
     pub fn watch(&self, output: pipe::Receiver) -> impl AsyncRead + use<> {
         let (waiters, mut line_bytes, mut stray_lines) = (self.0.clone(), 0, 0);
         StreamReader::new(ReaderStream::new(output).and_then(move |bytes| {
@@ -47,11 +50,11 @@ impl Overflow {
                 }
                 line_bytes = if piece.ends_with(b"\n") { 0 } else { line_bytes + piece.len() };
             }
-            let excess = (line_bytes > MAX_MESSAGE_BYTES).then_some(Excess::Message);
-            let Some(excess) = excess.or((stray_lines > MAX_STRAY_LINES).then_some(Excess::StrayLines)) else {
+            let error = (line_bytes > MAX_MESSAGE_BYTES).then_some(OutputLimitError::Message);
+            let Some(error) = error.or((stray_lines > MAX_STRAY_LINES).then_some(OutputLimitError::StrayLines)) else {
                 return ready(Ok(bytes)).left_future();
             };
-            waiters.send(excess).ok();
+            waiters.send(error).ok();
             pending().right_future()
         }))
     }

@@ -1,4 +1,5 @@
-//! One MCP server's life: a task connects, keeps the tool list fresh, and waits for a restart after a failure.
+//! This module runs one MCP server. A tokio task connects, keeps the tool list current, and after a failure waits for
+//! the user to restart it.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -11,52 +12,59 @@ use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::link::{Client, GRACE, Link, Service, explain, hung_up};
+use super::connection::{EXIT_TIMEOUT, McpClientHandler, McpConnection, McpService, closed_message, explain};
 use super::listing::Listed;
-use super::overflow::Overflow;
-use super::settings::{self, Address};
-use crate::config::{McpServer, Paths};
+use super::overflow::OutputLimiter;
+use super::settings::{self, McpAddress};
+use crate::config::{McpServerConfig, Paths};
 use crate::process::Supervisor;
 use crate::text;
 
 /// For the handshake, and again for the tool list. A first `npx` run downloads the server in this time.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// This is one MCP server: its settings, its current state, and the signals that restart or stop it.
 pub struct Server {
     pub name: String,
-    pub overflow: Overflow,
-    settings: McpServer,
+    pub overflow: OutputLimiter,
+    settings: McpServerConfig,
     paths: Arc<Paths>,
-    status: watch::Sender<Status>,
+    status: watch::Sender<McpStatus>,
     tools_changed: Notify,
     restart: Notify,
     stop: CancellationToken,
     stopped: CancellationToken,
 }
 
-struct Status {
-    state: State,
+struct McpStatus {
+    state: McpState,
     /// How many lists were asked for, by a start or by the server.
     lists_wanted: u64,
     /// How many of those have arrived, failed or used up their wait.
-    lists_settled: u64,
+    lists_finished: u64,
     last_error: Option<String>,
-    /// For the user, once.
-    news: Option<String>,
+    /// This is shown to the user once, and then cleared.
+    warning: Option<String>,
 }
 
-enum State {
+enum McpState {
     Starting,
     Ready { peer: Peer<RoleClient>, tools: Vec<Arc<Listed>> },
     Failed,
 }
 
 impl Server {
-    pub fn start(name: String, settings: McpServer, paths: Arc<Paths>, supervisor: Supervisor) -> Arc<Self> {
-        let status = Status { state: State::Starting, lists_wanted: 1, lists_settled: 0, last_error: None, news: None };
+    pub fn start(name: String, settings: McpServerConfig, paths: Arc<Paths>, supervisor: Supervisor) -> Arc<Self> {
+        let status = McpStatus {
+            state: McpState::Starting,
+            lists_wanted: 1,
+            lists_finished: 0,
+            last_error: None,
+            warning: None,
+        };
         let server = Arc::new(Self {
             name,
-            overflow: Overflow::new(),
+            overflow: OutputLimiter::new(),
             settings,
             paths: paths.clone(),
             status: watch::Sender::new(status),
@@ -65,20 +73,20 @@ impl Server {
             stop: CancellationToken::new(),
             stopped: CancellationToken::new(),
         });
-        tokio::spawn(server.clone().live(Link::new(paths, supervisor, server.overflow.clone())));
+        tokio::spawn(server.clone().supervise(McpConnection::new(paths, supervisor, server.overflow.clone())));
         server
     }
 
     pub fn explain(&self, error: &ServiceError) -> String {
         match error {
-            ServiceError::TransportClosed => hung_up(self.settings.url.is_some()),
+            ServiceError::TransportClosed => closed_message(self.settings.url.is_some()),
             _ => explain(error),
         }
     }
 
     pub fn restart(&self) {
         self.status.send_modify(|status| {
-            status.state = State::Starting;
+            status.state = McpState::Starting;
             status.lists_wanted += 1;
         });
         self.restart.notify_one();
@@ -89,26 +97,26 @@ impl Server {
         self.stopped.cancelled().await;
     }
 
-    /// Waits for a tool list that is on its way, but only once for each.
-    pub async fn settle(&self, patience: Duration) {
+    /// Waits up to `limit` for a tool list that has been requested. A list that times out is not waited for again.
+    pub async fn wait_for_tools(&self, limit: Duration) {
         let mut changes = self.status.subscribe();
-        if timeout(patience, changes.wait_for(|status| status.lists_settled >= status.lists_wanted)).await.is_ok() {
+        if timeout(limit, changes.wait_for(|status| status.lists_finished >= status.lists_wanted)).await.is_ok() {
             return;
         }
         self.status.send_modify(|status| {
-            status.lists_settled = status.lists_wanted;
-            if matches!(status.state, State::Starting) {
-                status.news = Some(format!("The MCP server {} is still starting; going on without it", self.name));
+            status.lists_finished = status.lists_wanted;
+            if matches!(status.state, McpState::Starting) {
+                status.warning = Some(format!("The MCP server {} is still starting; going on without it", self.name));
             }
         });
     }
 
     pub fn tools(&self) -> Vec<Arc<Listed>> {
-        if let State::Ready { tools, .. } = &self.status.borrow().state { tools.clone() } else { Vec::new() }
+        if let McpState::Ready { tools, .. } = &self.status.borrow().state { tools.clone() } else { Vec::new() }
     }
 
     pub fn peer(&self) -> Option<Peer<RoleClient>> {
-        if let State::Ready { peer, .. } = &self.status.borrow().state { Some(peer.clone()) } else { None }
+        if let McpState::Ready { peer, .. } = &self.status.borrow().state { Some(peer.clone()) } else { None }
     }
 
     pub fn call_timeout(&self) -> Duration {
@@ -117,25 +125,25 @@ impl Server {
 
     pub fn record_error(&self, error: String) {
         self.status.send_modify(|status| match status.state {
-            // Why the server went says more than what that did to a call.
-            State::Failed => {}
+            // Keep the reason that the server failed, which explains more than the call's error.
+            McpState::Failed => {}
             _ => status.last_error = Some(error),
         });
     }
 
-    pub fn take_news(&self) -> Option<String> {
-        let mut news = None;
-        self.status.send_modify(|status| news = status.news.take());
-        news
+    pub fn take_warning(&self) -> Option<String> {
+        let mut warning = None;
+        self.status.send_modify(|status| warning = status.warning.take());
+        warning
     }
 
-    /// Its lines in `/mcp`.
+    /// Returns the lines that `/mcp` shows for this server.
     pub fn report(&self) -> String {
         let status = self.status.borrow();
         let state = match &status.state {
-            State::Starting => "starting".to_owned(),
-            State::Failed => format!("failed (/mcp restart {})", self.name),
-            State::Ready { tools, .. } => {
+            McpState::Starting => "starting".to_owned(),
+            McpState::Failed => format!("failed (/mcp restart {})", self.name),
+            McpState::Ready { tools, .. } => {
                 let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
                 format!("ready, {}\n  {}", text::count(names.len(), "tool"), names.join(", "))
             }
@@ -144,22 +152,22 @@ impl Server {
         format!("{}: {}{}", self.name, state.trim_end(), error.unwrap_or_default())
     }
 
-    async fn live(self: Arc<Self>, mut link: Link) {
+    async fn supervise(self: Arc<Self>, mut connection: McpConnection) {
         let _stopped = self.stopped.clone().drop_guard();
         while !self.stop.is_cancelled() {
-            self.status.send_modify(|status| status.state = State::Starting);
+            self.status.send_modify(|status| status.state = McpState::Starting);
             let mut service = None;
             let failure = tokio::select! {
                 biased;
                 () = self.stop.cancelled() => None,
                 () = self.restart.notified() => None,
-                excess = self.overflow.next() => Some(anyhow!(excess)),
-                Err(failure) = self.serve(&mut link, &mut service) => Some(failure),
+                error = self.overflow.next() => Some(anyhow!(error)),
+                Err(failure) = self.serve(&mut connection, &mut service) => Some(failure),
             };
             if let Some(mut service) = service {
-                service.close_with_timeout(GRACE).await.ok();
+                service.close_with_timeout(EXIT_TIMEOUT).await.ok();
             }
-            let details = link.close().await;
+            let details = connection.close().await;
             if let Some(failure) = failure {
                 self.fail(&failure.to_string(), &details);
                 self.stop.run_until_cancelled(self.restart.notified()).await;
@@ -170,18 +178,22 @@ impl Server {
     /// The details may hold the server's stderr, so they are shown only when the user asks with `/mcp`.
     fn fail(&self, cause: &str, details: &[String]) {
         self.status.send_modify(|status| {
-            status.state = State::Failed;
-            status.lists_settled = status.lists_wanted;
-            status.news = Some(format!("The MCP server {} failed: {cause}. See /mcp", self.name));
+            status.state = McpState::Failed;
+            status.lists_finished = status.lists_wanted;
+            status.warning = Some(format!("The MCP server {} failed: {cause}. See /mcp", self.name));
             status.last_error = Some(details.iter().fold(cause.to_owned(), |text, detail| text + "; " + detail));
         });
     }
 
-    async fn serve(self: &Arc<Self>, link: &mut Link, slot: &mut Option<Service>) -> anyhow::Result<Infallible> {
-        let address = Address::of(&self.settings, &self.paths)?;
+    async fn serve(
+        self: &Arc<Self>,
+        connection: &mut McpConnection,
+        slot: &mut Option<McpService>,
+    ) -> anyhow::Result<Infallible> {
+        let address = McpAddress::of(&self.settings, &self.paths)?;
         let this = self.clone();
-        let client = Client(Arc::new(move || this.want_list()));
-        let service = slot.insert(in_time(link.open(&address, client)).await??);
+        let client = McpClientHandler(Arc::new(move || this.request_tool_list()));
+        let service = slot.insert(with_start_timeout(connection.open(&address, client)).await??);
         let peer = service.peer().clone();
         let follow = async {
             loop {
@@ -192,19 +204,19 @@ impl Server {
         tokio::select! {
             failure = follow => failure,
             never = self.subscribe(&peer) => match never {},
-            () = link.exited() => Err(anyhow!("it exited")),
+            () = connection.exited() => Err(anyhow!("it exited")),
         }
     }
 
-    fn want_list(&self) {
+    fn request_tool_list(&self) {
         self.status.send_modify(|status| status.lists_wanted += 1);
         self.tools_changed.notify_one();
     }
 
-    /// Only a first list that fails is the server's end; after a later one, the old tools stay.
+    /// Fetches the tool list. If the first fetch fails, the server has failed. If a later one does, the old tools stay.
     async fn list(&self, peer: &Peer<RoleClient>) -> anyhow::Result<()> {
         let wanted = self.status.borrow().lists_wanted;
-        let tools = match in_time(peer.list_all_tools()).await {
+        let tools = match with_start_timeout(peer.list_all_tools()).await {
             Ok(Ok(mut tools)) => {
                 tools.sort_by(|a, b| a.name.cmp(&b.name));
                 tools.dedup_by(|a, b| a.name == b.name);
@@ -215,11 +227,11 @@ impl Server {
             Err(error) => Err(error),
         };
         match tools {
-            Ok(tools) => self.status.send_modify(|status| status.state = State::Ready { peer: peer.clone(), tools }),
+            Ok(tools) => self.status.send_modify(|status| status.state = McpState::Ready { peer: peer.clone(), tools }),
             Err(error) if self.peer().is_none() => return Err(error),
             Err(error) => self.record_error(error.to_string()),
         }
-        self.status.send_modify(|status| status.lists_settled = status.lists_settled.max(wanted));
+        self.status.send_modify(|status| status.lists_finished = status.lists_finished.max(wanted));
         Ok(())
     }
 
@@ -229,13 +241,13 @@ impl Server {
             && let Ok(mut changes) = peer.listen(SubscriptionFilter::builder().tools_list_changed().build()).await
         {
             while let Ok(Some(_)) = changes.next().await {
-                self.want_list();
+                self.request_tool_list();
             }
         }
         std::future::pending().await
     }
 }
 
-async fn in_time<T>(work: impl Future<Output = T>) -> anyhow::Result<T> {
+async fn with_start_timeout<T>(work: impl Future<Output = T>) -> anyhow::Result<T> {
     timeout(START_TIMEOUT, work).await.with_context(|| format!("it did not answer in {} s", START_TIMEOUT.as_secs()))
 }

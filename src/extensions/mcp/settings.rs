@@ -1,4 +1,4 @@
-//! Gathers MCP servers from our config and from `.mcp.json`, and fills in their `${VARIABLES}`.
+//! This module gathers MCP servers from our config and from `.mcp.json`, and fills in their `${VARIABLES}`.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use anyhow::bail;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::config::{Config, McpServer, Paths};
+use crate::config::{Config, McpServerConfig, Paths};
 use crate::extensions::json::{self, Object};
 use crate::extensions::sources::{Place, Sources, fold};
 use crate::text::expand;
@@ -15,7 +15,7 @@ use crate::text::expand;
 const DEFAULT_CALL_TIMEOUT_SECS: u64 = 120;
 
 #[derive(Deserialize)]
-struct File {
+struct McpSettingsFile {
     #[serde(rename = "mcpservers", alias = "mcp_servers", alias = "servers")]
     servers: Option<Object>,
     #[serde(flatten)]
@@ -24,7 +24,7 @@ struct File {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Entry {
+struct JsonMcpServer {
     #[serde(rename = "type")]
     kind: Option<String>,
     command: Option<String>,
@@ -38,15 +38,15 @@ struct Entry {
 }
 
 /// The config wins, so that users can replace a project's server with their own.
-pub fn load(config: &Config, sources: &mut Sources) -> BTreeMap<String, McpServer> {
+pub fn load(config: &Config, sources: &mut Sources) -> BTreeMap<String, McpServerConfig> {
     let mut servers = config.mcp.clone();
     let Some(place) = sources.trusted(".mcp.json").filter(Place::exists) else { return servers };
-    let Some(file) = sources.parse(&place, json::parse::<File>) else { return servers };
+    let Some(file) = sources.parse(&place, json::parse::<McpSettingsFile>) else { return servers };
     if file.servers.is_none() && !file.others.is_empty() {
         sources.skip(&place, "it has no `mcpServers` key");
     }
     for (name, entry) in file.servers.unwrap_or_default() {
-        match json::fields::<Entry>(entry) {
+        match json::fields::<JsonMcpServer>(entry) {
             Ok(entry) if entry.disabled => {}
             Ok(entry) => drop(servers.entry(name).or_insert(entry.into())),
             Err(cause) => sources.warnings.push(format!("Skipped the server {name} in .mcp.json: {cause}")),
@@ -55,8 +55,8 @@ pub fn load(config: &Config, sources: &mut Sources) -> BTreeMap<String, McpServe
     servers
 }
 
-impl From<Entry> for McpServer {
-    fn from(entry: Entry) -> Self {
+impl From<JsonMcpServer> for McpServerConfig {
+    fn from(entry: JsonMcpServer) -> Self {
         let texts = |object: Object| object.into_iter().map(|(key, value)| (key, json::text(value))).collect();
         Self {
             kind: entry.kind,
@@ -70,18 +70,18 @@ impl From<Entry> for McpServer {
     }
 }
 
-pub fn call_timeout(server: &McpServer) -> Duration {
+pub fn call_timeout(server: &McpServerConfig) -> Duration {
     Duration::from_secs(server.timeout_secs.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_CALL_TIMEOUT_SECS))
 }
 
-/// How to reach a server.
-pub enum Address {
+/// An address says how to reach a server, with all variables filled in.
+pub enum McpAddress {
     Stdio { program: String, args: Vec<String>, env: Vec<(String, String)> },
     Http { url: String, headers: Vec<(String, String)> },
 }
 
-impl Address {
-    pub fn of(server: &McpServer, paths: &Paths) -> anyhow::Result<Self> {
+impl McpAddress {
+    pub fn of(server: &McpServerConfig, paths: &Paths) -> anyhow::Result<Self> {
         let variable = |name: &str| match name {
             "CLAUDE_PROJECT_DIR" | "workspaceFolder" => Some(paths.workspace.to_string_lossy().into_owned()),
             _ => std::env::var(name).ok(),

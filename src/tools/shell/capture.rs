@@ -1,9 +1,10 @@
-//! The start and the end of a command's output, in bounded memory however much it prints.
+//! This module keeps the start and the end of a command's output, in bounded memory however much it prints.
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
 
-/// What the spill file gets of the start, as it comes, and of the end, which waits in memory.
+/// The spill file gets this much of the start, which is written as it arrives, and this much of the end, which stays
+/// in memory until the command has finished.
 pub const KEPT_HEAD: usize = 2 * 1024 * 1024;
 pub const KEPT_TAIL: usize = 512 * 1024;
 const SAVED_AT_ONCE: usize = 64 * 1024;
@@ -12,10 +13,11 @@ const EXCERPT_HEAD: usize = 8_000;
 const EXCERPT_TAIL: usize = 16_000;
 const EXCERPT: usize = EXCERPT_HEAD + EXCERPT_TAIL;
 
+/// A capture holds the start and the end of one command's output, and counts the rest.
 pub struct Capture {
     head: Vec<u8>,
     tail: VecDeque<u8>,
-    /// Of the start, what the spill file has yet to get. `None` where there will be no such file.
+    /// This part of the start is not yet in the spill file. It is `None` if there will be no such file.
     unsaved: Option<Vec<u8>>,
     total: u64,
 }
@@ -82,7 +84,7 @@ impl Capture {
         format!("{}\n[{cut} of {} bytes cut here.{where_to_look}]\n{tail}", head.trim_end_matches('\n'), self.total)
     }
 
-    /// What follows the pieces that were taken.
+    /// Writes the part of the spill file that `take_piece` has not returned.
     pub fn write_rest(&mut self, file: &mut impl Write) -> io::Result<()> {
         file.write_all(self.unsaved.as_deref().unwrap_or_default())?;
         if self.lost() > 0 {
@@ -99,18 +101,18 @@ pub fn printable(bytes: &[u8]) -> String {
     crate::text::decode_fragment(bytes).0.replace(['\0', char::REPLACEMENT_CHARACTER], "?")
 }
 
-/// Without the bytes of a character that is still to be finished.
+/// Drops an incomplete character from the end.
 pub fn whole_characters(bytes: &[u8]) -> &[u8] {
     let unfinished = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
     &bytes[..bytes.len() - unfinished]
 }
 
-/// Up to the last line break, unless that loses more than half.
+/// Cuts off what follows the last line break, unless that loses more than half.
 fn ending_cleanly(bytes: &[u8]) -> &[u8] {
     memchr::memrchr(b'\n', bytes).filter(|at| *at > bytes.len() / 2).map_or(whole_characters(bytes), |at| &bytes[..=at])
 }
 
-/// From after the first line break, unless that loses more than half.
+/// Cuts off everything up to the first line break, unless that loses more than half.
 pub fn starting_cleanly(bytes: &[u8]) -> &[u8] {
     let inside_character = bytes.iter().take(3).take_while(|byte| *byte & 0xc0 == 0x80).count();
     &bytes[memchr::memchr(b'\n', bytes).filter(|at| *at < bytes.len() / 2).map_or(inside_character, |at| at + 1)..]

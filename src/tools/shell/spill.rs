@@ -1,4 +1,4 @@
-//! Files that hold what was cut from long outputs, within a budget for the whole session.
+//! This module saves long command outputs to temporary "spill" files, where the model can read what was cut.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -11,20 +11,21 @@ use crate::disk::{blocking, private_file};
 use crate::process::TempFolder;
 
 /// The oldest files are removed to stay within this.
-const BUDGET: u64 = 8 * 1024 * 1024;
+const MAX_TOTAL_BYTES: u64 = 8 * 1024 * 1024;
 
+/// These are all the spill files of a session, which share a limit on their total size.
 #[derive(Clone, Default)]
-pub struct Spills(Arc<Mutex<Folder>>);
+pub struct Spills(Arc<Mutex<SpillFolder>>);
 
 #[derive(Default)]
-struct Folder {
-    place: Option<TempFolder>,
+struct SpillFolder {
+    temp: Option<TempFolder>,
     /// With their sizes, oldest first.
     finished: VecDeque<(PathBuf, u64)>,
-    made: usize,
+    files_created: usize,
 }
 
-/// One command's file, which is made at the first write.
+/// This is one command's spill file. It is created at the first write.
 pub struct Spill {
     spills: Spills,
     file: Option<io::Result<(PathBuf, File)>>,
@@ -37,10 +38,10 @@ impl Spills {
 
     pub async fn remove_all(&self) {
         let spills = self.clone();
-        blocking(move || *spills.folder() = Folder::default()).await;
+        blocking(move || *spills.folder() = SpillFolder::default()).await;
     }
 
-    fn folder(&self) -> MutexGuard<'_, Folder> {
+    fn folder(&self) -> MutexGuard<'_, SpillFolder> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -70,7 +71,7 @@ impl Spill {
             Ok((path, _)) => path,
             Err(error) => return format!(" They could not be saved: {error}"),
         };
-        self.spills.folder().admit(path.clone(), capture.total() - capture.lost());
+        self.spills.folder().add_within_budget(path.clone(), capture.total() - capture.lost());
         match capture.lost() {
             0 => format!(" The whole output is in {}", path.display()),
             _ => format!(" The first {} and last {} KiB are in {}", KEPT_HEAD / 1024, KEPT_TAIL / 1024, path.display()),
@@ -78,19 +79,19 @@ impl Spill {
     }
 }
 
-impl Folder {
+impl SpillFolder {
     fn create(&mut self) -> io::Result<(PathBuf, File)> {
-        let place = match self.place.take() {
-            Some(place) if place.path().is_dir() => place,
+        let temp = match self.temp.take() {
+            Some(temp) if temp.path().is_dir() => temp,
             _ => TempFolder::new()?,
         };
-        self.made += 1;
-        let path = self.place.insert(place).path().join(format!("output-{}.txt", self.made));
+        self.files_created += 1;
+        let path = self.temp.insert(temp).path().join(format!("output-{}.txt", self.files_created));
         private_file().write(true).create_new(true).open(&path).map(|file| (path, file))
     }
 
-    fn admit(&mut self, path: PathBuf, size: u64) {
-        while self.finished.iter().map(|(_, size)| size).sum::<u64>() + size > BUDGET
+    fn add_within_budget(&mut self, path: PathBuf, size: u64) {
+        while self.finished.iter().map(|(_, size)| size).sum::<u64>() + size > MAX_TOTAL_BYTES
             && let Some((oldest, _)) = self.finished.pop_front()
         {
             std::fs::remove_file(oldest).ok();

@@ -134,3 +134,14 @@ fn a_latin1_config_opens_with_its_deny_rules_matching() {
         assert_eq!(fs::read(scratch.config_file()).unwrap(), config);
     }
 }
+
+#[test]
+fn a_syntax_error_names_a_character_that_only_looks_right() {
+    let (scratch, model) = (Scratch::new(), Model::script([says("fine")]));
+    scratch.write(".mcp.json", "{\n“mcpServers”: {}}");
+    let ran = scratch.run(&model, &["--trust", "-p", "hi"]).exits(0);
+    ran.warns("Skipped .mcp.json: ").warns("on line 2 column 1; the line has a typographic quote (U+201C)");
+
+    let ran = scratch.config("[settings]\nbell =\u{a0}true\n").run(&model, &["-p", "hi"]).exits(2);
+    ran.warns("config.toml:2: ").warns("; the line has a special space (U+00A0)");
+}

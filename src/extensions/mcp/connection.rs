@@ -1,4 +1,4 @@
-//! One connection to an MCP server, over stdio or streamable HTTP.
+//! This module opens and closes a connection to an MCP server, over stdio or streamable HTTP.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -16,26 +16,27 @@ use rmcp::{ClientHandler, RoleClient, ServiceError};
 use tokio::net::unix::pipe;
 use tokio::task::JoinHandle;
 
-use super::overflow::{Excess, Overflow};
-use super::settings::Address;
+use super::overflow::{OutputLimitError, OutputLimiter};
+use super::settings::McpAddress;
 use crate::config::Paths;
 use crate::model;
 use crate::process::{Child, Launch, Supervisor};
 use crate::text;
 
-/// How long a server gets to leave by itself before it is stopped.
-pub const GRACE: Duration = Duration::from_millis(500);
-const HUNG_UP: &str = "it closed the connection";
+/// A server gets this long to exit by itself before it is stopped.
+pub const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
+const CLOSED_MESSAGE: &str = "it closed the connection";
 const STDERR_BYTES: usize = 400;
 const MAX_ERROR_CHARS: usize = 2000;
 
-pub type Service = RunningService<RoleClient, Client>;
+/// This is the MCP library's handle on an open session with a server.
+pub type McpService = RunningService<RoleClient, McpClientHandler>;
 
-/// Our side of the protocol. It is called when the server's tools change.
+/// This is steerline's side of the protocol. Its function is called when the server's tools change.
 #[derive(Clone)]
-pub struct Client(pub Arc<dyn Fn() + Send + Sync>);
+pub struct McpClientHandler(pub Arc<dyn Fn() + Send + Sync>);
 
-impl ClientHandler for Client {
+impl ClientHandler for McpClientHandler {
     fn get_info(&self) -> ClientConfig {
         let steerline = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
         let config = ClientConfig::new(ClientCapabilities::default(), steerline);
@@ -47,59 +48,64 @@ impl ClientHandler for Client {
     }
 }
 
-/// Holds the process apart from the future that starts it, so that it can be stopped and waited for at any point.
-pub struct Link {
+/// A connection opens sessions with one server, and owns the server's process if it has one. The process is kept
+/// here and not in the future that starts it, so that it can be stopped and waited for at any point.
+pub struct McpConnection {
     paths: Arc<Paths>,
     supervisor: Supervisor,
-    overflow: Overflow,
-    process: Option<Process>,
+    overflow: OutputLimiter,
+    process: Option<McpProcess>,
 }
 
-struct Process {
+struct McpProcess {
     child: Child,
     stderr: JoinHandle<String>,
 }
 
-impl Link {
-    pub fn new(paths: Arc<Paths>, supervisor: Supervisor, overflow: Overflow) -> Self {
+impl McpConnection {
+    pub fn new(paths: Arc<Paths>, supervisor: Supervisor, overflow: OutputLimiter) -> Self {
         Self { paths, supervisor, overflow, process: None }
     }
 
     /// Tries `initialize` first: some older servers hang or crash on the newer `server/discover`.
-    pub async fn open(&mut self, address: &Address, client: Client) -> anyhow::Result<Service> {
-        let refusal = match self.shake_hands(address, client.clone(), ClientLifecycleMode::Initialize).await? {
+    pub async fn open(&mut self, address: &McpAddress, client: McpClientHandler) -> anyhow::Result<McpService> {
+        let refusal = match self.handshake(address, client.clone(), ClientLifecycleMode::Initialize).await? {
             Ok(service) => return Ok(service),
             Err(refusal) => refusal,
         };
         if matches!(refusal, ClientInitializeError::JsonRpcError(_)) {
             self.close().await;
             let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-            if let Ok(service) = self.shake_hands(address, client, discover).await? {
+            if let Ok(service) = self.handshake(address, client, discover).await? {
                 return Ok(service);
             }
         }
         Err(match refusal {
             _ if refusal.is_authorization_required() => anyhow!("it wants a login; give it a token in `headers`"),
-            ClientInitializeError::ResponseTooLarge { .. } => anyhow!(Excess::Message),
-            ClientInitializeError::ConnectionClosed(_) => anyhow!(hung_up(matches!(address, Address::Http { .. }))),
+            ClientInitializeError::ResponseTooLarge { .. } => anyhow!(OutputLimitError::Message),
+            ClientInitializeError::ConnectionClosed(_) => {
+                anyhow!(closed_message(matches!(address, McpAddress::Http { .. })))
+            }
             // Whether a write or a read first meets a process that has gone is a matter of timing.
-            ClientInitializeError::TransportError { .. } if self.process.is_some() => anyhow!(HUNG_UP),
+            ClientInitializeError::TransportError { .. } if self.process.is_some() => anyhow!(CLOSED_MESSAGE),
             _ => anyhow!(explain(&refusal)),
         })
     }
 
-    async fn shake_hands(
+    async fn handshake(
         &mut self,
-        address: &Address,
-        client: Client,
+        address: &McpAddress,
+        client: McpClientHandler,
         lifecycle: ClientLifecycleMode,
-    ) -> anyhow::Result<Result<Service, ClientInitializeError>> {
+    ) -> anyhow::Result<Result<McpService, ClientInitializeError>> {
         Ok(match address {
-            Address::Stdio { program, args, env } => {
+            McpAddress::Stdio { program, args, env } => {
                 let (output, input) = self.spawn(program, args, env).await?;
                 client.serve_with_lifecycle((self.overflow.watch(output), input), lifecycle).await
             }
-            Address::Http { url, headers } => client.serve_with_lifecycle(http(url, headers).await?, lifecycle).await,
+            McpAddress::Http { url, headers } => {
+                client.serve_with_lifecycle(http(url, headers).await?, lifecycle).await
+            }
         })
     }
 
@@ -115,7 +121,7 @@ impl Link {
         let mut child =
             self.supervisor.spawn(launch).await.map_err(|error| anyhow!("`{program}` can't run: {error}"))?;
         let pipes = child.stdout.take().zip(child.stdin.take()).context("it has no pipes");
-        self.process = Some(Process { stderr: tokio::spawn(last_words(child.stderr.take())), child });
+        self.process = Some(McpProcess { stderr: tokio::spawn(stderr_tail(child.stderr.take())), child });
         pipes
     }
 
@@ -129,16 +135,16 @@ impl Link {
 
     /// Ends the process, and returns what may explain a failure: how it exited, and the end of its stderr.
     pub async fn close(&mut self) -> Vec<String> {
-        let Some(Process { mut child, stderr }) = self.process.take() else { return Vec::new() };
-        let exit = tokio::time::timeout(GRACE, child.wait()).await.ok().map(|exit| exit.to_string());
+        let Some(McpProcess { mut child, stderr }) = self.process.take() else { return Vec::new() };
+        let exit = tokio::time::timeout(EXIT_TIMEOUT, child.wait()).await.ok().map(|exit| exit.to_string());
         let survivors = child.stop().await.err().map(|survivors| survivors.to_string());
-        let stderr = tokio::time::timeout(GRACE, stderr).await.ok().and_then(Result::ok);
+        let stderr = tokio::time::timeout(EXIT_TIMEOUT, stderr).await.ok().and_then(Result::ok);
         let stderr = stderr.filter(|text| !text.is_empty()).map(|text| format!("its last output: {text}"));
         [exit, survivors, stderr].into_iter().flatten().collect()
     }
 }
 
-async fn last_words(stderr: Option<pipe::Receiver>) -> String {
+async fn stderr_tail(stderr: Option<pipe::Receiver>) -> String {
     text::one_line(&crate::disk::stream::last_words(stderr, STDERR_BYTES).await, STDERR_BYTES)
 }
 
@@ -158,26 +164,26 @@ async fn http(
 }
 
 /// Over HTTP the library drops an oversized event, and reports only that the stream is over.
-pub fn hung_up(is_http: bool) -> String {
-    if is_http { format!("{HUNG_UP}, or {}", Excess::Message) } else { HUNG_UP.into() }
+pub fn closed_message(is_http: bool) -> String {
+    if is_http { format!("{CLOSED_MESSAGE}, or {}", OutputLimitError::Message) } else { CLOSED_MESSAGE.into() }
 }
 
 /// The innermost cause. The outer ones name Rust types, and the URL, which may hold a key.
 pub fn explain(error: &(dyn Error + 'static)) -> String {
     if let Some(ServiceError::ResponseTooLarge { .. }) = error.downcast_ref() {
-        return Excess::Message.to_string();
+        return OutputLimitError::Message.to_string();
     }
     let inner = match (error.downcast_ref(), error.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {
         (Some(ClientInitializeError::TransportError { error, .. }), _) => Some(&*error.error as &(dyn Error + 'static)),
         (_, Some(StreamableHttpError::Client(error))) => Some(error as _),
-        (_, Some(StreamableHttpError::ResponseBodyTooLarge { .. })) => return Excess::Message.to_string(),
+        (_, Some(StreamableHttpError::ResponseBodyTooLarge { .. })) => return OutputLimitError::Message.to_string(),
         _ => error.source(),
     };
-    inner.map_or_else(|| text::one_line(without_page(&error.to_string()), MAX_ERROR_CHARS), explain)
+    inner.map_or_else(|| text::one_line(without_html_page(&error.to_string()), MAX_ERROR_CHARS), explain)
 }
 
 /// A wrong address is answered with a web page, which adds nothing to its status.
-fn without_page(message: &str) -> &str {
+fn without_html_page(message: &str) -> &str {
     [": <!", ": <html"].iter().find_map(|start| message.split_once(start)).map_or(message, |(status, _)| status)
 }
 
