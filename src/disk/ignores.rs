@@ -74,7 +74,7 @@ impl Compiler {
         }
         files
             .extend([".gitignore", ".ignore"].into_iter().filter(|name| has_entry(name)).map(|name| folder.join(name)));
-        let texts: Vec<_> = files.iter().filter_map(|file| disk::read_text(file, MAX_FILE_BYTES).ok()).collect();
+        let texts: Vec<_> = files.iter().filter_map(|file| read_rules(file)).collect();
         if !texts.is_empty() {
             rules.0.push(self.compile(folder, texts.join("\n")));
         }
@@ -95,4 +95,13 @@ impl Compiler {
         compiled().insert(folder.to_owned(), (text, rules.clone()));
         rules
     }
+}
+
+fn read_rules(path: &Path) -> Option<String> {
+    let log = |error: &std::io::Error| {
+        if !matches!(error.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory) {
+            tracing::warn!(?path, %error, "can't read an ignore file");
+        }
+    };
+    disk::read_text(path, MAX_FILE_BYTES).inspect_err(log).ok()
 }

@@ -77,8 +77,11 @@ fn copy_attributes(from: &Path, to: &File) {
     let (mut names, mut value) = (vec![0_u8; 1 << 16], vec![0_u8; 1 << 16]);
     let length = listxattr(from, &mut names[..]).unwrap_or(0);
     for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
-        let _ = getxattr(from, name, &mut value[..])
+        let copied = getxattr(from, name, &mut value[..])
             .and_then(|length| fsetxattr(to, name, &value[..length], XattrFlags::empty()));
+        if let Err(error) = copied {
+            tracing::warn!(path = ?from, %error, "can't copy an extended attribute");
+        }
     }
 }
 

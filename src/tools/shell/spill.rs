@@ -94,7 +94,9 @@ impl SpillFolder {
         while self.finished.iter().map(|(_, size)| size).sum::<u64>() + size > MAX_TOTAL_BYTES
             && let Some((oldest, _)) = self.finished.pop_front()
         {
-            std::fs::remove_file(oldest).ok();
+            if let Err(error) = std::fs::remove_file(&oldest) {
+                tracing::warn!(path = ?oldest, %error, "can't remove a command's saved output");
+            }
         }
         self.finished.push_back((path, size));
     }
