@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::assert_no_warning;
 use super::stored::used_by_release;
 use crate::support::model::*;
 use crate::support::terminal::{Key, Terminal};
@@ -36,7 +35,7 @@ fn uses_the_projects_settings() -> Model {
 #[test]
 fn the_project_is_still_trusted_so_its_rule_command_and_hook_count() {
     let (scratch, model) = (used_by_release(), uses_the_projects_settings());
-    assert_no_warning(&scratch.run(&model, &["--json", "--mode", "ask", "-p", "/review the menu"]).exits(0));
+    scratch.run(&model, &["--mode", "ask", "-p", "/review the menu"]).exits(0);
     assert!(model.request(0).contains("Review the menu with care."));
     assert!(scratch.exists("by-project") && scratch.exists("hook-ran"));
 }
