@@ -21,6 +21,7 @@ mod terminal;
 mod text;
 mod tools;
 mod transcript;
+mod workspace;
 
 fn main() -> std::process::ExitCode {
     process::serve_if_helper();

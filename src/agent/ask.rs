@@ -2,29 +2,30 @@
 
 use async_trait::async_trait;
 
-use super::compaction::Cause;
-use super::toolbox::Tools;
-use super::{Link, Report, Round, Run, Step, prompt};
-use crate::conversation::{Body, Change, Conversation, Epoch, Reply, UserKind, UserMessage};
+use super::compaction::CompactionCause;
+use super::toolbox::RoundTools;
+use super::{EngineLink, Round, Run, RunReport, Step, prompt};
+use crate::conversation::{Body, Change, Conversation, Epoch, PromptOrigin, Reply, UserKind};
 use crate::disk::blocking;
-use crate::model::{Completion, ErrorKind, Listener, ModelError, Progress, Request};
+use crate::model::{Completion, ModelError, ModelErrorKind, ModelRequest, ReplyListener, ReplyProgress};
 use crate::protocol::{Event, Outcome};
 
 impl Run {
     /// `None` means that the conversation had to change first, so the round begins again.
-    pub(super) async fn ask_model(&mut self, round: Round, tools: &Tools) -> Step<Option<Completion>> {
+    pub(super) async fn ask_model(&mut self, round: Round, tools: &RoundTools) -> Step<Option<Completion>> {
         if self.compact_if_due(&round).await? {
             return Ok(None);
         }
         let mut conversation = round.conversation;
         self.bring_up_to_date(&mut conversation, tools).await;
 
-        let mut stream = Stream { link: self.link(), text: String::new() };
-        let request = Request { conversation: &conversation, allow_tools: true, cache_key: &self.around.session.0 };
+        let mut stream = ReplyForwarder { link: self.link(), text: String::new() };
+        let request =
+            ModelRequest { conversation: &conversation, allow_tools: true, cache_key: &self.context.session.0 };
         match self.unless_cancelled(self.model.ask(request, &mut stream)).await {
             Ok(Ok(completion)) => {
                 self.link().record(Change::Reply(completion.reply.clone()));
-                self.account(&completion, true);
+                self.account(&completion);
                 self.overflowed = false;
                 Ok(Some(completion))
             }
@@ -39,44 +40,52 @@ impl Run {
         }
     }
 
-    pub(super) fn account(&self, completion: &Completion, fills: bool) {
-        self.link().report(Report::Used { usage: completion.usage, cost: self.model.cost(&completion.usage), fills });
+    pub(super) fn account(&self, completion: &Completion) {
+        self.link().report(RunReport::Used { usage: completion.usage, cost: self.model.cost(&completion.usage) });
     }
 
-    /// Starts a new epoch only where the old one no longer fits. A change of mode is appended.
-    async fn bring_up_to_date(&self, conversation: &mut Conversation, tools: &Tools) {
+    /// Tells the model what has changed since the last request. A new date or mode is only appended, which keeps
+    /// the prompt cache. Another model, folder, tool list or set of instructions starts a new epoch.
+    async fn bring_up_to_date(&self, conversation: &mut Conversation, tools: &RoundTools) {
         let record = |conversation: &mut Conversation, change: Change| {
             self.link().record(change.clone());
             conversation.apply(change);
         };
-        let epoch = conversation.epoch();
-        if epoch.model != self.model.name() || epoch.tools != tools.specs || !prompt::fits(&epoch.system, &self.system)
-        {
-            let (lasting, around) = (self.system.clone(), self.around.clone());
-            let system = blocking(move || prompt::complete(&lasting, &around.paths, &around.guard)).await;
-            record(
-                conversation,
-                Change::Epoch(Epoch { model: self.model.name().into(), system, tools: tools.specs.clone() }),
-            );
+        let workspace = self.context.workspace.clone();
+        let now = blocking(move || prompt::environment(&workspace)).await;
+        let (epoch, told) = (conversation.epoch(), conversation.environment().cloned());
+        let is_first_request = epoch.model.is_empty();
+        let instructions = prompt::fingerprint(&self.instructions);
+        let prompt_holds = (epoch.origin.as_ref())
+            .is_some_and(|origin| origin.instructions == instructions && origin.environment.folder == now.folder);
+        if !prompt_holds || epoch.model != self.model.name() || epoch.tools != tools.specs {
+            let (text, environment, workspace) =
+                (self.instructions.clone(), now.clone(), self.context.workspace.clone());
+            let system = blocking(move || prompt::complete(&text, &environment, &workspace)).await;
+            let origin = Some(PromptOrigin { instructions, environment: now.clone() });
+            let epoch = Epoch { model: self.model.name().into(), system, tools: tools.specs.clone(), origin };
+            record(conversation, Change::Epoch(epoch));
         }
-        if let Some(news) = prompt::mode_news(conversation, self.around.guard.mode()) {
-            record(conversation, Change::User(UserMessage::note(news)));
+        // Even after a new system prompt, earlier messages may speak of the old environment.
+        if !is_first_request && told.as_ref() != Some(&now) {
+            record(conversation, Change::User(prompt::environment_note(told.as_ref(), &now)));
         }
     }
 
-    /// Mends the conversation where it is at fault, so that it never fails for good.
+    /// Changes the conversation if it caused the error, so that later requests don't fail in the same way.
     async fn recover(&mut self, conversation: &Conversation, error: &ModelError) -> Step {
         let failed = Outcome::Failed(error.to_string());
         match error.kind() {
-            ErrorKind::Overflow => {
-                if !std::mem::replace(&mut self.overflowed, true) && self.compact(conversation, Cause::Overflow).await?
+            ModelErrorKind::Overflow => {
+                if !std::mem::replace(&mut self.overflowed, true)
+                    && self.compact(conversation, CompactionCause::Overflow).await?
                 {
                     return Ok(());
                 }
                 self.link().record(Change::Withdrawn);
                 Err(failed)
             }
-            ErrorKind::Media if conversation.entries().iter().any(|entry| entry.has_media()) => {
+            ModelErrorKind::Media if conversation.entries().iter().any(|entry| entry.has_media()) => {
                 self.link().record(Change::MediaDropped);
                 let mut unanswered = conversation.unanswered();
                 if unanswered.any(|message| message.kind == UserKind::Prompt && message.media().next().is_some()) {
@@ -85,35 +94,36 @@ impl Run {
                 self.link().emit(Event::warning(format!("Going on without images and PDFs. {error}")));
                 Ok(())
             }
-            ErrorKind::Reasoning if conversation.entries().iter().any(|entry| entry.has_reasoning()) => {
+            ModelErrorKind::Reasoning if conversation.entries().iter().any(|entry| entry.has_reasoning()) => {
                 self.link().record(Change::Epoch(conversation.epoch().clone()));
                 self.link().emit(Event::warning("The server refused its earlier reasoning. Going on without it."));
                 Ok(())
             }
-            ErrorKind::Media | ErrorKind::Reasoning | ErrorKind::Other => Err(failed),
+            ModelErrorKind::Media | ModelErrorKind::Reasoning | ModelErrorKind::Other => Err(failed),
         }
     }
 }
 
-struct Stream<'a> {
-    link: &'a Link,
+/// Passes a streaming reply on to the engine, and keeps its text in case the request is cancelled.
+struct ReplyForwarder<'a> {
+    link: &'a EngineLink,
     text: String,
 }
 
 #[async_trait]
-impl Listener for Stream<'_> {
-    async fn hear(&mut self, progress: Progress) {
+impl ReplyListener for ReplyForwarder<'_> {
+    async fn on_progress(&mut self, progress: ReplyProgress) {
         self.link.emit(match progress {
-            Progress::Text(text) => {
+            ReplyProgress::Text(text) => {
                 self.text += &text;
                 Event::Text(text)
             }
-            Progress::Reasoning(text) => Event::Reasoning(text),
-            Progress::Retrying { reason, wait } => {
+            ReplyProgress::Reasoning(text) => Event::Reasoning(text),
+            ReplyProgress::Retrying { reason, wait } => {
                 self.text.clear();
                 Event::Retrying { reason, wait }
             }
-            Progress::Warning(text) => Event::warning(text),
+            ReplyProgress::Warning(text) => Event::warning(text),
         });
         self.link.wait_for_room().await;
     }

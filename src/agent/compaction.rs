@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::plugin::Moment;
-use super::{Link, Round, Run, Step};
+use super::plugin::HookEvent;
+use super::{EngineLink, Round, Run, Step};
 use crate::conversation::{Attachment, Body, Change, Content, Conversation, Entry, Epoch, UserKind, UserMessage};
-use crate::model::{Completion, ErrorKind, Listener, ModelError, Progress, Request};
+use crate::model::{Completion, ModelError, ModelErrorKind, ModelRequest, ReplyListener, ReplyProgress};
 use crate::protocol::{Event, Outcome, Usage};
 use crate::text::{cut_middle, head};
 
@@ -27,27 +27,28 @@ You summarise a coding agent's conversation so that it can carry on from your su
 and constraints, decisions made, files read or changed, commands run and their results, and what is still to do. \
 Keep exact names, paths and errors. Reply with the summary only.";
 
-pub(super) enum Cause {
-    /// With what to keep.
+/// Why a conversation is being compacted.
+pub(super) enum CompactionCause {
+    /// `/compact`, with what the user wants the summary to keep.
     Asked(String),
     Full,
     Overflow,
 }
 
-/// How much of the window a conversation takes, by the server's last count where there is one.
+/// Measures how much of the context window a conversation takes, from the server's last token count where there is one.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Gauge {
+pub struct ContextUsage {
     tokens: u64,
     /// How many entries that count covered.
     entries: usize,
 }
 
-impl Gauge {
+impl ContextUsage {
     pub fn new(usage: Usage, conversation: &Conversation) -> Self {
         Self { tokens: usage.input.saturating_add(usage.output), entries: conversation.entries().len() }
     }
 
-    /// A server that truncates reports too little, so the estimate is a floor.
+    /// The number of tokens. A server that silently truncates reports too few, so our own estimate is the lower bound.
     pub fn read(&self, conversation: &Conversation) -> u64 {
         let (epoch, entries) = (conversation.epoch(), conversation.entries());
         let specs = epoch.tools.iter().map(|spec| spec.description.len() + spec.parameters.0.len());
@@ -57,51 +58,53 @@ impl Gauge {
 }
 
 impl Run {
-    /// Says whether the conversation changed. It still fits, so a failure here does not end the work.
+    /// Returns whether the conversation changed. A failure here does not end the run, since the conversation still
+    /// fits.
     pub(super) async fn compact_if_due(&mut self, round: &Round) -> Step<bool> {
-        self.put_off_at = self.put_off_at.min(round.tokens);
+        self.failed_compaction_tokens = self.failed_compaction_tokens.min(round.tokens);
         let Some(cause) = self.needs_compaction(round).await? else { return Ok(false) };
         match self.compact(&round.conversation, cause).await {
             Err(Outcome::Failed(reason)) => {
                 self.link().emit(Event::warning(reason));
-                self.put_off_at = round.tokens;
+                self.failed_compaction_tokens = round.tokens;
                 Ok(false)
             }
             compacted => compacted,
         }
     }
 
-    async fn needs_compaction(&self, round: &Round) -> Step<Option<Cause>> {
+    async fn needs_compaction(&self, round: &Round) -> Step<Option<CompactionCause>> {
         if let Some(keep) = &round.compact {
-            return Ok(Some(Cause::Asked(keep.clone())));
+            return Ok(Some(CompactionCause::Asked(keep.clone())));
         }
-        // With no reply yet there is nothing to summarise, which also spares a first request the look-up.
+        // Before the first reply there is nothing to summarise, so the first request need not wait for the window size.
         if round.conversation.answered() == 0 {
             return Ok(None);
         }
         let percent = self.unless_cancelled(self.model.window()).await? / 100;
-        let limit = (percent * FULL_AT).max(self.put_off_at.saturating_add(percent * TRY_AGAIN_AFTER));
-        Ok((round.tokens > limit).then_some(Cause::Full))
+        let limit = (percent * FULL_AT).max(self.failed_compaction_tokens.saturating_add(percent * TRY_AGAIN_AFTER));
+        Ok((round.tokens > limit).then_some(CompactionCause::Full))
     }
 
     /// False where there was nothing worth summarising. History changes only on success.
-    pub(super) async fn compact(&self, conversation: &Conversation, cause: Cause) -> Step<bool> {
+    pub(super) async fn compact(&self, conversation: &Conversation, cause: CompactionCause) -> Step<bool> {
         let window = self.unless_cancelled(self.model.window()).await?;
         let entries = conversation.entries();
         let split = split_point(conversation, &cause, window);
         let is_summary =
             |entry: &Arc<Entry>| matches!(&**entry, Entry::User(message) if message.kind == UserKind::Summary);
-        if split == 0 || matches!(cause, Cause::Full) && entries[..split].iter().all(is_summary) {
+        if split == 0 || matches!(cause, CompactionCause::Full) && entries[..split].iter().all(is_summary) {
             return Ok(false);
         }
-        let keep = if let Cause::Asked(keep) = &cause { keep.as_str() } else { "" };
-        self.consult(Moment::BeforeCompaction { manual: matches!(cause, Cause::Asked(_)), keep }).await?;
+        let keep = if let CompactionCause::Asked(keep) = &cause { keep.as_str() } else { "" };
+        self.run_hooks(HookEvent::BeforeCompaction { manual: matches!(cause, CompactionCause::Asked(_)), keep })
+            .await?;
         self.link().emit(Event::info("Compacting the conversation..."));
 
         let transcript: String = entries[..split].iter().map(|entry| as_text(entry)).collect();
         let summary = self.summarise(&transcript, keep, window).await?;
         self.link().record(Change::Compacted { summary, keep: entries.len() - split });
-        self.around.seen.clear();
+        self.context.read_tracker.clear();
         Ok(true)
     }
 
@@ -116,14 +119,14 @@ impl Run {
             let so_far = cut_middle(&summary, piece_bytes.max(RESULT_BYTES));
             match self.unless_cancelled(self.ask_for_summary(&so_far, piece, keep)).await? {
                 Ok(completion) => {
-                    self.account(&completion, false);
+                    self.account(&completion);
                     summary = completion.reply.text().trim().to_owned();
                     if summary.is_empty() {
                         return Err(failed("The model gave an empty summary.".into()));
                     }
                     rest = &rest[piece.len()..];
                 }
-                Err(error) if matches!(error.kind(), ErrorKind::Overflow) && piece.len() > SMALLEST_PIECE => {
+                Err(error) if matches!(error.kind(), ModelErrorKind::Overflow) && piece.len() > SMALLEST_PIECE => {
                     piece_bytes = piece.len() / 2;
                 }
                 Err(error) => return Err(failed(error.to_string())),
@@ -145,22 +148,25 @@ impl Run {
         conversation.apply(Change::Epoch(Epoch {
             model: self.model.name().into(),
             system: SUMMARISER.into(),
-            tools: vec![],
+            ..Epoch::default()
         }));
         conversation.apply(Change::User(UserMessage::new(UserKind::Prompt, text)));
-        let request = Request { conversation: &conversation, allow_tools: false, cache_key: &self.around.session.0 };
-        self.model.ask(request, &mut OnlyTrouble(self.link())).await
+        let request =
+            ModelRequest { conversation: &conversation, allow_tools: false, cache_key: &self.context.session.0 };
+        self.model.ask(request, &mut RetryListener(self.link())).await
     }
 }
 
-/// How many entries go into the summary. What the user has said and not had an answer to never does.
-fn split_point(conversation: &Conversation, cause: &Cause, window: u64) -> usize {
+/// How many entries, from the start, are replaced by the summary. Messages of the user's that have no answer yet are
+/// always kept.
+fn split_point(conversation: &Conversation, cause: &CompactionCause, window: u64) -> usize {
     let (entries, answered) = (conversation.entries(), conversation.answered());
-    let unanswered = entries[answered..].iter().position(|entry| entry.spoken().is_some());
+    let unanswered = entries[answered..].iter().position(|entry| entry.user_message().is_some());
     let mut split = unanswered.map_or(entries.len(), |position| answered + position);
-    if let Cause::Full = cause {
+    if let CompactionCause::Full = cause {
         let mut kept = bytes(&entries[split..]);
-        // At least half goes, or a count that our estimate can't explain would never come down.
+        // Summarise at least half. The server may count far more tokens than we estimate,
+        // and we would otherwise keep everything and stay over the limit.
         let room = (window / 100 * KEPT).saturating_mul(BYTES_A_TOKEN).min(bytes(entries) / 2);
         while split > 0 {
             kept += bytes(&entries[split - 1..split]);
@@ -223,16 +229,16 @@ fn as_text(entry: &Entry) -> String {
     }
 }
 
-/// The summary itself is not for the screen.
-struct OnlyTrouble<'a>(&'a Link);
+/// Reports the retries and warnings of a summary's request, but not its text, which is not for the screen.
+struct RetryListener<'a>(&'a EngineLink);
 
 #[async_trait]
-impl Listener for OnlyTrouble<'_> {
-    async fn hear(&mut self, progress: Progress) {
+impl ReplyListener for RetryListener<'_> {
+    async fn on_progress(&mut self, progress: ReplyProgress) {
         match progress {
-            Progress::Retrying { reason, wait } => self.0.emit(Event::Retrying { reason, wait }),
-            Progress::Warning(text) => self.0.emit(Event::warning(text)),
-            Progress::Text(_) | Progress::Reasoning(_) => {}
+            ReplyProgress::Retrying { reason, wait } => self.0.emit(Event::Retrying { reason, wait }),
+            ReplyProgress::Warning(text) => self.0.emit(Event::warning(text)),
+            ReplyProgress::Text(_) | ReplyProgress::Reasoning(_) => {}
         }
     }
 }

@@ -1,38 +1,51 @@
 //! Carries what one tool call asks for to the engine.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use async_trait::async_trait;
 use tokio::sync::oneshot;
 
-use super::plugin::Moment;
-use super::{Report, Surroundings};
+use super::plugin::HookEvent;
+use super::{RunContext, RunReport};
 use crate::conversation::ToolResult;
 use crate::disk::blocking;
-use crate::protocol::{Event, TaskId};
+use crate::protocol::{ApprovalRequest, ApprovalSubject, Decision, Event, TaskId};
 use crate::tools::ask_user::Survey;
 use crate::tools::task::TaskRequest;
-use crate::tools::{Approval, Approved, Host, Job, Target, ToolError};
+use crate::tools::{BackgroundJob, ChangeTarget, Consent, ToolContext, ToolError, ToolHost, Unanswered};
 
-pub(super) struct CallHost {
-    pub index: usize,
-    pub around: Arc<Surroundings>,
-    pub changed_files: Arc<AtomicBool>,
+/// The engine as one tool call sees it.
+struct CallHost {
+    /// The call's place in its reply.
+    index: usize,
+    context: Arc<RunContext>,
+}
+
+impl RunContext {
+    pub(super) fn for_call(self: &Arc<Self>, index: usize, consent: Consent) -> ToolContext {
+        ToolContext {
+            workspace: self.workspace.clone(),
+            read_tracker: self.read_tracker.clone(),
+            cancel: self.cancel.child_token(),
+            host: Arc::new(CallHost { index, context: self.clone() }),
+            consent,
+        }
+    }
 }
 
 impl CallHost {
     /// Waits for the user, with the Notification hooks running meanwhile.
-    async fn ask<T>(&self, notice: &str, report: impl FnOnce(oneshot::Sender<T>) -> Report) -> Option<T> {
-        let answered = self.around.cancel.child_token();
+    async fn ask<T>(&self, notice: &str, report: impl FnOnce(oneshot::Sender<T>) -> RunReport) -> Option<T> {
+        let answered = self.context.cancel.child_token();
         let answer = async {
-            let answer = self.around.link.request(report).await;
+            let answer = self.context.link.request(report).await;
             answered.cancel();
             answer
         };
         let notify = async {
-            if self.around.attended {
-                self.around.fire(Moment::Notification(notice), &answered).await;
+            if self.context.attended {
+                self.context.fire(HookEvent::Notification(notice), &answered).await;
             }
         };
         tokio::join!(answer, notify).0
@@ -40,43 +53,60 @@ impl CallHost {
 }
 
 #[async_trait]
-impl Host for CallHost {
-    async fn approve(&self, request: Approval) -> Approved {
-        let notice = format!("steerline needs your approval: {}", request.text);
-        self.ask(&notice, |answer| Report::Approve(request, answer)).await.unwrap_or(Approved::Cancelled)
+impl ToolHost for CallHost {
+    async fn approve(&self, request: ApprovalRequest) -> Result<Decision, Unanswered> {
+        let action = match &request.subject {
+            ApprovalSubject::Read { path } => format!("Read {path}"),
+            ApprovalSubject::Write { path, .. } => format!("Write {path}"),
+            ApprovalSubject::Run { command } => format!("Run this command?\n{command}"),
+            ApprovalSubject::Mcp { tool } => format!("Call {tool}"),
+            ApprovalSubject::Restore { path, .. } => format!("Put back {path}"),
+        };
+        let notice = format!("steerline needs your approval: {action}");
+        let asked = self.ask(&notice, |answer| RunReport::Approve(self.index, request, answer));
+        asked.await.unwrap_or(Err(Unanswered::Cancelled))
     }
 
     async fn survey(&self, survey: Survey) -> Result<ToolResult, ToolError> {
-        let asked = self.ask("steerline has a question for you", |answer| Report::Survey(self.index, survey, answer));
+        let asked =
+            self.ask("steerline has a question for you", |answer| RunReport::Survey(self.index, survey, answer));
         asked.await.unwrap_or(Err(ToolError::Cancelled))
     }
 
     async fn tasks(&self, request: TaskRequest) -> Result<String, ToolError> {
-        self.around.link.request(|answer| Report::Tasks(request, answer)).await.unwrap_or(Err(ToolError::Cancelled))
+        self.context.link.request(|answer| RunReport::Tasks(request, answer)).await.unwrap_or(Err(ToolError::Cancelled))
     }
 
     fn show(&self, output: &str) {
         // The result holds the output anyway, so a front end that is behind can do without this.
-        if *self.around.link.room.borrow() {
-            self.around.link.report(Report::CallOutput(self.index, output.into()));
+        if *self.context.link.room.borrow() {
+            self.context.link.report(RunReport::CallOutput(self.index, output.into()));
         }
     }
 
     fn warn(&self, text: &str) {
-        self.around.link.emit(Event::warning(text));
+        self.context.link.emit(Event::warning(text));
     }
 
-    async fn will_change(&self, target: Target) {
-        self.changed_files.store(true, Ordering::Relaxed);
-        let around = self.around.clone();
+    async fn will_change(&self, target: ChangeTarget) {
+        self.context.changed_files.store(true, Ordering::Relaxed);
+        let context = self.context.clone();
         let file = match target {
-            Target::File(path) => Some(path),
-            Target::Anything => None,
+            ChangeTarget::File(path) => Some(path),
+            ChangeTarget::Anything => None,
         };
-        self.around.warn_all(blocking(move || around.undo.will_change(file.as_deref(), &around.cancel)).await);
+        self.context
+            .warn_all(blocking(move || context.workspace.undo.will_change(file.as_deref(), &context.cancel)).await);
     }
 
-    async fn adopt(&self, job: Job) -> Option<TaskId> {
-        self.around.link.request(|id| Report::Adopt(job, id)).await
+    async fn adopt(&self, job: BackgroundJob) -> Option<TaskId> {
+        match self.context.link.request(|id| RunReport::Adopt(job, id)).await? {
+            Ok(id) => Some(id),
+            Err(job) => {
+                job.stop.cancel();
+                self.context.warn_all(job.ended.await.err().into_iter().collect());
+                None
+            }
+        }
     }
 }

@@ -1,7 +1,7 @@
-//! The two ends of a round: taking waiting messages before it, and deciding what a stop means.
+//! The two ends of a round: taking the waiting messages before it, and deciding what to do when the model stops.
 
-use super::plugin::Moment;
-use super::{CANCELLED, Next, Report, Round, Run, Step, Ticket};
+use super::plugin::HookEvent;
+use super::{CANCELLED, MessageId, NextStep, Round, Run, RunReport, Step};
 use crate::model::Completion;
 use crate::protocol::{Event, Outcome};
 
@@ -16,31 +16,34 @@ impl Run {
     pub(super) async fn next_round(&mut self) -> Step<Option<Round>> {
         self.unless_cancelled(self.link().wait_for_room()).await?;
         loop {
-            match self.unless_cancelled(self.link().request(Report::Next)).await?.ok_or(CANCELLED)? {
-                Next::Message { ticket, text, is_steer } => self.clear(ticket, text, is_steer).await?,
-                Next::Round(round) => return Ok(Some(round)),
-                Next::Done => return Ok(None),
-                Next::Limited(reason) => return Err(Outcome::Limited(reason)),
+            match self.unless_cancelled(self.link().request(RunReport::Next)).await?.ok_or(CANCELLED)? {
+                NextStep::Message { message_id, text, is_steer } => {
+                    self.check_message(message_id, text, is_steer).await?
+                }
+                NextStep::Round(round) => return Ok(Some(round)),
+                NextStep::Done => return Ok(None),
+                NextStep::Limited(reason) => return Err(Outcome::Limited(reason)),
             }
         }
     }
 
-    /// `text` is there when a person wrote the message, and then hooks have their say.
-    async fn clear(&mut self, ticket: Ticket, text: Option<String>, is_steer: bool) -> Step {
-        let verdict = match &text {
-            Some(text) => self.consult(Moment::Prompt(text)).await?,
+    /// Lets hooks accept or block a waiting message. `text` is `None` for a message that no person wrote, which hooks
+    /// don't see.
+    async fn check_message(&mut self, message_id: MessageId, text: Option<String>, is_steer: bool) -> Step {
+        let hook_result = match &text {
+            Some(text) => self.run_hooks(HookEvent::Prompt(text)).await?,
             None => Default::default(),
         };
-        self.streak = Default::default();
-        match verdict.block {
+        self.repeated_calls = Default::default();
+        match hook_result.block {
             Some(reason) if !is_steer => return Err(Outcome::Limited(format!("A hook blocked the message: {reason}"))),
-            Some(reason) => self.link().report(Report::Blocked { ticket, reason }),
-            None => self.link().report(Report::Cleared { ticket, context: verdict.context }),
+            Some(reason) => self.link().report(RunReport::MessageBlocked { message_id, reason }),
+            None => self.link().report(RunReport::MessageAccepted { message_id, context: hook_result.context }),
         }
         Ok(())
     }
 
-    /// The model has stopped calling tools.
+    /// Handles a reply that calls no tool.
     pub(super) async fn conclude(&mut self, completion: &Completion) -> Step {
         if completion.cut_off {
             self.link().note(CUT_OFF_NOTE);
@@ -60,14 +63,14 @@ impl Run {
     }
 
     async fn ask_stop_hooks(&mut self, answer: &str) -> Step {
-        if self.around.hooks.is_none() {
+        if self.context.hooks.is_none() {
             return Ok(());
         }
-        // With a steer waiting, this is no stop.
-        let Some(task) = self.link().request(Report::Stopping).await else { return Ok(()) };
-        let agent = self.around.agent.as_deref();
-        let verdict = self.consult(Moment::Stop { task, agent, answer, repeated: self.sent_back > 0 }).await?;
-        match verdict.block {
+        // If a steer is waiting, the turn goes on anyway, so the Stop hooks are skipped.
+        let Some(task) = self.link().request(RunReport::Stopping).await else { return Ok(()) };
+        let agent = self.context.agent.as_deref();
+        let hook_result = self.run_hooks(HookEvent::Stop { task, agent, answer, repeated: self.sent_back > 0 }).await?;
+        match hook_result.block {
             Some(_) if self.sent_back == MAX_SENT_BACK => self.link().emit(Event::warning(format!(
                 "A Stop hook has sent the model back to work {MAX_SENT_BACK} times, so it is ignored now."
             ))),

@@ -1,61 +1,64 @@
-//! A run's line to the engine, which owns the conversation and decides where reports go.
+//! The channel from a run to the engine, which owns the conversation and decides where each report goes.
 
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::conversation::{Change, Conversation, ToolResult, UserMessage};
-use crate::protocol::{Event, Outcome, TaskId, Usage};
+use crate::protocol::{ApprovalRequest, Decision, Event, Outcome, TaskId, Usage};
 use crate::tools::ask_user::Survey;
 use crate::tools::task::TaskRequest;
-use crate::tools::{Approval, Approved, Job, ToolError};
+use crate::tools::{BackgroundJob, ToolError, Unanswered};
 
+/// Identifies a run within this process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RunId(pub u64);
 
-/// Names a waiting message, which stays in the engine's queue until the run has cleared it.
+/// Identifies a waiting message. The message stays in the engine's queue until the run has accepted it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ticket(pub u64);
+pub struct MessageId(pub u64);
 
-/// Where a report holds a sender, dropping it tells the run that it is cancelled.
-pub enum Report {
-    /// A boundary before a request.
-    Next(oneshot::Sender<Next>),
-    /// A boundary before a tool, where a pause holds the run.
-    Gate(oneshot::Sender<()>),
+/// What a run tells or asks the engine. If the engine drops the sender in a report, the run takes that as a cancel.
+pub enum RunReport {
+    /// Asks what to do next. It is sent before each request.
+    Next(oneshot::Sender<NextStep>),
+    /// Asks to go on with a tool call. A pause holds the run here.
+    BeforeTool(oneshot::Sender<()>),
     /// The message may join the conversation, followed by what hooks added.
-    Cleared {
-        ticket: Ticket,
+    MessageAccepted {
+        message_id: MessageId,
         context: Vec<String>,
     },
     /// A hook keeps this steer out, and the run goes on without it.
-    Blocked {
-        ticket: Ticket,
+    MessageBlocked {
+        message_id: MessageId,
         reason: String,
     },
     Record(Change),
-    /// `fills` is set where the request held the whole conversation.
+    /// What one request used. For a reply, this follows the reply's own record.
     Used {
         usage: Usage,
         cost: Option<f64>,
-        fills: bool,
     },
     Event(Event),
-    /// Calls go by their index in the last reply.
+    /// Here and below, a call is named by its index in the last reply.
     CallStarted(usize),
     CallOutput(usize, String),
-    ShellEnded(ToolResult),
-    Approve(Approval, oneshot::Sender<Approved>),
+    UserCommandEnded(ToolResult),
+    Approve(usize, ApprovalRequest, oneshot::Sender<Result<Decision, Unanswered>>),
     Survey(usize, Survey, oneshot::Sender<Result<ToolResult, ToolError>>),
     Tasks(TaskRequest, oneshot::Sender<Result<String, ToolError>>),
-    Adopt(Job, oneshot::Sender<TaskId>),
-    /// The model has stopped. Answered with the task that the run is by now, unless a steer waits.
+    /// Asks to keep a job as a task. A cancelled run gets the job back, and has to stop it.
+    Adopt(BackgroundJob, oneshot::Sender<Result<TaskId, BackgroundJob>>),
+    /// Sent before Stop hooks run. The reply is the run's task id, or `None` in the foreground.
+    /// If a steer is queued, the sender is dropped and the hooks are skipped.
     Stopping(oneshot::Sender<Option<TaskId>>),
     Ended(Outcome),
 }
 
-pub enum Next {
-    /// To be cleared or blocked, before the run asks again.
+/// The engine's answer to a run that asks what to do next.
+pub enum NextStep {
+    /// A waiting message. The run accepts or blocks it, and then asks again.
     Message {
-        ticket: Ticket,
+        message_id: MessageId,
         text: Option<String>,
         is_steer: bool,
     },
@@ -64,6 +67,7 @@ pub enum Next {
     Limited(String),
 }
 
+/// What a run needs for one request to the model.
 pub struct Round {
     pub conversation: Conversation,
     /// How much of the context window it takes.
@@ -72,32 +76,33 @@ pub struct Round {
     pub compact: Option<String>,
 }
 
+/// A run's end of the channel to the engine.
 #[derive(Clone)]
-pub struct Link {
+pub struct EngineLink {
     pub run: RunId,
-    pub reports: mpsc::UnboundedSender<(RunId, Report)>,
+    pub reports: mpsc::UnboundedSender<(RunId, RunReport)>,
     /// False while the front end is behind.
     pub room: watch::Receiver<bool>,
 }
 
-impl Link {
-    pub fn report(&self, report: Report) {
-        // The engine outlives its runs, but for a shutdown, and then nobody is listening.
+impl EngineLink {
+    pub fn report(&self, report: RunReport) {
+        // This fails only during a shutdown, when the report no longer matters.
         let _ = self.reports.send((self.run, report));
     }
 
-    pub async fn request<T>(&self, report: impl FnOnce(oneshot::Sender<T>) -> Report) -> Option<T> {
+    pub async fn request<T>(&self, report: impl FnOnce(oneshot::Sender<T>) -> RunReport) -> Option<T> {
         let (sender, answer) = oneshot::channel();
         self.report(report(sender));
         answer.await.ok()
     }
 
     pub fn emit(&self, event: Event) {
-        self.report(Report::Event(event));
+        self.report(RunReport::Event(event));
     }
 
     pub fn record(&self, change: Change) {
-        self.report(Report::Record(change));
+        self.report(RunReport::Record(change));
     }
 
     pub fn note(&self, text: impl Into<String>) {

@@ -3,7 +3,6 @@
 mod ask;
 mod calls;
 mod compaction;
-mod errands;
 mod host;
 mod input;
 mod link;
@@ -11,16 +10,18 @@ pub mod plugin;
 mod prompt;
 mod run;
 mod toolbox;
+mod user_commands;
 
-pub use compaction::Gauge;
-pub use link::{Link, Next, Report, Round, RunId, Ticket};
-pub use prompt::Role;
-pub use run::{Run, Surroundings};
+pub use compaction::ContextUsage;
+pub use link::{EngineLink, MessageId, NextStep, Round, RunId, RunReport};
+pub use prompt::RunRole;
+pub use run::{Run, RunContext};
 pub use toolbox::Toolbox;
 
 use crate::protocol::Outcome;
 
-/// Goes on, or ends the run with an outcome. A cancel is one such outcome, not an error.
+/// The result of one step of a run: `Ok` goes on, and `Err` ends the run with that outcome. A cancel is such an
+/// outcome, not an error.
 type Step<T = ()> = Result<T, Outcome>;
 
 const CANCELLED: Outcome = Outcome::Interrupted(None);

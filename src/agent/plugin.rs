@@ -1,14 +1,15 @@
 //! Where extensions plug into a run: prompt text, named agents, commands, tools and hooks.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use crate::conversation::{ToolCall, ToolResult};
-use crate::protocol::{CustomCommand, Mode, SessionId, TaskId};
+use crate::protocol::{CustomCommand, SessionId, TaskId};
 use crate::tools::{Consent, Tool};
+use crate::workspace::Workspace;
 
 /// What the user's and the project's files add. The default adds nothing.
 #[derive(Clone, Default)]
@@ -18,11 +19,12 @@ pub struct Plugins {
     /// Named at start-up, such as `AGENTS.md` or `3 skills`.
     pub loaded: Vec<String>,
     pub agents: Vec<NamedAgent>,
-    pub commands: Option<Arc<dyn Commands>>,
+    pub commands: Option<Arc<dyn CustomCommands>>,
     pub tools: Option<Arc<dyn ToolSource>>,
     pub hooks: Option<Arc<dyn Hooks>>,
 }
 
+/// A sub-agent that the user has defined in a file, with its own prompt, tools and model.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NamedAgent {
     pub name: String,
@@ -35,13 +37,15 @@ pub struct NamedAgent {
     pub max_rounds: Option<u32>,
 }
 
-pub trait Commands: Send + Sync {
+/// The slash commands that the user has defined in files.
+pub trait CustomCommands: Send + Sync {
     fn list(&self) -> Vec<CustomCommand>;
 
     /// The prompt that `/NAME ARGUMENTS` stands for, or `None` for any other text. May block.
     fn expand(&self, line: &str) -> Option<Result<String, String>>;
 }
 
+/// Tools that come and go while steerline runs, such as those of MCP servers.
 #[async_trait]
 pub trait ToolSource: Send + Sync {
     /// The tools of this moment in a stable order, and warnings for the user. Called before every
@@ -55,13 +59,15 @@ pub trait ToolSource: Send + Sync {
     async fn shut_down(&self);
 }
 
+/// The user's hooks, as a run calls them.
 #[async_trait]
 pub trait Hooks: Send + Sync {
     /// Never dropped half-way: on a cancel it ends its processes, and only then returns.
-    async fn fire(&self, moment: Moment<'_>, scene: &Scene, cancel: &CancellationToken) -> Verdict;
+    async fn fire(&self, event: HookEvent<'_>, context: &HookContext<'_>, cancel: &CancellationToken) -> HookResult;
 }
 
-pub enum Moment<'a> {
+/// Something that has happened, or is about to, and that hooks may react to.
+pub enum HookEvent<'a> {
     /// `source` is `startup`, `resume` or `clear`.
     SessionStart {
         source: &'a str,
@@ -88,15 +94,16 @@ pub enum Moment<'a> {
     Notification(&'a str),
 }
 
-#[derive(Clone, Debug)]
-pub struct Scene {
-    pub session: SessionId,
-    pub log: PathBuf,
-    pub mode: Mode,
+/// What hooks need to know about the run that fires them.
+pub struct HookContext<'a> {
+    pub session: &'a SessionId,
+    pub log: &'a Path,
+    pub workspace: &'a Workspace,
 }
 
+/// What all the hooks of one event have decided.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Verdict {
+pub struct HookResult {
     /// Refuses the prompt or the call, or sends a run that would stop back to work, with this reason.
     pub block: Option<String>,
     /// Ends the turn, with this reason.

@@ -6,42 +6,42 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio_util::sync::CancellationToken;
 
-use super::calls::Streak;
-use super::plugin::{Hooks, Moment, Scene, Verdict};
-use super::{CANCELLED, Link, Step, Toolbox};
-use crate::config::Paths;
+use super::calls::RepeatedCalls;
+use super::plugin::{HookContext, HookEvent, HookResult, Hooks};
+use super::{CANCELLED, EngineLink, Step, Toolbox};
 use crate::disk::blocking;
-use crate::guard::Guard;
 use crate::model::Model;
 use crate::protocol::{Event, Outcome, SessionId};
-use crate::store::undo::Undo;
-use crate::tools::files::Seen;
+use crate::tools::files::ReadTracker;
+use crate::workspace::Workspace;
 
+/// One turn or task of the agent, with everything that it works with.
 pub struct Run {
     pub(super) model: Model,
-    pub(super) system: String,
+    /// The part of the system prompt that does not depend on the environment.
+    pub(super) instructions: String,
     pub(super) toolbox: Toolbox,
-    pub(super) around: Arc<Surroundings>,
-    pub(super) changed_files: Arc<AtomicBool>,
-    pub(super) streak: Streak,
+    pub(super) context: Arc<RunContext>,
+
+    pub(super) repeated_calls: RepeatedCalls,
     /// Whether the last batch of calls held one that was refused.
     pub(super) was_refused: bool,
     /// Whether the last request was too large, and has been compacted for it.
     pub(super) overflowed: bool,
     /// How many tokens the conversation held when a compaction last failed; 0 for never.
-    pub(super) put_off_at: u64,
+    pub(super) failed_compaction_tokens: u64,
     /// How often a Stop hook has sent the run back to work.
     pub(super) sent_back: u32,
 }
 
-/// What a run shares with its calls.
-pub struct Surroundings {
-    pub link: Link,
+/// The part of a run that its tool calls and hooks need. Work that asks no model, such as `!COMMAND`, has only this.
+pub struct RunContext {
+    pub link: EngineLink,
     pub cancel: CancellationToken,
-    pub paths: Arc<Paths>,
-    pub guard: Arc<Guard>,
-    pub seen: Arc<Seen>,
-    pub undo: Undo,
+    pub workspace: Workspace,
+    pub read_tracker: Arc<ReadTracker>,
+    /// Whether any call has opened an undo step, which the run must then close.
+    pub changed_files: AtomicBool,
     pub hooks: Option<Arc<dyn Hooks>>,
     pub session: SessionId,
     pub log: PathBuf,
@@ -52,49 +52,48 @@ pub struct Surroundings {
 }
 
 impl Run {
-    /// `system` is the part of the system prompt that does not depend on the moment.
-    pub fn new(model: Model, system: String, toolbox: Toolbox, around: Surroundings) -> Self {
+    pub fn new(model: Model, instructions: String, toolbox: Toolbox, context: RunContext) -> Self {
         Self {
             model,
-            system,
+            instructions,
             toolbox,
-            around: Arc::new(around),
-            changed_files: Arc::default(),
-            streak: Streak::default(),
+            context: Arc::new(context),
+
+            repeated_calls: RepeatedCalls::default(),
             was_refused: false,
             overflowed: false,
-            put_off_at: 0,
+            failed_compaction_tokens: 0,
             sent_back: 0,
         }
     }
 
-    pub(super) fn link(&self) -> &Link {
-        &self.around.link
+    pub(super) fn link(&self) -> &EngineLink {
+        &self.context.link
     }
 
     /// Drops `work` on a cancel, so it is for futures that leave nothing running.
     pub(super) async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Step<T> {
         tokio::select! {
             biased;
-            () = self.around.cancel.cancelled() => Err(CANCELLED),
+            () = self.context.cancel.cancelled() => Err(CANCELLED),
             value = work => Ok(value),
         }
     }
 
-    /// Runs the hooks of a moment, which may end the run.
-    pub(super) async fn consult(&self, moment: Moment<'_>) -> Step<Verdict> {
-        let verdict = self.around.fire(moment, &self.around.cancel).await;
-        match verdict.halt {
-            _ if self.around.cancel.is_cancelled() => Err(CANCELLED),
+    /// Runs the hooks of an event. They may end the run.
+    pub(super) async fn run_hooks(&self, event: HookEvent<'_>) -> Step<HookResult> {
+        let hook_result = self.context.fire(event, &self.context.cancel).await;
+        match hook_result.halt {
+            _ if self.context.cancel.is_cancelled() => Err(CANCELLED),
             Some(reason) => Err(halted(&reason)),
-            None => Ok(verdict),
+            None => Ok(hook_result),
         }
     }
 
     pub(super) async fn close_undo_step(&self) {
-        if self.changed_files.load(Ordering::Relaxed) {
-            let undo = self.around.undo.clone();
-            self.around.warn_all(blocking(move || undo.end_turn()).await);
+        if self.context.changed_files.load(Ordering::Relaxed) {
+            let undo = self.context.workspace.undo.clone();
+            self.context.warn_all(blocking(move || undo.end_turn()).await);
         }
     }
 }
@@ -103,13 +102,13 @@ pub(super) fn halted(reason: &str) -> Outcome {
     Outcome::Limited(format!("A hook stopped the turn: {reason}"))
 }
 
-impl Surroundings {
-    pub(super) async fn fire(&self, moment: Moment<'_>, cancel: &CancellationToken) -> Verdict {
-        let Some(hooks) = self.hooks.as_ref().filter(|_| !cancel.is_cancelled()) else { return Verdict::default() };
-        let scene = Scene { session: self.session.clone(), log: self.log.clone(), mode: self.guard.mode() };
-        let mut verdict = hooks.fire(moment, &scene, cancel).await;
-        self.warn_all(std::mem::take(&mut verdict.warnings));
-        verdict
+impl RunContext {
+    pub(super) async fn fire(&self, event: HookEvent<'_>, cancel: &CancellationToken) -> HookResult {
+        let Some(hooks) = self.hooks.as_ref().filter(|_| !cancel.is_cancelled()) else { return HookResult::default() };
+        let context = HookContext { session: &self.session, log: &self.log, workspace: &self.workspace };
+        let mut hook_result = hooks.fire(event, &context, cancel).await;
+        self.warn_all(std::mem::take(&mut hook_result.warnings));
+        hook_result
     }
 
     pub(super) fn warn_all(&self, warnings: Vec<String>) {

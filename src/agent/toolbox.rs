@@ -8,6 +8,7 @@ use crate::conversation::ToolSpec;
 use crate::text::nearest;
 use crate::tools::{Tool, ToolError};
 
+/// All the tools that a run may use.
 #[derive(Clone)]
 pub struct Toolbox {
     pub offered: Vec<Arc<dyn Tool>>,
@@ -19,7 +20,7 @@ pub struct Toolbox {
 }
 
 /// The tools of one round.
-pub(super) struct Tools {
+pub(super) struct RoundTools {
     pub specs: Vec<ToolSpec>,
     by_name: Vec<(String, Arc<dyn Tool>)>,
 }
@@ -32,7 +33,7 @@ impl Toolbox {
     }
 }
 
-impl Tools {
+impl RoundTools {
     pub fn find(&self, name: &str) -> Result<&dyn Tool, ToolError> {
         self.by_name.iter().find(|(known, _)| known == name).map(|(_, tool)| &**tool).ok_or_else(|| {
             let names: Vec<_> = self.specs.iter().map(|spec| spec.name.as_str()).collect();
@@ -43,14 +44,14 @@ impl Tools {
 }
 
 impl Run {
-    pub(super) async fn gather_tools(&self) -> Step<Tools> {
+    pub(super) async fn gather_tools(&self) -> Step<RoundTools> {
         let mut offered = self.toolbox.offered.clone();
         if let Some(source) = &self.toolbox.source {
             let (tools, warnings) = self.unless_cancelled(source.tools()).await?;
             offered.extend(tools);
-            self.around.warn_all(warnings);
+            self.context.warn_all(warnings);
         }
-        let mut tools = Tools { specs: Vec::new(), by_name: Vec::new() };
+        let mut tools = RoundTools { specs: Vec::new(), by_name: Vec::new() };
         for (spec, tool) in offered.into_iter().map(|tool| (tool.spec(), tool)) {
             if self.toolbox.admits(&spec.name) {
                 tools.by_name.push((spec.name.clone(), tool));

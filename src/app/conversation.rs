@@ -3,33 +3,33 @@
 use std::io::IsTerminal;
 use std::sync::Arc;
 
-use super::dialog::{Dialog, Halt};
-use super::first_run::{self, Chosen, LocalServer};
-use super::project::Project;
+use super::dialog::{StartupDialog, StartupExit};
+use super::first_run::{self, ChosenModel, LocalServer};
+use super::project::ProjectSettings;
 use super::{on_runtime, remote};
 use crate::cli::Cli;
 use crate::config::Paths;
 use crate::disk::{blocking, private_file};
-use crate::engine::{self, Kit, Limits, Restored, SESSIONS_OFFERED};
+use crate::engine::{self, RestoredSession, RunLimits, SESSIONS_OFFERED, Services};
 use crate::guard::Guard;
 use crate::model::Catalog;
 use crate::process::Supervisor;
 use crate::protocol::{self, Event, FrontPort, exit};
 use crate::signals::Signals;
-use crate::store::sessions::{Sessions, Which};
+use crate::store::sessions::{SessionSelector, Sessions};
 use crate::tools::shell::Shell;
 use crate::{extensions, headless, terminal, tools, transcript};
 
 /// `remark` is shown after the history of a resumed session.
 pub fn run(cli: &Cli, paths: Arc<Paths>, remark: Option<String>) -> anyhow::Result<u8> {
-    let project = Project::load(cli, &paths)?;
+    let project = ProjectSettings::load(cli, &paths)?;
     let transcript = open_transcript(cli)?;
     let headless = cli.headless(std::io::stdin().is_terminal());
     Ok(on_runtime(async {
         // Caught, a file-size limit is a failed write like a full disk, and not the end.
         let _file_too_large = Signals::listen([libc::SIGXFSZ]);
         let (front, back) = protocol::ports();
-        let dialog = Dialog::new(back, headless.is_none());
+        let dialog = StartupDialog::new(back, headless.is_none());
         let front = with_transcript(front, transcript, async |front| match headless {
             Some(options) => headless::run(front, options, engine::slash_commands()).await,
             None => remote::host(front, &paths, terminal_options(cli, &paths)).await,
@@ -38,14 +38,14 @@ pub fn run(cli: &Cli, paths: Arc<Paths>, remark: Option<String>) -> anyhow::Resu
     })?)
 }
 
-pub fn terminal_options(cli: &Cli, paths: &Paths) -> terminal::Options {
-    let opening = cli.message().map(str::to_owned);
-    terminal::Options {
+pub fn terminal_options(cli: &Cli, paths: &Paths) -> terminal::TerminalOptions {
+    let first_line = cli.message().map(str::to_owned);
+    terminal::TerminalOptions {
         plain: cli.plain,
         verbose: cli.verbose,
         history: paths.data.join("history"),
         commands: engine::slash_commands(),
-        opening,
+        first_line,
     }
 }
 
@@ -71,15 +71,21 @@ pub async fn with_transcript(
     code
 }
 
-async fn serve(cli: &Cli, paths: &Arc<Paths>, project: Project, remark: Option<String>, mut dialog: Dialog) {
+async fn serve(
+    cli: &Cli,
+    paths: &Arc<Paths>,
+    project: ProjectSettings,
+    remark: Option<String>,
+    mut dialog: StartupDialog,
+) {
     let mut server = None;
     match set_up(cli, paths, project, &mut dialog, &mut server).await {
-        Ok((kit, mut resumed)) => {
+        Ok((services, mut resumed)) => {
             if let Some((resumed, remark)) = resumed.as_mut().zip(remark) {
                 resumed.remark(remark);
             }
             let (port, early) = dialog.hand_over();
-            engine::serve(kit, resumed, port, early).await
+            engine::serve(services, resumed, port, early).await
         }
         Err(halt) => dialog.end(halt).await,
     };
@@ -91,11 +97,11 @@ async fn serve(cli: &Cli, paths: &Arc<Paths>, project: Project, remark: Option<S
 async fn set_up(
     cli: &Cli,
     paths: &Arc<Paths>,
-    project: Project,
-    dialog: &mut Dialog,
+    project: ProjectSettings,
+    dialog: &mut StartupDialog,
     server: &mut Option<LocalServer>,
-) -> Result<(Kit, Option<Restored>), Halt> {
-    let Project { config, mut warnings, is_trusted, .. } = project.ask_for_trust(cli, paths, dialog).await?;
+) -> Result<(Services, Option<RestoredSession>), StartupExit> {
+    let ProjectSettings { config, mut warnings, is_trusted, .. } = project.ask_for_trust(cli, paths, dialog).await?;
     for warning in warnings.drain(..) {
         dialog.tell(Event::warning(warning)).await;
     }
@@ -103,23 +109,21 @@ async fn set_up(
     let resumed = resume(cli, &sessions, dialog).await?;
 
     let supervisor = Supervisor::new(Catalog::new(&config, None).key_variables());
-    let Chosen { catalog, model, local } = first_run::choose(cli, &config, paths, &supervisor, dialog).await?;
+    let ChosenModel { catalog, model, local } = first_run::choose(cli, &config, paths, &supervisor, dialog).await?;
     *server = local;
-    let limits = Limits { max_rounds: cli.max_rounds.map(u32::from), max_cost: cli.max_cost };
-    let model = limits.admit(model).map_err(Halt::Error)?;
+    let limits = RunLimits { max_rounds: cli.max_rounds.map(u32::from), max_cost: cli.max_cost };
+    let model = limits.admit(model).map_err(StartupExit::Error)?;
 
     let (paths, attended) = (paths.clone(), dialog.can_ask);
-    let (kit, warnings) = blocking(move || {
+    let (services, warnings) = blocking(move || {
         let guard = Arc::new(Guard::load(&paths, &config)?);
         let built_in = engine::slash_commands().names();
         let (plugins, warnings) = extensions::load(&paths, &config, is_trusted, &supervisor, &built_in);
-        let shell = Shell::new(paths.clone(), supervisor);
-        let mut tools = tools::all();
-        // Listed later, it is passed over by small models, which then try to move a file with `edit`.
-        tools.insert(0, shell.clone());
+        let shell = Arc::<Shell>::default();
+        let tools = tools::all(shell.clone());
         let catalog = Arc::new(catalog);
-        Ok::<_, Halt>((
-            Kit { paths, config, limits, catalog, model, guard, shell, tools, plugins, sessions, attended },
+        Ok::<_, StartupExit>((
+            Services { supervisor, config, limits, catalog, model, guard, shell, tools, plugins, sessions, attended },
             warnings,
         ))
     })
@@ -127,29 +131,35 @@ async fn set_up(
     for warning in warnings {
         dialog.tell(Event::warning(warning)).await;
     }
-    Ok((kit, resumed))
+    Ok((services, resumed))
 }
 
-async fn resume(cli: &Cli, sessions: &Sessions, dialog: &mut Dialog) -> Result<Option<Restored>, Halt> {
-    let which = match &cli.resume {
-        Some(Some(id)) => Which::Id(id.clone()),
+async fn resume(
+    cli: &Cli,
+    sessions: &Sessions,
+    dialog: &mut StartupDialog,
+) -> Result<Option<RestoredSession>, StartupExit> {
+    let selector = match &cli.resume {
+        Some(Some(id)) => SessionSelector::Id(id.clone()),
         Some(None) => pick_session(sessions.clone(), dialog).await?,
-        None if cli.continue_latest => Which::Latest,
+        None if cli.continue_latest => SessionSelector::Latest,
         None => return Ok(None),
     };
     let (sessions, fork) = (sessions.clone(), cli.fork);
-    Ok(Some(blocking(move || Restored::read(&sessions, which, fork)).await?))
+    Ok(Some(blocking(move || RestoredSession::read(&sessions, selector, fork)).await?))
 }
 
-async fn pick_session(sessions: Sessions, dialog: &mut Dialog) -> Result<Which, Halt> {
+async fn pick_session(sessions: Sessions, dialog: &mut StartupDialog) -> Result<SessionSelector, StartupExit> {
     let summaries = blocking(move || sessions.list()).await;
     if summaries.is_empty() {
-        return Err(Halt::Error("This folder has no sessions to resume.".into()));
+        return Err(StartupExit::Error("This folder has no sessions to resume.".into()));
     }
     let lines: Vec<_> = summaries.iter().take(SESSIONS_OFFERED).map(ToString::to_string).collect();
     match dialog.pick("Resume which session?", &lines).await? {
-        Some(index) => Ok(Which::Id(summaries[index].id.0.clone())),
-        None if dialog.can_ask => Err(Halt::Exit(exit::DONE)),
-        None => Err(Halt::Error(format!("Nobody can be asked here, so --resume needs an id:\n{}", lines.join("\n")))),
+        Some(index) => Ok(SessionSelector::Id(summaries[index].id.0.clone())),
+        None if dialog.can_ask => Err(StartupExit::Exit(exit::DONE)),
+        None => {
+            Err(StartupExit::Error(format!("Nobody can be asked here, so --resume needs an id:\n{}", lines.join("\n"))))
+        }
     }
 }

@@ -4,27 +4,30 @@ use std::collections::VecDeque;
 
 use tokio::sync::mpsc;
 
-use crate::protocol::{Activity, Command, EnginePort, Event, Question, QuestionId, QuestionKind, Status, exit};
-use crate::text::numbered;
+use crate::protocol::{
+    Activity, Answer, Command, Confirmation, EnginePort, Event, PickList, Picked, Question, QuestionBody, QuestionId,
+    Status, exit,
+};
 
 /// Why start-up goes no further.
 #[derive(Debug)]
-pub enum Halt {
+pub enum StartupExit {
     /// Shown as an error, with exit code 2.
     Error(String),
     Exit(u8),
 }
 
-impl<E: std::error::Error> From<E> for Halt {
+impl<E: std::error::Error> From<E> for StartupExit {
     fn from(error: E) -> Self {
         Self::Error(error.to_string())
     }
 }
 
 /// What a shell reports for Ctrl+C.
-const CANCELLED: Halt = Halt::Exit(exit::by_signal(libc::SIGINT));
+const CANCELLED: StartupExit = StartupExit::Exit(exit::by_signal(libc::SIGINT));
 
-pub struct Dialog {
+/// Stands in for the engine during start-up, to ask questions and show waits.
+pub struct StartupDialog {
     port: EnginePort,
     /// Commands that are the engine's to handle.
     early: VecDeque<Command>,
@@ -33,7 +36,7 @@ pub struct Dialog {
     next_id: u64,
 }
 
-impl Dialog {
+impl StartupDialog {
     pub fn new(port: EnginePort, can_ask: bool) -> Self {
         Self { port, early: VecDeque::new(), can_ask, next_id: u64::MAX }
     }
@@ -48,27 +51,21 @@ impl Dialog {
     }
 
     /// False where nobody can be asked.
-    pub async fn confirm(&mut self, text: String) -> Result<bool, Halt> {
-        let answer = self.ask(QuestionKind::Confirm, text, false).await?;
-        Ok(answer.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())))
+    pub async fn confirm(&mut self, text: String) -> Result<bool, StartupExit> {
+        Ok(self.ask(QuestionBody::Confirm(Confirmation::Setup { text })).await? == Some(Answer::Confirm(true)))
     }
 
     /// The index of the item picked; `None` where nobody can be asked, or the user left it.
-    pub async fn pick(&mut self, title: &str, items: &[String]) -> Result<Option<usize>, Halt> {
-        let (mut text, mut expected) = (format!("{title}\n{}", numbered(items)), false);
-        while let Some(answer) =
-            self.ask(QuestionKind::Pick, text, expected).await?.filter(|line| !line.trim().is_empty())
-        {
-            if let Some(number) = answer.trim().parse().ok().filter(|number| (1..=items.len()).contains(number)) {
-                return Ok(Some(number - 1));
-            }
-            (text, expected) = (format!("Pick a number from 1 to {}.", items.len()), true);
-        }
-        Ok(None)
+    pub async fn pick(&mut self, title: &str, items: &[String]) -> Result<Option<usize>, StartupExit> {
+        let list = PickList { title: title.into(), labels: items.to_vec(), current: None, takes_names: false };
+        Ok(match self.ask(QuestionBody::Pick(list)).await? {
+            Some(Answer::Pick(Some(Picked::Index(index)))) if index < items.len() => Some(index),
+            _ => None,
+        })
     }
 
     /// Shows `Working…` meanwhile. A cancel drops the work and ends start-up.
-    pub async fn wait_for<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Halt> {
+    pub async fn wait_for<T>(&mut self, work: impl Future<Output = T>) -> Result<T, StartupExit> {
         self.tell(Event::Status(Status { activity: Activity::Working, ..Status::default() })).await;
         let done = tokio::select! {
             value = work => Ok(value),
@@ -78,36 +75,27 @@ impl Dialog {
         done
     }
 
-    async fn ask(&mut self, kind: QuestionKind, text: String, expected: bool) -> Result<Option<String>, Halt> {
+    async fn ask(&mut self, body: QuestionBody) -> Result<Option<Answer>, StartupExit> {
         if !self.can_ask {
             return Ok(None);
         }
         self.next_id -= 1;
         let id = QuestionId(self.next_id);
-        self.tell(Event::Asked(Question {
-            id,
-            kind,
-            text,
-            diff: None,
-            initial: String::new(),
-            expected,
-            timeout: None,
-        }))
-        .await;
+        self.tell(Event::Asked(Question { id, body, expected: false, timeout: None })).await;
         let answer = self.listen(Some(id)).await;
         self.tell(Event::Settled(id)).await;
         answer
     }
 
     /// Waits for the answer to `question`, or for a cancel, which gives `None`.
-    async fn listen(&mut self, question: Option<QuestionId>) -> Result<Option<String>, Halt> {
+    async fn listen(&mut self, question: Option<QuestionId>) -> Result<Option<Answer>, StartupExit> {
         loop {
             match self.port.commands.recv().await {
-                Some(Command::Answer { id, text }) if Some(id) == question => return Ok(Some(text)),
+                Some(Command::Answer { id, answer }) if Some(id) == question => return Ok(Some(answer)),
                 Some(Command::Cancel(_)) => return Ok(None),
                 Some(Command::Sync) if self.can_ask => self.tell(Event::Synced).await,
-                Some(Command::Shutdown(code)) => return Err(Halt::Exit(code)),
-                Some(Command::Exit | Command::Detached) | None => return Err(Halt::Exit(exit::DONE)),
+                Some(Command::Shutdown(code)) => return Err(StartupExit::Exit(code)),
+                Some(Command::Exit | Command::Detached) | None => return Err(StartupExit::Exit(exit::DONE)),
                 Some(other) => self.early.push_back(other),
             }
         }
@@ -118,10 +106,10 @@ impl Dialog {
     }
 
     /// Returns the exit code.
-    pub async fn end(self, halt: Halt) -> u8 {
+    pub async fn end(self, halt: StartupExit) -> u8 {
         let code = match halt {
-            Halt::Exit(code) => code,
-            Halt::Error(text) => {
+            StartupExit::Exit(code) => code,
+            StartupExit::Error(text) => {
                 self.tell(Event::error(text)).await;
                 exit::USAGE
             }

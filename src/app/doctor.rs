@@ -7,14 +7,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use super::project::Project;
+use super::project::ProjectSettings;
 use super::{first_run, on_runtime};
 use crate::cli::Cli;
 use crate::config::{Config, Paths};
 use crate::conversation::{Change, Conversation, Epoch, Json, ToolSpec, UserKind, UserMessage};
 use crate::guard;
 use crate::model::local::{LocalServer, SetupListener};
-use crate::model::{Catalog, Listener, Model, Progress, Request};
+use crate::model::{Catalog, Model, ModelRequest, ReplyListener, ReplyProgress};
 use crate::process::Supervisor;
 use crate::protocol::exit;
 use crate::text::one_line;
@@ -25,7 +25,7 @@ const MIN_USEFUL_WINDOW: u64 = 16_384;
 
 pub fn run(cli: &Cli, paths: Arc<Paths>) -> anyhow::Result<u8> {
     let mut report = DoctorReport::default();
-    let project = match Project::load(cli, &paths) {
+    let project = match ProjectSettings::load(cli, &paths) {
         Ok(project) => project,
         Err(error) => {
             report.fail("config", error);
@@ -96,7 +96,7 @@ async fn check_model(model: &Model, report: &mut DoctorReport) -> Option<()> {
     report.check("server", model.check_reachable().await)?;
     report.pass("server", format!("{} answers", model.address()));
 
-    let request = Request { conversation: &test_conversation(), allow_tools: true, cache_key: "doctor" };
+    let request = ModelRequest { conversation: &test_conversation(), allow_tools: true, cache_key: "doctor" };
     let answer = model.ask(request, report).await;
     let reply = report.check("request", answer)?.reply;
     report
@@ -177,9 +177,9 @@ fn print(result: &str, part: &str, finding: impl Display) {
 }
 
 #[async_trait]
-impl Listener for DoctorReport {
-    async fn hear(&mut self, progress: Progress) {
-        if let Progress::Retrying { reason: text, .. } | Progress::Warning(text) = progress {
+impl ReplyListener for DoctorReport {
+    async fn on_progress(&mut self, progress: ReplyProgress) {
+        if let ReplyProgress::Retrying { reason: text, .. } | ReplyProgress::Warning(text) = progress {
             self.warn("request", text);
         }
     }

@@ -7,20 +7,20 @@ use async_trait::async_trait;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::dialog::{Dialog, Halt};
+use super::dialog::{StartupDialog, StartupExit};
 use crate::cli::Cli;
 use crate::config::{self, Config, Paths};
 use crate::disk::blocking;
 pub use crate::model::local::LocalServer;
 use crate::model::local::{self, LocalError, LocalPlan, SetupListener};
-use crate::model::{Catalog, Direct, DiscoveredModel, Model};
+use crate::model::{Catalog, DirectServer, DiscoveredModel, Model};
 use crate::process::Supervisor;
 use crate::protocol::{Activity, Event, Status};
 
 const MAX_OFFERED: usize = 30;
 
 /// This is the model that a conversation starts with, and the local server if one was started for it.
-pub struct Chosen {
+pub struct ChosenModel {
     pub catalog: Catalog,
     pub model: Model,
     pub local: Option<LocalServer>,
@@ -31,8 +31,8 @@ pub async fn choose(
     config: &Config,
     paths: &Arc<Paths>,
     supervisor: &Supervisor,
-    dialog: &mut Dialog,
-) -> Result<Chosen, Halt> {
+    dialog: &mut StartupDialog,
+) -> Result<ChosenModel, StartupExit> {
     let mut catalog = catalog(cli, config);
     let name = match &config.model {
         _ if wants_local(cli, config) => None,
@@ -40,15 +40,18 @@ pub async fn choose(
         None => find(cli, &catalog, config, paths, dialog).await?,
     };
     if let Some(name) = name {
-        return Ok(Chosen { model: catalog.resolve(&name)?, catalog, local: None });
+        return Ok(ChosenModel { model: catalog.resolve(&name)?, catalog, local: None });
     }
     let server = start_local(plan(config, paths).await?, supervisor, dialog).await?;
     catalog.add_local(&server);
-    Ok(Chosen { model: catalog.resolve(&server.model_name())?, catalog, local: Some(server) })
+    Ok(ChosenModel { model: catalog.resolve(&server.model_name())?, catalog, local: Some(server) })
 }
 
 pub fn catalog(cli: &Cli, config: &Config) -> Catalog {
-    Catalog::new(config, cli.base_url.clone().map(|base_url| Direct { base_url, api: cli.api.unwrap_or_default() }))
+    Catalog::new(
+        config,
+        cli.base_url.clone().map(|base_url| DirectServer { base_url, api: cli.api.unwrap_or_default() }),
+    )
 }
 
 /// Whether to start a local server. The model name `local` asks for one, unless the user has a provider of that name.
@@ -84,11 +87,11 @@ async fn find(
     catalog: &Catalog,
     config: &Config,
     paths: &Paths,
-    dialog: &mut Dialog,
-) -> Result<Option<String>, Halt> {
+    dialog: &mut StartupDialog,
+) -> Result<Option<String>, StartupExit> {
     let mut found = dialog.wait_for(catalog.discover()).await??;
     found.truncate(MAX_OFFERED);
-    let give_up = || Halt::Error(no_model_advice(cli, paths));
+    let give_up = || StartupExit::Error(no_model_advice(cli, paths));
     let describe = |found: &DiscoveredModel| format!("{} ({})", found.name, found.reason);
     match &found[..] {
         [] if cli.base_url.is_some() || !dialog.can_ask => Err(give_up()),
@@ -108,8 +111,9 @@ async fn find(
         [_, _, ..] if dialog.can_ask => {
             let items: Vec<_> = found.iter().map(describe).collect();
             let picked = dialog.pick("No model is set. Which of these should steerline use?", &items).await?;
-            let name =
-                &found[picked.ok_or_else(|| Halt::Error("No model was picked. --model names one.".into()))?].name;
+            let name = &found
+                [picked.ok_or_else(|| StartupExit::Error("No model was picked. --model names one.".into()))?]
+            .name;
             // A bare name means nothing without its --base-url.
             if cli.base_url.is_none() {
                 save(name, paths, dialog).await;
@@ -123,7 +127,7 @@ async fn find(
     }
 }
 
-async fn save(name: &str, paths: &Paths, dialog: &Dialog) {
+async fn save(name: &str, paths: &Paths, dialog: &StartupDialog) {
     let (file, value) = (paths.config_file.clone(), name.to_owned());
     let event = match blocking(move || config::save(&file, &["model"], value)).await {
         Ok(()) => Event::info(format!("Saved model = {name:?} in {}.", paths.config_file.display())),
@@ -132,7 +136,11 @@ async fn save(name: &str, paths: &Paths, dialog: &Dialog) {
     dialog.tell(event).await;
 }
 
-async fn start_local(plan: LocalPlan, supervisor: &Supervisor, dialog: &mut Dialog) -> Result<LocalServer, Halt> {
+async fn start_local(
+    plan: LocalPlan,
+    supervisor: &Supervisor,
+    dialog: &mut StartupDialog,
+) -> Result<LocalServer, StartupExit> {
     let cancel = CancellationToken::new();
     let mut events = SetupEvents { events: dialog.events(), cancel: cancel.clone() };
     let mut start = pin!(plan.start(supervisor, &mut events, &cancel));

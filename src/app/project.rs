@@ -2,33 +2,39 @@
 
 use std::sync::Arc;
 
-use super::dialog::{Dialog, Halt};
+use super::dialog::{StartupDialog, StartupExit};
 use crate::cli::Cli;
 use crate::config::{self, Config, ConfigError, Paths};
 use crate::disk::blocking;
-use crate::guard::trust::{self, Offer, Trust};
+use crate::guard::trust::{self, Trust, UntrustedSettings};
 use crate::protocol::Event;
 
-pub struct Project {
+/// The config in force for this folder, and whether the project's own files are part of it.
+pub struct ProjectSettings {
     pub config: Config,
     pub warnings: Vec<String>,
     /// What trusting the project would switch on; `None` once nothing is held back.
-    pub offer: Option<Offer>,
+    pub offer: Option<UntrustedSettings>,
     pub is_trusted: bool,
 }
 
-impl Project {
+impl ProjectSettings {
     /// Blocks.
     pub fn load(cli: &Cli, paths: &Paths) -> Result<Self, ConfigError> {
         let (is_trusted, offer) = match trust::check(paths) {
-            Trust::Nothing => (false, None),
+            Trust::NoSettings => (false, None),
             Trust::Untrusted(offer) if !cli.trust => (false, Some(offer)),
             Trust::Untrusted(_) | Trust::Trusted => (true, None),
         };
         Self::with_trust(cli, paths, is_trusted, offer)
     }
 
-    fn with_trust(cli: &Cli, paths: &Paths, is_trusted: bool, offer: Option<Offer>) -> Result<Self, ConfigError> {
+    fn with_trust(
+        cli: &Cli,
+        paths: &Paths,
+        is_trusted: bool,
+        offer: Option<UntrustedSettings>,
+    ) -> Result<Self, ConfigError> {
         let (mut config, warnings) = config::load(paths, is_trusted)?;
         config.model = cli.model.clone().or(config.model);
         config.permissions.mode = cli.mode.unwrap_or(config.permissions.mode);
@@ -36,7 +42,12 @@ impl Project {
         Ok(Self { config, warnings, offer, is_trusted })
     }
 
-    pub async fn ask_for_trust(mut self, cli: &Cli, paths: &Arc<Paths>, dialog: &mut Dialog) -> Result<Self, Halt> {
+    pub async fn ask_for_trust(
+        mut self,
+        cli: &Cli,
+        paths: &Arc<Paths>,
+        dialog: &mut StartupDialog,
+    ) -> Result<Self, StartupExit> {
         let Some(offer) = self.offer.take() else { return Ok(self) };
         if !dialog.confirm(format!("{}\nTrust this folder?", offer.to_string().trim_end())).await? {
             self.warnings.push(

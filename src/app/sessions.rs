@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, ErrorKind, Write};
 
 use crate::protocol::exit;
-use crate::store::sessions::{Markdown, SessionError, Sessions, Which};
+use crate::store::sessions::{MarkdownExport, SessionError, SessionSelector, Sessions};
 use crate::transcript::safe;
 
 pub fn list(sessions: &Sessions) -> u8 {
@@ -16,7 +16,7 @@ pub fn list(sessions: &Sessions) -> u8 {
 }
 
 pub fn export(sessions: &Sessions, id: Option<String>) -> u8 {
-    match write_markdown(sessions, &id.map_or(Which::Latest, Which::Id)) {
+    match write_markdown(sessions, &id.map_or(SessionSelector::Latest, SessionSelector::Id)) {
         Ok(written) => exit_code(written),
         Err(error) => {
             eprintln!("error: {}", safe(&error.to_string()));
@@ -25,8 +25,8 @@ pub fn export(sessions: &Sessions, id: Option<String>) -> u8 {
     }
 }
 
-fn write_markdown(sessions: &Sessions, which: &Which) -> Result<io::Result<()>, SessionError> {
-    let session = sessions.find(which)?;
+fn write_markdown(sessions: &Sessions, selector: &SessionSelector) -> Result<io::Result<()>, SessionError> {
+    let session = sessions.find(selector)?;
     let (mut out, mut written) = (BufWriter::new(io::stdout().lock()), Ok(()));
     // The title waits for the first text, so that a refused log prints nothing.
     let mut title = Some(format!("# Session {}\n", session.id));
@@ -35,7 +35,7 @@ fn write_markdown(sessions: &Sessions, which: &Which) -> Result<io::Result<()>, 
             written = out.write_all(safe(&(title.take().unwrap_or_default() + &text)).as_bytes());
         }
     };
-    let mut markdown = Markdown::default();
+    let mut markdown = MarkdownExport::new(crate::tools::describe);
     let damage = sessions.read(&session, &mut |record| write(markdown.render(&record)))?;
     write(markdown.finish());
     if let Some(damage) = damage {

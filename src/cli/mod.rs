@@ -13,7 +13,7 @@ use clap_complete::Shell;
 
 pub use manual::{print_completions, print_man};
 
-use crate::headless::{self, Format, Input, Stdin};
+use crate::headless::{self, InputSource, OutputFormat, Stdin};
 use crate::protocol::{Api, Delivery, Mode, UnknownWord};
 
 const USAGE: &str = "steerline [OPTIONS] [MESSAGE]\n       steerline [OPTIONS] COMMAND";
@@ -185,18 +185,18 @@ impl Cli {
     }
 
     /// How to run without the terminal front end, if that is called for.
-    pub fn headless(&self, stdin_is_terminal: bool) -> Option<headless::Options> {
+    pub fn headless(&self, stdin_is_terminal: bool) -> Option<headless::HeadlessOptions> {
         if stdin_is_terminal && !(self.prints() || self.json || self.stdin) {
             return None;
         }
         let format = match (self.json, self.prints()) {
-            (true, _) => Format::Json,
-            (false, true) => Format::Answer,
-            (false, false) => Format::Transcript,
+            (true, _) => OutputFormat::Json,
+            (false, true) => OutputFormat::Answer,
+            (false, false) => OutputFormat::Transcript,
         };
         // With a message, stdin is never a script: in `git diff | steerline "review"`, no line may run as a command.
         let input = match (self.message(), self.prints()) {
-            (None, false) => Input::Script,
+            (None, false) => InputSource::Script,
             (text, _) => {
                 let stdin = match text {
                     _ if self.stdin => Stdin::Awaited,
@@ -204,10 +204,10 @@ impl Cli {
                     Some(_) => Stdin::IfReady,
                     None => Stdin::Awaited,
                 };
-                Input::Message { text: text.unwrap_or_default().to_owned(), stdin }
+                InputSource::Message { text: text.unwrap_or_default().to_owned(), stdin }
             }
         };
-        Some(headless::Options { input, format, verbose: self.verbose })
+        Some(headless::HeadlessOptions { input, format, verbose: self.verbose })
     }
 
     /// Finds flags that can't be combined. clap can't, since global flags may stand on either side of a subcommand.

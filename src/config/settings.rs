@@ -16,11 +16,11 @@ pub struct Config {
     pub providers: BTreeMap<String, Provider>,
     /// By `PROVIDER/MODEL`, or by the bare model name.
     pub prices: BTreeMap<String, Price>,
-    pub local: Local,
+    pub local: LocalModelConfig,
     pub settings: Settings,
-    pub survey: Survey,
+    pub survey: SurveyConfig,
     pub permissions: PermissionsConfig,
-    pub sandbox: Sandbox,
+    pub sandbox: SandboxConfig,
     pub tasks: TasksConfig,
     /// By event name.
     pub hooks: BTreeMap<String, Vec<HookGroupConfig>>,
@@ -57,7 +57,7 @@ pub struct Price {
 /// The `[local]` table configures the model that steerline runs itself.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Local {
+pub struct LocalModelConfig {
     /// A Hugging Face repository or the path of a GGUF file.
     pub model: Option<String>,
     pub context_window: Option<u64>,
@@ -94,13 +94,13 @@ impl Default for Settings {
 /// The `[survey]` table configures the model's questions to the user. The engine clamps the numbers.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default)]
-pub struct Survey {
+pub struct SurveyConfig {
     pub enabled: bool,
     pub max_questions: i64,
     pub timeout_secs: i64,
 }
 
-impl Default for Survey {
+impl Default for SurveyConfig {
     fn default() -> Self {
         Self { enabled: false, max_questions: 3, timeout_secs: 120 }
     }
@@ -118,7 +118,7 @@ pub struct PermissionsConfig {
 /// The `[sandbox]` table says what a sandboxed command may reach beyond the workspace.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Sandbox {
+pub struct SandboxConfig {
     pub network: bool,
     pub writable: Vec<PathBuf>,
 }

@@ -4,17 +4,32 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::Environment;
 use super::reminder::{defuse, wrap};
-use crate::protocol::{Call, CallNumber, ToolStatus, ToolView};
+use crate::protocol::{ToolStatus, ToolView};
 
-/// What is frozen while requests only extend one another.
+/// The part of a request that stays the same while the history grows: the model, the system prompt and the tools.
+/// Changing any of them starts a new epoch, and with it a new prompt cache.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Epoch {
     pub model: String,
     pub system: String,
     pub tools: Vec<ToolSpec>,
+    /// What `system` was made from. Logs of 0.2.0 don't have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<PromptOrigin>,
 }
 
+/// The inputs of a system prompt, kept to tell when it is out of date.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PromptOrigin {
+    /// A hash of the part that does not depend on the environment.
+    pub instructions: String,
+    #[serde(flatten)]
+    pub environment: Environment,
+}
+
+/// A tool as the model is told of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: String,
@@ -23,10 +38,11 @@ pub struct ToolSpec {
     pub parameters: Json,
 }
 
-/// JSON text that only the wire looks into.
+/// JSON text that only a dialect parses.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Json(pub String);
 
+/// A message on the user's side of the conversation. Its kind says who really wrote it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UserMessage {
     pub kind: UserKind,
@@ -36,8 +52,12 @@ pub struct UserMessage {
     pub typed: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
+    /// Set on a note that tells the model of a new environment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<Environment>,
 }
 
+/// Who wrote a message on the user's side, and why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum UserKind {
@@ -54,7 +74,7 @@ pub enum UserKind {
 
 impl UserMessage {
     pub fn new(kind: UserKind, text: impl Into<String>) -> Self {
-        Self { kind, text: text.into(), typed: None, attachments: Vec::new() }
+        Self { kind, text: text.into(), typed: None, attachments: Vec::new(), environment: None }
     }
 
     pub fn note(text: impl Into<String>) -> Self {
@@ -101,6 +121,7 @@ impl UserMessage {
     }
 }
 
+/// A file that comes with a message or a tool result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attachment {
     pub name: String,
@@ -113,6 +134,7 @@ impl Attachment {
     }
 }
 
+/// What an attachment holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Content {
@@ -121,11 +143,13 @@ pub enum Content {
     Pdf { base64: String },
 }
 
+/// One answer of the model's: text, reasoning and tool calls, in the order that they came.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reply {
     pub blocks: Vec<Block>,
 }
 
+/// One part of a reply.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Block {
     pub body: Body,
@@ -134,6 +158,7 @@ pub struct Block {
     pub opaque: Option<Json>,
 }
 
+/// What a part of a reply holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Body {
@@ -165,9 +190,11 @@ impl Reply {
     }
 }
 
+/// The provider's id of a tool call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CallId(pub String);
 
+/// The model's request to run a tool.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: CallId,
@@ -176,32 +203,7 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
-impl ToolCall {
-    /// The call as a front end shows it.
-    pub fn numbered(&self, number: CallNumber) -> Call {
-        #[derive(Deserialize)]
-        struct Telling {
-            action: Option<String>,
-            id: Option<serde_json::Value>,
-            prompt: Option<String>,
-            command: Option<String>,
-            pattern: Option<String>,
-            #[serde(alias = "file_path")]
-            path: Option<String>,
-            questions: Option<serde::de::IgnoredAny>,
-        }
-        let subject = match serde_json::from_str(&self.arguments) {
-            Ok(Telling { questions: Some(_), .. }) => String::new(),
-            Ok(Telling { action, id, prompt, command, pattern, path, .. }) if !self.name.starts_with("mcp__") => {
-                let id = id.map(|id| id.as_str().map_or_else(|| id.to_string(), str::to_owned));
-                [action, id, prompt, command, pattern, path].into_iter().flatten().collect::<Vec<_>>().join(" ")
-            }
-            _ => self.arguments.clone(),
-        };
-        Call { number, tool: self.name.clone(), subject: crate::text::one_line(&subject, 400) }
-    }
-}
-
+/// What came of a tool call, for the model and for the user.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub status: ToolStatus,
@@ -223,7 +225,7 @@ impl ToolResult {
         Self::new(ToolStatus::Done, text)
     }
 
-    /// Of a call that was running when steerline was killed.
+    /// The result of a call that was running when steerline was killed.
     pub fn cut_off() -> Self {
         Self::new(
             ToolStatus::Interrupted,

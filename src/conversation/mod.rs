@@ -1,6 +1,7 @@
 //! A provider-neutral conversation. It changes only by [`Change`]s, which are what the log stores,
 //! and a request can only see calls together with their results.
 
+mod environment;
 mod message;
 mod reminder;
 
@@ -8,15 +9,16 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use environment::Environment;
 pub use message::*;
 
 use crate::protocol::ToolView;
 use crate::text::cut_middle;
 
-/// How much of each message of the request in hand outlives compaction.
-const IN_HAND_BYTES: usize = 8 * 1024;
+/// How much of each message of the user's current request is quoted after a summary.
+const CURRENT_REQUEST_BYTES: usize = 8 * 1024;
 
-/// Cheap to clone: entries are shared.
+/// The history that the model is sent. It is cheap to clone, because entries are shared.
 #[derive(Clone, Debug, Default)]
 pub struct Conversation {
     epoch: Arc<Epoch>,
@@ -25,9 +27,10 @@ pub struct Conversation {
     /// Survey results of entries that compaction has replaced.
     pinned: Vec<String>,
     /// The latest prompt and its steers, among those entries.
-    in_hand: Vec<String>,
+    current_request: Vec<String>,
 }
 
+/// One step of the history: a message, or a reply together with its tool results.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
     User(UserMessage),
@@ -64,6 +67,7 @@ enum Slot {
     Final(ToolResult),
 }
 
+/// One modification of a conversation. The log stores these, and resuming applies them again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
@@ -103,6 +107,15 @@ impl Conversation {
         &self.entries
     }
 
+    /// The environment that the model was told of last. `None` before the first request, and in logs of 0.2.0.
+    pub fn environment(&self) -> Option<&Environment> {
+        let in_notes = self.entries.iter().rev().find_map(|entry| match &**entry {
+            Entry::User(message) => message.environment.as_ref(),
+            Entry::Exchange(_) => None,
+        });
+        in_notes.or(self.epoch.origin.as_ref().map(|origin| &origin.environment))
+    }
+
     pub fn has_open_calls(&self) -> bool {
         self.open.is_some()
     }
@@ -130,7 +143,7 @@ impl Conversation {
                 self.withdraw(Entry::has_media);
                 self.drop_media();
             }
-            Change::Withdrawn => self.withdraw(|entry| entry.spoken().is_some()),
+            Change::Withdrawn => self.withdraw(|entry| entry.user_message().is_some()),
             Change::Result { .. } | Change::Provisional { .. } | Change::Closed(_) => {}
         }
     }
@@ -145,7 +158,7 @@ impl Conversation {
 
     /// The user's own messages that no reply has followed.
     pub fn unanswered(&self) -> impl Iterator<Item = &UserMessage> {
-        self.entries[self.answered()..].iter().filter_map(|entry| entry.spoken())
+        self.entries[self.answered()..].iter().filter_map(|entry| entry.user_message())
     }
 
     /// How many entries there are up to and including the last reply.
@@ -180,7 +193,8 @@ impl Conversation {
         self.push(Entry::Exchange(Exchange { reply, results: results.collect() }));
     }
 
-    /// Signatures cover all that came before them, so none outlives a change to it.
+    /// Drops all reasoning blocks. Their signatures cover the history before them, so a provider refuses them once that
+    /// history has changed.
     fn forget_reasoning(&mut self) {
         for entry in Arc::make_mut(&mut self.entries) {
             if entry.has_reasoning()
@@ -199,26 +213,26 @@ impl Conversation {
             if let Entry::Exchange(exchange) = &*entry {
                 let surveys = exchange.results.iter().filter(|result| matches!(result.view, Some(ToolView::Survey(_))));
                 self.pinned.extend(surveys.map(|result| result.text.clone()));
-            } else if let Some(message) = entry.spoken() {
+            } else if let Some(message) = entry.user_message() {
                 if message.kind == UserKind::Prompt {
-                    self.in_hand.clear();
+                    self.current_request.clear();
                 }
-                self.in_hand.push(cut_middle(&message.text, IN_HAND_BYTES));
+                self.current_request.push(cut_middle(&message.text, CURRENT_REQUEST_BYTES));
             }
         }
-        // Quoted again, a request that has had its answer would read as work still to do.
+        // A request that is already answered is not quoted, or the model would take it for work still to do.
         if !is_unfinished {
-            self.in_hand.clear();
+            self.current_request.clear();
         }
         if !self.pinned.is_empty() {
             summary += "\n\nWhat the user answered earlier, word for word:\n";
             summary += &self.pinned.join("\n");
         }
         let has_newer =
-            entries.iter().filter_map(|entry| entry.spoken()).any(|message| message.kind == UserKind::Prompt);
-        if !has_newer && !self.in_hand.is_empty() {
+            entries.iter().filter_map(|entry| entry.user_message()).any(|message| message.kind == UserKind::Prompt);
+        if !has_newer && !self.current_request.is_empty() {
             summary += "\n\nThe user's latest request, word for word:\n";
-            summary += &self.in_hand.join("\n");
+            summary += &self.current_request.join("\n");
         }
         entries.insert(0, Arc::new(Entry::User(UserMessage::new(UserKind::Summary, summary))));
         self.forget_reasoning();
@@ -253,7 +267,7 @@ impl Conversation {
 
 impl Entry {
     /// The message, if it is a prompt or a steer.
-    pub fn spoken(&self) -> Option<&UserMessage> {
+    pub fn user_message(&self) -> Option<&UserMessage> {
         match self {
             Self::User(message @ UserMessage { kind: UserKind::Prompt | UserKind::Steer, .. }) => Some(message),
             _ => None,

@@ -27,13 +27,13 @@ pub fn walker(root: &Path) -> WalkBuilder {
 /// This cache holds the rules of each folder that one walk has reached.
 #[derive(Default)]
 struct FolderRulesCache {
-    compiler: Compiler,
-    known: RwLock<HashMap<OsString, Rules>>,
+    compiler: IgnoreCompiler,
+    known: RwLock<HashMap<OsString, IgnoreRules>>,
 }
 
 impl FolderRulesCache {
-    fn rules_for_entry(&self, path: &Path) -> Rules {
-        let Some(folder) = path.parent() else { return Rules::default() };
+    fn rules_for_entry(&self, path: &Path) -> IgnoreRules {
+        let Some(folder) = path.parent() else { return IgnoreRules::default() };
         if let Some(rules) = self.known.read().unwrap_or_else(PoisonError::into_inner).get(folder.as_os_str()) {
             return rules.clone();
         }
@@ -45,9 +45,9 @@ impl FolderRulesCache {
 
 /// These are the ignore rules that apply in one folder. Those of outer folders come first.
 #[derive(Clone, Default)]
-pub struct Rules(Vec<Arc<Gitignore>>);
+pub struct IgnoreRules(Vec<Arc<Gitignore>>);
 
-impl Rules {
+impl IgnoreRules {
     pub fn ignore(&self, path: &Path, is_folder: bool) -> bool {
         let mut matches = self.0.iter().rev().map(|rules| rules.matched(path, is_folder));
         matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore())
@@ -57,18 +57,18 @@ impl Rules {
 /// The compiler turns ignore files into rules. It keeps them until their text changes, because compiling takes
 /// longer than the rest of a small undo snapshot.
 #[derive(Default)]
-pub struct Compiler {
+pub struct IgnoreCompiler {
     compiled: Mutex<HashMap<PathBuf, (String, Arc<Gitignore>)>>,
     global_excludes: OnceLock<Option<PathBuf>>,
 }
 
-impl Compiler {
+impl IgnoreCompiler {
     /// The rules for what `folder` holds. `has_entry` tells whether it has an entry of some name.
-    pub fn rules(&self, folder: &Path, outer: &Rules, has_entry: impl Fn(&str) -> bool) -> Rules {
+    pub fn rules(&self, folder: &Path, outer: &IgnoreRules, has_entry: impl Fn(&str) -> bool) -> IgnoreRules {
         let mut files = Vec::new();
         let mut rules = outer.clone();
         if has_entry(".git") {
-            rules = Rules::default();
+            rules = IgnoreRules::default();
             files.extend(self.global_excludes.get_or_init(gitconfig_excludes_path).clone());
             files.push(folder.join(".git/info/exclude"));
         }

@@ -28,7 +28,7 @@ pub fn wait(stream: BorrowedFd, ready: PollFlags) -> io::Result<()> {
 }
 
 /// Returns the last `bytes` of a program's log. All of it is read, since a full pipe would stop the program.
-pub async fn last_words(mut log: Option<pipe::Receiver>, bytes: usize) -> String {
+pub async fn read_log_tail(mut log: Option<pipe::Receiver>, bytes: usize) -> String {
     let mut kept = Vec::new();
     while let Some(log) = &mut log
         && let Ok(1..) = log.read_buf(&mut kept).await

@@ -4,51 +4,58 @@ use super::lifecycle::Destination;
 use super::{Engine, Presence};
 use crate::protocol::{Command, Event, StopKey, exit};
 
-/// What a slow look-up came back with.
-pub enum Aside {
-    Show(Event),
-    Models(Vec<String>),
-}
-
 impl Engine {
-    pub(super) async fn obey(&mut self, command: Command) {
-        let is_urgent = matches!(command, Command::Cancel(_) | Command::Shutdown(_));
-        if self.leaving.is_some() && !is_urgent {
+    pub(super) fn handle_command(&mut self, command: Command) {
+        if self.must_wait(&command) {
             return self.deferred.push_back(command);
         }
         match command {
-            Command::Submit(submission) => self.submit(submission).await,
+            Command::Submit(submission) => self.submit(submission),
             Command::Shell(command) => self.run_shell(command),
-            Command::Slash { name, argument } => self.run_slash(&name, &argument).await,
-            Command::Cancel(key) => {
-                self.asides = Default::default();
-                // Ctrl+D only closes a question of the user's own, since a first one may have opened it.
-                if !self.dismiss_question() || key != StopKey::CtrlD {
-                    self.interrupt(Some(key));
-                }
-            }
+            Command::Slash { name, argument } => self.run_slash(&name, &argument),
+            Command::Cancel(key) => self.cancel(key),
             Command::ListQueues => self.list_queues(),
             Command::ClearQueues => self.clear_queues(),
             Command::MoveToBackground => self.move_to_background(),
-
-            Command::Answer { id, text } => self.answer(id, text).await,
+            Command::Answer { id, answer } => self.answer(id, answer),
             Command::Typing(id) => self.restart_clock(id),
-
             Command::Exit => self.ask_to_leave(Destination::Exit(exit::DONE)),
             Command::Shutdown(code) => self.leave(Destination::Exit(code)),
             Command::Finish => self.set_presence(Presence::Finished),
             Command::Detached => self.set_presence(Presence::Detached),
             Command::Attached => self.set_presence(Presence::Present),
-
             Command::Typed { .. } => {}
             Command::Sync => self.owed_syncs += 1,
         }
     }
 
-    pub(super) fn finish_aside(&mut self, aside: Aside) {
-        match aside {
-            Aside::Show(event) => self.outbox.push(event),
-            Aside::Models(names) => self.offer_models(names),
+    /// Whether the engine is in the middle of a command, so that later ones have to wait.
+    pub(super) fn is_busy(&self) -> bool {
+        self.leaving.is_some() || self.slow_command.is_some()
+    }
+
+    fn must_wait(&self, command: &Command) -> bool {
+        match command {
+            Command::Cancel(_) | Command::Shutdown(_) => false,
+            // A terminal that comes or goes has nothing to do with a slow command.
+            Command::Attached | Command::Detached => self.leaving.is_some(),
+            _ => self.is_busy(),
+        }
+    }
+
+    fn cancel(&mut self, key: StopKey) {
+        // Ctrl+D at an empty prompt opens "Exit?". A second one closes that question, and must not also cancel the turn.
+        if !self.dismiss_question() || key != StopKey::CtrlD {
+            self.interrupt(Some(key));
+        }
+        self.cancel_slow_command();
+        // These were sent before the cancel. Run after it, they would start work that the user meant to stop.
+        for command in std::mem::take(&mut self.deferred) {
+            match command {
+                Command::Submit(message) => self.hand_back_unsent(message.text, message.origin),
+                Command::Shell(command) => self.outbox.push(Event::Dropped(vec![format!("!{command}")])),
+                other => self.deferred.push_back(other),
+            }
         }
     }
 }

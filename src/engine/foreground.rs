@@ -3,64 +3,67 @@
 use tokio::time::Instant;
 
 use super::Engine;
-use super::boundary::Boundary;
-use super::messages::Letter;
-use super::runs::{Home, Live};
-use crate::agent::{Role, Run};
+use super::checkpoints::Checkpoint;
+use super::messages::PendingMessage;
+use super::runs::{RunHandle, RunOwner};
+use crate::agent::{Run, RunContext, RunRole};
 use crate::conversation::{Change, ToolResult};
 use crate::protocol::{Activity, Call, Event, Outcome, StopKey, ToolStatus, TurnReport};
-use crate::store::sessions::Fact;
+use crate::store::sessions::LogEvent;
 
 /// Also read after `/continue`, which adds no message of its own.
 const INTERRUPTED_NOTE: &str = "The user interrupted you here, and your work was stopped. If a message from them \
     follows, do what it says. If none does, they want you to carry on.";
 
+/// The work that runs in the foreground. There is at most one at a time.
 pub struct Foreground {
-    pub live: Live,
-    pub work: Work,
-    pub phase: Phase,
+    pub handle: RunHandle,
+    pub work: WorkKind,
+    pub phase: ForegroundPhase,
     /// The calls of the last reply.
     pub calls: Vec<Call>,
     /// Which of them have begun and not ended.
     pub running: Vec<usize>,
     /// Where a pause holds the run.
-    pub held: Option<Boundary>,
+    pub held: Option<Checkpoint>,
     pub questions_asked: usize,
     since: Instant,
 }
 
+/// The kind of work in the foreground.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Work {
+pub enum WorkKind {
     Turn,
     /// `!COMMAND` or `/compact`.
-    Errand,
-    /// Nobody asked for it, so its end is not worth an event.
+    UserCommand,
+    /// SessionStart or SessionEnd hooks. The user did not ask for them, so their end is not reported.
     Hooks,
 }
 
+/// Whether the foreground work still takes steers.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Phase {
+pub enum ForegroundPhase {
     Open,
-    /// It has been told that no steer is left.
+    /// The run has been told that no steer is left, and is about to end.
     Closing,
     Cancelled(Option<StopKey>),
 }
 
 impl Foreground {
     pub fn takes_steers(&self) -> bool {
-        self.work == Work::Turn && self.phase == Phase::Open
+        self.work == WorkKind::Turn && self.phase == ForegroundPhase::Open
     }
 
     pub fn activity(&self) -> Activity {
         match self.phase {
-            Phase::Cancelled(_) => Activity::Stopping,
+            ForegroundPhase::Cancelled(_) => Activity::Stopping,
             _ if self.held.is_some() => Activity::Paused,
             _ => Activity::Working,
         }
     }
 
     pub fn report(&self, outcome: Outcome) -> Event {
-        let Live { answer, usage, .. } = &self.live;
+        let RunHandle { answer, usage, .. } = &self.handle;
         Event::TurnEnded(TurnReport { outcome, answer: answer.clone(), usage: *usage, elapsed: self.since.elapsed() })
     }
 }
@@ -75,31 +78,39 @@ impl Engine {
             return;
         }
         if let Some(keep) = self.session.compaction.take() {
-            let conversation = self.session.thread.conversation.clone();
-            self.start(Work::Errand, |run| run.compact_for_user(conversation, keep));
-        } else if let Some(letter) = self.session.follow_ups.pop_front() {
-            self.start_turn(Some(letter));
+            let conversation = self.session.state.foreground.conversation.clone();
+            let compact = |engine: &Self, context| engine.foreground_run(context).compact_for_user(conversation, keep);
+            self.start(WorkKind::UserCommand, compact);
+        } else if let Some(pending) = self.session.follow_ups.pop_front() {
+            self.start_turn(Some(pending));
         } else {
             self.end_pause();
         }
     }
 
-    pub(super) fn start_turn(&mut self, opening: Option<Letter>) {
+    pub(super) fn start_turn(&mut self, opening: Option<PendingMessage>) {
         self.outbox.push(Event::TurnStarted);
-        self.start(Work::Turn, Run::work).live.inbox.extend(opening);
+        self.start(WorkKind::Turn, |engine, context| engine.foreground_run(context).work())
+            .handle
+            .inbox
+            .extend(opening);
     }
 
-    pub(super) fn start<F>(&mut self, work: Work, how: impl FnOnce(Run) -> F) -> &mut Foreground
+    fn foreground_run(&self, context: RunContext) -> Run {
+        let instructions = RunRole::Foreground.instructions(&self.services.plugins.instructions);
+        Run::new(self.services.model.clone(), instructions, self.services.turn_tools(), context)
+    }
+
+    pub(super) fn start<F>(&mut self, work: WorkKind, how: impl FnOnce(&Self, RunContext) -> F) -> &mut Foreground
     where
         F: Future<Output = Outcome> + Send + 'static,
     {
-        let (live, around) = self.new_run();
-        let system = Role::Foreground.system(&self.kit.plugins.instructions);
-        self.launch(live.id, how(Run::new(self.kit.model.clone(), system, self.kit.turn_tools(), around)));
+        let (handle, context) = self.new_run();
+        self.launch(handle.id, how(self, context));
         self.session.foreground.insert(Foreground {
-            live,
+            handle,
             work,
-            phase: Phase::Open,
+            phase: ForegroundPhase::Open,
             calls: Vec::new(),
             running: Vec::new(),
             held: None,
@@ -112,13 +123,9 @@ impl Engine {
         if self.session.foreground.is_some() {
             return self.refuse(format!("!{command}"), "A !command needs an idle conversation. Wait, or press Esc.");
         }
-        let call = Call {
-            number: self.session.outputs.next_number(),
-            tool: Call::USERS_SHELL.into(),
-            subject: command.clone(),
-        };
-        let shell = self.kit.shell.clone();
-        self.start(Work::Errand, |run| run.run_for_user(shell, command)).calls = vec![call];
+        let call = Call::user_command(self.session.state.outputs.next_number(), &command);
+        let shell = self.services.shell.clone();
+        self.start(WorkKind::UserCommand, |_, context| context.run_user_command(shell, command)).calls = vec![call];
     }
 
     pub(super) fn compact(&mut self, keep: Option<String>) {
@@ -129,7 +136,7 @@ impl Engine {
     }
 
     pub(super) fn pause(&mut self) {
-        if self.session.foreground.as_ref().is_some_and(|foreground| foreground.work == Work::Turn) {
+        if self.session.foreground.as_ref().is_some_and(|foreground| foreground.work == WorkKind::Turn) {
             self.session.is_paused = true;
             self.tell("Pausing before the next tool or request. /continue goes on.");
         } else {
@@ -138,13 +145,13 @@ impl Engine {
     }
 
     /// `/continue`.
-    pub(super) fn go_on(&mut self) {
+    pub(super) fn continue_turn(&mut self) {
         let was_paused = self.end_pause();
         match self.session.foreground.as_mut().map(|foreground| foreground.held.take()) {
-            Some(Some(boundary)) => self.pass(Home::Foreground, boundary),
+            Some(Some(checkpoint)) => self.release_checkpoint(RunOwner::Foreground, checkpoint),
             Some(None) if was_paused => self.tell("The pause is called off."),
             Some(None) => self.tell("The turn is not paused."),
-            None if self.session.thread.conversation.awaits_reply() => self.start_turn(None),
+            None if self.session.state.foreground.conversation.awaits_reply() => self.start_turn(None),
             None => self.tell("There is nothing to continue."),
         }
     }
@@ -157,14 +164,15 @@ impl Engine {
     /// Cancels now. `Interrupted` is reported only when the run has ended.
     pub(super) fn interrupt(&mut self, key: Option<StopKey>) {
         self.end_pause();
+        self.session.log.hurry();
         let Some(foreground) = &mut self.session.foreground else { return };
-        foreground.live.cancel.cancel();
+        foreground.handle.cancel.cancel();
         foreground.held = None;
-        if !matches!(foreground.phase, Phase::Cancelled(_)) {
-            foreground.phase = Phase::Cancelled(key);
+        if !matches!(foreground.phase, ForegroundPhase::Cancelled(_)) {
+            foreground.phase = ForegroundPhase::Cancelled(key);
         }
         self.session.compaction = None;
-        self.session.tasks.waiters.clear();
+        self.session.state.tasks.waiters.clear();
         self.cancel_run_questions();
         self.drop_all_waiting();
     }
@@ -172,7 +180,7 @@ impl Engine {
     pub(super) fn end_foreground(&mut self, outcome: Outcome) {
         let outcome = match self.session.foreground.as_ref().map(|foreground| foreground.phase) {
             // What waits now was sent after the cancel, and is meant for the next turn.
-            Some(Phase::Cancelled(key)) => Outcome::Interrupted(key),
+            Some(ForegroundPhase::Cancelled(key)) => Outcome::Interrupted(key),
             _ if outcome == Outcome::Done => outcome,
             _ => {
                 self.session.compaction = None;
@@ -185,14 +193,17 @@ impl Engine {
             ToolResult::new(ToolStatus::Interrupted, "Interrupted: the turn was stopped, and this call did not run.");
         let Some(foreground) = self.take_foreground(&unfinished) else { return };
         let is_interrupted = matches!(outcome, Outcome::Interrupted(_));
-        if foreground.work == Work::Turn {
-            self.close_open_calls(unfinished);
-            if is_interrupted && foreground.live.has_begun {
-                self.session.note(Home::Foreground, INTERRUPTED_NOTE);
-            }
-            self.session.journal.note(None, Fact::TurnEnded(outcome.clone()));
+        if is_interrupted {
+            self.session.log.hurry();
         }
-        if foreground.work != Work::Hooks || outcome != Outcome::Done {
+        if foreground.work == WorkKind::Turn {
+            self.close_open_calls(unfinished);
+            if is_interrupted && foreground.handle.has_begun {
+                self.session.note(RunOwner::Foreground, INTERRUPTED_NOTE);
+            }
+            self.session.record(RunOwner::Foreground, LogEvent::TurnEnded(outcome.clone()));
+        }
+        if foreground.work != WorkKind::Hooks || outcome != Outcome::Done {
             self.outbox.push(foreground.report(outcome));
         }
         if is_interrupted && self.leaving.is_none() {
@@ -209,9 +220,14 @@ impl Engine {
         Some(foreground)
     }
 
+    /// The call at this index of the last reply, if the run is in the foreground.
+    pub(super) fn foreground_call(&self, owner: RunOwner, index: usize) -> Option<&Call> {
+        self.session.foreground.as_ref().filter(|_| owner == RunOwner::Foreground)?.calls.get(index)
+    }
+
     pub(super) fn close_open_calls(&mut self, result: ToolResult) {
-        if self.session.thread.conversation.has_open_calls() {
-            self.session.record(Home::Foreground, Change::Closed(result));
+        if self.session.state.foreground.conversation.has_open_calls() {
+            self.session.record(RunOwner::Foreground, Change::Closed(result));
         }
     }
 }

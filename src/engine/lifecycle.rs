@@ -6,27 +6,31 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use super::foreground::Work;
+use super::foreground::WorkKind;
 use super::outbox::Outbox;
-use super::questions::{Intent, Pick, Picking};
+use super::questions::CommandQuestion;
 use super::session::Session;
-use super::{Engine, Kit, Presence, Restored};
-use crate::agent::{Report, RunId};
+use super::slow_command::OnCancel;
+use super::{Engine, Presence, RestoredSession, Services};
+use crate::agent::{RunId, RunReport};
 use crate::conversation::ToolResult;
 use crate::disk::blocking;
-use crate::protocol::{Command, Event, Preferences, SessionInfo, exit};
-use crate::store::sessions::Which;
-use crate::text::count;
+use crate::protocol::{
+    Command, Confirmation, Event, LeaveTarget, PickList, Preferences, RunningWork, SessionInfo, exit,
+};
+use crate::store::sessions::SessionSelector;
 
 /// How many sessions `/resume` offers.
 pub const SESSIONS_OFFERED: usize = 20;
 
+/// What follows a conversation that is being left.
 pub enum Destination {
     New,
-    Resume(Box<Restored>),
+    Resume(Box<RestoredSession>),
     Exit(u8),
 }
 
+/// The state of leaving a conversation, which lasts until all its work has ended.
 pub struct Leaving {
     to: Destination,
     hooks_fired: bool,
@@ -34,21 +38,21 @@ pub struct Leaving {
 
 impl Engine {
     pub(super) fn new(
-        kit: Kit,
-        resumed: Option<Restored>,
+        services: Services,
+        resumed: Option<RestoredSession>,
         outbox: Outbox,
-        reports: mpsc::UnboundedSender<(RunId, Report)>,
+        reports: mpsc::UnboundedSender<(RunId, RunReport)>,
         early: VecDeque<Command>,
     ) -> Self {
         let source = if resumed.is_some() { "resume" } else { "startup" };
-        let (session, events) = open(&kit, resumed);
+        let (session, events) = open(&services, resumed);
         let mut engine = Self {
-            kit,
+            services,
             session,
             questions: Default::default(),
             outbox,
             reports,
-            asides: Default::default(),
+            slow_command: None,
             presence: Presence::Present,
             leaving: None,
             deferred: early,
@@ -63,13 +67,13 @@ impl Engine {
     }
 
     fn announce(&mut self) {
-        let Kit { config, model, guard, paths, plugins, .. } = &self.kit;
+        let Services { config, model, guard, plugins, .. } = &self.services;
         let settings = &config.settings;
         self.outbox.push(Event::Started(Box::new(SessionInfo {
-            id: self.session.journal.id.clone(),
+            id: self.session.log.id.clone(),
             model: model.name().into(),
             mode: guard.mode(),
-            folder: paths.cwd.clone(),
+            folder: self.session.workspace.paths.cwd.clone(),
             loaded: plugins.loaded.clone(),
             commands: plugins.commands.as_ref().map(|commands| commands.list()).unwrap_or_default(),
             preferences: Preferences {
@@ -85,79 +89,87 @@ impl Engine {
         self.announce();
         events.into_iter().for_each(|event| self.outbox.push(event));
         self.close_open_calls(ToolResult::cut_off());
-        if self.kit.plugins.hooks.is_some() {
-            self.start(Work::Hooks, |run| run.greet(source));
+        if self.services.plugins.hooks.is_some() {
+            self.start(WorkKind::Hooks, |_, context| context.run_session_start_hooks(source));
         }
     }
 
-    pub(super) async fn resume(&mut self, id: Option<String>) {
-        let (sessions, current) = (self.kit.sessions.clone(), self.session.journal.id.clone());
-        match id {
-            Some(id) if id == current.0 => self.tell("That is this conversation."),
-            Some(id) => match blocking(move || Restored::read(&sessions, Which::Id(id), false)).await {
-                Ok(restored) => self.ask_to_leave(Destination::Resume(Box::new(restored))),
-                Err(error) => self.warn(error.to_string()),
-            },
-            None => {
+    /// `/resume`.
+    pub(super) fn resume(&mut self, id: Option<String>) {
+        let Some(id) = id else { return self.offer_sessions() };
+        if id == self.session.log.id.0 {
+            return self.tell("That is this conversation.");
+        }
+        let sessions = self.services.sessions.clone();
+        let read = move || RestoredSession::read(&sessions, SessionSelector::Id(id), false);
+        self.after_blocking(read, OnCancel::Abandon, |engine, restored| match restored {
+            Ok(restored) => engine.ask_to_leave(Destination::Resume(Box::new(restored))),
+            Err(error) => engine.warn(error.to_string()),
+        });
+    }
+
+    fn offer_sessions(&mut self) {
+        let sessions = self.services.sessions.clone();
+        self.after_blocking(
+            move || sessions.list(),
+            OnCancel::Abandon,
+            |engine, summaries| {
                 let others =
-                    blocking(move || sessions.list()).await.into_iter().filter(|summary| summary.id != current);
-                let choices: Vec<_> =
-                    others.take(SESSIONS_OFFERED).map(|summary| (summary.id.0.clone(), summary.to_string())).collect();
-                if choices.is_empty() {
-                    return self.list("This folder has no other sessions.");
+                    summaries.iter().filter(|summary| summary.id != engine.session.log.id).take(SESSIONS_OFFERED);
+                let (values, labels): (Vec<_>, Vec<_>) =
+                    others.map(|summary| (summary.id.0.clone(), summary.to_string())).unzip();
+                if values.is_empty() {
+                    return engine.list("This folder has no other sessions.");
                 }
-                self.ask_pick(Pick { what: Picking::Session, choices });
-            }
-        }
+                let list = PickList { title: String::new(), labels, current: None, takes_names: true };
+                engine.ask(CommandQuestion::Pick { list, values, on_pick: |engine, id| engine.resume(Some(id)) });
+            },
+        );
     }
 
-    pub(super) fn ask_to_leave(&mut self, to: Destination) {
-        let Some(work) = self.running_work() else { return self.leave(to) };
-        let question = match to {
-            Destination::New => "Start a new conversation?",
-            Destination::Resume(_) => "Resume the other conversation?",
-            Destination::Exit(_) => "Exit?",
+    pub(super) fn ask_to_leave(&mut self, destination: Destination) {
+        let Some(cancels) = self.running_work() else { return self.leave(destination) };
+        let to = match destination {
+            Destination::New => LeaveTarget::NewConversation,
+            Destination::Resume(_) => LeaveTarget::OtherConversation,
+            Destination::Exit(_) => LeaveTarget::Exit,
         };
-        self.ask_confirmation(format!("{question} This will cancel {work}."), Intent::Leave(to));
+        self.confirm(Confirmation::Leave { to, cancels }, |engine| engine.leave(destination));
     }
 
-    /// In words, or `None` when idle.
-    pub(super) fn running_work(&self) -> Option<String> {
-        let waiting = self.session.waiting();
-        let mut parts = Vec::new();
-        match self.session.foreground.as_ref().map(|foreground| foreground.work) {
-            Some(Work::Turn) => parts.push("the running turn".to_owned()),
-            Some(Work::Errand) => parts.push("the running command".to_owned()),
-            Some(Work::Hooks) | None => {}
-        }
-        for (number, noun) in [(waiting.steered, "steered message"), (waiting.queued, "queued message")] {
-            parts.extend((number > 0).then(|| count(number, noun)));
-        }
-        parts.extend(self.session.tasks.name_running());
-        (!parts.is_empty()).then(|| parts.join(", "))
+    /// `None` when the conversation is idle.
+    pub(super) fn running_work(&self) -> Option<RunningWork> {
+        let work = self.session.foreground.as_ref().map(|foreground| foreground.work);
+        let running = RunningWork {
+            turn: work == Some(WorkKind::Turn),
+            command: work == Some(WorkKind::UserCommand),
+            waiting: self.session.waiting(),
+            tasks: self.session.state.tasks.descriptions_of_running(),
+        };
+        Some(running).filter(|running| *running != RunningWork::default())
     }
 
     pub(super) fn leave(&mut self, to: Destination) {
         self.dismiss_question();
-        self.asides = Default::default();
         match &mut self.leaving {
-            // A signal while leaving changes only where to.
+            // A signal that comes while leaving changes only the destination.
             Some(leaving) => leaving.to = to,
-            None => self.leaving = Some(Leaving { to, hooks_fired: self.kit.plugins.hooks.is_none() }),
+            None => self.leaving = Some(Leaving { to, hooks_fired: self.services.plugins.hooks.is_none() }),
         }
         self.interrupt(None);
+        self.cancel_slow_command();
         self.stop_every_task();
         self.session.cancel.cancel();
     }
 
     /// Takes the next step once all work has ended. Returns the exit code when that step is to exit.
-    pub(super) async fn go_on_leaving(&mut self) -> Option<u8> {
-        let is_done =
-            self.session.foreground.is_none() && self.asides.is_empty() && !self.session.tasks.any_agent_runs();
-        if self.presence != Presence::Present && self.leaving.is_none() && is_done {
+    pub(super) fn advance_leaving(&mut self) -> Option<u8> {
+        let is_done = self.session.foreground.is_none() && self.deferred.is_empty() && !self.is_busy();
+        if self.presence != Presence::Present && is_done && !self.session.state.tasks.any_agent_runs() {
             self.leave(Destination::Exit(exit::DONE));
         }
-        if self.session.foreground.is_some() || self.session.tasks.running().next().is_some() {
+        let is_working = self.session.foreground.is_some() || self.session.state.tasks.running().next().is_some();
+        if is_working || self.slow_command.is_some() || !self.session.log.is_written() {
             return None;
         }
         let Leaving { to, hooks_fired } = self.leaving.take()?;
@@ -165,18 +177,19 @@ impl Engine {
             let reason = if matches!(to, Destination::Exit(_)) { "exit" } else { "clear" };
             self.leaving = Some(Leaving { to, hooks_fired: true });
             self.session.cancel = Default::default();
-            self.start(Work::Hooks, |run| run.take_leave(reason));
+            self.start(WorkKind::Hooks, |_, context| context.run_session_end_hooks(reason));
             return None;
         }
-        self.write_log().await;
+
         let (resumed, source) = match to {
             Destination::Exit(code) => return Some(code),
             Destination::New => (None, "clear"),
             Destination::Resume(restored) => (Some(*restored), "resume"),
         };
+        self.session.log.close();
         let events;
-        (self.session, events) = open(&self.kit, resumed);
-        self.kit.guard.forget_approvals();
+        (self.session, events) = open(&self.services, resumed);
+        self.session.workspace.guard.forget_approvals();
         self.enter(events, source);
         None
     }
@@ -206,15 +219,17 @@ impl Engine {
     /// How long an approval or a pause waits for a terminal to come back.
     pub(super) fn absence_allowed(&self) -> Duration {
         const A_WEEK: u64 = 7 * 24 * 3600;
-        Duration::from_secs(self.kit.config.settings.detached_approval_secs.min(A_WEEK))
+        Duration::from_secs(self.services.config.settings.detached_approval_secs.min(A_WEEK))
     }
 
     pub(super) async fn shut_down(mut self, code: u8) -> u8 {
-        if let Some(servers) = &self.kit.plugins.tools {
+        if let Some(servers) = &self.services.plugins.tools {
             servers.shut_down().await;
         }
-        self.kit.shell.close().await;
-        let guard = self.kit.guard.clone();
+        self.services.shell.close().await;
+        // The log is unlocked first, because whoever hears of the exit may resume the session at once.
+        self.session.log.close().await.ok();
+        let guard = self.session.workspace.guard.clone();
         blocking(move || guard.close()).await;
         for command in self.deferred {
             if let Command::Submit(message) = command {
@@ -222,17 +237,16 @@ impl Engine {
                 self.outbox.push(Event::Refused { text: message.text, origin: message.origin, reason });
             }
         }
-        // Whoever hears of the exit may resume the session at once.
-        drop(self.session);
+
         self.outbox.push(Event::Exit(code));
         self.outbox.drain().await;
         code
     }
 }
 
-fn open(kit: &Kit, resumed: Option<Restored>) -> (Session, Vec<Event>) {
+fn open(services: &Services, resumed: Option<RestoredSession>) -> (Session, Vec<Event>) {
     match resumed {
-        Some(restored) => restored.into_session(kit),
-        None => (Session::new(kit, kit.sessions.create()), Vec::new()),
+        Some(restored) => restored.into_session(services),
+        None => (Session::new(services, services.sessions.create(), Default::default()), Vec::new()),
     }
 }

@@ -3,26 +3,26 @@
 use std::collections::VecDeque;
 
 use super::Engine;
-use crate::agent::Ticket;
+use super::runs::RunOwner;
+use crate::agent::MessageId;
 use crate::conversation::{UserKind, UserMessage};
-use crate::disk::blocking;
 use crate::protocol::{Delivery, Event, Origin, Submission};
-use crate::store::sessions::Fact;
+use crate::store::sessions::LogEvent;
 use crate::text::one_line;
-use crate::tools::files::attachments;
 
 /// For each of the two queues.
 const QUEUE_LIMIT: usize = 100;
 
 /// A message that has not reached the conversation yet.
-pub struct Letter {
-    pub ticket: Ticket,
+pub struct PendingMessage {
+    pub message_id: MessageId,
     pub message: UserMessage,
-    pub route: Route,
+    pub route: MessageRoute,
 }
 
+/// How a message reaches its run.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Route {
+pub enum MessageRoute {
     /// It starts a turn at once.
     Direct,
     Waited(Delivery),
@@ -32,18 +32,26 @@ pub enum Route {
     },
 }
 
-impl Letter {
+impl PendingMessage {
     pub fn is_steer(&self) -> bool {
-        self.route == Route::Waited(Delivery::Steer)
+        self.route == MessageRoute::Waited(Delivery::Steer)
     }
 }
 
 impl Engine {
-    pub(super) async fn submit(&mut self, Submission { text, delivery, origin, piped }: Submission) {
-        let composed = match origin {
-            Origin::User => self.compose(&text).await,
-            Origin::Outside(_) => Ok(UserMessage::new(UserKind::Prompt, &text)),
-        };
+    pub(super) fn submit(&mut self, submission: Submission) {
+        let text = submission.text.clone();
+        if submission.origin != Origin::User {
+            return self.enqueue(submission, Ok(UserMessage::new(UserKind::Prompt, text)));
+        }
+        self.compose(text.clone(), text, |engine, composed| engine.enqueue(submission, composed));
+    }
+
+    fn enqueue(
+        &mut self,
+        Submission { text, delivery, origin, piped }: Submission,
+        composed: Result<UserMessage, String>,
+    ) {
         let mut message = match composed {
             Ok(message) => message,
             Err(reason) => return self.outbox.push(Event::Refused { text, origin, reason }),
@@ -53,23 +61,23 @@ impl Engine {
         }
         let text = if text.is_empty() { message.text.clone() } else { text };
         let waits = self.session.foreground.as_ref().map(|foreground| {
-            let wanted = delivery.unwrap_or(self.kit.config.settings.followup_behavior);
+            let wanted = delivery.unwrap_or(self.services.config.settings.followup_behavior);
             if foreground.takes_steers() { wanted } else { Delivery::FollowUp }
         });
-        if let Some(reason) = self.objection(&message, waits) {
+        if let Some(reason) = self.why_refused(&message, waits) {
             return self.outbox.push(Event::Refused { text, origin, reason });
         }
 
-        let mut letter = self.letter(message, waits.map_or(Route::Direct, Route::Waited));
+        let mut pending = self.pending_message(message, waits.map_or(MessageRoute::Direct, MessageRoute::Waited));
         let mut opening = None;
         match (&mut self.session.foreground, waits) {
             (Some(foreground), Some(Delivery::Steer)) => {
-                letter.message.kind = UserKind::Steer;
-                foreground.live.inbox.push_back(letter);
-                self.session.tasks.wake_waiters();
+                pending.message.kind = UserKind::Steer;
+                foreground.handle.inbox.push_back(pending);
+                self.session.state.tasks.wake_waiters();
             }
-            (Some(_), _) => self.session.follow_ups.push_back(letter),
-            (None, _) => opening = Some(letter),
+            (Some(_), _) => self.session.follow_ups.push_back(pending),
+            (None, _) => opening = Some(pending),
         }
         self.outbox.push(Event::Accepted { text, origin, waits, waiting: self.session.waiting() });
         if opening.is_some() {
@@ -77,7 +85,7 @@ impl Engine {
         }
     }
 
-    fn objection(&self, message: &UserMessage, waits: Option<Delivery>) -> Option<String> {
+    fn why_refused(&self, message: &UserMessage, waits: Option<Delivery>) -> Option<String> {
         let waiting = self.session.waiting();
         let ahead = match waits {
             Some(Delivery::Steer) => waiting.steered,
@@ -90,47 +98,27 @@ impl Engine {
         message.text.trim().is_empty().then(|| "The message is empty.".into())
     }
 
-    /// Expands a custom command and reads each `@PATH`. Only the line as typed can attach a file.
-    pub(super) async fn compose(&self, text: &str) -> Result<UserMessage, String> {
-        let mut message = UserMessage::new(UserKind::Prompt, text);
-        if !text.starts_with('/') && !text.contains('@') {
-            return Ok(message);
-        }
-        let (commands, paths, model) =
-            (self.kit.plugins.commands.clone(), self.kit.paths.clone(), self.kit.model.clone());
-        blocking(move || {
-            message.attachments = attachments(&message.text, &paths).map_err(|error| error.to_string())?;
-            if let Some(reason) = message.media().find_map(|attachment| model.refuses(attachment)) {
-                return Err(reason);
-            }
-            if let Some(expansion) = commands.and_then(|commands| commands.expand(&message.text)) {
-                message.typed = Some(std::mem::replace(&mut message.text, expansion?));
-            }
-            Ok(message)
-        })
-        .await
-    }
-
-    pub(super) fn letter(&mut self, message: UserMessage, route: Route) -> Letter {
-        Letter { ticket: Ticket(self.next_id()), message, route }
+    pub(super) fn pending_message(&mut self, message: UserMessage, route: MessageRoute) -> PendingMessage {
+        PendingMessage { message_id: MessageId(self.next_id()), message, route }
     }
 
     /// Ctrl+X. The message that opens the running turn is not in a queue, so it stays.
     pub(super) fn clear_queues(&mut self) {
-        let tickets: Vec<_> = self.queued().map(|letter| letter.ticket).collect();
-        if !self.drop_waiting(|letter| tickets.contains(&letter.ticket)) {
+        let ids: Vec<_> = self.queued().map(|pending| pending.message_id).collect();
+        if !self.drop_waiting(|pending| ids.contains(&pending.message_id)) {
             self.tell("No messages are waiting.");
         }
     }
 
-    /// A cancel, a failure or a limit.
+    /// Hands back every waiting message, after a cancel, a failure or a limit.
     pub(super) fn drop_all_waiting(&mut self) {
         self.drop_waiting(|_| true);
     }
 
     pub(super) fn unqueue(&mut self, number: usize) {
-        let ticket = number.checked_sub(1).and_then(|index| self.queued().nth(index)).map(|letter| letter.ticket);
-        if !self.drop_waiting(|letter| Some(letter.ticket) == ticket) {
+        let message_id =
+            number.checked_sub(1).and_then(|index| self.queued().nth(index)).map(|pending| pending.message_id);
+        if !self.drop_waiting(|pending| Some(pending.message_id) == message_id) {
             self.warn(format!("No waiting message has the number {number}. /queue lists them."));
         }
     }
@@ -138,22 +126,22 @@ impl Engine {
     pub(super) fn list_queues(&mut self) {
         let lines: Vec<_> = (1..)
             .zip(self.queued())
-            .map(|(number, letter)| {
-                let way = if letter.is_steer() { "steered" } else { "queued" };
-                format!("{number}. {} ({way})", one_line(letter.message.as_typed(), 200))
+            .map(|(number, pending)| {
+                let way = if pending.is_steer() { "steered" } else { "queued" };
+                format!("{number}. {} ({way})", one_line(pending.message.as_typed(), 200))
             })
             .collect();
         self.list(if lines.is_empty() { "No messages are waiting.".into() } else { lines.join("\n") });
     }
 
     /// In the order of delivery.
-    fn queued(&self) -> impl Iterator<Item = &Letter> {
+    fn queued(&self) -> impl Iterator<Item = &PendingMessage> {
         self.session.steers().chain(&self.session.follow_ups)
     }
 
-    /// The one way out of the queues but delivery. Says whether anything was dropped.
-    fn drop_waiting(&mut self, goes: impl Fn(&Letter) -> bool) -> bool {
-        let inbox = self.session.foreground.as_mut().map(|foreground| &mut foreground.live.inbox);
+    /// Hands back the waiting messages that `goes` picks, and returns whether there were any.
+    fn drop_waiting(&mut self, goes: impl Fn(&PendingMessage) -> bool) -> bool {
+        let inbox = self.session.foreground.as_mut().map(|foreground| &mut foreground.handle.inbox);
         let mut dropped = Vec::new();
         for queue in inbox.into_iter().chain([&mut self.session.follow_ups]) {
             let (going, staying): (VecDeque<_>, _) = queue.drain(..).partition(&goes);
@@ -163,18 +151,26 @@ impl Engine {
         self.hand_back(dropped)
     }
 
-    pub(super) fn hand_back(&mut self, mut letters: Vec<Letter>) -> bool {
-        letters.retain(|letter| !matches!(letter.route, Route::Task { .. }));
-        letters.sort_by_key(|letter| letter.ticket.0);
-        let texts: Vec<_> = letters.iter().map(|letter| letter.message.as_typed().to_owned()).collect();
+    pub(super) fn hand_back(&mut self, mut messages: Vec<PendingMessage>) -> bool {
+        messages.retain(|pending| !matches!(pending.route, MessageRoute::Task { .. }));
+        messages.sort_by_key(|pending| pending.message_id.0);
+        let texts: Vec<_> = messages.iter().map(|pending| pending.message.as_typed().to_owned()).collect();
         if texts.is_empty() {
             return false;
         }
         if self.is_unwatched() {
-            self.session.journal.note(None, Fact::Dropped(texts.clone()));
+            self.session.record(RunOwner::Foreground, LogEvent::Dropped(texts.clone()));
         }
         self.outbox.push(Event::Dropped(texts));
         true
+    }
+
+    /// Hands back a message that a cancel overtook before it reached a queue.
+    pub(super) fn hand_back_unsent(&mut self, text: String, origin: Origin) {
+        self.outbox.push(match origin {
+            Origin::User => Event::Dropped(vec![text]),
+            Origin::Outside(_) => Event::Refused { text, origin, reason: "The user stopped the work.".into() },
+        });
     }
 
     /// Gives one message back as the draft.

@@ -7,6 +7,7 @@ use tokio::sync::{mpsc, watch};
 
 use crate::protocol::Event;
 
+/// The queue of events that the front end has not taken yet.
 pub struct Outbox {
     events: mpsc::Sender<Event>,
     backlog: VecDeque<Event>,

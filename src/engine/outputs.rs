@@ -9,15 +9,16 @@ use crate::slash::Number;
 
 const KEPT: usize = 100;
 
+/// The count of the foreground's calls, and the whole output of the latest ones.
 #[derive(Default)]
-pub struct Outputs {
+pub struct CallOutputs {
     count: usize,
     /// The number of the last reply's first call.
     first_of_reply: usize,
     latest: VecDeque<(CallNumber, Event)>,
 }
 
-impl Outputs {
+impl CallOutputs {
     pub fn next_number(&self) -> CallNumber {
         CallNumber(self.count + 1)
     }
@@ -62,7 +63,7 @@ impl Outputs {
 
 impl Engine {
     pub(super) fn show_output(&mut self, number: Option<Number>) {
-        self.outbox.push(self.session.outputs.show(number.map(|Number(number)| CallNumber(number))));
+        self.outbox.push(self.session.state.outputs.show(number.map(|Number(number)| CallNumber(number))));
     }
 }
 

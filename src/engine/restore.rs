@@ -1,16 +1,15 @@
 //! Rebuilds a conversation from its log.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
-use super::Kit;
-use super::ledger::Ledger;
-use super::outputs::{Outputs, numbers_taken};
-use super::session::{Session, Thread};
-use super::tasks::{Tasks, cut_off};
-use crate::agent::Gauge;
+use super::Services;
+use super::outputs::numbers_taken;
+use super::runs::RunOwner;
+use super::session::Session;
+use super::state::SessionState;
 use crate::conversation::{Change, UserKind};
-use crate::protocol::{Event, TaskId};
-use crate::store::sessions::{Fact, Log, Record, Replay, SessionError, Sessions, Which};
+use crate::protocol::Event;
+use crate::store::sessions::{LogEvent, Record, Replay, SessionError, SessionLog, SessionSelector, Sessions};
 use crate::text::{count, cut_middle};
 
 /// How much is shown again: the last few turns, within a number of records.
@@ -18,30 +17,30 @@ const REPLAYED_TURNS: usize = 3;
 const REPLAYED_RECORDS: usize = 60;
 const REPLAYED_MESSAGE_BYTES: usize = 4096;
 
-pub struct Restored {
-    log: Log,
+/// A session that has been read from its log, and is ready to be entered.
+pub struct RestoredSession {
+    log: SessionLog,
+    state: SessionState,
+    /// The foreground's last records, which are shown again.
+    last: VecDeque<Record>,
     /// Shown after the history.
     notices: Vec<Event>,
-    state: State,
 }
 
-#[derive(Default)]
-struct State {
-    thread: Thread,
-    tasks: Tasks,
-    /// Tasks with no end in the log so far, each with the last text that it wrote.
-    unended: BTreeMap<TaskId, String>,
-    outputs: Outputs,
-    ledger: Ledger,
-    last: VecDeque<Record>,
-}
-
-impl Restored {
+impl RestoredSession {
     /// Blocks.
-    pub fn read(sessions: &Sessions, which: Which, fork: bool) -> Result<Self, SessionError> {
-        let mut state = State::default();
-        let (log, warnings) = sessions.open(which, fork, &mut |record| state.take(record))?;
-        Ok(Self { log, notices: warnings.into_iter().map(Event::warning).collect(), state })
+    pub fn read(sessions: &Sessions, selector: SessionSelector, fork: bool) -> Result<Self, SessionError> {
+        let (mut state, mut last) = (SessionState::default(), VecDeque::new());
+        let (log, warnings) = sessions.open(selector, fork, &mut |record| {
+            state.apply(&record);
+            if record.task.is_none() {
+                if last.len() == REPLAYED_RECORDS {
+                    last.pop_front();
+                }
+                last.push_back(record);
+            }
+        })?;
+        Ok(Self { log, state, last, notices: warnings.into_iter().map(Event::warning).collect() })
     }
 
     pub fn remark(&mut self, text: String) {
@@ -49,70 +48,29 @@ impl Restored {
     }
 
     /// The session, and the events that show where it stands.
-    pub(super) fn into_session(self, kit: &Kit) -> (Session, Vec<Event>) {
-        let mut events = vec![Event::History(self.state.history())];
+    pub(super) fn into_session(self, services: &Services) -> (Session, Vec<Event>) {
+        let mut events = vec![Event::History(self.history())];
         events.extend(self.notices);
-        let State { thread, tasks, unended, outputs, ledger, .. } = self.state;
-        let mut session = Session { thread, tasks, outputs, ledger, ..Session::new(kit, self.log) };
-        if !unended.is_empty() {
-            let tasks = count(unended.len(), "task");
+        let mut session = Session::new(services, self.log, self.state);
+        let endings = session.state.tasks.missing_endings();
+        if !endings.is_empty() {
+            let tasks = count(endings.len(), "task");
             events.push(Event::info(format!("Cut off when steerline ended: {tasks}. /tasks shows which.")));
         }
-        for (id, said) in unended {
-            let ending = cut_off(&said);
-            session.journal.note(Some(id), ending.clone());
-            session.tasks.restore(id, ending);
-        }
+        endings.into_iter().for_each(|(id, ending)| session.record(RunOwner::Task(id), ending));
         (session, events)
-    }
-}
-
-impl State {
-    fn take(&mut self, record: Record) {
-        if let Fact::Usage { usage, cost } = record.fact {
-            self.ledger.add(record.task.is_some(), usage, cost);
-        }
-        if let Some(id) = record.task {
-            return self.take_of_task(id, record.fact);
-        }
-        match (&record.fact, self.last.back().map(|last| &last.fact)) {
-            (Fact::Change(change), _) => {
-                self.outputs.observe(change);
-                self.thread.apply(change.clone());
-            }
-            // Any other count is of a summary's request.
-            (Fact::Usage { usage, .. }, Some(Fact::Change(Change::Reply(_)))) => {
-                self.thread.gauge = Gauge::new(*usage, &self.thread.conversation);
-            }
-            _ => {}
-        }
-        if self.last.len() == REPLAYED_RECORDS {
-            self.last.pop_front();
-        }
-        self.last.push_back(record);
-    }
-
-    fn take_of_task(&mut self, id: TaskId, fact: Fact) {
-        match &fact {
-            Fact::TaskStarted { .. } => drop(self.unended.insert(id, String::new())),
-            Fact::Change(Change::Reply(reply)) if !reply.text().trim().is_empty() => {
-                self.unended.entry(id).and_modify(|said| *said = reply.text());
-            }
-            Fact::TaskEnded { .. } => drop(self.unended.remove(&id)),
-            _ => {}
-        }
-        self.tasks.restore(id, fact);
     }
 
     fn history(&self) -> Vec<Event> {
-        let is_prompt = |record: &Record| matches!(&record.fact, Fact::Change(Change::User(message)) if message.kind == UserKind::Prompt);
+        let is_prompt = |record: &Record| matches!(&record.event, LogEvent::Change(Change::User(message)) if message.kind == UserKind::Prompt);
         let prompts = (0..self.last.len()).rev().filter(|index| is_prompt(&self.last[*index]));
         let start = prompts.take(REPLAYED_TURNS).last().unwrap_or(0);
-        let calls = self.last.range(start..).map(|record| match &record.fact {
-            Fact::Change(change) => numbers_taken(change),
+        let calls = self.last.range(start..).map(|record| match &record.event {
+            LogEvent::Change(change) => numbers_taken(change),
             _ => 0,
         });
-        let mut replay = Replay::after_calls(self.outputs.next_number().0 - 1 - calls.sum::<usize>());
+        let earlier_calls = self.state.outputs.next_number().0 - 1 - calls.sum::<usize>();
+        let mut replay = Replay::new(earlier_calls, crate::tools::describe);
         let mut events: Vec<_> = self.last.range(start..).flat_map(|record| replay.events(record)).collect();
         events.extend(replay.finish());
         for event in &mut events {

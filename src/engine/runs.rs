@@ -8,18 +8,19 @@ use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use super::Engine;
-use super::messages::Letter;
-use crate::agent::{Link, Report, RunId, Surroundings};
+use super::messages::PendingMessage;
+use crate::agent::{EngineLink, RunContext, RunId, RunReport};
 use crate::protocol::{Outcome, TaskId, Usage};
+use crate::workspace::Workspace;
 
-/// Where a run's reports go. Ctrl+B changes this and nothing about the run itself.
+/// Who a run belongs to, and so where its reports go. Ctrl+B changes the owner, and the run goes on undisturbed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Home {
+pub enum RunOwner {
     Foreground,
     Task(TaskId),
 }
 
-impl Home {
+impl RunOwner {
     pub fn task(self) -> Option<TaskId> {
         match self {
             Self::Foreground => None,
@@ -28,11 +29,13 @@ impl Home {
     }
 }
 
-pub struct Live {
+/// What the actor keeps of a run that has not ended.
+pub struct RunHandle {
     pub id: RunId,
     pub cancel: CancellationToken,
+    pub workspace: Workspace,
     /// The opening message and steers that have not reached the conversation yet.
-    pub inbox: VecDeque<Letter>,
+    pub inbox: VecDeque<PendingMessage>,
     /// Whether it has come as far as a request.
     pub has_begun: bool,
     pub rounds: u32,
@@ -42,11 +45,13 @@ pub struct Live {
 }
 
 impl Engine {
-    /// A run of the foreground; a task changes what it has of its own.
-    pub(super) fn new_run(&mut self) -> (Live, Surroundings) {
-        let link = Link { run: RunId(self.next_id()), reports: self.reports.clone(), room: self.outbox.room() };
+    /// Makes both ends of a new run, set up for the foreground.
+    pub(super) fn new_run(&mut self) -> (RunHandle, RunContext) {
+        let link = EngineLink { run: RunId(self.next_id()), reports: self.reports.clone(), room: self.outbox.room() };
         let cancel = self.session.cancel.child_token();
-        let live = Live {
+        let workspace = self.session.workspace.for_run();
+        let handle = RunHandle {
+            workspace: workspace.clone(),
             id: link.run,
             cancel: cancel.clone(),
             inbox: VecDeque::new(),
@@ -55,23 +60,22 @@ impl Engine {
             answer: String::new(),
             usage: Usage::default(),
         };
-        let around = Surroundings {
+        let context = RunContext {
             link,
             cancel,
-            paths: self.kit.paths.clone(),
-            guard: self.kit.guard.clone(),
-            seen: Arc::clone(&self.session.seen),
-            undo: self.session.undo.for_run(),
-            hooks: self.kit.plugins.hooks.clone(),
-            session: self.session.journal.id.clone(),
-            log: self.session.journal.path.clone(),
+            workspace,
+            read_tracker: Arc::clone(&self.session.read_tracker),
+            changed_files: Default::default(),
+            hooks: self.services.plugins.hooks.clone(),
+            session: self.session.log.id.clone(),
+            log: self.session.log.path.clone(),
             agent: None,
-            attended: self.kit.attended,
+            attended: self.services.attended,
         };
-        (live, around)
+        (handle, context)
     }
 
-    /// However the work ends, a panic included, the actor hears of it last.
+    /// Spawns the work. However it ends, even by a panic, its last report is `Ended`.
     pub(super) fn launch(&self, run: RunId, work: impl Future<Output = Outcome> + Send + 'static) {
         let reports = self.reports.clone();
         tokio::spawn(async move {
@@ -79,15 +83,15 @@ impl Engine {
                 let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
                 Outcome::Failed(format!("A bug in steerline ended this work: {}", text.unwrap_or("it panicked")))
             });
-            let _ = reports.send((run, Report::Ended(outcome)));
+            let _ = reports.send((run, RunReport::Ended(outcome)));
         });
     }
 
     /// `None` for a run that has ended.
-    pub(super) fn home_of(&self, run: RunId) -> Option<Home> {
+    pub(super) fn owner_of(&self, run: RunId) -> Option<RunOwner> {
         match &self.session.foreground {
-            Some(foreground) if foreground.live.id == run => Some(Home::Foreground),
-            _ => self.session.tasks.by_run(run).map(Home::Task),
+            Some(foreground) if foreground.handle.id == run => Some(RunOwner::Foreground),
+            _ => self.session.state.tasks.by_run(run).map(RunOwner::Task),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The state of one conversation. `/new` drops all of it, which is why nothing leaks.
+//! Everything that belongs to one conversation. `/new` drops all of it, which is why nothing leaks.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,77 +6,48 @@ use std::sync::Arc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::Kit;
+use super::Services;
 use super::foreground::Foreground;
-use super::journal::Journal;
-use super::ledger::Ledger;
-use super::messages::Letter;
-use super::outputs::Outputs;
-use super::runs::{Home, Live};
-use super::tasks::Tasks;
-use crate::agent::Gauge;
-use crate::conversation::{Change, Conversation, UserMessage};
+use super::log_writer::LogWriter;
+use super::messages::PendingMessage;
+use super::runs::{RunHandle, RunOwner};
+use super::state::{SessionState, TrackedConversation};
+use crate::conversation::{Change, UserMessage};
 use crate::protocol::Waiting;
-use crate::store::sessions::{Fact, Log};
-use crate::store::undo::Undo;
-use crate::tools::files::Seen;
+use crate::store::sessions::{LogEvent, Record, SessionLog};
+use crate::tools::files::ReadTracker;
+use crate::workspace::Workspace;
 
+/// One conversation: what its log holds, and the work and messages that are under way.
 pub struct Session {
-    pub journal: Journal,
+    pub state: SessionState,
+    pub log: LogWriter,
+    pub workspace: Workspace,
     /// The root of the cancellation tree.
     pub cancel: CancellationToken,
-    pub thread: Thread,
     pub foreground: Option<Foreground>,
-    pub follow_ups: VecDeque<Letter>,
+    pub follow_ups: VecDeque<PendingMessage>,
     pub is_paused: bool,
-    /// When a pause that nobody is there to lift becomes an interrupt.
+    /// When a pause becomes an interrupt, because nobody is there to end it.
     pub pause_deadline: Option<Instant>,
-    /// A `/compact` that waits for the next boundary, with what it should keep.
+    /// A `/compact` that waits for the next checkpoint, with what it should keep.
     pub compaction: Option<String>,
-    pub tasks: Tasks,
-    pub outputs: Outputs,
-    pub ledger: Ledger,
-    pub seen: Arc<Seen>,
-    pub undo: Undo,
-}
-
-/// A conversation, with how full it is.
-#[derive(Clone, Default)]
-pub struct Thread {
-    pub conversation: Conversation,
-    pub gauge: Gauge,
-}
-
-impl Thread {
-    pub fn apply(&mut self, change: Change) {
-        if matches!(change, Change::Epoch(_) | Change::Compacted { .. } | Change::MediaDropped) {
-            self.gauge = Gauge::default();
-        }
-        self.conversation.apply(change);
-    }
-
-    pub fn tokens(&self) -> u64 {
-        self.gauge.read(&self.conversation)
-    }
+    pub read_tracker: Arc<ReadTracker>,
 }
 
 impl Session {
-    pub fn new(kit: &Kit, log: Log) -> Self {
-        let guard = kit.guard.clone();
+    pub fn new(services: &Services, log: SessionLog, state: SessionState) -> Self {
         Self {
-            undo: Undo::new(kit.paths.clone(), log.id(), Arc::new(move |path| guard.hides(path))),
-            journal: Journal::new(log),
+            state,
+            workspace: Workspace::new(services.guard.clone(), services.supervisor.clone(), log.id()),
+            log: LogWriter::new(log),
             cancel: CancellationToken::new(),
-            thread: Thread::default(),
             foreground: None,
             follow_ups: VecDeque::new(),
             is_paused: false,
             pause_deadline: None,
             compaction: None,
-            tasks: Tasks::default(),
-            outputs: Outputs::default(),
-            ledger: Ledger::default(),
-            seen: Arc::default(),
+            read_tracker: Arc::default(),
         }
     }
 
@@ -84,36 +55,27 @@ impl Session {
         Waiting { steered: self.steers().count(), queued: self.follow_ups.len() }
     }
 
-    pub fn steers(&self) -> impl Iterator<Item = &Letter> {
-        self.foreground.iter().flat_map(|foreground| &foreground.live.inbox).filter(|letter| letter.is_steer())
+    pub fn steers(&self) -> impl Iterator<Item = &PendingMessage> {
+        self.foreground.iter().flat_map(|foreground| &foreground.handle.inbox).filter(|pending| pending.is_steer())
     }
 
-    pub fn run_at(&mut self, home: Home) -> Option<(&mut Live, &mut Thread)> {
-        match home {
-            Home::Foreground => Some((&mut self.foreground.as_mut()?.live, &mut self.thread)),
-            Home::Task(id) => self.tasks.get_mut(id)?.agent(),
+    /// The owner's run, if it has one, and the conversation that the run works on.
+    pub fn run_at(&mut self, owner: RunOwner) -> Option<(&mut RunHandle, &TrackedConversation)> {
+        match owner {
+            RunOwner::Foreground => Some((&mut self.foreground.as_mut()?.handle, &self.state.foreground)),
+            RunOwner::Task(id) => self.state.tasks.agent(id).map(|agent| (&mut agent.handle, &agent.tracked)),
         }
     }
 
-    /// The one way that a conversation changes, so the log always tells the same story.
-    pub fn record(&mut self, home: Home, change: Change) {
-        self.journal.note(home.task(), Fact::Change(change.clone()));
-        match home {
-            Home::Foreground => {
-                self.outputs.observe(&change);
-                self.thread.apply(change);
-            }
-            Home::Task(id) => {
-                let Some(task) = self.tasks.get_mut(id) else { return };
-                task.activity.observe(&change);
-                if let Some((_, thread)) = task.agent() {
-                    thread.apply(change);
-                }
-            }
-        }
+    /// Applies an event and logs it. Nothing else changes the state, so a resume always arrives at the same one.
+    pub fn record(&mut self, owner: RunOwner, event: impl Into<LogEvent>) {
+        let record = Record { task: owner.task(), event: event.into() };
+        self.state.apply(&record);
+        self.log.push(record);
     }
 
-    pub fn note(&mut self, home: Home, text: impl Into<String>) {
-        self.record(home, Change::User(UserMessage::note(text)));
+    /// Adds a notice from steerline to a conversation.
+    pub fn note(&mut self, owner: RunOwner, text: impl Into<String>) {
+        self.record(owner, Change::User(UserMessage::note(text)));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use super::front_matter::{FrontMatterError, MarkdownFile};
-use super::sources::{Sources, slug};
+use super::sources::{SourceLoader, slug};
 use super::tool_names;
 use crate::agent::plugin::NamedAgent;
 use crate::text;
@@ -14,7 +14,7 @@ const MAX_DESCRIPTION_CHARS: usize = 1024;
 const SESSION_MODEL: [&str; 5] = ["inherit", "default", "sonnet", "opus", "haiku"];
 
 /// Returns the agents in order of name. Where two share a name, the project's wins over the user's.
-pub fn load(sources: &mut Sources) -> Vec<NamedAgent> {
+pub fn load(sources: &mut SourceLoader) -> Vec<NamedAgent> {
     let mut agents = BTreeMap::new();
     for (_, file) in sources.markdown_files("agents") {
         let stem = file.stem();
@@ -86,6 +86,6 @@ mod tests {
         assert_eq!(tools_of("tools: WebFetch").unwrap(), "");
         assert_eq!(tools_of("tools: READ, MultiEdit, mcp__db, mcp__a__b").unwrap(), "read edit mcp__db__* mcp__a__b");
         assert_eq!(tools_of("tools: Read, Bash\ndisallowedTools: Bash").unwrap(), "read");
-        assert_eq!(tools_of("disallowedTools: Write, Edit, mcp__db").unwrap(), "grep read glob bash task ask_user");
+        assert_eq!(tools_of("disallowedTools: Write, Edit, mcp__db").unwrap(), "bash grep read glob task ask_user");
     }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::front_matter::{FrontMatterError, MarkdownFile};
 use super::skills::Skill;
-use super::sources::{Place, Sources, slug};
+use super::sources::{SourceLoader, SourcePath, slug};
 use super::template::Template;
-use crate::agent::plugin::Commands;
+use crate::agent::plugin::CustomCommands;
 use crate::config::Paths;
 use crate::protocol::CustomCommand;
 use crate::text;
@@ -32,11 +32,11 @@ enum CommandPrompt {
     /// Held from start-up, since that is the text which the user trusted.
     Command(Template),
     /// Read when it is invoked.
-    Skill(Place),
+    Skill(SourcePath),
 }
 
 impl CommandSet {
-    pub fn load(paths: &Arc<Paths>, built_in: &[String], sources: &mut Sources) -> Self {
+    pub fn load(paths: &Arc<Paths>, built_in: &[String], sources: &mut SourceLoader) -> Self {
         let mut by_name = BTreeMap::new();
         for (mut sub_folders, file) in sources.markdown_files("commands") {
             sub_folders.push(file.stem());
@@ -57,7 +57,7 @@ impl CommandSet {
     }
 
     /// Where a command and a skill share a name, the command wins.
-    pub fn add_skills(&mut self, skills: Vec<Skill>, built_in: &[String], sources: &mut Sources) {
+    pub fn add_skills(&mut self, skills: Vec<Skill>, built_in: &[String], sources: &mut SourceLoader) {
         for skill in skills.into_iter().filter(|skill| skill.for_user) {
             if is_among(&skill.name, built_in) {
                 let (name, file) = (skill.name, sources.label(&skill.file));
@@ -69,7 +69,7 @@ impl CommandSet {
         }
     }
 
-    fn invoke_skill(&self, name: &str, file: &Place, arguments: &str) -> anyhow::Result<String> {
+    fn invoke_skill(&self, name: &str, file: &SourcePath, arguments: &str) -> anyhow::Result<String> {
         let text = file.read(&self.paths)?;
         let folder = file.path.parent().unwrap_or(&file.path).display().to_string();
         let text = text.replace("${CLAUDE_SKILL_DIR}", &folder);
@@ -78,7 +78,7 @@ impl CommandSet {
     }
 }
 
-impl Commands for CommandSet {
+impl CustomCommands for CommandSet {
     fn list(&self) -> Vec<CustomCommand> {
         self.by_name.values().map(|entry| entry.listed.clone()).collect()
     }

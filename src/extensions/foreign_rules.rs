@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::json;
-use super::sources::{Place, Sources};
+use super::sources::{SourceLoader, SourcePath};
 use crate::config::Config;
 use crate::text;
 
@@ -20,10 +20,10 @@ struct Permissions {
 }
 
 /// Names the rules that the config lacks. It needs no trust, since nothing takes effect.
-pub fn warn(config: &Config, sources: &mut Sources) {
+pub fn warn(config: &Config, sources: &mut SourceLoader) {
     let paths = sources.paths;
     let project = [".claude/settings.json", ".claude/settings.local.json"].map(|name| sources.project(name));
-    let user = Place::user(paths.home.join(".claude/settings.json"));
+    let user = SourcePath::user(paths.home.join(".claude/settings.json"));
     for place in [user].into_iter().chain(project.into_iter().flatten()) {
         // A file that can't be read is named where its hooks are loaded.
         let mut rules = place.read(paths).ok().and_then(|text| deny_rules(&text)).unwrap_or_default();

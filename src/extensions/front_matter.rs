@@ -4,7 +4,7 @@
 //! and `argument-hint: [file] [line]` are both common. Each top-level key keeps its lines, and the reader
 //! says whether it wants them as text or as a list.
 
-use super::sources::fold;
+use super::sources::normalize_key;
 
 /// This error says what is wrong with a command's, skill's or agent's file.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,7 +51,7 @@ impl<'a> MarkdownFile<'a> {
             match (key_and_value(line).filter(|_| outermost), fields.last_mut()) {
                 (Some((key, first)), _) => {
                     margin.get_or_insert(indent);
-                    fields.push(FrontMatterField { key: fold(key), first, more: Vec::new() });
+                    fields.push(FrontMatterField { key: normalize_key(key), first, more: Vec::new() });
                 }
                 _ if outermost && line.starts_with('#') => {}
                 (None, Some(field)) => field.more.push(line),
@@ -105,7 +105,7 @@ impl<'a> MarkdownFile<'a> {
     }
 
     fn field(&self, key: &str) -> Option<&FrontMatterField<'a>> {
-        let key = fold(key);
+        let key = normalize_key(key);
         self.fields.iter().find(|field| field.key == key)
     }
 }

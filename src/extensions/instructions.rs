@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::sources::{Place, Sources, is_markdown};
+use super::sources::{SourceLoader, SourcePath, is_markdown};
 use crate::text;
 
 /// For the user's files, and again for all of the project's.
@@ -22,11 +22,11 @@ pub struct Instructions {
     bytes_left: usize,
 }
 
-pub fn load(sources: &mut Sources) -> Instructions {
+pub fn load(sources: &mut SourceLoader) -> Instructions {
     let mut instructions = Instructions { bytes_left: MAX_BYTES, ..Instructions::default() };
     let home = &sources.paths.home;
     let own = [sources.paths.config_dir.clone(), home.join(".agents"), home.join(".codex"), home.join(".claude")];
-    instructions.add_first(&own.map(Place::user), sources);
+    instructions.add_first(&own.map(SourcePath::user), sources);
 
     instructions.bytes_left = MAX_BYTES;
     for folder in sources.project_folders() {
@@ -37,7 +37,7 @@ pub fn load(sources: &mut Sources) -> Instructions {
 }
 
 impl Instructions {
-    fn add_first(&mut self, folders: &[Place], sources: &mut Sources) {
+    fn add_first(&mut self, folders: &[SourcePath], sources: &mut SourceLoader) {
         let folders = folders.iter().filter(|folder| folder.exists());
         for file in folders.flat_map(|folder| NAMES.iter().filter_map(|name| folder.find(name))) {
             if let Some(content) = sources.read(&file).filter(|content| !content.trim().is_empty()) {
@@ -47,7 +47,7 @@ impl Instructions {
         }
     }
 
-    fn add(&mut self, file: &Place, content: &str, import_depth: usize, sources: &mut Sources) {
+    fn add(&mut self, file: &SourcePath, content: &str, import_depth: usize, sources: &mut SourceLoader) {
         let resolved = file.path.canonicalize().unwrap_or_else(|_| file.path.clone());
         if self.resolved.contains(&resolved) {
             return;
@@ -75,7 +75,7 @@ impl Instructions {
                 Some(name) => sources.paths.home.join(name),
                 None => file.path.with_file_name("").join(name),
             };
-            let import = Place { path: path.components().collect(), owner: file.owner };
+            let import = SourcePath { path: path.components().collect(), owner: file.owner };
             if import.exists()
                 && let Some(content) = sources.read(&import)
             {

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 /// This is a JSON object whose values have not been checked yet.
-pub type Object = Map<String, Value>;
+pub type JsonObject = Map<String, Value>;
 
 /// The parser's other extensions stay off, because the other agents that share these files would reject them.
 const SYNTAX: ParseOptions = ParseOptions {
@@ -23,14 +23,14 @@ const SYNTAX: ParseOptions = ParseOptions {
 
 /// Reads a whole file. An empty one sets nothing, and a syntax error names its line.
 pub fn parse<T: DeserializeOwned>(text: &str) -> anyhow::Result<T> {
-    let object: Option<Object> = jsonc_parser::parse_to_serde_value(text, &SYNTAX)
+    let object: Option<JsonObject> = jsonc_parser::parse_to_serde_value(text, &SYNTAX)
         .map_err(|error| anyhow::anyhow!("{error}{}", crate::text::lookalike_note(text, error.line_display())))?;
     Ok(fields(object.unwrap_or_default().into())?)
 }
 
 /// Reads an object into a struct whose keys are in lower case. `null` is the same as unset.
 pub fn fields<T: DeserializeOwned>(value: Value) -> serde_json::Result<T> {
-    let members = serde_json::from_value::<Object>(value)?.into_iter().filter(|(_, value)| !value.is_null());
+    let members = serde_json::from_value::<JsonObject>(value)?.into_iter().filter(|(_, value)| !value.is_null());
     serde_json::from_value(members.map(|(key, value)| (key.trim().to_ascii_lowercase(), value)).collect())
 }
 

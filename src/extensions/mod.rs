@@ -19,7 +19,7 @@ use std::sync::Arc;
 use self::commands::CommandSet;
 use self::hooks::HookSet;
 use self::mcp::McpServers;
-use self::sources::Sources;
+use self::sources::SourceLoader;
 use crate::agent::plugin::Plugins;
 use crate::config::{Config, Paths};
 use crate::process::Supervisor;
@@ -34,12 +34,12 @@ pub fn load(
     supervisor: &Supervisor,
     built_in: &[String],
 ) -> (Plugins, Vec<String>) {
-    let mut sources = Sources::new(paths, project_trusted);
+    let mut sources = SourceLoader::new(paths, project_trusted);
     let instructions = instructions::load(&mut sources);
     let skills = skills::load(&mut sources);
     let mut commands = CommandSet::load(paths, built_in, &mut sources);
     let agents = agents::load(&mut sources);
-    let hooks = HookSet::load(paths, config, supervisor, &mut sources);
+    let hooks = HookSet::load(config, &mut sources);
     foreign_rules::warn(config, &mut sources);
     let servers = McpServers::start(paths, config, supervisor, &mut sources);
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::front_matter::{FrontMatterError, MarkdownFile};
-use super::sources::{MAX_DEPTH, Place, Sources, slug};
+use super::sources::{MAX_DEPTH, SourceLoader, SourcePath, slug};
 use crate::text;
 
 const MAX_DESCRIPTION_CHARS: usize = 1024;
@@ -17,7 +17,7 @@ pub struct Skill {
     pub name: String,
     pub description: String,
     pub argument_hint: String,
-    pub file: Place,
+    pub file: SourcePath,
     /// Whether `/NAME` invokes it.
     pub for_user: bool,
     /// Whether the prompt lists it.
@@ -25,12 +25,12 @@ pub struct Skill {
 }
 
 /// Returns the skills in order of name. Of two with one name, the nearest folder wins, and the user's comes last.
-pub fn load(sources: &mut Sources) -> Vec<Skill> {
+pub fn load(sources: &mut SourceLoader) -> Vec<Skill> {
     let paths = sources.paths;
     let project = sources.project_folders().into_iter().rev().filter(|folder| folder.path != paths.home);
     let project = project.flat_map(|folder| [".steerline", ".agents", ".claude"].map(|name| folder.join(name)));
     let user = [".agents", ".claude", ".codex"].map(|name| paths.home.join(name));
-    let user = std::iter::once(paths.config_dir.clone()).chain(user).map(Place::user);
+    let user = std::iter::once(paths.config_dir.clone()).chain(user).map(SourcePath::user);
 
     let mut skills = BTreeMap::new();
     for folder in project.chain(user) {
@@ -39,7 +39,7 @@ pub fn load(sources: &mut Sources) -> Vec<Skill> {
     skills.into_values().collect()
 }
 
-fn search(parent: &Place, depth: usize, sources: &mut Sources, skills: &mut BTreeMap<String, Skill>) {
+fn search(parent: &SourcePath, depth: usize, sources: &mut SourceLoader, skills: &mut BTreeMap<String, Skill>) {
     for folder in sources.entries(parent) {
         if let Some(file) = folder.find("SKILL.md") {
             if let Some(skill) = sources.parse(&file, |text| parse(text, &folder, &file)) {
@@ -51,7 +51,7 @@ fn search(parent: &Place, depth: usize, sources: &mut Sources, skills: &mut BTre
     }
 }
 
-fn parse(text: &str, folder: &Place, file: &Place) -> Result<Skill, FrontMatterError> {
+fn parse(text: &str, folder: &SourcePath, file: &SourcePath) -> Result<Skill, FrontMatterError> {
     let document = MarkdownFile::parse(text)?;
     let name = slug(&document.text("name").unwrap_or_else(|| folder.name()));
     let description = text::one_line(&document.description(), MAX_DESCRIPTION_CHARS);

@@ -22,12 +22,12 @@ pub enum SourceOwner {
 
 /// This is the path of a file or folder to load, with its owner. It need not exist.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct SourcePath {
     pub path: PathBuf,
     pub owner: SourceOwner,
 }
 
-impl Place {
+impl SourcePath {
     pub fn user(path: PathBuf) -> Self {
         Self { path, owner: SourceOwner::User }
     }
@@ -89,42 +89,42 @@ pub fn is_markdown(path: &Path) -> bool {
 }
 
 /// This finds and reads extension files at start-up, and collects a warning for each bad one.
-pub struct Sources<'a> {
+pub struct SourceLoader<'a> {
     pub paths: &'a Paths,
     pub project_trusted: bool,
     pub warnings: Vec<String>,
 }
 
-impl<'a> Sources<'a> {
+impl<'a> SourceLoader<'a> {
     pub fn new(paths: &'a Paths, project_trusted: bool) -> Self {
         Self { paths, project_trusted, warnings: Vec::new() }
     }
 
     /// The folders from the workspace down to the current one.
-    pub fn project_folders(&self) -> Vec<Place> {
+    pub fn project_folders(&self) -> Vec<SourcePath> {
         let inside = self.paths.cwd.ancestors().take_while(|folder| folder.starts_with(&self.paths.workspace));
         let mut folders: Vec<_> =
-            inside.map(|path| Place { path: path.to_owned(), owner: SourceOwner::Project }).collect();
+            inside.map(|path| SourcePath { path: path.to_owned(), owner: SourceOwner::Project }).collect();
         folders.reverse();
         folders
     }
 
     /// The project's file or folder `name`, if it may take effect.
-    pub fn trusted(&self, name: &str) -> Option<Place> {
+    pub fn trusted(&self, name: &str) -> Option<SourcePath> {
         self.project(name).filter(|_| self.project_trusted)
     }
 
-    pub fn project(&self, name: &str) -> Option<Place> {
+    pub fn project(&self, name: &str) -> Option<SourcePath> {
         let path = self.paths.workspace.join(name);
         // Started in the home folder, `.claude` is the user's own, and is loaded as that.
         let users_own = self.paths.workspace == self.paths.home && name.starts_with(".claude");
-        (!users_own).then_some(Place { path, owner: SourceOwner::Project })
+        (!users_own).then_some(SourcePath { path, owner: SourceOwner::Project })
     }
 
     /// The Markdown files of a `kind`, such as `commands`, with the names of their sub-folders. Earlier ones win.
-    pub fn markdown_files(&mut self, kind: &str) -> Vec<(Vec<String>, Place)> {
+    pub fn markdown_files(&mut self, kind: &str) -> Vec<(Vec<String>, SourcePath)> {
         let project = [".steerline", ".claude"].map(|folder| self.trusted(folder));
-        let user = [self.paths.config_dir.clone(), self.paths.home.join(".claude")].map(Place::user);
+        let user = [self.paths.config_dir.clone(), self.paths.home.join(".claude")].map(SourcePath::user);
         let mut files = Vec::new();
         for folder in project.into_iter().flatten().chain(user) {
             self.walk(&folder.join(kind), &[], &mut files);
@@ -132,7 +132,7 @@ impl<'a> Sources<'a> {
         files
     }
 
-    fn walk(&mut self, folder: &Place, sub_folders: &[String], files: &mut Vec<(Vec<String>, Place)>) {
+    fn walk(&mut self, folder: &SourcePath, sub_folders: &[String], files: &mut Vec<(Vec<String>, SourcePath)>) {
         for entry in self.entries(folder) {
             if is_markdown(&entry.path) {
                 files.push((sub_folders.to_vec(), entry));
@@ -143,7 +143,7 @@ impl<'a> Sources<'a> {
     }
 
     /// What a folder holds, by name, without hidden files. A missing folder holds nothing.
-    pub fn entries(&mut self, folder: &Place) -> Vec<Place> {
+    pub fn entries(&mut self, folder: &SourcePath) -> Vec<SourcePath> {
         let listing = folder.path.read_dir().and_then(|listing| folder.check_bounds(self.paths).map(|()| listing));
         match listing {
             Ok(listing) => {
@@ -161,13 +161,13 @@ impl<'a> Sources<'a> {
     }
 
     /// Reads and parses a file, or says why it is skipped.
-    pub fn parse<T, E: Display>(&mut self, file: &Place, parse: impl FnOnce(&str) -> Result<T, E>) -> Option<T> {
+    pub fn parse<T, E: Display>(&mut self, file: &SourcePath, parse: impl FnOnce(&str) -> Result<T, E>) -> Option<T> {
         let text = self.read(file)?;
         parse(&text).map_err(|cause| self.skip(file, cause)).ok()
     }
 
     /// Reads a file, or says why it is skipped. A file with invalid bytes is still used, with a warning.
-    pub fn read(&mut self, file: &Place) -> Option<String> {
+    pub fn read(&mut self, file: &SourcePath) -> Option<String> {
         let decoded = file.decode(self.paths).map_err(|cause| self.skip(file, cause)).ok()?;
         let warning = decoded.invalid.map(|invalid| {
             format!("{}: {invalid}. Such bytes are read as \u{fffd}; save the file as UTF-8", self.label(file))
@@ -176,12 +176,12 @@ impl<'a> Sources<'a> {
         Some(decoded.into_lf())
     }
 
-    pub fn skip(&mut self, place: &Place, cause: impl Display) {
+    pub fn skip(&mut self, place: &SourcePath, cause: impl Display) {
         self.warnings.push(format!("Skipped {}: {cause}", self.label(place)));
     }
 
     /// A short path for the user to read.
-    pub fn label(&self, place: &Place) -> String {
+    pub fn label(&self, place: &SourcePath) -> String {
         match (place.path.strip_prefix(&self.paths.workspace), place.path.strip_prefix(&self.paths.home)) {
             (Ok(inside), _) if place.owner == SourceOwner::Project => inside.display().to_string(),
             (_, Ok(inside)) => format!("~/{}", inside.display()),
@@ -197,6 +197,6 @@ pub fn slug(name: &str) -> String {
 }
 
 /// A key without its case and separators, so that `maxTurns`, `max_turns` and `Max-Turns` are one.
-pub fn fold(key: &str) -> String {
+pub fn normalize_key(key: &str) -> String {
     key.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
 }

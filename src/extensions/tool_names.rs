@@ -1,32 +1,21 @@
-//! What other agents call our tools.
+//! Translates between our names for tools and the names that other agents' files use.
 
-use super::sources::fold;
-
-/// Our name, then theirs. Hooks are told the first of theirs. A tool that others lack needs no row.
-const NAMES: [(&str, &[&str]); 8] = [
-    ("read", &["Read", "NotebookRead"]),
-    ("write", &["Write"]),
-    ("edit", &["Edit", "MultiEdit", "NotebookEdit"]),
-    ("grep", &["Grep"]),
-    ("glob", &["Glob", "LS"]),
-    ("bash", &["Bash", "Shell"]),
-    ("task", &["Task", "Agent"]),
-    ("ask_user", &["AskUserQuestion"]),
-];
+use super::sources::normalize_key;
+use crate::tools;
 
 pub fn built_in() -> impl Iterator<Item = String> {
-    let listed = crate::tools::all().into_iter().map(|tool| tool.spec().name);
-    listed.chain(["bash", "task", "ask_user"].map(String::from))
+    tools::built_in().map(|tool| tool.name.to_owned())
 }
 
-/// Our name for a built-in tool, given in anyone's words and any case.
+/// Our name for a built-in tool, given any of its names in any case.
 pub fn ours(name: &str) -> Option<&'static str> {
-    let name = fold(name);
-    let row = NAMES.iter().find(|(ours, theirs)| theirs.iter().chain([ours]).any(|known| fold(known) == name));
-    row.map(|(ours, _)| *ours)
+    let name = normalize_key(name);
+    let tool = tools::built_in()
+        .find(|tool| tool.aliases.iter().chain([&tool.name]).any(|known| normalize_key(known) == name));
+    tool.map(|tool| tool.name)
 }
 
 /// The name that hooks know a tool by.
 pub fn theirs(name: &str) -> &str {
-    NAMES.iter().find(|(ours, _)| *ours == name).map_or(name, |(_, theirs)| theirs[0])
+    tools::info(name).and_then(|tool| tool.aliases.first()).unwrap_or(&name)
 }

@@ -25,7 +25,7 @@ const MAX_MODULE_DEPTH: usize = 6;
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
 
 /// The location of the git repository that belongs to a work tree.
-pub struct Repository {
+pub struct GitRepository {
     /// The folder with the objects and refs. For a linked worktree or a submodule, it is outside the work tree.
     pub folder: PathBuf,
     /// The `.git` file that points there, if `.git` is not the folder itself.
@@ -33,7 +33,7 @@ pub struct Repository {
     work_tree: PathBuf,
 }
 
-impl Repository {
+impl GitRepository {
     pub fn of(work_tree: &Path) -> Option<Self> {
         let dot_git = work_tree.join(".git");
         if fs::symlink_metadata(&dot_git).ok()?.is_dir() {

@@ -3,7 +3,7 @@
 mod git;
 mod judge;
 mod places;
-mod planted;
+mod quarantine;
 mod rules;
 mod sandbox;
 mod script;
@@ -12,20 +12,21 @@ mod store;
 mod tests;
 pub mod trust;
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
-use std::{fmt, io};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 pub use places::resolve;
-pub use planted::{Planted, Watch};
-pub use sandbox::{Entry, Sandbox};
+pub use quarantine::{ProtectedPathWatch, QuarantinedPath};
+pub use sandbox::{Sandbox, SandboxHandle};
 
 use self::judge::Judge;
 use self::places::Places;
-use self::rules::{Effect, MalformedRule, Rule};
+use self::rules::{MalformedRule, Rule, RuleEffect};
 use crate::config::{Config, Paths};
-use crate::protocol::Mode;
+use crate::protocol::{AlwaysScope, Mode};
 
+/// Something that a tool call wants to do, and that the guard rules on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
     Read(PathBuf),
@@ -46,6 +47,7 @@ pub enum Confinement {
     TempOnly,
 }
 
+/// The guard's decision about an action.
 #[derive(Clone, Debug)]
 pub enum Ruling {
     Allow(Confinement),
@@ -58,29 +60,27 @@ pub enum Ruling {
     Deny(String),
 }
 
+/// The lasting permission that the user gives by answering "always".
 #[derive(Clone, Debug)]
-pub struct Grant(Scope);
+pub struct Grant(GrantScope);
 
 #[derive(Clone, Debug)]
-enum Scope {
+enum GrantScope {
     Project(Vec<Rule>),
-    /// For what no rule can, or should, cover.
+    /// One action, for cases that no rule can express safely.
     Conversation(Action),
 }
 
-impl fmt::Display for Grant {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Grant {
+    pub fn scope(&self) -> AlwaysScope {
         match &self.0 {
-            Scope::Project(rules) => {
-                write!(f, "{} in this project", rules.iter().map(Rule::to_string).collect::<Vec<_>>().join(", "))
-            }
-            Scope::Conversation(Action::Run { .. }) => f.write_str("this exact command in this conversation"),
-            Scope::Conversation(Action::Mcp(_)) => f.write_str("this tool in this conversation"),
-            Scope::Conversation(_) => f.write_str("this file in this conversation"),
+            GrantScope::Project(rules) => AlwaysScope::Project(rules.iter().map(Rule::to_string).collect()),
+            GrantScope::Conversation(_) => AlwaysScope::Conversation,
         }
     }
 }
 
+/// The error for permission rules that can't be loaded.
 #[derive(Debug, thiserror::Error)]
 pub enum GuardError {
     #[error(transparent)]
@@ -89,62 +89,83 @@ pub enum GuardError {
     Unreadable { file: PathBuf, source: io::Error },
 }
 
+/// Decides what one run may do in its workspace.
 pub struct Guard {
-    session: Arc<Session>,
-    run: Mutex<Run>,
+    shared: Arc<SharedPolicy>,
+    /// What the user allows the foreground now.
+    current: Arc<Mutex<RunPolicy>>,
+    /// Set when the run becomes a task, to what was allowed at that moment.
+    at_task_start: OnceLock<RunPolicy>,
 }
 
-/// What a turn and its tasks have in common.
-struct Session {
+/// The rules and the sandbox, which all runs in one folder share.
+struct SharedPolicy {
     places: Arc<Places>,
     deny: Vec<Rule>,
     allow: RwLock<Vec<Rule>>,
     sandbox: Sandbox,
 }
 
+/// The mode, and the actions that the user has allowed for this conversation.
 #[derive(Clone)]
-struct Run {
+struct RunPolicy {
     mode: Mode,
     approved: Vec<Action>,
 }
 
 impl Guard {
     /// May block.
-    pub fn load(paths: &Paths, config: &Config) -> Result<Self, GuardError> {
+    pub fn load(paths: &Arc<Paths>, config: &Config) -> Result<Self, GuardError> {
         let places = Arc::new(Places::new(paths.clone()));
         let parse = |rules: &[String], effect, key| -> Result<Vec<Rule>, MalformedRule> {
             rules.iter().map(|rule| Rule::parse(rule, effect, key, &places)).collect()
         };
-        let deny = parse(&config.permissions.deny, Effect::Deny, "permissions.deny")?;
-        let mut allow = parse(&config.permissions.allow, Effect::Allow, "permissions.allow")?;
+        let deny = parse(&config.permissions.deny, RuleEffect::Deny, "permissions.deny")?;
+        let mut allow = parse(&config.permissions.allow, RuleEffect::Allow, "permissions.allow")?;
         allow.extend(store::load_rules(&places)?);
         let sandbox = Sandbox::new(places.clone(), config.sandbox.clone());
         Ok(Self {
-            session: Arc::new(Session { places, deny, allow: RwLock::new(allow), sandbox }),
-            run: Mutex::new(Run { mode: config.permissions.mode, approved: Vec::new() }),
+            shared: Arc::new(SharedPolicy { places, deny, allow: RwLock::new(allow), sandbox }),
+            current: Arc::new(Mutex::new(RunPolicy { mode: config.permissions.mode, approved: Vec::new() })),
+            at_task_start: OnceLock::new(),
         })
     }
 
-    /// A guard for a task, which keeps the mode of this moment.
-    pub fn fork(&self) -> Self {
-        Self { session: self.session.clone(), run: Mutex::new(self.run().clone()) }
+    pub fn paths(&self) -> &Arc<Paths> {
+        &self.shared.places.paths
+    }
+
+    /// A guard for a new run. It follows the user's changes of mode until the run becomes a task.
+    pub fn for_run(&self) -> Self {
+        Self { shared: self.shared.clone(), current: self.current.clone(), at_task_start: OnceLock::new() }
+    }
+
+    /// From now on, a change of mode can restrict this run but never widen it.
+    pub fn become_task(&self) {
+        self.at_task_start.get_or_init(|| self.current().clone());
     }
 
     pub fn mode(&self) -> Mode {
-        self.run().mode
+        let current = self.current().mode;
+        self.at_task_start.get().map_or(current, |start| start.mode.min(current))
     }
 
     pub fn set_mode(&self, mode: Mode) {
-        self.run().mode = mode;
+        self.current().mode = mode;
+    }
+
+    fn is_approved(&self, action: &Action) -> bool {
+        match self.at_task_start.get() {
+            Some(start) => start.approved.contains(action),
+            None => self.current().approved.contains(action),
+        }
     }
 
     /// May block.
     pub fn judge(&self, action: &Action) -> Ruling {
         match self.with_judge(|judge| judge.rule_on(action)) {
-            // What was approved for a sandbox that can write is no consent in `read-only`, which offers no "always".
-            Ruling::Ask { always: Some(_), confinement, .. } if self.run().approved.contains(action) => {
-                Ruling::Allow(confinement)
-            }
+            // Earlier approvals don't count where "always" is not on offer, as in `read-only`.
+            Ruling::Ask { always: Some(_), confinement, .. } if self.is_approved(action) => Ruling::Allow(confinement),
             ruling => ruling,
         }
     }
@@ -152,20 +173,20 @@ impl Guard {
     /// May block. On an error the grant still holds for this session.
     pub fn grant(&self, grant: Grant) -> io::Result<()> {
         match grant.0 {
-            Scope::Conversation(action) => {
-                self.run().approved.push(action);
+            GrantScope::Conversation(action) => {
+                self.current().approved.push(action);
                 Ok(())
             }
-            Scope::Project(rules) => {
-                self.session.allow.write().unwrap_or_else(PoisonError::into_inner).extend(rules.clone());
-                store::save_rules(&self.session.places.paths, &rules)
+            GrantScope::Project(rules) => {
+                self.shared.allow.write().unwrap_or_else(PoisonError::into_inner).extend(rules.clone());
+                store::save_rules(&self.shared.places.paths, &rules)
             }
         }
     }
 
     /// Drops what was allowed for this conversation only.
     pub fn forget_approvals(&self) {
-        self.run().approved.clear();
+        self.current().approved.clear();
     }
 
     /// Whether searches and diffs must leave out this resolved path.
@@ -183,17 +204,18 @@ impl Guard {
         }
     }
 
-    /// Call before an authorized command runs, which has asked about what it plainly makes. Blocks.
-    pub fn watch(&self, command: &str, confinement: Confinement) -> Watch {
+    /// Notes which protected paths are missing, just before a command runs. Those that the command visibly creates are
+    /// left out, as the user has been asked about them. Blocks.
+    pub fn watch(&self, command: &str, confinement: Confinement) -> ProtectedPathWatch {
         if confinement != Confinement::Workspace {
-            return Watch::default();
+            return ProtectedPathWatch::default();
         }
         let approved = self.with_judge(|judge| judge.plainly_made(command));
-        Watch::new(self.sandbox().protected_in_reach().into_iter().filter(|path| !approved.contains(path)))
+        ProtectedPathWatch::new(self.sandbox().protected_in_reach().into_iter().filter(|path| !approved.contains(path)))
     }
 
     pub fn sandbox(&self) -> &Sandbox {
-        &self.session.sandbox
+        &self.shared.sandbox
     }
 
     /// Ends the sandbox and removes its temp folder. Blocks.
@@ -202,20 +224,21 @@ impl Guard {
     }
 
     fn with_judge<T>(&self, ask: impl FnOnce(Judge) -> T) -> T {
-        let Session { places, deny, allow, sandbox } = &*self.session;
+        let SharedPolicy { places, deny, allow, sandbox } = &*self.shared;
         let allow = allow.read().unwrap_or_else(PoisonError::into_inner);
         let probe = |confinement| sandbox.probe(confinement).is_ok();
         ask(Judge { mode: self.mode(), places, allow: &allow, deny, sandbox_works: &probe })
     }
 
-    fn run(&self) -> MutexGuard<'_, Run> {
-        self.run.lock().unwrap_or_else(PoisonError::into_inner)
+    fn current(&self) -> MutexGuard<'_, RunPolicy> {
+        self.current.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// Makes a sandbox to see whether that works: what it enforces, or why there is none. Blocks.
 pub fn sandbox_report(paths: &Paths, config: &Config) -> Result<String, String> {
-    Sandbox::new(Arc::new(Places::new(paths.clone())), config.sandbox.clone()).probe(Confinement::TempOnly)?;
+    Sandbox::new(Arc::new(Places::new(Arc::new(paths.clone()))), config.sandbox.clone())
+        .probe(Confinement::TempOnly)?;
     let network = if config.sandbox.network { "the network is open" } else { "there is no outside network" };
     Ok(format!("Landlock, seccomp and namespaces are enforced; {network}"))
 }

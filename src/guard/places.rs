@@ -1,9 +1,9 @@
 //! The paths that matter to safety: secrets, what would run later outside the sandbox, and build caches.
 
 use std::path::{Component, Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use super::git::Repository;
+use super::git::GitRepository;
 use crate::config::Paths;
 
 /// In the home folder.
@@ -74,23 +74,24 @@ const CACHES: [(&str, &str, &[&str]); 8] = [
 ];
 const CACHE_VARIABLES: [&str; 3] = ["CARGO_TARGET_DIR", "GOCACHE", "GOMODCACHE"];
 
-/// As many as Linux follows.
+/// The most symlinks that are followed in one path, which is Linux's own limit.
 const MOST_LINKS: u8 = 40;
 
+/// Knows which paths around a workspace are secret, which are protected, and which are build caches.
 pub struct Places {
-    pub paths: Paths,
+    pub paths: Arc<Paths>,
     resolved_secrets: OnceLock<Vec<PathBuf>>,
 }
 
 impl Places {
-    pub fn new(paths: Paths) -> Self {
+    pub fn new(paths: Arc<Paths>) -> Self {
         Self { paths, resolved_secrets: OnceLock::new() }
     }
 
     /// steerline's own data, and well-known stores of keys. They need not exist.
     pub fn secrets(&self) -> &[PathBuf] {
         self.resolved_secrets.get_or_init(|| {
-            let Paths { home, data, config_file, workspace, .. } = &self.paths;
+            let Paths { home, data, config_file, workspace, .. } = &*self.paths;
             let own = [data.clone(), config_file.clone()];
             let all = SECRETS.iter().map(|name| home.join(name)).chain(own).map(|path| resolve(&path));
             // Starting steerline inside such a folder is consent to work there.
@@ -111,7 +112,7 @@ impl Places {
     /// What in the project decides which programs run later, outside the sandbox. It need not exist.
     pub fn project_settings(&self) -> Vec<PathBuf> {
         let workspace = &self.paths.workspace;
-        let git = Repository::of(workspace).map_or_else(|| vec![workspace.join(".git")], |found| found.settings());
+        let git = GitRepository::of(workspace).map_or_else(|| vec![workspace.join(".git")], |found| found.settings());
         PROJECT_SETTINGS.iter().map(|name| workspace.join(name)).chain(git).collect()
     }
 
@@ -143,7 +144,7 @@ impl Places {
 
     /// A command can't make a cache's own folder, so those that this project's tools will want are made for it.
     pub fn create_caches(&self) {
-        let Paths { home, workspace, .. } = &self.paths;
+        let Paths { home, workspace, .. } = &*self.paths;
         let cargo = path_variable("CARGO_HOME").unwrap_or_else(|| home.join(".cargo"));
         let wanted = [
             ("", path_variable("XDG_CACHE_HOME").or_else(|| Some(home.join(".cache")))),
@@ -154,8 +155,10 @@ impl Places {
             ("Cargo.toml", path_variable("CARGO_TARGET_DIR")),
         ];
         for (sign, cache) in wanted {
-            if let Some(cache) = cache.filter(|cache| !cache.starts_with(workspace) && workspace.join(sign).exists()) {
-                std::fs::create_dir_all(cache).ok();
+            if let Some(cache) = cache.filter(|cache| !cache.starts_with(workspace) && workspace.join(sign).exists())
+                && let Err(error) = std::fs::create_dir_all(&cache)
+            {
+                tracing::warn!(path = ?cache, %error, "can't create a cache folder for the sandbox");
             }
         }
     }

@@ -8,36 +8,37 @@ use std::time::SystemTime;
 use std::{fs, io};
 
 use super::Confinement;
-use super::git::Repository;
+use super::git::GitRepository;
 use super::places::Places;
 use crate::config;
-use crate::process::{Launch, Launcher, Namespaces, Policy, TempFolder};
+use crate::process::{Launcher, Namespaces, ProcessSpec, SandboxPolicy, TempFolder};
 
 /// Without a network, a proxy would only swallow requests meant for the loopback.
 const PROXY_VARIABLES: [&str; 6] = ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
 
+/// The sandboxes of one workspace, one for each kind of confinement.
 pub struct Sandbox {
     places: Arc<Places>,
-    settings: config::Sandbox,
+    settings: config::SandboxConfig,
     /// Set by the first try, to why this system has no sandbox if it has none.
     probed: OnceLock<Result<(), String>>,
     /// What the first try found, until the user has been told.
     warnings: Mutex<Vec<String>>,
-    state: Mutex<State>,
+    state: Mutex<SandboxState>,
 }
 
 #[derive(Default)]
-struct State {
+struct SandboxState {
     temp: Option<TempFolder>,
     namespaces: Namespaces,
-    made: HashMap<Confinement, (Vec<Option<Identity>>, Arc<Launcher>)>,
+    made: HashMap<Confinement, (Vec<Option<FileIdentity>>, Arc<Launcher>)>,
 }
 
 /// Tells a file from one that has taken its place. Inode numbers alone are reused at once.
 #[derive(PartialEq, Eq)]
-struct Identity(u64, u64, Option<SystemTime>);
+struct FileIdentity(u64, u64, Option<SystemTime>);
 
-impl Identity {
+impl FileIdentity {
     fn of(path: impl AsRef<Path>) -> Option<Self> {
         let file = fs::metadata(path).ok()?;
         let born = file.created().ok().or_else(|| file.modified().ok().filter(|_| file.is_file()));
@@ -45,17 +46,17 @@ impl Identity {
     }
 }
 
-/// One command's way into a sandbox.
-pub struct Entry {
+/// A sandbox that is ready for one command to be started in it.
+pub struct SandboxHandle {
     launcher: Arc<Launcher>,
     temp: PathBuf,
     network: bool,
 }
 
-impl Entry {
-    pub fn confine(&self, launch: Launch) -> Launch {
+impl SandboxHandle {
+    pub fn confine(&self, launch: ProcessSpec) -> ProcessSpec {
         let launch = launch.inside(self.launcher.clone()).env("TMPDIR", &self.temp);
-        PROXY_VARIABLES.into_iter().filter(|_| !self.network).fold(launch, Launch::without_env)
+        PROXY_VARIABLES.into_iter().filter(|_| !self.network).fold(launch, ProcessSpec::without_env)
     }
 
     pub fn has_network(&self) -> bool {
@@ -64,7 +65,7 @@ impl Entry {
 }
 
 impl Sandbox {
-    pub(super) fn new(places: Arc<Places>, settings: config::Sandbox) -> Self {
+    pub(super) fn new(places: Arc<Places>, settings: config::SandboxConfig) -> Self {
         Self { places, settings, probed: OnceLock::new(), warnings: Mutex::default(), state: Mutex::default() }
     }
 
@@ -92,7 +93,7 @@ impl Sandbox {
     }
 
     /// Blocks.
-    pub fn enter(&self, confinement: Confinement) -> io::Result<Entry> {
+    pub fn enter(&self, confinement: Confinement) -> io::Result<SandboxHandle> {
         let state = &mut *lock(&self.state);
         let temp = match state.temp.take() {
             Some(temp) if temp.path().is_dir() => temp,
@@ -105,13 +106,13 @@ impl Sandbox {
         let wanted = self.wanted(confinement, &temp);
         // Replacing a file from outside, as `git config` does, takes its mount away.
         let identities: Vec<_> =
-            [&wanted.writable, &wanted.protected, &wanted.hidden].into_iter().flatten().map(Identity::of).collect();
+            [&wanted.writable, &wanted.protected, &wanted.hidden].into_iter().flatten().map(FileIdentity::of).collect();
         let launcher = match state.made.get(&confinement) {
             Some((known, launcher)) if *known == identities && launcher.is_alive() => launcher.clone(),
-            _ => Arc::new(Launcher::confined(&settle(&wanted), &mut state.namespaces)?),
+            _ => Arc::new(Launcher::confined(&resolved(&wanted), &mut state.namespaces)?),
         };
         state.made.insert(confinement, (identities, launcher.clone()));
-        Ok(Entry { launcher, temp, network: self.settings.network })
+        Ok(SandboxHandle { launcher, temp, network: self.settings.network })
     }
 
     /// The protected paths where a command can write. Anywhere else, one that appears is not a command's doing.
@@ -127,7 +128,7 @@ impl Sandbox {
     }
 
     pub(super) fn close(&self) {
-        *lock(&self.state) = State::default();
+        *lock(&self.state) = SandboxState::default();
     }
 
     /// Only what exists can be mounted. Whatever can't be made here, no command can make either.
@@ -135,16 +136,16 @@ impl Sandbox {
         crate::disk::create_private_dir(&self.places.paths.data).ok();
         if confinement == Confinement::Workspace {
             self.places.create_caches();
-            if let Some(repository) = Repository::of(&self.places.paths.workspace) {
+            if let Some(repository) = GitRepository::of(&self.places.paths.workspace) {
                 fs::create_dir(repository.folder.join("hooks")).ok();
             }
         }
     }
 
     /// The policy with its paths as they are named, whether they exist or not.
-    fn wanted(&self, confinement: Confinement, temp: &Path) -> Policy {
+    fn wanted(&self, confinement: Confinement, temp: &Path) -> SandboxPolicy {
         let places = &self.places;
-        let mut policy = Policy {
+        let mut policy = SandboxPolicy {
             writable: vec![temp.to_owned()],
             protected: Vec::new(),
             hidden: places.secrets().to_vec(),
@@ -160,7 +161,7 @@ impl Sandbox {
     /// Outside `read-only`.
     fn writable(&self) -> Vec<PathBuf> {
         let (places, workspace) = (&self.places, &self.places.paths.workspace);
-        let repository = Repository::of(workspace).map(|repository| repository.folder);
+        let repository = GitRepository::of(workspace).map(|repository| repository.folder);
         let listed = self.settings.writable.iter().map(|path| places.expand(path));
         [workspace.clone()].into_iter().chain(repository).chain(places.caches()).chain(listed).collect()
     }
@@ -171,16 +172,16 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Resolves the paths, and leaves out those that don't exist or need no mount.
-fn settle(wanted: &Policy) -> Policy {
+fn resolved(wanted: &SandboxPolicy) -> SandboxPolicy {
     let existing = |paths: &[PathBuf]| paths.iter().filter_map(|path| path.canonicalize().ok()).collect::<Vec<_>>();
     let mut named: Vec<PathBuf> = wanted.writable.iter().map(|path| path.components().collect()).collect();
     let tops = existing(&named);
     // A command could have put a symlink that lies in a writable folder there itself, to widen the next sandbox.
-    let is_planted = |step: &Path| {
+    let is_untrusted_link = |step: &Path| {
         let folder = step.parent().and_then(|folder| folder.canonicalize().ok());
         step.is_symlink() && folder.is_some_and(|folder| tops.iter().any(|top| folder.starts_with(top)))
     };
-    named.retain(|path| !path.ancestors().any(is_planted));
+    named.retain(|path| !path.ancestors().any(is_untrusted_link));
     let mut writable = existing(&named);
     writable.sort();
     writable.dedup_by(|inner, outer| inner.starts_with(outer));
@@ -189,5 +190,5 @@ fn settle(wanted: &Policy) -> Policy {
     protected.retain(|path| writable.iter().any(|top| path.starts_with(top)));
     protected.sort();
     protected.dedup();
-    Policy { writable, protected, hidden: existing(&wanted.hidden), network: wanted.network }
+    SandboxPolicy { writable, protected, hidden: existing(&wanted.hidden), network: wanted.network }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::GuardError;
 use super::places::Places;
-use super::rules::{Effect, Rule};
+use super::rules::{Rule, RuleEffect};
 use crate::config::Paths;
 use crate::disk;
 
@@ -28,7 +28,9 @@ pub fn load_rules(places: &Places) -> Result<Vec<Rule>, GuardError> {
     };
     let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
     lines
-        .map(|(line, number)| Ok(Rule::parse(line, Effect::Allow, &format!("{}:{number}", file.display()), places)?))
+        .map(|(line, number)| {
+            Ok(Rule::parse(line, RuleEffect::Allow, &format!("{}:{number}", file.display()), places)?)
+        })
         .collect()
 }
 

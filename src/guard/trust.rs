@@ -45,19 +45,19 @@ const MAX_LINE_CHARS: usize = 300;
 
 /// Whether a project has settings that need the user's trust, and whether they have it.
 pub enum Trust {
-    Nothing,
+    NoSettings,
     Trusted,
-    Untrusted(Offer),
+    Untrusted(UntrustedSettings),
 }
 
 /// The settings that trusting the project would turn on. It displays as the list that the user is asked about.
-pub struct Offer {
+pub struct UntrustedSettings {
     lines: Vec<String>,
     digest: String,
     record: PathBuf,
 }
 
-impl fmt::Display for Offer {
+impl fmt::Display for UntrustedSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
@@ -67,7 +67,7 @@ impl fmt::Display for Offer {
     }
 }
 
-impl Offer {
+impl UntrustedSettings {
     /// Remembers that the files are trusted as they were when listed. Blocks.
     pub fn accept(&self) -> io::Result<()> {
         disk::write_private(&self.record, self.digest.as_bytes())
@@ -91,9 +91,10 @@ pub fn check(paths: &Paths) -> Trust {
         }
     }
     if lines.is_empty() {
-        return Trust::Nothing;
+        return Trust::NoSettings;
     }
-    let offer = Offer { lines, digest: digest.finalize().to_string(), record: store::project_file(paths, "trust") };
+    let offer =
+        UntrustedSettings { lines, digest: digest.finalize().to_string(), record: store::project_file(paths, "trust") };
     match disk::read_text(&offer.record, MAX_FILE_BYTES) {
         Ok(accepted) if accepted == offer.digest => Trust::Trusted,
         _ => Trust::Untrusted(offer),
@@ -114,7 +115,8 @@ fn summarise_file(path: &Path, kind: TrustSourceKind) -> SourceSummary {
             return SourceSummary { items: vec![format!("can't be read: {error}")], content: blake3::hash(&[]) };
         }
     };
-    let text = decode(&bytes);
+    // The digest must be of the text that takes effect, and a config may be Latin-1.
+    let text = if kind == TrustSourceKind::Config { crate::config::decode(&bytes).0 } else { decode(&bytes) };
     let parsed =
         if kind == TrustSourceKind::Config { toml::from_str(&text).ok() } else { serde_json::from_str(&text).ok() };
     let Some(Value::Object(mut settings)) = parsed else {

@@ -5,29 +5,30 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::protocol::{
-    Call, Delivery, Event, Level, Mode, Outcome, SessionId, SurveyAnswer, TaskStatus, ToolStatus, ToolView, TurnReport,
-    Usage,
+    Delivery, Event, Level, Mode, Outcome, SessionId, SurveyAnswer, TaskStatus, ToolStatus, ToolView, TurnReport, Usage,
 };
+use crate::transcript::{question_text, requested_text};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Line<'a> {
+enum JsonLine<'a> {
     Session { id: &'a SessionId, model: &'a str, mode: Mode, folder: Cow<'a, str> },
     User { text: &'a str, waits: Option<Delivery> },
     Unsent { text: &'a str, reason: &'a str },
     Reasoning { text: String },
     Assistant { text: String },
-    ToolStart { call: usize, tool: &'a str, subject: &'a str },
-    ToolEnd { call: usize, tool: &'a str, subject: &'a str, status: ToolStatus, output: Cow<'a, str> },
+    ToolStart { call: usize, tool: &'a str, subject: String },
+    ToolEnd { call: usize, tool: &'a str, subject: String, status: ToolStatus, output: Cow<'a, str> },
     TurnEnd { outcome: &'a str, reason: Option<&'a str>, answer: &'a str, usage: Usage, milliseconds: u128 },
     TaskStart { task: String, description: &'a str },
     TaskEnd { task: String, status: TaskStatus, summary: &'a str },
-    Output { text: &'a str },
+    Output { text: Cow<'a, str> },
     Notice { level: Level, text: Cow<'a, str> },
     Exit { code: u8 },
 }
 
-/// Gathers a streaming reply, so that a script sees it once, whole, and never one that a retry made void.
+/// Turns events into `--json` lines. It gathers a streaming reply, so that a script sees it once and whole, and never
+/// sees one that was abandoned for a retry.
 #[derive(Default)]
 pub struct JsonLines {
     reasoning: String,
@@ -43,10 +44,12 @@ impl JsonLines {
             Event::Retrying { .. } => *self = Self::default(),
             Event::ReplyEnded | Event::TurnEnded(_) => {
                 let Self { reasoning, text } = std::mem::take(self);
-                lines.extend((!reasoning.is_empty()).then_some(Line::Reasoning { text: reasoning }));
-                lines.extend((!text.is_empty()).then_some(Line::Assistant { text }));
+                lines.extend((!reasoning.is_empty()).then_some(JsonLine::Reasoning { text: reasoning }));
+                lines.extend((!text.is_empty()).then_some(JsonLine::Assistant { text }));
             }
-            Event::Dropped(texts) => lines.extend(texts.iter().map(|text| Line::Unsent { text, reason: "dropped" })),
+            Event::Dropped(texts) => {
+                lines.extend(texts.iter().map(|text| JsonLine::Unsent { text, reason: "dropped" }))
+            }
             _ => {}
         }
         lines.extend(line(event));
@@ -58,16 +61,22 @@ impl JsonLines {
     }
 }
 
-fn line(event: &Event) -> Option<Line<'_>> {
+fn line(event: &Event) -> Option<JsonLine<'_>> {
     Some(match event {
-        Event::Started(info) => {
-            Line::Session { id: &info.id, model: &info.model, mode: info.mode, folder: info.folder.to_string_lossy() }
+        Event::Started(info) => JsonLine::Session {
+            id: &info.id,
+            model: &info.model,
+            mode: info.mode,
+            folder: info.folder.to_string_lossy(),
+        },
+        Event::Accepted { text, waits, .. } => JsonLine::User { text, waits: *waits },
+        Event::Refused { text, reason, .. } => JsonLine::Unsent { text, reason },
+        Event::ToolStarted(call) => {
+            JsonLine::ToolStart { call: call.number.0, tool: &call.tool, subject: call.subject() }
         }
-        Event::Accepted { text, waits, .. } => Line::User { text, waits: *waits },
-        Event::Refused { text, reason, .. } => Line::Unsent { text, reason },
-        Event::ToolStarted(Call { number, tool, subject }) => Line::ToolStart { call: number.0, tool, subject },
-        Event::ToolEnded { call: Call { number, tool, subject }, status, view } => {
-            Line::ToolEnd { call: number.0, tool, subject, status: *status, output: output(view) }
+        Event::ToolEnded { call, status, view } => {
+            let (tool, subject) = (&call.tool, call.subject());
+            JsonLine::ToolEnd { call: call.number.0, tool, subject, status: *status, output: output(view) }
         }
         Event::TurnEnded(TurnReport { outcome, answer, usage, elapsed }) => {
             let (outcome, reason) = match outcome {
@@ -77,18 +86,21 @@ fn line(event: &Event) -> Option<Line<'_>> {
                 Outcome::Limited(reason) => ("limited", Some(reason.as_str())),
                 Outcome::Moved(_) => ("moved", None),
             };
-            Line::TurnEnd { outcome, reason, answer, usage: *usage, milliseconds: elapsed.as_millis() }
+            JsonLine::TurnEnd { outcome, reason, answer, usage: *usage, milliseconds: elapsed.as_millis() }
         }
-        Event::TaskStarted { id, description } => Line::TaskStart { task: id.to_string(), description },
-        Event::TaskEnded { id, status, summary } => Line::TaskEnd { task: id.to_string(), status: *status, summary },
-        Event::Listing(text) | Event::Diff(text) => Line::Output { text },
-        Event::Asked(question) if !question.text.is_empty() => Line::Output { text: &question.text },
-        Event::Notice { level, text } => Line::Notice { level: *level, text: text.into() },
+        Event::TaskStarted { id, description } => JsonLine::TaskStart { task: id.to_string(), description },
+        Event::TaskEnded { id, status, summary } => {
+            JsonLine::TaskEnd { task: id.to_string(), status: *status, summary }
+        }
+        Event::Asked(question) => {
+            JsonLine::Output { text: Some(question_text(question)).filter(|text| !text.is_empty())?.into() }
+        }
+        Event::Notice { level, text } => JsonLine::Notice { level: *level, text: text.into() },
         Event::Retrying { reason, wait } => {
-            Line::Notice { level: Level::Warning, text: format!("Retrying in {wait:.1?}: {reason}").into() }
+            JsonLine::Notice { level: Level::Warning, text: format!("Retrying in {wait:.1?}: {reason}").into() }
         }
-        Event::Exit(code) => Line::Exit { code: *code },
-        _ => return None,
+        Event::Exit(code) => JsonLine::Exit { code: *code },
+        _ => JsonLine::Output { text: requested_text(event)? },
     })
 }
 
@@ -105,7 +117,8 @@ fn output(view: &ToolView) -> Cow<'_, str> {
     }
 }
 
-/// JSON lets these through, but a terminal acts on the first kind, and some readers split lines at the second.
+/// JSON allows these characters unescaped. But a terminal acts on U+007F to U+009F, and some readers split lines at
+/// U+2028 and U+2029.
 fn escape_controls(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {

@@ -15,25 +15,25 @@ pub use input::read_piped;
 use crate::protocol::{Command, Event, FrontPort, Origin, Outcome, exit};
 use crate::signals::{self, Signals};
 use crate::slash::Commands;
-use input::Source;
+use input::InputReader;
 use printer::Printer;
-use script::{Action, Script};
-use view::View;
+use script::{Script, ScriptAction};
+use view::EventView;
 
 /// After a signal, how long a slow reader has to take the rest of the output.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+const EXIT_FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// Built by `Cli::headless`, which gives `None` where the terminal front end should run instead.
-/// With this front end, nobody can be asked for an approval, a survey's answers or trust.
+/// How a run without a terminal reads and prints. Nobody can be asked anything in such a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Options {
-    pub input: Input,
-    pub format: Format,
+pub struct HeadlessOptions {
+    pub input: InputSource,
+    pub format: OutputFormat,
     pub verbose: bool,
 }
 
+/// Where the messages of a headless run come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Input {
+pub enum InputSource {
     /// Each line of stdin is a message or a command.
     Script,
     /// One message, which may be empty if stdin supplies it.
@@ -51,22 +51,22 @@ pub enum Stdin {
 
 /// What stdout gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum OutputFormat {
     Answer,
     Transcript,
     Json,
 }
 
 /// Runs until the engine exits, and returns the exit code.
-pub async fn run(mut port: FrontPort, options: Options, commands: Commands) -> u8 {
+pub async fn run(mut port: FrontPort, options: HeadlessOptions, commands: Commands) -> u8 {
     let hangup = (!signals::is_ignored(SIGHUP)).then_some(SIGHUP);
     let mut signals = Signals::listen([SIGINT, SIGTERM].into_iter().chain(hangup));
     let mut printer = Printer::start();
-    let mut view = View::new(options.format, options.verbose, printer::streams_are_one());
-    let mut source = Source::start(options.input);
+    let mut view = EventView::new(options.format, options.verbose, printer::streams_are_one());
+    let mut source = InputReader::start(options.input);
     let mut script = Script::new(commands);
     // The first thing to go wrong decides the exit code, but a signal overrules it.
-    let (mut trouble, mut signalled) = (None, None);
+    let (mut first_failure, mut signalled) = (None, None);
     // An engine that has gone is noticed by its events ending.
     let send = |command| drop(port.commands.send(command));
 
@@ -83,7 +83,7 @@ pub async fn run(mut port: FrontPort, options: Options, commands: Commands) -> u
             broken = printer.advance() => {
                 if let Some(code) = broken {
                     // The engine may be on its way out already, with a code of its own.
-                    trouble = trouble.or(Some(code));
+                    first_failure = first_failure.or(Some(code));
                     send(script.stop(code));
                 }
             }
@@ -92,8 +92,8 @@ pub async fn run(mut port: FrontPort, options: Options, commands: Commands) -> u
                 None => break exit::FAILED,
                 Some(Event::Exit(code)) => break code,
                 Some(event) => {
-                    trouble = trouble.or(code_for(&event));
-                    script.hear(&event);
+                    first_failure = first_failure.or(code_for(&event));
+                    script.observe(&event);
                     printer.print(view.show(&event));
                 }
             },
@@ -101,22 +101,22 @@ pub async fn run(mut port: FrontPort, options: Options, commands: Commands) -> u
         }
         for action in script.actions() {
             match action {
-                Action::Send(command) => send(command),
-                Action::Echo { prompt, line } => {
+                ScriptAction::Send(command) => send(command),
+                ScriptAction::Echo { prompt, line } => {
                     printer.print(view.echo(prompt, &line));
                     send(Command::Typed { prompt: prompt.into(), line });
                 }
-                Action::Show(event) => printer.print(view.show(&event)),
+                ScriptAction::Show(event) => printer.print(view.show(&event)),
             }
         }
     };
 
-    let code = signalled.or(trouble.filter(|_| engine_code == exit::DONE)).unwrap_or(engine_code);
+    let code = signalled.or(first_failure.filter(|_| engine_code == exit::DONE)).unwrap_or(engine_code);
     printer.print(view.show(&Event::Exit(code)));
     tokio::select! {
         broken = printer.finish() => broken.filter(|_| code == exit::DONE).unwrap_or(code),
         signal = signals.next() => exit::by_signal(signal),
-        () = tokio::time::sleep(LAST_WORDS), if signalled.is_some() => code,
+        () = tokio::time::sleep(EXIT_FLUSH_TIMEOUT), if signalled.is_some() => code,
     }
 }
 

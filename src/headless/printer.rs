@@ -14,16 +14,18 @@ use crate::protocol::exit;
 
 const CHUNKS_IN_FLIGHT: usize = 64;
 
+/// A piece of text for stdout or for stderr.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Chunk {
+pub enum OutputChunk {
     Out(String),
     Err(String),
 }
 
+/// The sending end of the thread that writes stdout and stderr.
 pub struct Printer {
     /// What the thread has no room for yet.
-    backlog: VecDeque<Chunk>,
-    chunks: mpsc::Sender<Chunk>,
+    backlog: VecDeque<OutputChunk>,
+    chunks: mpsc::Sender<OutputChunk>,
     /// The exit code that a broken stdout calls for.
     broken: mpsc::UnboundedReceiver<u8>,
     done: oneshot::Receiver<()>,
@@ -50,8 +52,9 @@ impl Printer {
         Self { backlog: VecDeque::new(), chunks, broken, done }
     }
 
-    pub fn print(&mut self, chunks: Vec<Chunk>) {
-        self.backlog.extend(chunks.into_iter().filter(|(Chunk::Out(text) | Chunk::Err(text))| !text.is_empty()));
+    pub fn print(&mut self, chunks: Vec<OutputChunk>) {
+        self.backlog
+            .extend(chunks.into_iter().filter(|(OutputChunk::Out(text) | OutputChunk::Err(text))| !text.is_empty()));
     }
 
     pub fn has_room(&self) -> bool {
@@ -89,19 +92,19 @@ pub fn streams_are_one() -> bool {
     place(io::stdout().as_fd()) == place(io::stderr().as_fd())
 }
 
-fn write_chunks(mut queue: mpsc::Receiver<Chunk>, report: &mpsc::UnboundedSender<u8>) {
-    let complain = |text: &str| drop(write_all(io::stderr().as_fd(), text.as_bytes()));
+fn write_chunks(mut queue: mpsc::Receiver<OutputChunk>, report: &mpsc::UnboundedSender<u8>) {
+    let to_stderr = |text: &str| drop(write_all(io::stderr().as_fd(), text.as_bytes()));
     let mut stdout = Some(io::stdout());
     while let Some(chunk) = queue.blocking_recv() {
         match (chunk, &stdout) {
-            (Chunk::Err(text), _) => complain(&text),
-            (Chunk::Out(_), None) => {}
-            (Chunk::Out(text), Some(open)) => {
+            (OutputChunk::Err(text), _) => to_stderr(&text),
+            (OutputChunk::Out(_), None) => {}
+            (OutputChunk::Out(text), Some(open)) => {
                 let Err(error) = write_all(open.as_fd(), text.as_bytes()) else { continue };
                 stdout = None;
                 let reader_left = matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset);
                 if !reader_left {
-                    complain(&format!("error: can't write to stdout: {error}\n"));
+                    to_stderr(&format!("error: can't write to stdout: {error}\n"));
                 }
                 let _ = report.send(if reader_left { exit::DONE } else { exit::FAILED });
             }

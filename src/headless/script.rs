@@ -1,11 +1,13 @@
 //! Decides when the next line of input is due, and what it means. It does no I/O.
 
-use super::input::Item;
-use crate::protocol::{Activity, Command, Event, QuestionId, QuestionKind, StopKey, Submission, exit};
+use super::input::InputItem;
+use crate::protocol::{Activity, Answer, Command, Event, Question, StopKey, Submission, exit};
+use crate::slash::answer::{AnswerRow, Reading, yes_or_no};
 use crate::slash::{Commands, Input};
 
+/// Something that a script wants its front end to do.
 #[derive(Debug, PartialEq)]
-pub enum Action {
+pub enum ScriptAction {
     Send(Command),
     /// A line that no event will repeat.
     Echo {
@@ -16,21 +18,21 @@ pub enum Action {
     Show(Event),
 }
 
+/// Feeds lines of input to the engine, each when the one before has been dealt with.
 pub struct Script {
-    phase: Phase,
+    phase: ScriptPhase,
     started: bool,
     activity: Activity,
-    question: Option<(QuestionId, QuestionKind)>,
-    /// The last line answered a list. If the list comes again, the lines after it are not meant for it.
-    picked: bool,
+    question: Option<Question>,
+
     commands: Commands,
     /// Input that came at a question and was no answer to it.
-    held: Option<Item>,
-    actions: Vec<Action>,
+    held: Option<InputItem>,
+    actions: Vec<ScriptAction>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
+enum ScriptPhase {
     Ready,
     /// What the last line led to is not known before `Synced`.
     Syncing,
@@ -42,27 +44,27 @@ enum Phase {
 impl Script {
     pub fn new(commands: Commands) -> Self {
         Self {
-            phase: Phase::Ready,
+            phase: ScriptPhase::Ready,
             started: false,
             activity: Activity::Idle,
             question: None,
-            picked: false,
+
             commands,
             held: None,
             actions: Vec::new(),
         }
     }
 
-    pub fn hear(&mut self, event: &Event) {
+    pub fn observe(&mut self, event: &Event) {
         match event {
             Event::Started(info) => {
                 self.started = true;
                 self.commands.set_custom(&info.commands);
             }
             Event::Status(status) => self.activity = status.activity,
-            Event::Asked(question) => self.question = Some((question.id, question.kind)),
-            Event::Settled(id) => self.question = self.question.filter(|(open, _)| open != id),
-            Event::Synced if self.phase == Phase::Syncing => self.phase = Phase::Ready,
+            Event::Asked(question) => self.question = Some(question.clone()),
+            Event::Settled(id) => drop(self.question.take_if(|open| open.id == *id)),
+            Event::Synced if self.phase == ScriptPhase::Syncing => self.phase = ScriptPhase::Ready,
             _ => {}
         }
         if self.wants_input()
@@ -74,49 +76,48 @@ impl Script {
 
     pub fn wants_input(&self) -> bool {
         let at_rest = self.started && matches!(self.activity, Activity::Idle | Activity::Paused);
-        self.phase == Phase::Ready && (at_rest || self.question.is_some())
+        self.phase == ScriptPhase::Ready && (at_rest || self.question.is_some())
     }
 
-    pub fn take(&mut self, item: Item) {
-        match (item, self.question) {
-            (Item::Warning(text), _) => self.actions.push(Action::Show(Event::warning(text))),
-            (Item::Unusable(error), _) => self.fail(error.to_string()),
-            (item, Some((id, kind))) => self.answer(id, kind, item),
-            (Item::Line(line), None) => self.run(&line),
-            (Item::Message { text, piped }, None) => self.open_with(&text, piped),
-            (Item::End, None) => {
-                self.phase = Phase::Finishing;
-                self.actions.push(Action::Send(Command::Finish));
+    pub fn take(&mut self, item: InputItem) {
+        match (item, self.question.clone()) {
+            (InputItem::Warning(text), _) => self.actions.push(ScriptAction::Show(Event::warning(text))),
+            (InputItem::Unusable(error), _) => self.fail(error.to_string()),
+            (item, Some(question)) => self.answer(&question, item),
+            (InputItem::Line(line), None) => self.run(&line),
+            (InputItem::Message { text, piped }, None) => self.open_with(&text, piped),
+            (InputItem::End, None) => {
+                self.phase = ScriptPhase::Finishing;
+                self.actions.push(ScriptAction::Send(Command::Finish));
             }
         }
     }
 
     /// Takes no more input. The caller sends the command.
     pub fn stop(&mut self, code: u8) -> Command {
-        self.phase = Phase::Stopped;
+        self.phase = ScriptPhase::Stopped;
         Command::Shutdown(code)
     }
 
     pub fn is_stopped(&self) -> bool {
-        self.phase == Phase::Stopped
+        self.phase == ScriptPhase::Stopped
     }
 
-    pub fn actions(&mut self) -> Vec<Action> {
+    pub fn actions(&mut self) -> Vec<ScriptAction> {
         std::mem::take(&mut self.actions)
     }
 
     fn run(&mut self, line: &str) {
-        self.picked = false;
         let input = self.commands.parse(line);
         if !matches!(input, Input::Nothing | Input::Send(Command::Submit(_))) {
-            self.actions.push(Action::Echo { prompt: "> ", line: line.to_owned() });
+            self.actions.push(ScriptAction::Echo { prompt: "> ", line: line.to_owned() });
         }
         match input {
             Input::Nothing => {}
             Input::Send(command) => self.send(command),
-            Input::Help => self.actions.push(Action::Show(Event::Listing(self.commands.help()))),
-            Input::Editor => self.actions.push(Action::Show(Event::warning("/editor needs a terminal."))),
-            Input::Problem(problem) => self.actions.push(Action::Show(Event::warning(problem))),
+            Input::Help => self.actions.push(ScriptAction::Show(Event::Listing(self.commands.help()))),
+            Input::Editor => self.actions.push(ScriptAction::Show(Event::warning("/editor needs a terminal."))),
+            Input::Problem(problem) => self.actions.push(ScriptAction::Show(Event::warning(problem))),
         }
     }
 
@@ -133,37 +134,41 @@ impl Script {
         }
     }
 
-    fn answer(&mut self, id: QuestionId, kind: QuestionKind, item: Item) {
-        let line = if let Item::Line(line) = &item { Some(line.trim()) } else { None };
-        let is_yes_or_no = |line: &str| matches!(line.to_lowercase().as_str(), "y" | "yes" | "n" | "no");
-        let (answer, used) = match (kind, line) {
-            (QuestionKind::BatchLine, _) => (Some(line.unwrap_or_default()), line.is_some()),
+    /// Answers with the next line if that line is an answer. Otherwise the line waits until the question is closed.
+    fn answer(&mut self, question: &Question, item: InputItem) {
+        let row = AnswerRow::of(&question.body);
+        let line = if let InputItem::Line(line) = &item { Some(line.trim()) } else { None };
+        let (typed, is_used) = match (row, line) {
+            (AnswerRow::BatchLine, _) => (Some(line.unwrap_or_default()), line.is_some()),
             (_, Some("")) => return,
-            (QuestionKind::Confirm, Some(line)) if is_yes_or_no(line) => (Some(line), true),
-            // The script's own command led to the question, and is the consent.
-            (QuestionKind::Confirm, _) => (Some("y"), false),
-            (QuestionKind::Pick, Some(line)) if !self.picked && !line.starts_with(['/', '!']) => (Some(line), true),
+            (AnswerRow::Confirm, Some(line)) if yes_or_no(line).is_some() => (Some(line), true),
+            // The script's own command led to the question, and that counts as consent.
+            (AnswerRow::Confirm, _) => (Some("y"), false),
+            (AnswerRow::Pick, Some(line)) if !line.starts_with(['/', '!']) => (Some(line), true),
             _ => (None, false),
         };
-        match answer.map(str::to_owned) {
-            Some(text) => {
-                self.actions.push(Action::Echo { prompt: kind.prompt(), line: text.clone() });
-                self.send(Command::Answer { id, text });
+        self.actions.extend(typed.map(|line| ScriptAction::Echo { prompt: row.prompt(), line: line.into() }));
+        let command = match typed.map(|line| row.read(&question.body, line)) {
+            Some(Reading::Answer(answer)) => Command::Answer { id: question.id, answer },
+            // The lines that follow were not written for this list, so it is not asked again.
+            Some(Reading::Invalid(problem)) => {
+                self.actions.push(ScriptAction::Show(Event::warning(problem)));
+                Command::Answer { id: question.id, answer: Answer::Pick(None) }
             }
-            None => self.send(Command::Cancel(StopKey::CtrlD)),
-        }
+            _ => Command::Cancel(StopKey::CtrlD),
+        };
+        self.send(command);
         self.question = None;
-        self.picked = used && kind == QuestionKind::Pick;
-        self.held = (!used).then_some(item);
+        self.held = (!is_used).then_some(item);
     }
 
     fn send(&mut self, command: Command) {
-        self.phase = Phase::Syncing;
-        self.actions.extend([Action::Send(command), Action::Send(Command::Sync)]);
+        self.phase = ScriptPhase::Syncing;
+        self.actions.extend([ScriptAction::Send(command), ScriptAction::Send(Command::Sync)]);
     }
 
     fn fail(&mut self, reason: String) {
         let stop = self.stop(exit::USAGE);
-        self.actions.extend([Action::Show(Event::error(reason)), Action::Send(stop)]);
+        self.actions.extend([ScriptAction::Show(Event::error(reason)), ScriptAction::Send(stop)]);
     }
 }

@@ -12,11 +12,11 @@ use tracing::{Instrument, info, info_span, warn};
 use super::client::Model;
 use super::dialect::WireRequest;
 use super::endpoint::Endpoint;
-use super::error::{ErrorKind, ModelError, RequestError};
+use super::error::{ModelError, ModelErrorKind, RequestError};
 use super::explain::{explain, log_summary, problem};
 use super::media::MediaPresence;
 use super::partial_reply::{FinishReason, PartialReply};
-use super::request::{Completion, Listener, Progress, Request};
+use super::request::{Completion, ModelRequest, ReplyListener, ReplyProgress};
 use super::server_info;
 use super::stream::{self, StreamTimeout};
 
@@ -31,7 +31,11 @@ const LOADING_POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 impl Model {
     /// Streams a reply, with retries. Dropping the future closes the connection.
-    pub async fn ask(&self, request: Request<'_>, listener: &mut dyn Listener) -> Result<Completion, ModelError> {
+    pub async fn ask(
+        &self,
+        request: ModelRequest<'_>,
+        listener: &mut dyn ReplyListener,
+    ) -> Result<Completion, ModelError> {
         // The id tells apart the log lines of requests that run at the same time.
         let span = info_span!("request", id = %format_args!("{:04x}", fastrand::u16(..)), model = %self.name);
         self.ask_with_retries(request, listener).instrument(span).await
@@ -39,14 +43,14 @@ impl Model {
 
     async fn ask_with_retries(
         &self,
-        request: Request<'_>,
-        listener: &mut dyn Listener,
+        request: ModelRequest<'_>,
+        listener: &mut dyn ReplyListener,
     ) -> Result<Completion, ModelError> {
         let (endpoint, conversation) = (&*self.endpoint, request.conversation);
         let media = MediaPresence::of(conversation);
         if media != MediaPresence::None && server_info::ignores_media(endpoint, &self.id).await {
             return Err(ModelError {
-                kind: ErrorKind::Media,
+                kind: ModelErrorKind::Media,
                 problem: format!("{} can't see images or PDFs", self.name),
                 advice: "/model picks another model.".into(),
             });
@@ -70,7 +74,7 @@ impl Model {
             let wait = wait_after(&error, retries);
             if retries >= endpoint.max_retries() || wait > LONGEST_RETRY_AFTER || !error.is_transient(media) {
                 let explained = explain(&error, endpoint, media);
-                if let (ErrorKind::Overflow, RequestError::Api(api_error)) = (explained.kind, &error) {
+                if let (ModelErrorKind::Overflow, RequestError::Api(api_error)) = (explained.kind, &error) {
                     self.window.record_overflow(api_error.stated_window(), conversation);
                 }
                 warn!(retries, "giving up");
@@ -78,20 +82,22 @@ impl Model {
             }
             retries += 1;
             info!(retry = retries, ?wait, "retrying");
-            listener.hear(Progress::Retrying { reason: problem(&error, endpoint), wait }).await;
+            listener.on_progress(ReplyProgress::Retrying { reason: problem(&error, endpoint), wait }).await;
             sleep(wait).await;
         };
 
         if partial.finish_reason == Some(FinishReason::Filtered) {
-            listener.hear(Progress::Warning("The provider's content filter stopped this reply.".into())).await;
+            listener
+                .on_progress(ReplyProgress::Warning("The provider's content filter stopped this reply.".into()))
+                .await;
         }
         if let Some(warning) = self.window.truncation_warning(endpoint, conversation, partial.usage.input) {
-            listener.hear(Progress::Warning(warning)).await;
+            listener.on_progress(ReplyProgress::Warning(warning)).await;
         }
         Ok(partial.complete(conversation, endpoint.settings.max_output_tokens))
     }
 
-    fn encode(&self, request: Request<'_>, alternates: bool) -> Bytes {
+    fn encode(&self, request: ModelRequest<'_>, alternates: bool) -> Bytes {
         let Endpoint { dialect, vendor, settings, .. } = &*self.endpoint;
         dialect.encode(&WireRequest { request, model: &self.id, vendor: *vendor, settings, alternates }).into()
     }
@@ -101,7 +107,7 @@ impl Model {
     async fn attempt_when_loaded(
         &self,
         body: &Bytes,
-        listener: &mut dyn Listener,
+        listener: &mut dyn ReplyListener,
     ) -> Result<PartialReply, RequestError> {
         let (began, limit) = (Instant::now(), self.endpoint.first_byte_timeout());
         let mut is_first_wait = true;
@@ -114,13 +120,17 @@ impl Model {
                 return Err(RequestError::StillLoading(limit));
             }
             if std::mem::take(&mut is_first_wait) {
-                listener.hear(Progress::Warning("The server is still loading its model. Waiting for it.".into())).await;
+                listener
+                    .on_progress(ReplyProgress::Warning(
+                        "The server is still loading its model. Waiting for it.".into(),
+                    ))
+                    .await;
             }
             sleep(LOADING_POLL_INTERVAL).await;
         }
     }
 
-    async fn attempt(&self, body: Bytes, listener: &mut dyn Listener) -> Result<PartialReply, RequestError> {
+    async fn attempt(&self, body: Bytes, listener: &mut dyn ReplyListener) -> Result<PartialReply, RequestError> {
         let endpoint = &*self.endpoint;
         info!(server = %endpoint.origin(), path = endpoint.dialect.path(), bytes = body.len(), "request started");
         let timer = AttemptTimer(Some(Instant::now()));
@@ -142,7 +152,7 @@ impl Model {
         result
     }
 
-    async fn send(&self, body: Bytes, listener: &mut dyn Listener) -> Result<PartialReply, RequestError> {
+    async fn send(&self, body: Bytes, listener: &mut dyn ReplyListener) -> Result<PartialReply, RequestError> {
         let (endpoint, began) = (&*self.endpoint, Instant::now());
         let request = endpoint.request(Method::POST, endpoint.dialect.path()).await?.body(body);
         let mut stream_timeout = StreamTimeout::new(endpoint);
@@ -150,7 +160,7 @@ impl Model {
         let response = loop {
             tokio::select! {
                 response = &mut sent => break response?,
-                expired = stream_timeout.expired() => listener.hear(expired?).await,
+                expired = stream_timeout.expired() => listener.on_progress(expired?).await,
             }
         };
         info!(status = response.status().as_u16(), elapsed = ?began.elapsed(), "headers arrived");

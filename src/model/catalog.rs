@@ -18,7 +18,7 @@ const DIRECT_KEY_VARIABLE: &str = "STEERLINE_API_KEY";
 
 /// This is the server that `--base-url` names.
 #[derive(Clone, Debug)]
-pub struct Direct {
+pub struct DirectServer {
     pub base_url: String,
     pub api: Api,
 }
@@ -62,7 +62,7 @@ pub enum ResolveError {
 }
 
 impl Catalog {
-    pub fn new(config: &Config, direct: Option<Direct>) -> Self {
+    pub fn new(config: &Config, direct: Option<DirectServer>) -> Self {
         let built_in = BUILT_IN.iter().map(|provider| (provider.name.to_owned(), ProviderEntry::default()));
         let configured = config.providers.iter().map(|(name, settings)| {
             (name.clone(), ProviderEntry { settings: Some(settings.clone()), ..ProviderEntry::default() })
@@ -213,7 +213,7 @@ async fn offered_models(endpoint: &Endpoint) -> Vec<DiscoveredModel> {
     ids.iter().map(|id| DiscoveredModel { name: endpoint.name_of(id), reason: reason.clone() }).collect()
 }
 
-impl Direct {
+impl DirectServer {
     fn endpoint(self) -> Result<Endpoint, SetupError> {
         let url = endpoint::parse_url(&self.base_url, "--base-url")?;
         let settings = Provider { api: Some(self.api), ..Provider::default() };

@@ -8,6 +8,7 @@ use reqwest::header::LOCATION;
 use super::api_error::{ApiError, ApiErrorKind};
 use super::http;
 use super::media::MediaPresence;
+use crate::text::lossy;
 
 const MAX_ERROR_BODY_BYTES: usize = 64 << 10;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -16,14 +17,14 @@ const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{problem}\n{advice}")]
 pub struct ModelError {
-    pub(super) kind: ErrorKind,
+    pub(super) kind: ModelErrorKind,
     pub(super) problem: String,
     pub(super) advice: String,
 }
 
 /// This tells the agent whether changing the conversation could mend a [`ModelError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ErrorKind {
+pub enum ModelErrorKind {
     /// The conversation is too long for the model.
     Overflow,
     /// The model can't take an image or PDF of the conversation.
@@ -34,7 +35,7 @@ pub enum ErrorKind {
 }
 
 impl ModelError {
-    pub fn kind(&self) -> ErrorKind {
+    pub fn kind(&self) -> ModelErrorKind {
         self.kind
     }
 }
@@ -92,7 +93,7 @@ impl RequestError {
         }
         let body = tokio::time::timeout(ERROR_BODY_TIMEOUT, http::read_limited(response, MAX_ERROR_BODY_BYTES)).await;
         let body = body.unwrap_or_default();
-        Err(Self::Api(ApiError::of_response(status, &headers, &String::from_utf8_lossy(&body))))
+        Err(Self::Api(ApiError::of_response(status, &headers, &lossy(&body))))
     }
 
     pub fn is_transient(&self, media: MediaPresence) -> bool {

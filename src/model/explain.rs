@@ -4,7 +4,7 @@ use reqwest::StatusCode;
 
 use super::api_error::{ApiError, ApiErrorKind};
 use super::endpoint::Endpoint;
-use super::error::{ErrorKind, ModelError, RequestError};
+use super::error::{ModelError, ModelErrorKind, RequestError};
 use super::media::MediaPresence;
 use crate::text::one_line;
 
@@ -14,12 +14,12 @@ const MAX_QUOTED_CHARS: usize = 600;
 pub fn explain(error: &RequestError, endpoint: &Endpoint, media: MediaPresence) -> ModelError {
     let kind = match error {
         RequestError::Api(api_error) => match api_error.kind(media) {
-            ApiErrorKind::Overflow => ErrorKind::Overflow,
-            ApiErrorKind::Media => ErrorKind::Media,
-            ApiErrorKind::Reasoning => ErrorKind::Reasoning,
-            _ => ErrorKind::Other,
+            ApiErrorKind::Overflow => ModelErrorKind::Overflow,
+            ApiErrorKind::Media => ModelErrorKind::Media,
+            ApiErrorKind::Reasoning => ModelErrorKind::Reasoning,
+            _ => ModelErrorKind::Other,
         },
-        _ => ErrorKind::Other,
+        _ => ModelErrorKind::Other,
     };
     ModelError { kind, problem: problem(error, endpoint), advice: advice(error, endpoint, media) }
 }

@@ -19,7 +19,7 @@ mod server_info;
 mod stream;
 mod window;
 
-pub use catalog::{Catalog, Direct, DiscoveredModel};
+pub use catalog::{Catalog, DirectServer, DiscoveredModel};
 pub use client::Model;
-pub use error::{ErrorKind, ModelError};
-pub use request::{Completion, Listener, Progress, Request};
+pub use error::{ModelError, ModelErrorKind};
+pub use request::{Completion, ModelRequest, ReplyListener, ReplyProgress};

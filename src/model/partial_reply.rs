@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::de::IgnoredAny;
 
 use super::error::RequestError;
-use super::request::{Completion, Progress};
+use super::request::{Completion, ReplyProgress};
 use crate::conversation::{Block, Body, CallId, Conversation, Entry, Json, Reply, ToolCall};
 use crate::protocol::Usage;
 
@@ -21,7 +21,7 @@ pub struct PartialReply {
     blocks: Vec<Block>,
     bytes: usize,
     /// These are the deltas that have not yet been passed to the listener.
-    deltas: Vec<Progress>,
+    deltas: Vec<ReplyProgress>,
 }
 
 /// This is why the server ended a reply.
@@ -65,11 +65,12 @@ impl PartialReply {
         self.bytes += more.len();
         let body = &mut self.blocks[block.0].body;
         match (&*body, self.deltas.last_mut()) {
-            (Body::Text(_), Some(Progress::Text(last))) | (Body::Reasoning(_), Some(Progress::Reasoning(last))) => {
+            (Body::Text(_), Some(ReplyProgress::Text(last)))
+            | (Body::Reasoning(_), Some(ReplyProgress::Reasoning(last))) => {
                 last.push_str(more);
             }
-            (Body::Text(_), _) => self.deltas.push(Progress::Text(more.to_owned())),
-            (Body::Reasoning(_), _) => self.deltas.push(Progress::Reasoning(more.to_owned())),
+            (Body::Text(_), _) => self.deltas.push(ReplyProgress::Text(more.to_owned())),
+            (Body::Reasoning(_), _) => self.deltas.push(ReplyProgress::Reasoning(more.to_owned())),
             (Body::Call(_), _) => {}
         }
         content(body).push_str(more);
@@ -105,7 +106,7 @@ impl PartialReply {
         !self.deltas.is_empty()
     }
 
-    pub fn take_deltas(&mut self) -> Vec<Progress> {
+    pub fn take_deltas(&mut self) -> Vec<ReplyProgress> {
         std::mem::take(&mut self.deltas)
     }
 

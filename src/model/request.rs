@@ -9,7 +9,7 @@ use crate::protocol::Usage;
 
 /// This asks a model for the next reply of a conversation.
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct ModelRequest<'a> {
     pub conversation: &'a Conversation,
     /// If false, the model may not call tools. They are still listed, since the history refers to them.
     pub allow_tools: bool,
@@ -19,13 +19,13 @@ pub struct Request<'a> {
 
 /// A listener receives a reply's text while it streams, and notices about the request.
 #[async_trait]
-pub trait Listener: Send {
-    async fn hear(&mut self, progress: Progress);
+pub trait ReplyListener: Send {
+    async fn on_progress(&mut self, progress: ReplyProgress);
 }
 
 /// This is something that happened while a request was running.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Progress {
+pub enum ReplyProgress {
     Text(String),
     Reasoning(String),
     /// The request starts again, so the text received so far must be discarded.

@@ -11,6 +11,7 @@ use super::error::RequestError;
 use super::explain::log_summary;
 use super::http;
 use super::providers::Vendor;
+use crate::text::lossy;
 
 const HOSTED_TIMEOUT: Duration = Duration::from_secs(10);
 const SELF_HOSTED_TIMEOUT: Duration = Duration::from_secs(3);
@@ -162,6 +163,5 @@ async fn fetch_json<T: DeserializeOwned>(
     let timeout = if endpoint.vendor.is_hosted() { HOSTED_TIMEOUT } else { SELF_HOSTED_TIMEOUT };
     let response = RequestError::check(request.timeout(timeout).send().await?).await?;
     let body = http::read_limited(response, MAX_BODY_BYTES).await;
-    serde_json::from_slice(&body)
-        .map_err(|_| RequestError::NotAModelServer(String::from_utf8_lossy(&body).into_owned()))
+    serde_json::from_slice(&body).map_err(|_| RequestError::NotAModelServer(lossy(&body).into_owned()))
 }

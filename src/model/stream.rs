@@ -14,7 +14,8 @@ use super::dialect::{DecodeProgress, EventDecoder};
 use super::endpoint::Endpoint;
 use super::error::RequestError;
 use super::partial_reply::PartialReply;
-use super::request::{Listener, Progress};
+use super::request::{ReplyListener, ReplyProgress};
+use crate::text::lossy;
 
 const MAX_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(16 << 20).unwrap();
 const MAX_STREAM_BYTES: usize = 256 << 20;
@@ -56,13 +57,13 @@ impl<'a> StreamTimeout<'a> {
     }
 
     /// Returns a warning when the start is slow, and an error when the time is up. Safe to cancel.
-    pub async fn expired(&mut self) -> Result<Progress, RequestError> {
+    pub async fn expired(&mut self) -> Result<ReplyProgress, RequestError> {
         self.timer.as_mut().await;
         let limit = self.endpoint.first_byte_timeout();
         match self.stage {
             StreamStage::Sent if limit > SLOW_START => {
                 self.wait(StreamStage::SlowStart, limit - SLOW_START);
-                Ok(Progress::Warning(format!(
+                Ok(ReplyProgress::Warning(format!(
                     "No reply yet: the model may be loading, or reading the prompt. Waiting up to {} s \
                      (first_byte_timeout_secs).",
                     limit.as_secs()
@@ -96,7 +97,7 @@ pub async fn read(
     mut response: Response,
     decoder: Box<dyn EventDecoder>,
     mut stream_timeout: StreamTimeout<'_>,
-    listener: &mut dyn Listener,
+    listener: &mut dyn ReplyListener,
 ) -> Result<PartialReply, RequestError> {
     let mut reader = StreamReader::new(decoder);
     let outcome = read_events(&mut response, &mut reader, &mut stream_timeout, listener).await;
@@ -121,7 +122,7 @@ async fn read_events(
     response: &mut Response,
     reader: &mut StreamReader,
     stream_timeout: &mut StreamTimeout<'_>,
-    listener: &mut dyn Listener,
+    listener: &mut dyn ReplyListener,
 ) -> Result<DecodeProgress, RequestError> {
     let mut next_batch = pin!(sleep(Duration::ZERO));
     loop {
@@ -135,7 +136,7 @@ async fn read_events(
                 }
                 stream_timeout.restart(&reader.partial);
             }
-            expired = stream_timeout.expired() => listener.hear(expired?).await,
+            expired = stream_timeout.expired() => listener.on_progress(expired?).await,
         }
         if reader.partial.has_deltas() && Instant::now() >= next_batch.deadline() {
             reader.flush(listener).await;
@@ -192,15 +193,15 @@ impl StreamReader {
         self.feed(Bytes::from_static(b"\n\n"))
     }
 
-    async fn flush(&mut self, listener: &mut dyn Listener) {
+    async fn flush(&mut self, listener: &mut dyn ReplyListener) {
         for delta in self.partial.take_deltas() {
-            listener.hear(delta).await;
+            listener.on_progress(delta).await;
         }
     }
 
     /// Why a body ended before its reply did.
     fn early_end_error(&self) -> RequestError {
-        let body = String::from_utf8_lossy(self.start.as_deref().unwrap_or_default());
+        let body = lossy(self.start.as_deref().unwrap_or_default());
         match body.trim() {
             body if body.is_empty() || body.starts_with(':') || body.starts_with("event:") => {
                 RequestError::Broken("the server closed the stream before the end".into())
@@ -224,9 +225,9 @@ mod tests {
     struct Batches(Instant, Vec<(u128, String)>);
 
     #[async_trait::async_trait]
-    impl Listener for Batches {
-        async fn hear(&mut self, progress: Progress) {
-            let Progress::Text(text) = progress else { panic!("{progress:?}") };
+    impl ReplyListener for Batches {
+        async fn on_progress(&mut self, progress: ReplyProgress) {
+            let ReplyProgress::Text(text) = progress else { panic!("{progress:?}") };
             self.1.push((self.0.elapsed().as_millis(), text));
         }
     }
@@ -257,7 +258,7 @@ mod tests {
                 .unwrap();
         let (mut stream_timeout, asked) = (StreamTimeout::new(&endpoint), Instant::now());
         assert!(
-            matches!(stream_timeout.expired().await, Ok(Progress::Warning(text)) if text.contains("first_byte_timeout"))
+            matches!(stream_timeout.expired().await, Ok(ReplyProgress::Warning(text)) if text.contains("first_byte_timeout"))
         );
         assert_eq!(asked.elapsed().as_secs(), 30);
         assert!(matches!(stream_timeout.expired().await, Err(RequestError::NoFirstByte(_))));

@@ -25,27 +25,27 @@ pub struct Child {
     /// This is `None` until the supervisor has reported the start.
     pid: Option<i32>,
     began: Instant,
-    exit: Option<Exit>,
+    exit: Option<ProcessExit>,
     /// These are the processes that could not be killed. It is `None` until the supervisor has ended.
     survivors: Option<Vec<String>>,
 }
 
 /// This is how a program ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Exit {
+pub enum ProcessExit {
     Code(i32),
     Signal(i32),
     /// No status arrived, because the supervisor was killed.
     Unknown,
 }
 
-impl Exit {
+impl ProcessExit {
     pub fn success(self) -> bool {
         self == Self::Code(0)
     }
 }
 
-impl fmt::Display for Exit {
+impl fmt::Display for ProcessExit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Code(code) => write!(f, "exit code {code}"),
@@ -96,19 +96,19 @@ impl Child {
     }
 
     /// Waits for the program itself. Its descendants may go on running and hold its pipes open. Safe to drop.
-    pub async fn wait(&mut self) -> Exit {
+    pub async fn wait(&mut self) -> ProcessExit {
         while self.exit.is_none() && self.survivors.is_none() {
             self.receive_report().await;
         }
-        self.exit.unwrap_or(Exit::Unknown)
+        self.exit.unwrap_or(ProcessExit::Unknown)
     }
 
     /// Waits for the program and every descendant. Safe to drop.
-    pub async fn wait_for_all(&mut self) -> Exit {
+    pub async fn wait_for_all(&mut self) -> ProcessExit {
         while self.survivors.is_none() {
             self.receive_report().await;
         }
-        self.exit.unwrap_or(Exit::Unknown)
+        self.exit.unwrap_or(ProcessExit::Unknown)
     }
 
     /// Ends the program and every descendant, with TERM and then KILL, and waits for that.

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::{Namespaces, Policy, system, wire};
+use super::{Namespaces, SandboxPolicy, system, wire};
 
 /// This is a running launcher. Once it is dropped, the launcher exits as soon as its last program has ended.
 pub struct Launcher {
@@ -30,7 +30,7 @@ impl Launcher {
     }
 
     /// Makes a sandbox, and checks that it holds. An error names the part that this system lacks. Blocks.
-    pub fn confined(policy: &Policy, namespaces: &mut Namespaces) -> io::Result<Self> {
+    pub fn confined(policy: &SandboxPolicy, namespaces: &mut Namespaces) -> io::Result<Self> {
         let launcher = Self::start(&[wire::CONFINE])?;
         wire::send_files(&launcher.socket, &namespaces.0)?;
         wire::send(&launcher.socket, policy)?;

@@ -18,10 +18,10 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub use child::{Child, Exit, Survivors};
+pub use child::{Child, ProcessExit, Survivors};
 pub use helper::serve_if_helper;
 pub use launcher::Launcher;
-pub use policy::{Namespaces, Policy};
+pub use policy::{Namespaces, SandboxPolicy};
 pub use system::widen_pipe;
 pub use temp::TempFolder;
 
@@ -29,7 +29,7 @@ use crate::disk::blocking;
 
 /// This describes a program to run. It never has a terminal, and its standard input is empty unless piped.
 #[derive(Clone)]
-pub struct Launch {
+pub struct ProcessSpec {
     /// `None` is the system's shell.
     program: Option<OsString>,
     args: Vec<OsString>,
@@ -40,7 +40,7 @@ pub struct Launch {
     sandbox: Option<Arc<Launcher>>,
 }
 
-impl Launch {
+impl ProcessSpec {
     pub fn new(program: impl Into<OsString>, cwd: impl Into<PathBuf>) -> Self {
         Self {
             program: Some(program.into()),
@@ -102,19 +102,16 @@ impl Supervisor {
     }
 
     /// Returns once the program runs. A missing program is `ErrorKind::NotFound`. Safe to drop.
-    pub async fn spawn(&self, launch: Launch) -> io::Result<Child> {
+    pub async fn spawn(&self, spec: ProcessSpec) -> io::Result<Child> {
         // The program's name is left out here. One that could not start may be a whole command line, keys included.
-        self.start(launch).await.inspect_err(|error| tracing::warn!(%error, "process did not start"))
+        self.start(spec).await.inspect_err(|error| tracing::warn!(%error, "process did not start"))
     }
 
-    async fn start(&self, launch: Launch) -> io::Result<Child> {
-        let (this, sandboxed) = (self.clone(), launch.sandbox.is_some());
+    async fn start(&self, spec: ProcessSpec) -> io::Result<Child> {
+        let (this, sandboxed) = (self.clone(), spec.sandbox.is_some());
         let (ends, request) = blocking(move || {
-            let launcher = launch.sandbox.clone().map_or_else(|| this.unconfined(), Ok)?;
-            io::Result::Ok((
-                launcher.fork_supervisor(launch.pipe_stdin, launch.merge_output)?,
-                this.spawn_request(launch),
-            ))
+            let launcher = spec.sandbox.clone().map_or_else(|| this.unconfined(), Ok)?;
+            io::Result::Ok((launcher.fork_supervisor(spec.pipe_stdin, spec.merge_output)?, this.spawn_request(spec)))
         })
         .await?;
         Child::start(ends, &request, sandboxed).await
@@ -128,21 +125,21 @@ impl Supervisor {
         }
     }
 
-    fn spawn_request(&self, launch: Launch) -> wire::SpawnRequest {
+    fn spawn_request(&self, spec: ProcessSpec) -> wire::SpawnRequest {
         let mut env: std::collections::BTreeMap<_, _> = std::env::vars_os().collect();
         env.retain(|name, _| !self.secret_variables.iter().any(|secret| name == secret.as_str()));
-        env.insert("PWD".into(), launch.cwd.clone().into());
-        for (name, value) in launch.env {
+        env.insert("PWD".into(), spec.cwd.clone().into());
+        for (name, value) in spec.env {
             match value {
                 Some(value) => env.insert(name, value),
                 None => env.remove(&name),
             };
         }
         wire::SpawnRequest {
-            program: launch.program.unwrap_or_else(find_shell),
-            args: launch.args,
+            program: spec.program.unwrap_or_else(find_shell),
+            args: spec.args,
             env: env.into_iter().collect(),
-            cwd: launch.cwd.into(),
+            cwd: spec.cwd.into(),
         }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// This lists a sandbox's paths. Any other path is read-only. The paths must exist, and hold no symlink.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Policy {
+pub struct SandboxPolicy {
     #[serde(with = "any_paths")]
     pub writable: Vec<PathBuf>,
     /// These are read-only, although they lie inside a writable folder.

@@ -40,7 +40,7 @@ pub enum SupervisorReport {
         errno: Option<i32>,
         reason: String,
     },
-    Exited(super::Exit),
+    Exited(super::ProcessExit),
     /// This is the last report. Every process has ended, except for those named.
     Ended {
         survivors: Vec<String>,

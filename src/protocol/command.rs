@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Delivery, Origin, QuestionId, StopKey};
+use super::{Answer, Delivery, Origin, QuestionId, StopKey};
 
+/// A request from a front end to the engine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Command {
     /// A message. The engine answers with `Accepted` or `Refused`.
@@ -22,10 +23,10 @@ pub enum Command {
     /// Ctrl+B.
     MoveToBackground,
 
-    /// The line typed at a question. The engine judges it, and asks again if need be.
+    /// Answers the open question. An answer with another id, or of another kind, is not used.
     Answer {
         id: QuestionId,
-        text: String,
+        answer: Answer,
     },
     /// A key was pressed at a timed question, which restarts its clock.
     Typing(QuestionId),
@@ -57,6 +58,7 @@ impl Command {
     }
 }
 
+/// A message on its way to the engine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Submission {
     /// As typed. The engine expands a custom command and attaches each `@PATH`.

@@ -6,10 +6,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CallNumber, Delivery, Mode, OnHangup, Origin, QuestionId, SessionId, StopKey, TaskId, TaskStatus, ToolStatus,
-    ToolView, Usage,
+    Call, CallNumber, Delivery, Mode, OnHangup, Origin, Question, QuestionId, SessionId, StopKey, TaskId, TaskStatus,
+    ToolStatus, ToolView, Usage,
 };
 
+/// One piece of news from the engine to a front end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// A conversation begins: at start-up, and after `/new` or `/resume`.
@@ -84,6 +85,12 @@ pub enum Event {
         level: Level,
         text: String,
     },
+    ModeChanged(Mode),
+    /// `is_delayed` is set while a turn runs, since that turn keeps its model.
+    ModelChanged {
+        model: String,
+        is_delayed: bool,
+    },
     /// Lines that the user asked for, such as `/tasks`.
     Listing(String),
     /// A unified diff that the user asked for.
@@ -114,6 +121,7 @@ impl Event {
     }
 }
 
+/// How serious a notice is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
@@ -122,6 +130,7 @@ pub enum Level {
     Error,
 }
 
+/// What a front end needs to know about a conversation when it begins.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SessionInfo {
     pub id: SessionId,
@@ -132,6 +141,17 @@ pub struct SessionInfo {
     pub loaded: Vec<String>,
     pub commands: Vec<CustomCommand>,
     pub preferences: Preferences,
+}
+
+impl SessionInfo {
+    /// Keeps this up to date with a change of mode or model.
+    pub fn follow(&mut self, event: &Event) {
+        match event {
+            Event::ModeChanged(mode) => self.mode = *mode,
+            Event::ModelChanged { model, .. } => self.model.clone_from(model),
+            _ => {}
+        }
+    }
 }
 
 /// A slash command or skill from the user's files.
@@ -153,12 +173,14 @@ pub struct Preferences {
     pub on_hangup: OnHangup,
 }
 
+/// What the foreground is doing, and how many messages wait for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Status {
     pub activity: Activity,
     pub waiting: Waiting,
 }
 
+/// What the foreground is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Activity {
     #[default]
@@ -169,25 +191,14 @@ pub enum Activity {
     Stopping,
 }
 
+/// How many messages wait in each of the two queues.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Waiting {
     pub steered: usize,
     pub queued: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Call {
-    pub number: CallNumber,
-    pub tool: String,
-    /// The argument that says most, such as the path or the command.
-    pub subject: String,
-}
-
-impl Call {
-    /// The `tool` of a `!COMMAND`.
-    pub const USERS_SHELL: &str = "!";
-}
-
+/// The summary of a turn that has ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TurnReport {
     pub outcome: Outcome,
@@ -198,6 +209,7 @@ pub struct TurnReport {
     pub elapsed: Duration,
 }
 
+/// How a turn or a task ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -208,45 +220,4 @@ pub enum Outcome {
     /// Stopped by a limit, or no answer came after a refused tool.
     Limited(String),
     Moved(TaskId),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Question {
-    pub id: QuestionId,
-    pub kind: QuestionKind,
-    /// Printed for good above the answer row; may be empty or several lines.
-    pub text: String,
-    /// Printed before the text.
-    pub diff: Option<String>,
-    /// What the answer row starts out holding.
-    pub initial: String,
-    /// The user's last line led to it, so there is no type-ahead to guard against.
-    pub expected: bool,
-    pub timeout: Option<Duration>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum QuestionKind {
-    Approval,
-    /// The command of an approval, to be edited. Its answer is never a slash command.
-    EditCommand,
-    Survey,
-    Confirm,
-    /// A number from a list.
-    Pick,
-    /// One more prompt for `/batch`. Its answer is never a slash command.
-    BatchLine,
-}
-
-impl QuestionKind {
-    pub fn prompt(self) -> &'static str {
-        match self {
-            Self::Approval => "allow> ",
-            Self::EditCommand => "command> ",
-            Self::Survey => "answer> ",
-            Self::Confirm => "[y/N] ",
-            Self::Pick => "number> ",
-            Self::BatchLine => "batch> ",
-        }
-    }
 }

@@ -1,11 +1,17 @@
 //! All that crosses between a front end and the engine, as plain serde data.
 
+mod call;
 mod command;
 mod event;
+mod question;
+mod survey;
 mod values;
 
+pub use call::*;
 pub use command::*;
 pub use event::*;
+pub use question::*;
+pub use survey::*;
 pub use values::*;
 
 use tokio::sync::mpsc;

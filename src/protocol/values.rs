@@ -6,6 +6,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::SurveyItem;
+
+/// Identifies a conversation and its log.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SessionId(pub String);
 
@@ -15,6 +18,7 @@ impl fmt::Display for SessionId {
     }
 }
 
+/// Identifies a background task within its conversation. It displays as `t1`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TaskId(pub u32);
 
@@ -32,17 +36,11 @@ impl FromStr for TaskId {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct QuestionId(pub u64);
-
-/// A tool call's place in the conversation, from 1, as `/output N` takes it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct CallNumber(pub usize);
-
-/// Lets the sender of a message from outside recognise the engine's answer.
+/// Identifies one `steerline send`, so that the engine's answer can be routed back to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Ticket(pub u64);
 
+/// Who sent a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Origin {
     User,
@@ -50,6 +48,7 @@ pub enum Origin {
     Outside(Ticket),
 }
 
+/// The key with which the user stopped the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopKey {
@@ -58,6 +57,7 @@ pub enum StopKey {
     CtrlD,
 }
 
+/// The error for a word that is not one of a setting's values.
 #[derive(Debug, thiserror::Error)]
 #[error("`{given}` is not one of: {}", .valid.join(", "))]
 pub struct UnknownWord {
@@ -69,7 +69,7 @@ pub struct UnknownWord {
 macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($(#[$meta:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         #[serde(try_from = "String")]
         pub enum $name {
             $($(#[$meta])* #[serde(rename = $word)] $variant),+
@@ -107,7 +107,7 @@ macro_rules! words {
 }
 
 words! {
-    /// How much the model may do unasked.
+/// How much the model may do without asking. The values go from the strictest to the widest.
     Mode { ReadOnly = "read-only", Ask = "ask", #[default] Auto = "auto", Full = "full" }
 }
 
@@ -117,6 +117,7 @@ words! {
 }
 
 words! {
+    /// What becomes of running work when the terminal hangs up.
     OnHangup { #[default] Auto = "auto", Continue = "continue", Cancel = "cancel" }
 }
 
@@ -127,14 +128,16 @@ impl OnHangup {
 }
 
 words! {
-    /// A wire dialect.
+/// The API that a model server speaks, which the code calls a dialect.
     Api { #[default] Chat = "chat", Messages = "messages", Responses = "responses" }
 }
 
 words! {
+    /// Whether a task is running, or how it ended.
     TaskStatus { #[default] Running = "running", Completed = "completed", Failed = "failed", Stopped = "stopped" }
 }
 
+/// How a tool call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolStatus {
@@ -156,21 +159,6 @@ pub enum ToolView {
     /// A unified diff.
     Diff(String),
     Survey(Vec<SurveyItem>),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SurveyItem {
-    pub question: String,
-    pub answer: SurveyAnswer,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum SurveyAnswer {
-    Given(String),
-    Skipped,
-    TimedOut,
-    Cancelled,
 }
 
 /// Token counts. `input` is the whole prompt: `cache_read` and `cache_write` are parts of it.

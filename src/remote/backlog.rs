@@ -1,16 +1,19 @@
-//! Events that a terminal has yet to see, in little room. Output may be left out; what a terminal acts on never is.
+//! A bounded queue of events that a terminal has not seen yet. When it overflows, output is left out, but events that
+//! change the terminal's state are kept.
 
 use std::collections::VecDeque;
 use std::mem::discriminant;
 
 use crate::protocol::{Event, Origin, SessionId, SurveyAnswer, ToolView};
 use crate::text::{head, tail};
+use crate::transcript::question_text;
 
 /// Deltas are joined up to this size. A front end counts the events it holds, so this bounds its memory too.
 const CHUNK_BYTES: usize = 1024;
 /// A running command shows only its latest line.
 const OUTPUT_BYTES: usize = 2048;
 
+/// The events that wait for one terminal.
 pub struct Backlog {
     limit: usize,
     gap: Gap,
@@ -120,7 +123,12 @@ impl Gap {
                     None => self.keep(event),
                 }
             }
-            Event::Started(_) | Event::Status(_) | Event::Asked(_) | Event::Refused { origin: Origin::User, .. } => {
+            Event::Started(_)
+            | Event::Status(_)
+            | Event::ModeChanged(_)
+            | Event::ModelChanged { .. }
+            | Event::Asked(_)
+            | Event::Refused { origin: Origin::User, .. } => {
                 self.keep(event);
             }
             Event::TurnStarted | Event::ToolOutput { .. } | Event::Progress { .. } => {}
@@ -176,10 +184,10 @@ fn text_bytes(event: &Event) -> usize {
         | Event::TaskEnded { summary: text, .. } => text.len(),
         Event::History(events) => events.iter().map(text_bytes).sum(),
         Event::Dropped(messages) => messages.iter().map(String::len).sum(),
-        Event::ToolStarted(call) => call.subject.len(),
-        Event::ToolEnded { call, view, .. } => call.subject.len() + view_bytes(view),
+        Event::ToolStarted(call) => call.detail.parts().concat().len(),
+        Event::ToolEnded { call, view, .. } => call.detail.parts().concat().len() + view_bytes(view),
         Event::TurnEnded(report) => report.answer.len(),
-        Event::Asked(question) => question.text.len() + question.diff.as_ref().map_or(0, String::len),
+        Event::Asked(question) => question_text(question).len() + question.body.diff().map_or(0, str::len),
         _ => 0,
     }
 }
@@ -195,7 +203,7 @@ fn view_bytes(view: &ToolView) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::{Activity, CallNumber, Question, QuestionId, QuestionKind, Status};
+    use crate::protocol::{Activity, CallNumber, Question, QuestionBody, QuestionId, Status};
 
     fn backlog_of(limit: usize, events: impl IntoIterator<Item = Event>) -> Vec<Event> {
         let mut backlog = Backlog::new(limit);
@@ -209,8 +217,8 @@ mod tests {
     }
 
     fn asked(id: u64) -> Event {
-        let (id, kind, text, initial) = (QuestionId(id), QuestionKind::Approval, String::new(), String::new());
-        Event::Asked(Question { id, kind, text, diff: None, initial, expected: false, timeout: None })
+        let body = QuestionBody::BatchLine { so_far: 1 };
+        Event::Asked(Question { id: QuestionId(id), body, expected: false, timeout: None })
     }
 
     #[test]

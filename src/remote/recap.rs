@@ -8,6 +8,7 @@ use crate::protocol::{Event, Origin, SessionInfo, Status};
 
 const RECAP_BYTES: usize = 256 * 1024;
 
+/// The events since the user last started a turn.
 pub struct Recap {
     events: Backlog,
     status: Status,
@@ -32,6 +33,7 @@ impl Recap {
             }
             // The engine puts an open question again, and the rest answered the terminal that asked.
             Event::Asked(_) | Event::Settled(_) | Event::Listing(_) | Event::Diff(_) | Event::Synced => {}
+            Event::ModeChanged(_) | Event::ModelChanged { .. } => {}
             Event::Started(_) | Event::Progress { .. } | Event::Exit(_) => {}
             _ => self.events.push(event),
         }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::first_word;
 use crate::protocol::{Delivery, Mode, UnknownWord};
 
+/// A type that the text after a command's name can be read as.
 pub trait Argument: Sized {
     /// Whether quotes around it are dropped, so that `""` is none.
     const MAY_BE_QUOTED: bool = false;
@@ -14,6 +15,7 @@ pub trait Argument: Sized {
     fn read(text: &str) -> Result<Self, Misuse>;
 }
 
+/// Why a command's argument could not be read.
 #[derive(Debug)]
 pub enum Misuse {
     /// The command's usage says what would work.

@@ -9,6 +9,7 @@ pub type Names = &'static [&'static str];
 /// Given the command's name, and the text after it.
 type Meaning = fn(&str, &str) -> Result<Input, Misuse>;
 
+/// One built-in slash command: its names, its line of help, and how its text is read.
 #[derive(Clone, Copy)]
 pub struct Builtin {
     pub names: Names,
@@ -32,7 +33,7 @@ const fn row(names: Names, arguments: &'static str, about: &'static str, meaning
 }
 
 impl Builtin {
-    /// It is sent only if its text reads as an `A`, so a slip is caught where it was typed.
+    /// It is sent only if its text reads as an `A`, so a typo is caught where it was typed.
     pub fn of_engine<A: Argument>(names: Names, arguments: &'static str, about: &'static str) -> Self {
         row(names, arguments, about, |name, text| A::read(text).map(|_| Input::Send(Command::slash(name, text))))
     }

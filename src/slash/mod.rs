@@ -1,5 +1,6 @@
 //! What a typed line means: a message, a `/command` or a `!shell` command.
 
+pub mod answer;
 mod argument;
 mod builtin;
 
@@ -19,6 +20,7 @@ const KEYS: &[(&str, &str)] = &[
     ("Alt+Enter, \\ then Enter", "start a new line"),
 ];
 
+/// The meaning of one typed line.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
     Nothing,
@@ -108,7 +110,7 @@ impl Commands {
     }
 }
 
-/// `/usr/bin/env`, `/notes.txt`, `/tmp` and `// a comment` are not slips for a command.
+/// `/usr/bin/env`, `/notes.txt`, `/tmp` and `// a comment` are not typos for a command.
 fn is_path_or_prose(name: &str) -> bool {
     let could_be_command = name.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | ':'));
     !could_be_command || std::path::Path::new("/").join(name).exists()
@@ -171,7 +173,7 @@ mod tests {
     }
 
     #[test]
-    fn a_slip_says_what_would_work() {
+    fn a_typo_says_what_would_work() {
         assert_eq!(problem("/hlep"), "Unknown command /hlep. Did you mean /help?");
         assert_eq!(problem("/reveiw"), "Unknown command /reveiw. Did you mean /review?");
         assert_eq!(problem("/steer"), "Usage: /steer TEXT");

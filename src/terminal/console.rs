@@ -12,20 +12,21 @@ use unicode_width::UnicodeWidthStr;
 use super::draft::Draft;
 use super::editor;
 use super::key_reader::KeyReader;
-use super::keys::{Key, Stroke};
-use super::link::EngineLink;
+use super::keys::{Key, KeyPress};
+use super::link::EngineSender;
 use super::output::ConsoleOutput;
 use super::prompt::{LineEditor, PROMPT};
-use super::session::{Effect, Session};
+use super::session::{Effect, InputState};
 use super::tty::{Tty, WindowSize};
-use crate::protocol::{Activity, Command, Event, QuestionKind, Status, exit};
+use crate::protocol::{Activity, Command, Event, Status, exit};
+use crate::slash::answer::AnswerRow;
 
 /// Streamed text is gathered for this long between writes. Keys never wait.
 const FRAME: Duration = Duration::from_millis(8);
 
 /// A message to the console thread, from the key reader or the async runtime.
 pub enum ConsoleInput {
-    Keys(Vec<Stroke>),
+    Keys(Vec<KeyPress>),
     /// A batch of engine events. The next batch is not sent until the permit is dropped.
     Events(Vec<Event>, OwnedSemaphorePermit),
     Resized,
@@ -39,9 +40,9 @@ pub enum ConsoleInput {
 /// The state of the console thread, which connects keys and engine events to the screen.
 pub struct Console {
     pub tty: Arc<Tty>,
-    pub link: Arc<EngineLink>,
+    pub link: Arc<EngineSender>,
     pub key_reader: Arc<KeyReader>,
-    pub session: Session,
+    pub session: InputState,
     pub output: ConsoleOutput,
     /// `None` on a plain screen, where the draft row does all the editing.
     pub prompt: Option<LineEditor>,
@@ -65,7 +66,7 @@ impl Console {
             };
             for input in first.into_iter().chain(inbox.try_iter()) {
                 match input {
-                    ConsoleInput::Keys(strokes) => self.session.queue_keys(strokes),
+                    ConsoleInput::Keys(presses) => self.session.queue_keys(presses),
                     ConsoleInput::Events(events, permit) => {
                         let wait = if events.last().is_some_and(is_streamed) { FRAME } else { Duration::ZERO };
                         events.into_iter().for_each(|event| self.event(event));
@@ -76,8 +77,8 @@ impl Console {
                     ConsoleInput::Continued => self.tty.set_modes(),
                     ConsoleInput::End => return self.end(),
                 }
-                while let Some(stroke) = self.session.next_key() {
-                    self.key(stroke);
+                while let Some(press) = self.session.next_key() {
+                    self.key(press);
                 }
             }
             self.draw();
@@ -93,37 +94,37 @@ impl Console {
         self.apply_effects();
     }
 
-    fn key(&mut self, mut stroke: Stroke) {
-        if stroke.cancelled {
+    fn key(&mut self, mut press: KeyPress) {
+        if press.cancel_sent {
             self.link.cancel_handled();
         }
         if self.session.awaits_second_key() {
-            stroke.key = self.session.second_key(stroke.key);
+            press.key = self.session.second_key(press.key);
         }
-        if stroke.key == Key::Ctrl('z') {
+        if press.key == Key::Ctrl('z') {
             return self.suspend();
         }
-        if stroke.key == Key::Ctrl('r')
+        if press.key == Key::Ctrl('r')
             && self.prompt.as_ref().is_some_and(|prompt| !prompt.has_history(self.session.history.entries()))
         {
             self.close_prompt();
             self.open_prompt_if_idle(true);
         }
         // A paste, Up or Down closes the prompt. It stays closed until the next draw, or until a key needs rustyline.
-        if !matches!(stroke.key, Key::Paste(_) | Key::Up | Key::Down) {
+        if !matches!(press.key, Key::Paste(_) | Key::Up | Key::Down) {
             self.open_prompt_if_idle(false);
         }
         let Some(prompt) = self.prompt.as_mut().filter(|prompt| prompt.is_open()) else {
-            self.session.key(stroke);
+            self.session.key(press);
             return self.apply_effects();
         };
-        if !stroke.cancelled && prompt.edit(&stroke.key) {
+        if !press.cancel_sent && prompt.edit(&press.key) {
             return;
         }
 
         let before = prompt.draft().unwrap_or_default();
         self.session.draft = before.clone();
-        self.session.key(stroke);
+        self.session.key(press);
         let effects = self.session.take_effects();
         let is_entered = effects.iter().any(|effect| matches!(effect, Effect::Entered { .. }));
         // When stdout is a pipe, its reader prints the entered line with the rest of the conversation, so we erase
@@ -159,7 +160,7 @@ impl Console {
             Effect::Answered { prompt, line } => {
                 self.output.answered(prompt, &line);
                 // A survey's answers are not sent one by one, as the transcript records them together when it ends.
-                if prompt != QuestionKind::Survey.prompt() {
+                if prompt != AnswerRow::Survey.prompt() {
                     self.link.send(Command::Typed { prompt: prompt.into(), line });
                 }
             }
@@ -185,7 +186,7 @@ impl Console {
             return is_open;
         }
         self.release_screen();
-        let Session { draft, history, .. } = &mut self.session;
+        let InputState { draft, history, .. } = &mut self.session;
         self.prompt.as_mut().is_some_and(|prompt| {
             prompt.open(draft, with_history.then(|| history.entries()));
             prompt.is_open()

@@ -55,7 +55,7 @@ impl History {
     }
 
     /// Makes `lines` the newest entries, so that Up finds them first, without saving them again.
-    pub fn bring_forward(&mut self, lines: &[String]) {
+    pub fn make_newest(&mut self, lines: &[String]) {
         self.cursor = None;
         if !self.entries.ends_with(lines) {
             self.entries.extend_from_slice(lines);
@@ -97,7 +97,7 @@ impl History {
         }
     }
 
-    pub fn end_walk(&mut self) {
+    pub fn stop_browsing(&mut self) {
         self.cursor = None;
     }
 }

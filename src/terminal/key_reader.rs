@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 
 use super::console::ConsoleInput;
 use super::keys::{Key, KeyParser};
-use super::link::EngineLink;
+use super::link::EngineSender;
 use super::tty::Tty;
 
 const READ_BYTES: usize = 4096;
@@ -28,7 +28,7 @@ impl KeyReader {
     /// Starts the thread. The returned receiver completes when the terminal hangs up.
     pub fn start(
         tty: Arc<Tty>,
-        link: Arc<EngineLink>,
+        link: Arc<EngineSender>,
         console: Sender<ConsoleInput>,
     ) -> io::Result<(Self, oneshot::Receiver<()>)> {
         let (control, control_receiver) = UnixStream::pair()?;
@@ -63,7 +63,7 @@ impl KeyReader {
 /// Reads keys until the terminal hangs up or the control socket closes.
 fn read_keys(
     tty: &Tty,
-    link: &EngineLink,
+    link: &EngineSender,
     console: &Sender<ConsoleInput>,
     mut control_receiver: &UnixStream,
 ) -> io::Result<()> {

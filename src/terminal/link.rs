@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::keys::{Key, Stroke};
+use super::keys::{Key, KeyPress};
 use crate::protocol::{Activity, Command, Event, Preferences, QuestionId, Submission};
 
 const ESC_TIMEOUT_MS: u64 = 25;
@@ -13,7 +13,7 @@ const SSH_ESC_TIMEOUT_MS: u64 = 100;
 
 /// A sender of commands to the engine. It tracks just enough of the engine's state for the key reader to send a cancel
 /// directly, because the console thread may be blocked writing to the terminal.
-pub struct EngineLink {
+pub struct EngineSender {
     commands: UnboundedSender<Command>,
     over_ssh: bool,
     state: Mutex<ObservedState>,
@@ -28,7 +28,7 @@ struct ObservedState {
     cancels_ahead: usize,
 }
 
-impl EngineLink {
+impl EngineSender {
     pub fn new(commands: UnboundedSender<Command>) -> Self {
         Self { commands, over_ssh: super::over_ssh(), state: Mutex::default() }
     }
@@ -49,14 +49,14 @@ impl EngineLink {
     }
 
     /// Records a key press. If the key cancels the current work or question, sends the cancel at once.
-    pub fn press(&self, key: Key, at: Instant) -> Stroke {
+    pub fn press(&self, key: Key, at: Instant) -> KeyPress {
         let mut state = self.state();
         let stop = key.stop().filter(|_| state.activity != Activity::Idle || state.question.is_some());
         if let Some(stop) = stop {
             state.cancels_ahead += 1;
             self.send(Command::Cancel(stop));
         }
-        Stroke { key, at, cancelled: stop.is_some() }
+        KeyPress { key, at, cancel_sent: stop.is_some() }
     }
 
     /// Called when the console thread handles a key whose cancel was already sent.

@@ -32,15 +32,15 @@ use self::console::{Console, ConsoleInput};
 use self::history::History;
 use self::key_reader::KeyReader;
 use self::keys::Key;
-use self::link::EngineLink;
+use self::link::EngineSender;
 use self::output::ConsoleOutput;
 use self::prompt::LineEditor;
-use self::session::Session;
+use self::session::InputState;
 use self::tty::Tty;
 use crate::protocol::{Command, Event, FrontPort, exit};
 use crate::signals::Signals;
 use crate::slash::Commands;
-use crate::transcript::Medium;
+use crate::transcript::OutputStyle;
 
 /// The most events that wait for the console.
 const MAX_PENDING_EVENTS: usize = 1024;
@@ -49,19 +49,19 @@ const EXIT_FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The settings that the interactive front end starts with.
 #[derive(Clone)]
-pub struct Options {
+pub struct TerminalOptions {
     pub plain: bool,
     pub verbose: bool,
     pub history: PathBuf,
     pub commands: Commands,
     /// Text that is submitted as though the user had typed it as the first line.
-    pub opening: Option<String>,
+    pub first_line: Option<String>,
 }
 
 /// Runs the interactive front end on the terminal that is stdin, and returns the exit code. After a hang-up it tells
 /// the engine whether to keep running, and returns 129 at once.
-pub async fn run(port: FrontPort, options: Options) -> u8 {
-    let link = Arc::new(EngineLink::new(port.commands));
+pub async fn run(port: FrontPort, options: TerminalOptions) -> u8 {
+    let link = Arc::new(EngineSender::new(port.commands));
     match Terminal::open(Arc::clone(&link), options) {
         Ok(terminal) => terminal.serve(port.events).await,
         Err(error) => {
@@ -79,7 +79,7 @@ pub fn over_ssh() -> bool {
 /// The open terminal and its threads. Dropping it ends the threads and restores the terminal's modes, even on a panic.
 struct Terminal {
     tty: Arc<Tty>,
-    link: Arc<EngineLink>,
+    link: Arc<EngineSender>,
     signals: Signals,
     key_reader: Arc<KeyReader>,
     hung_up: oneshot::Receiver<()>,
@@ -96,9 +96,9 @@ enum ExitWait {
 }
 
 impl Terminal {
-    fn open(link: Arc<EngineLink>, options: Options) -> io::Result<Self> {
-        let medium = medium(options.plain);
-        let is_full = medium != Medium::PlainScreen;
+    fn open(link: Arc<EngineSender>, options: TerminalOptions) -> io::Result<Self> {
+        let style = style(options.plain);
+        let is_full = style != OutputStyle::PlainScreen;
         let (console, inbox) = channel();
 
         // Install signal handlers first, so that no signal can end the process while the terminal is in raw mode. The
@@ -125,8 +125,8 @@ impl Terminal {
         let (tty, link, key_reader) = (terminal.tty.clone(), terminal.link.clone(), terminal.key_reader.clone());
         std::thread::Builder::new().name("console".into()).spawn(move || {
             let _alive: oneshot::Sender<()> = alive;
-            let output = ConsoleOutput::new(Arc::clone(&tty), stdout, medium, options.verbose);
-            let session = Session::new(medium, options.commands, History::new(options.history), options.opening);
+            let output = ConsoleOutput::new(Arc::clone(&tty), stdout, style, options.verbose);
+            let session = InputState::new(style, options.commands, History::new(options.history), options.first_line);
             // If no pty can be opened for rustyline, the live draft row is used as the prompt.
             let prompt = is_full.then(LineEditor::start).and_then(Result::ok);
             Console { tty, link, key_reader, session, output, prompt }.run(&inbox);
@@ -201,11 +201,11 @@ impl Drop for Terminal {
     }
 }
 
-fn medium(plain: bool) -> Medium {
+fn style(plain: bool) -> OutputStyle {
     // These are the terminals on which rustyline gives up editing.
     let term = std::env::var("TERM").unwrap_or_default().to_lowercase();
     if plain || ["dumb", "cons25", "emacs"].contains(&term.as_str()) {
-        return Medium::PlainScreen;
+        return OutputStyle::PlainScreen;
     }
-    Medium::Screen { colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) }
+    OutputStyle::Screen { colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) }
 }

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::prompt::PROMPT;
-use super::surface::{AnsiSurface, Live, PlainSurface, StreamState, Surface};
+use super::surface::{AnsiSurface, LiveRows, PlainSurface, StreamState, Surface};
 use super::tty::Tty;
 use crate::disk::stream::write_all;
-use crate::protocol::{Event, Origin, Question, QuestionKind};
-use crate::transcript::{Medium, Renderer, visible};
+use crate::protocol::{Event, Origin, Question};
+use crate::slash::answer::AnswerRow;
+use crate::transcript::{OutputStyle, Renderer, question_text, visible};
 
 /// A stream that is silent for this long counts as stalled, and the status row is shown again.
 const STALL_TIMEOUT: Duration = Duration::from_secs(1);
@@ -49,11 +50,11 @@ struct RedirectedStdout {
 }
 
 impl ConsoleOutput {
-    pub fn new(tty: Arc<Tty>, stdout: Option<File>, medium: Medium, verbose: bool) -> Self {
+    pub fn new(tty: Arc<Tty>, stdout: Option<File>, style: OutputStyle, verbose: bool) -> Self {
         let columns = tty.size().columns;
-        let surface: Box<dyn Surface + Send> = match medium {
-            Medium::Screen { .. } => Box::new(AnsiSurface::new(medium, columns)),
-            Medium::PlainScreen | Medium::File => Box::new(PlainSurface::new(columns)),
+        let surface: Box<dyn Surface + Send> = match style {
+            OutputStyle::Screen { .. } => Box::new(AnsiSurface::new(style, columns)),
+            OutputStyle::PlainScreen | OutputStyle::File => Box::new(PlainSurface::new(columns)),
         };
         let redirected = stdout.map(|file| RedirectedStdout {
             is_pipe: file
@@ -65,7 +66,7 @@ impl ConsoleOutput {
             question_line: String::new(),
             was_just_written: false,
         });
-        let renderer = Renderer::new(medium, verbose);
+        let renderer = Renderer::new(style, verbose);
         Self {
             tty,
             surface,
@@ -129,7 +130,7 @@ impl ConsoleOutput {
 
     pub fn answered(&mut self, prompt: &str, line: &str) {
         // A survey's answers are not written one by one, as they are written together when it ends.
-        if let Some(stdout) = self.redirected.as_mut().filter(|_| prompt != QuestionKind::Survey.prompt()) {
+        if let Some(stdout) = self.redirected.as_mut().filter(|_| prompt != AnswerRow::Survey.prompt()) {
             stdout.text += &stdout.renderer.typed(&format!("{}{prompt}", stdout.question_line), line);
             if stdout.is_pipe {
                 return;
@@ -164,7 +165,7 @@ impl ConsoleOutput {
     }
 
     /// Writes the buffered text to the screen, with the `live` rows below it.
-    pub fn draw(&mut self, live: Live) {
+    pub fn draw(&mut self, live: LiveRows) {
         if self.stream == StreamState::Streaming && self.last_streamed.elapsed() >= STALL_TIMEOUT {
             self.stream = StreamState::Stalled;
         }
@@ -178,7 +179,7 @@ impl ConsoleOutput {
     /// Writes everything, and leaves the cursor on a fresh line so that rustyline, an editor or the shell can write.
     pub fn release(&mut self) {
         self.stream = StreamState::Idle;
-        self.draw(Live::default());
+        self.draw(LiveRows::default());
         self.let_pipe_drain();
         self.tty.write(&self.surface.release());
     }
@@ -197,6 +198,6 @@ impl ConsoleOutput {
 /// Returns the first line of an approval or a confirmation, followed by a space. Other kinds of question are lists or
 /// have no text, so they give an empty string.
 fn first_line(question: &Question) -> String {
-    let asks = matches!(question.kind, QuestionKind::Approval | QuestionKind::Confirm);
-    question.text.lines().next().filter(|_| asks).map(|line| visible(line) + " ").unwrap_or_default()
+    let asks = matches!(AnswerRow::of(&question.body), AnswerRow::Approval | AnswerRow::Confirm);
+    question_text(question).lines().next().filter(|_| asks).map(|line| visible(line) + " ").unwrap_or_default()
 }

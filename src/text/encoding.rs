@@ -47,6 +47,11 @@ pub fn decode_fragment(bytes: &[u8]) -> (Cow<'_, str>, bool) {
     UTF_8.decode_without_bom_handling(bytes)
 }
 
+/// Decodes what a program or a server wrote, where there is no file to name if some bytes are invalid.
+pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    decode_fragment(bytes).0
+}
+
 /// Turns CRLF and CR into LF.
 pub fn with_lf(text: String) -> String {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }

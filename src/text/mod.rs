@@ -3,7 +3,7 @@
 pub mod diff;
 mod encoding;
 
-pub use encoding::{DecodedText, InvalidBytes, decode, decode_fragment, with_lf};
+pub use encoding::{DecodedText, InvalidBytes, decode, decode_fragment, lossy, with_lf};
 
 /// The longest start of `text` within `bytes`.
 pub fn head(text: &str, bytes: usize) -> &str {
@@ -34,6 +34,16 @@ pub fn one_line(text: &str, chars: usize) -> String {
 /// `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few names and how many more there are, or `None` if there are no names.
+pub fn some_of(names: Vec<String>) -> Option<String> {
+    const NAMED: usize = 8;
+    match names.len() {
+        0 => None,
+        1..=NAMED => Some(names.join(", ")),
+        all => Some(format!("{} and {} more", names[..NAMED].join(", "), all - NAMED)),
+    }
 }
 
 /// A list to pick from by number.

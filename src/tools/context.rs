@@ -4,26 +4,25 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::files::Seen;
-use super::{Approval, Approved, Host, ToolError};
-use crate::config::Paths;
+use super::files::ReadTracker;
+use super::{ToolError, ToolHost, Unanswered};
 use crate::disk::blocking;
-use crate::guard::{Action, Confinement, Guard, Ruling};
+use crate::guard::{Action, Confinement, Grant, Ruling};
+use crate::protocol::{ApprovalRequest, ApprovalSubject, Decision};
+use crate::workspace::Workspace;
 
+/// Everything that a tool gets from the run that calls it.
 #[derive(Clone)]
-pub struct Context {
-    pub paths: Arc<Paths>,
-    pub guard: Arc<Guard>,
+pub struct ToolContext {
+    pub workspace: Workspace,
     /// What this run has seen of each file.
-    pub seen: Arc<Seen>,
+    pub read_tracker: Arc<ReadTracker>,
     pub cancel: CancellationToken,
-    pub host: Arc<dyn Host>,
+    pub host: Arc<dyn ToolHost>,
     pub consent: Consent,
-    /// Hooks have judged the arguments, so the tool may not take another path for a wrong one.
-    pub is_hooked: bool,
 }
 
-/// A hook's say on whether to ask. It never overrides a denial.
+/// Whether a hook has decided that the user should be asked about a call. It never overrides a denial.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Consent {
     #[default]
@@ -32,13 +31,14 @@ pub enum Consent {
     MustAsk,
 }
 
+/// The permission to go ahead with an action.
 pub struct Permit {
     pub confinement: Confinement,
     /// The command as the user edited it, to be run instead.
     pub edited: Option<String>,
 }
 
-impl Context {
+impl ToolContext {
     /// Judges the action and, where the ruling says so, asks the user, showing `diff`.
     pub async fn authorize(&self, action: Action, diff: Option<&str>) -> Result<Permit, ToolError> {
         let (reason, always, confinement) = match (self.judge(&action).await, self.consent) {
@@ -49,16 +49,15 @@ impl Context {
             }
             (Ruling::Ask { reason, always, confinement }, _) => (reason, always, confinement),
         };
-        let request = Approval {
-            text: question(&action, &reason),
-            diff: diff.map(str::to_owned),
-            always: always.as_ref().map(ToString::to_string),
-            command: if let Action::Run { command, .. } = &action { Some(command.clone()) } else { None },
+        let request = ApprovalRequest {
+            subject: subject(&action, diff),
+            reason: reason.clone(),
+            always: always.as_ref().map(Grant::scope),
         };
         match self.host.approve(request).await {
-            Approved::Once => self.permit(confinement, None),
-            Approved::Always => {
-                let guard = self.guard.clone();
+            Ok(Decision::Once) => self.permit(confinement, None),
+            Ok(Decision::Always) => {
+                let guard = self.workspace.guard.clone();
                 if let Some(grant) = always
                     && let Err(error) = blocking(move || guard.grant(grant)).await
                 {
@@ -66,7 +65,7 @@ impl Context {
                 }
                 self.permit(confinement, None)
             }
-            Approved::Edited(command) => {
+            Ok(Decision::Edited(command)) => {
                 let unsandboxed = matches!(action, Action::Run { unsandboxed: true, .. });
                 match self.judge(&Action::Run { command: command.clone(), unsandboxed }).await {
                     Ruling::Deny(reason) => Err(denied(&reason)),
@@ -75,18 +74,20 @@ impl Context {
                     }
                 }
             }
-            Approved::No(reason) if reason.is_empty() => Err(ToolError::Refused("The user refused this.".into())),
-            Approved::No(reason) => Err(ToolError::Refused(format!("The user refused this: {reason}"))),
-            Approved::NobodyToAsk => Err(ToolError::Refused(format!(
+            Ok(Decision::No { reason }) if reason.is_empty() => {
+                Err(ToolError::Refused("The user refused this.".into()))
+            }
+            Ok(Decision::No { reason }) => Err(ToolError::Refused(format!("The user refused this: {reason}"))),
+            Err(Unanswered::NobodyToAsk) => Err(ToolError::Refused(format!(
                 "Blocked: this needs the user's approval{}, and nobody can be asked. Go on without it, and say what is left to do.",
                 in_brackets(&reason)
             ))),
-            Approved::Cancelled => Err(ToolError::Cancelled),
+            Err(Unanswered::Cancelled) => Err(ToolError::Cancelled),
         }
     }
 
     async fn judge(&self, action: &Action) -> Ruling {
-        let (guard, action) = (self.guard.clone(), action.clone());
+        let (guard, action) = (self.workspace.guard.clone(), action.clone());
         blocking(move || guard.judge(&action)).await
     }
 
@@ -99,13 +100,12 @@ fn denied(reason: &str) -> ToolError {
     ToolError::Refused(format!("Denied: {reason}. Do not look for a way around this."))
 }
 
-fn question(action: &Action, reason: &str) -> String {
-    let reason = in_brackets(reason);
+fn subject(action: &Action, diff: Option<&str>) -> ApprovalSubject {
     match action {
-        Action::Read(path) => format!("Read {}{reason}?", path.display()),
-        Action::Write(path) => format!("Write {}{reason}?", path.display()),
-        Action::Run { command, .. } => format!("Run this command{reason}?\n{command}"),
-        Action::Mcp(tool) => format!("Call {tool}{reason}?"),
+        Action::Read(path) => ApprovalSubject::Read { path: path.display().to_string() },
+        Action::Write(path) => ApprovalSubject::Write { path: path.display().to_string(), diff: diff.map(Into::into) },
+        Action::Run { command, .. } => ApprovalSubject::Run { command: command.clone() },
+        Action::Mcp(tool) => ApprovalSubject::Mcp { tool: tool.clone() },
     }
 }
 

@@ -11,12 +11,12 @@ use super::ToolError;
 use super::ask_user::{self, Survey};
 use super::task::{self, TaskRequest};
 use crate::conversation::ToolResult;
-use crate::protocol::TaskId;
+use crate::protocol::{ApprovalRequest, Decision, TaskId};
 
-/// One call's line to the engine.
+/// What a running tool call can ask of the engine.
 #[async_trait]
-pub trait Host: Send + Sync {
-    async fn approve(&self, request: Approval) -> Approved;
+pub trait ToolHost: Send + Sync {
+    async fn approve(&self, request: ApprovalRequest) -> Result<Decision, Unanswered>;
 
     /// Shows output while the call runs. The caller keeps the rate and size modest.
     fn show(&self, output: &str);
@@ -25,10 +25,10 @@ pub trait Host: Send + Sync {
     fn warn(&self, text: &str);
 
     /// Call and await before changing anything, so that `/undo` can take it back.
-    async fn will_change(&self, target: Target);
+    async fn will_change(&self, target: ChangeTarget);
 
-    /// Makes a task of processes that outlive the call.
-    async fn adopt(&self, job: Job) -> Option<TaskId>;
+    /// Makes a task of processes that outlive the call. If the run has been cancelled, it stops them and returns `None`.
+    async fn adopt(&self, job: BackgroundJob) -> Option<TaskId>;
 
     async fn survey(&self, _survey: Survey) -> Result<ToolResult, ToolError> {
         Err(ask_user::nobody_can_answer())
@@ -39,34 +39,23 @@ pub trait Host: Send + Sync {
     }
 }
 
-pub struct Approval {
-    /// The question, which holds the whole command or path.
-    pub text: String,
-    pub diff: Option<String>,
-    /// What `a` would allow, where it is offered.
-    pub always: Option<String>,
-    /// The command, where `e` can edit it.
-    pub command: Option<String>,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Approved {
-    Once,
-    Always,
-    Edited(String),
-    /// With the user's reason, which may be empty.
-    No(String),
+/// Why an approval got no answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unanswered {
+    /// The run is a task, there is no terminal, or the question timed out.
     NobodyToAsk,
     Cancelled,
 }
 
-pub enum Target {
+/// What a call is about to change.
+pub enum ChangeTarget {
     /// A resolved path.
     File(PathBuf),
     Anything,
 }
 
-pub struct Job {
+/// Processes that go on after the call that started them, to be kept as a task.
+pub struct BackgroundJob {
     pub description: String,
     /// The bounded output so far.
     pub output: Arc<dyn Fn() -> String + Send + Sync>,

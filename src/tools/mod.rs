@@ -4,9 +4,9 @@ pub mod ask_user;
 mod context;
 pub mod files;
 mod host;
+mod info;
 mod lenient;
 pub mod shell;
-mod synonyms;
 pub mod task;
 
 use std::sync::Arc;
@@ -14,18 +14,18 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
-pub use context::{Consent, Context};
+pub use context::{Consent, ToolContext};
 pub use host::*;
-pub use synonyms::standardize;
+pub use info::{HookForm, Parameter, ToolInfo};
 
-use crate::conversation::{Json, ToolResult, ToolSpec};
-use crate::protocol::{ToolStatus, ToolView};
+use crate::conversation::{Json, ToolCall, ToolResult, ToolSpec};
+use crate::protocol::{Call, CallDetail, CallNumber, ToolStatus, ToolView};
 
-/// Every tool that needs only its [`Context`]. `bash`, `task` and `ask_user` are made with what the session has.
-/// A small model favours the first in its list, so those that write come last.
-pub fn all() -> Vec<Arc<dyn Tool>> {
-    let writer = files::Writer::default();
+/// The built-in tools that both turns and tasks have, in the order in which the model is told of them.
+pub fn all(shell: Arc<shell::Shell>) -> Vec<Arc<dyn Tool>> {
+    let writer = files::FileWriter::default();
     vec![
+        shell,
         Arc::new(files::Grep),
         Arc::new(files::Read),
         Arc::new(files::Glob),
@@ -34,9 +34,36 @@ pub fn all() -> Vec<Arc<dyn Tool>> {
     ]
 }
 
+/// What each built-in tool says about itself, including the two that only turns have.
+pub fn built_in() -> impl Iterator<Item = &'static ToolInfo> {
+    all(Arc::default()).into_iter().filter_map(|tool| tool.info()).chain([&task::INFO, &ask_user::INFO])
+}
+
+pub fn info(name: &str) -> Option<&'static ToolInfo> {
+    built_in().find(|tool| tool.name == name)
+}
+
+/// The call as its tool describes it.
+pub fn describe(call: &ToolCall, number: CallNumber) -> Call {
+    let detail = info(&call.name).and_then(|tool| Some((tool.describe)(&tool.standardize(&call.arguments)?)));
+    Call { number, tool: call.name.clone(), detail: detail.unwrap_or_else(|| CallDetail::other(&call.arguments)) }
+}
+
+/// The call with its arguments under their proper names. Arguments that can't be read are left for the tool to refuse.
+pub fn standardize(call: &ToolCall) -> ToolCall {
+    let arguments = info(&call.name).and_then(|tool| tool.standardize(&call.arguments));
+    ToolCall { arguments: arguments.map_or_else(|| call.arguments.clone(), |all| all.into_json()), ..call.clone() }
+}
+
+/// Something that the model can call.
 #[async_trait]
 pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
+
+    /// `None` for a tool that is not built in.
+    fn info(&self) -> Option<&'static ToolInfo> {
+        None
+    }
 
     /// Calls of such tools run side by side.
     fn only_reads(&self) -> bool {
@@ -44,7 +71,7 @@ pub trait Tool: Send + Sync {
     }
 
     /// Never dropped half-way: on a cancel it ends its work promptly, and only then returns.
-    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError>;
+    async fn run(&self, arguments: &str, context: &ToolContext) -> Result<ToolResult, ToolError>;
 }
 
 /// Why a call did nothing. The text goes to the model, so it says what to do instead.

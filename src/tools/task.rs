@@ -4,15 +4,28 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Context, Tool, ToolError, lenient, parse, spec};
+use super::{HookForm, Parameter, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
 use crate::conversation::{ToolResult, ToolSpec};
 
+use crate::protocol::CallDetail;
+
+pub(super) const INFO: ToolInfo = ToolInfo {
+    name: "task",
+    aliases: &["Task", "Agent"],
+    parameters: &[Parameter::new("agent", &[]).for_hooks("subagent_type", HookForm::Unchanged)],
+    describe: |call| CallDetail::Task {
+        action: call.text("action"),
+        target: format!("{} {}", call.text("id"), call.text("prompt")).trim().to_owned(),
+    },
+};
+
+/// The tool through which the model starts and follows background tasks.
 pub struct TaskTool {
     /// The named agents, each with its description.
     pub agents: Vec<(String, String)>,
 }
 
-/// Ids are as the model wrote them, `t1` or `1`; the engine knows which there are.
+/// The arguments of a `task` call. Ids are as the model wrote them, `t1` or `1`, and the engine checks them.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum TaskRequest {
@@ -57,10 +70,14 @@ impl Tool for TaskTool {
             description.extend(self.agents.iter().map(|(name, purpose)| format!("\n- {name}: {purpose}")));
             properties["agent"]["enum"] = self.agents.iter().map(|(name, _)| name.as_str()).collect();
         }
-        spec("task", &description, json!({"type": "object", "properties": properties, "required": ["action"]}))
+        spec(INFO.name, &description, json!({"type": "object", "properties": properties, "required": ["action"]}))
     }
 
-    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
+    fn info(&self) -> Option<&'static ToolInfo> {
+        Some(&INFO)
+    }
+
+    async fn run(&self, arguments: &str, context: &ToolContext) -> Result<ToolResult, ToolError> {
         context.host.tasks(parse(arguments)?).await.map(ToolResult::done)
     }
 }

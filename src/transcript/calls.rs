@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::page::{Medium, Page, Tone};
+use super::page::{OutputStyle, Page, Tone};
 use super::{safe, visible};
 use crate::protocol::{Call, CallNumber, SurveyAnswer, SurveyItem, ToolStatus, ToolView};
 use crate::text::{count, one_line};
@@ -12,30 +12,32 @@ const DIFF_LINES: usize = 40;
 /// The most characters shown of a call's subject, or of one line of its result.
 const LINE_CHARS: usize = 400;
 
-/// Calls that run side by side are shown one after another, so that each result stands under its call.
+/// The lines of running calls. Calls that run at the same time are shown one after another, so that each result stands
+/// under its own call.
 #[derive(Default)]
-pub struct Calls {
+pub struct CallLines {
     /// The running call whose line was printed last.
     shown: Option<Call>,
     /// The calls that wait for its end, some of them ended already.
-    unshown: VecDeque<(Call, Option<Ending>)>,
+    unshown: VecDeque<(Call, Option<CallEnding>)>,
     /// The diff of the last approval, which need not be printed twice.
     approved_diff: Option<String>,
 }
 
-pub struct Ending {
+/// How a call ended, and what to show of its result.
+pub struct CallEnding {
     pub status: ToolStatus,
     /// `None` where the user has seen it already.
     pub view: Option<ToolView>,
 }
 
-impl Calls {
+impl CallLines {
     pub fn start(&mut self, call: &Call, page: &mut Page) {
         self.unshown.push_back((call.clone(), None));
         self.show_next(page);
     }
 
-    pub fn end(&mut self, call: &Call, ending: Ending, page: &mut Page) {
+    pub fn end(&mut self, call: &Call, ending: CallEnding, page: &mut Page) {
         if self.shown.take_if(|shown| shown.number == call.number).is_some() {
             self.result(call.number, &ending, page);
         } else if let Some((_, slot)) = self.unshown.iter_mut().find(|(other, _)| other.number == call.number) {
@@ -54,9 +56,9 @@ impl Calls {
         }
     }
 
-    /// What the running call's line says of it, if nothing has been printed since.
-    pub fn subject_above(&self, page: &Page) -> Option<String> {
-        self.shown.as_ref().filter(|_| page.is_mid_line()).map(subject)
+    /// The subject as this call's line shows it, if that line is the last thing printed.
+    pub fn subject_above(&self, number: CallNumber, page: &Page) -> Option<String> {
+        self.shown.as_ref().filter(|call| call.number == number && page.is_mid_line()).map(subject)
     }
 
     pub fn asked_about(&mut self, diff: &str) {
@@ -75,7 +77,7 @@ impl Calls {
         }
     }
 
-    fn result(&mut self, number: CallNumber, Ending { status, view }: &Ending, page: &mut Page) {
+    fn result(&mut self, number: CallNumber, CallEnding { status, view }: &CallEnding, page: &mut Page) {
         let (tone, verdict) = match status {
             ToolStatus::Failed => (Tone::Bad, "failed"),
             ToolStatus::Refused => (Tone::Muted, "refused"),
@@ -106,19 +108,19 @@ impl Calls {
 /// On a full screen the line is left open for a remark.
 fn heading(call: &Call, page: &mut Page) {
     page.begin();
-    page.write(Tone::Muted, page.medium.pick("▸ ", "tool: "));
+    page.write(Tone::Muted, page.style.pick("▸ ", "tool: "));
     page.write(Tone::Strong, &one_line(&visible(&call.tool), LINE_CHARS));
     let subject = subject(call);
     if !subject.is_empty() {
         page.write(Tone::Normal, &format!(" {subject}"));
     }
-    if !matches!(page.medium, Medium::Screen { .. }) {
+    if !matches!(page.style, OutputStyle::Screen { .. }) {
         page.end_line();
     }
 }
 
 fn subject(call: &Call) -> String {
-    one_line(&visible(&call.subject), LINE_CHARS)
+    one_line(&visible(&call.subject()), LINE_CHARS)
 }
 
 fn remark(tone: Tone, words: &str, page: &mut Page) {

@@ -2,20 +2,21 @@
 
 use super::page::{Page, Tone};
 
+/// Adds colour to an answer's Markdown as it streams.
 #[derive(Default)]
-pub struct Markdown {
+pub struct MarkdownStyler {
     /// A run of one marker character, kept back until its length is known.
     run: String,
     /// The run that opened the code block.
     fence: Option<String>,
     /// A line of code is written whole, so that nothing printed meanwhile can land inside it.
     code_line: String,
-    line: Line,
+    line: MarkdownLine,
 }
 
 /// Styles end with their line, so that a stray marker does little harm.
 #[derive(Default)]
-struct Line {
+struct MarkdownLine {
     /// Something other than spaces has been written.
     begun: bool,
     whole: Option<Tone>,
@@ -24,7 +25,7 @@ struct Line {
     code: Option<usize>,
 }
 
-impl Markdown {
+impl MarkdownStyler {
     pub fn write(&mut self, text: &str, page: &mut Page) {
         for piece in text.split_inclusive('\n') {
             if self.fence.is_none() {
@@ -58,7 +59,7 @@ impl Markdown {
                 1
             } else if first == '\n' {
                 page.write(Tone::Normal, "\n");
-                self.line = Line::default();
+                self.line = MarkdownLine::default();
                 1
             } else {
                 let length = text.find(|c| c == '\n' || self.is_marker(c)).unwrap_or(text.len());
@@ -76,9 +77,9 @@ impl Markdown {
 
     fn tone(&self) -> Tone {
         match self.line {
-            Line { whole: Some(tone), .. } => tone,
-            Line { code: Some(_), .. } => Tone::Code,
-            Line { strong: true, .. } => Tone::Strong,
+            MarkdownLine { whole: Some(tone), .. } => tone,
+            MarkdownLine { code: Some(_), .. } => Tone::Code,
+            MarkdownLine { strong: true, .. } => Tone::Strong,
             _ => Tone::Normal,
         }
     }
@@ -113,11 +114,11 @@ impl Markdown {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::{Medium, safe};
+    use super::super::{OutputStyle, safe};
     use super::*;
 
     fn styled<'a>(pieces: impl IntoIterator<Item = &'a str>) -> String {
-        let (mut markdown, mut page) = (Markdown::default(), Page::new(Medium::Screen { colour: true }));
+        let (mut markdown, mut page) = (MarkdownStyler::default(), Page::new(OutputStyle::Screen { colour: true }));
         pieces.into_iter().for_each(|piece| markdown.write(piece, &mut page));
         markdown.finish(&mut page);
         page.take()

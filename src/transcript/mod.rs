@@ -3,6 +3,7 @@
 mod calls;
 mod markdown;
 mod page;
+mod questions;
 mod renderer;
 mod safe;
 mod tap;
@@ -10,8 +11,9 @@ mod tap;
 mod tests;
 mod wording;
 
-pub use page::{Medium, Tone};
+pub use page::{OutputStyle, Tone};
+pub use questions::question_text;
 pub use renderer::Renderer;
 pub use safe::{safe, visible};
 pub use tap::tap;
-pub use wording::counts;
+pub use wording::{counts, requested_text};

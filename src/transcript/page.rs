@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 /// Where the rendered text will be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Medium {
+pub enum OutputStyle {
     /// A terminal that can redraw its last row.
     Screen { colour: bool },
     /// A terminal that only appends, or a screen reader: speakers are labelled, and there is no ornament.
@@ -15,7 +15,7 @@ pub enum Medium {
     File,
 }
 
-impl Medium {
+impl OutputStyle {
     /// `fancy` on a full screen, else `plain`.
     pub fn pick(self, fancy: &'static str, plain: &'static str) -> &'static str {
         if matches!(self, Self::Screen { .. }) { fancy } else { plain }
@@ -32,6 +32,7 @@ impl Medium {
     }
 }
 
+/// The role of a piece of text, which decides its colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
     Normal,
@@ -59,7 +60,7 @@ impl Tone {
 
 /// Takes only text that is already safe.
 pub struct Page {
-    pub medium: Medium,
+    pub style: OutputStyle,
     pub timestamps: bool,
     text: String,
     at: Position,
@@ -73,8 +74,8 @@ enum Position {
 }
 
 impl Page {
-    pub fn new(medium: Medium) -> Self {
-        Self { medium, timestamps: false, text: String::new(), at: Position::AfterGap }
+    pub fn new(style: OutputStyle) -> Self {
+        Self { style, timestamps: false, text: String::new(), at: Position::AfterGap }
     }
 
     /// Hands over what was written since the last call.
@@ -86,7 +87,7 @@ impl Page {
         for piece in text.split_inclusive('\n') {
             let words = piece.trim_end_matches('\n');
             if !words.is_empty() {
-                self.medium.paint(&mut self.text, tone, words);
+                self.style.paint(&mut self.text, tone, words);
                 self.at = Position::InText;
             }
             if words.len() < piece.len() {

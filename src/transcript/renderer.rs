@@ -1,12 +1,12 @@
 //! Turns each event into the text that it adds to the conversation.
 
-use super::calls::{self, Calls, Ending};
-use super::markdown::Markdown;
-use super::page::{Medium, Page, Tone};
-use super::safe::Filter;
-use super::{safe, visible, wording};
+use super::calls::{self, CallEnding, CallLines};
+use super::markdown::MarkdownStyler;
+use super::page::{OutputStyle, Page, Tone};
+use super::safe::EscapeFilter;
+use super::{question_text, safe, visible, wording};
 use crate::protocol::{
-    Call, Delivery, Event, Level, Origin, Outcome, Question, QuestionKind, SessionInfo, StopKey, TaskStatus, ToolView,
+    Call, Delivery, Event, Level, Origin, Outcome, Question, QuestionBody, SessionInfo, StopKey, TaskStatus, ToolView,
     TurnReport, Usage,
 };
 use crate::text::{count, one_line, tail};
@@ -20,31 +20,32 @@ const MENTION_CHARS: usize = 200;
 /// A model that streams nothing but spaces has only this many of them kept.
 const MAX_INDENT_BYTES: usize = 256;
 
-/// Output only ever appends. It may stop in the middle of a line, and never leaves a style on.
+/// Turns events into text. It only ever appends, may stop in the middle of a line, and never leaves a style switched
+/// on.
 pub struct Renderer {
     page: Page,
     verbose: bool,
-    stream: Stream,
-    filter: Filter,
+    stream: OpenStream,
+    filter: EscapeFilter,
     /// Spaces that begin an answer, if words follow them.
     indent: String,
-    calls: Calls,
+    calls: CallLines,
     /// Answers stand apart from the work around them.
-    last: Block,
+    last: OutputBlock,
     /// Why this request was last tried again. The same reason is given only once.
     retried_for: Option<String>,
     replaying: bool,
 }
 
-enum Stream {
+enum OpenStream {
     None,
-    Answer(Markdown),
+    Answer(MarkdownStyler),
     /// How many more characters may be shown; `None` once it has been folded.
     Reasoning(Option<usize>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Block {
+enum OutputBlock {
     Answer,
     Work,
     /// A line that the user has just entered.
@@ -53,15 +54,15 @@ enum Block {
 }
 
 impl Renderer {
-    pub fn new(medium: Medium, verbose: bool) -> Self {
+    pub fn new(style: OutputStyle, verbose: bool) -> Self {
         Self {
-            page: Page::new(medium),
+            page: Page::new(style),
             verbose,
-            stream: Stream::None,
-            filter: Filter::default(),
+            stream: OpenStream::None,
+            filter: EscapeFilter::default(),
             indent: String::new(),
-            calls: Calls::default(),
-            last: Block::Other,
+            calls: CallLines::default(),
+            last: OutputBlock::Other,
             retried_for: None,
             replaying: false,
         }
@@ -69,7 +70,7 @@ impl Renderer {
 
     /// For a file or a pipe: no escape code and no carriage return.
     pub fn plain(verbose: bool) -> Self {
-        Self::new(Medium::File, verbose)
+        Self::new(OutputStyle::File, verbose)
     }
 
     pub fn render(&mut self, event: &Event) -> String {
@@ -80,19 +81,19 @@ impl Renderer {
     /// A line that the user gave and that no event repeats, such as a slash command or an answer.
     pub fn typed(&mut self, prompt: &str, line: &str) -> String {
         self.said(prompt, line, "");
-        self.last = Block::Typed;
+        self.last = OutputBlock::Typed;
         self.page.take()
     }
 
     /// The user's line is already on the screen, where they typed it.
     pub fn echoed(&mut self) {
         self.page.skip_line();
-        self.last = Block::Typed;
+        self.last = OutputBlock::Typed;
     }
 
     /// A muted line of the front end's own.
     pub fn hint(&mut self, text: &str) -> String {
-        self.aside(Tone::Muted, text);
+        self.notice(Tone::Muted, text);
         self.page.take()
     }
 
@@ -112,14 +113,14 @@ impl Renderer {
                 self.said(prompt, text, &waits.map(|_| wording::counts(*waiting)).unwrap_or_default());
             }
             Event::Refused { origin: Origin::User, reason, .. } => {
-                self.aside(Tone::Warning, &format!("Not sent: {reason}"));
+                self.notice(Tone::Warning, &format!("Not sent: {reason}"));
             }
             Event::Refused { reason, .. } => {
-                self.aside(Tone::Warning, &format!("A message from outside was refused: {reason}"));
+                self.notice(Tone::Warning, &format!("A message from outside was refused: {reason}"));
             }
             Event::Delivered { text, delivery } => {
                 let kind = if *delivery == Delivery::Steer { "Steer" } else { "Follow-up" };
-                self.aside(Tone::Muted, &format!("{kind} delivered: {}", one_line(text, DELIVERED_CHARS)));
+                self.notice(Tone::Muted, &format!("{kind} delivered: {}", one_line(text, DELIVERED_CHARS)));
             }
             Event::Dropped(messages) => self.dropped(messages),
             Event::Text(text) => self.answer(text),
@@ -132,40 +133,42 @@ impl Renderer {
                 self.end_stream();
                 let is_new = self.retried_for.replace(reason.clone()).as_ref() != Some(reason);
                 let why = if is_new { format!(": {reason}") } else { String::new() };
-                self.aside(Tone::Warning, &format!("Retrying in {}{why}", wording::duration(*wait)));
+                self.notice(Tone::Warning, &format!("Retrying in {}{why}", wording::duration(*wait)));
             }
-            Event::ToolStarted(call) if call.tool == Call::USERS_SHELL => self.own_command(call),
+            Event::ToolStarted(call) if call.is_user_command() => self.own_command(call),
             // The user asked for this output, so all of it is shown.
             Event::ToolEnded { call, view: ToolView::Output(text) | ToolView::Summary(text), .. }
-                if call.tool == Call::USERS_SHELL =>
+                if call.is_user_command() =>
             {
-                self.aside(Tone::Normal, text);
+                self.notice(Tone::Normal, text);
             }
             Event::ToolStarted(call) => {
-                self.begin(Block::Work);
+                self.begin(OutputBlock::Work);
                 self.calls.start(call, &mut self.page);
             }
             Event::ToolEnded { call, status, view } => {
-                self.begin(Block::Work);
-                let is_live = !self.replaying && self.page.medium != Medium::File;
+                self.begin(OutputBlock::Work);
+                let is_live = !self.replaying && self.page.style != OutputStyle::File;
                 let was_just_answered = is_live && matches!(view, ToolView::Survey(_));
-                let ending = Ending { status: *status, view: (!was_just_answered).then(|| view.clone()) };
+                let ending = CallEnding { status: *status, view: (!was_just_answered).then(|| view.clone()) };
                 self.calls.end(call, ending, &mut self.page);
             }
             Event::TurnEnded(report) => self.turn_ended(report),
             Event::Asked(question) => self.question(question),
             Event::TaskStarted { id, description } => {
-                self.aside(Tone::Muted, &format!("{id} started: {}", one_line(description, MENTION_CHARS)));
+                self.notice(Tone::Muted, &format!("{id} started: {}", one_line(description, MENTION_CHARS)));
             }
             Event::TaskEnded { id, status, summary } => {
                 let tone = if *status == TaskStatus::Failed { Tone::Bad } else { Tone::Muted };
                 let line = format!("{id} {status}: {}", one_line(summary, MENTION_CHARS));
-                self.aside(tone, line.trim_end_matches([':', ' ']));
+                self.notice(tone, line.trim_end_matches([':', ' ']));
             }
-            Event::Notice { level: Level::Info, text } => self.aside(Tone::Muted, text),
-            Event::Notice { level: Level::Warning, text } => self.aside(Tone::Warning, &format!("warning: {text}")),
-            Event::Notice { level: Level::Error, text } => self.aside(Tone::Bad, &format!("error: {text}")),
-            Event::Listing(text) => self.aside(Tone::Normal, text),
+            Event::Notice { level: Level::Info, text } => self.notice(Tone::Muted, text),
+            Event::Notice { level: Level::Warning, text } => self.notice(Tone::Warning, &format!("warning: {text}")),
+            Event::Notice { level: Level::Error, text } => self.notice(Tone::Bad, &format!("error: {text}")),
+            Event::Listing(_) | Event::ModeChanged(_) | Event::ModelChanged { .. } => {
+                self.notice(Tone::Normal, &wording::requested_text(event).unwrap_or_default());
+            }
             Event::Diff(text) => calls::diff(text, &mut self.page),
             Event::Exit(_) => self.page.end_line(),
             Event::Status(_)
@@ -178,9 +181,9 @@ impl Renderer {
 
     fn started(&mut self, info: &SessionInfo) {
         self.end_stream();
-        self.calls = Calls::default();
+        self.calls = CallLines::default();
         self.page.timestamps = info.preferences.timestamps;
-        let dot = self.page.medium.pick(" · ", ", ");
+        let dot = self.page.style.pick(" · ", ", ");
         let folder = match dirs::home_dir().and_then(|home| Some(info.folder.strip_prefix(home).ok()?.to_owned())) {
             Some(below) => format!("~/{}", below.display()).trim_end_matches('/').to_owned(),
             None => info.folder.display().to_string(),
@@ -189,10 +192,10 @@ impl Renderer {
         self.page.write(Tone::Strong, "steerline");
         self.page.write(Tone::Muted, &safe(&format!("{dot}{}{dot}{} mode{dot}{folder}", info.model, info.mode)));
         if !info.loaded.is_empty() {
-            self.aside(Tone::Muted, &format!("Loaded {}", info.loaded.join(", ")));
+            self.notice(Tone::Muted, &format!("Loaded {}", info.loaded.join(", ")));
         }
-        if self.page.medium != Medium::File {
-            self.aside(Tone::Muted, &format!("/help for commands{dot}Esc stops the work"));
+        if self.page.style != OutputStyle::File {
+            self.notice(Tone::Muted, &format!("/help for commands{dot}Esc stops the work"));
         }
         self.page.gap();
     }
@@ -204,13 +207,13 @@ impl Renderer {
         events.iter().for_each(|event| self.event(event));
         (self.replaying, self.page.timestamps) = (false, timestamps);
         // A reply that is still under way carries on where it stands.
-        if matches!(self.stream, Stream::None) {
+        if matches!(self.stream, OpenStream::None) {
             self.page.gap();
         }
     }
 
     fn said(&mut self, prompt: &str, text: &str, counts: &str) {
-        self.last = Block::Other;
+        self.last = OutputBlock::Other;
         self.page.begin();
         self.page.write(Tone::Normal, &format!("{prompt}{}", safe(text).trim_end()));
         self.page.write(Tone::Muted, counts);
@@ -218,41 +221,41 @@ impl Renderer {
     }
 
     fn own_command(&mut self, call: &Call) {
-        if self.last != Block::Typed {
-            self.said("> !", &call.subject, "");
+        if self.last != OutputBlock::Typed {
+            self.said("> !", &call.subject(), "");
         }
-        self.last = Block::Other;
+        self.last = OutputBlock::Other;
     }
 
     fn dropped(&mut self, messages: &[String]) {
         if messages.is_empty() {
             return;
         }
-        let recall = if self.page.medium == Medium::File { "" } else { " (Up recalls)" };
-        self.aside(Tone::Muted, &format!("Dropped {}{recall}:", count(messages.len(), "message")));
+        let recall = if self.page.style == OutputStyle::File { "" } else { " (Up recalls)" };
+        self.notice(Tone::Muted, &format!("Dropped {}{recall}:", count(messages.len(), "message")));
         for message in messages {
-            self.aside(Tone::Muted, &format!("  {}", one_line(message, MENTION_CHARS)));
+            self.notice(Tone::Muted, &format!("  {}", one_line(message, MENTION_CHARS)));
         }
     }
 
     fn answer(&mut self, text: &str) {
         let text = std::mem::take(&mut self.indent) + &self.filter.pass(text);
         let mut text = text.as_str();
-        if !matches!(self.stream, Stream::Answer(_)) {
+        if !matches!(self.stream, OpenStream::Answer(_)) {
             let blank = &text[..text.len() - text.trim_start().len()];
             text = &text[blank.rfind('\n').map_or(0, |newline| newline + 1)..];
             if text.trim().is_empty() {
                 self.indent = tail(text, MAX_INDENT_BYTES).to_owned();
                 return;
             }
-            self.begin(Block::Answer);
+            self.begin(OutputBlock::Answer);
             self.page.begin();
-            if self.page.medium == Medium::PlainScreen {
+            if self.page.style == OutputStyle::PlainScreen {
                 self.page.write(Tone::Normal, "assistant: ");
             }
-            self.stream = Stream::Answer(Markdown::default());
+            self.stream = OpenStream::Answer(MarkdownStyler::default());
         }
-        if let Stream::Answer(markdown) = &mut self.stream {
+        if let OpenStream::Answer(markdown) = &mut self.stream {
             markdown.write(text, &mut self.page);
         }
     }
@@ -260,26 +263,26 @@ impl Renderer {
     fn reasoning(&mut self, text: &str) {
         let text = self.filter.pass(text);
         let mut text = text.as_str();
-        if !matches!(self.stream, Stream::Reasoning(_)) {
+        if !matches!(self.stream, OpenStream::Reasoning(_)) {
             text = text.trim_start();
             if text.is_empty() {
                 return;
             }
-            self.begin(Block::Work);
+            self.begin(OutputBlock::Work);
             self.page.begin();
             self.page.write(Tone::Muted, "thinking: ");
-            self.stream = Stream::Reasoning(Some(FOLDED_CHARS));
+            self.stream = OpenStream::Reasoning(Some(FOLDED_CHARS));
         }
         if self.verbose {
             self.page.write(Tone::Muted, text);
-        } else if let Stream::Reasoning(Some(room)) = self.stream {
+        } else if let OpenStream::Reasoning(Some(room)) = self.stream {
             let shown: String = text.chars().take(room).map(|c| if c.is_whitespace() { ' ' } else { c }).collect();
             self.page.write(Tone::Muted, &shown);
             let room = room.checked_sub(text.chars().count());
             if room.is_none() {
-                self.page.write(Tone::Muted, self.page.medium.pick("…\n", "...\n"));
+                self.page.write(Tone::Muted, self.page.style.pick("…\n", "...\n"));
             }
-            self.stream = Stream::Reasoning(room);
+            self.stream = OpenStream::Reasoning(room);
         }
     }
 
@@ -289,11 +292,11 @@ impl Renderer {
         match &report.outcome {
             Outcome::Done if report.usage == Usage::default() => {}
             Outcome::Done => {
-                let dot = self.page.medium.pick(" · ", ", ");
+                let dot = self.page.style.pick(" · ", ", ");
                 let line = format!("{}{dot}{}", wording::duration(report.elapsed), wording::tokens(report.usage));
-                self.aside(Tone::Muted, &line);
+                self.notice(Tone::Muted, &line);
             }
-            Outcome::Interrupted(key) => self.aside(
+            Outcome::Interrupted(key) => self.notice(
                 Tone::Muted,
                 match key {
                     Some(StopKey::Esc) => "Interrupted (Esc)",
@@ -302,29 +305,29 @@ impl Renderer {
                     None => "Interrupted",
                 },
             ),
-            Outcome::Failed(reason) => self.aside(Tone::Bad, &format!("error: {reason}")),
-            Outcome::Limited(reason) => self.aside(Tone::Warning, reason),
-            Outcome::Moved(task) => self.aside(Tone::Muted, &format!("Moved to the background as {task}")),
+            Outcome::Failed(reason) => self.notice(Tone::Bad, &format!("error: {reason}")),
+            Outcome::Limited(reason) => self.notice(Tone::Warning, reason),
+            Outcome::Moved(task) => self.notice(Tone::Muted, &format!("Moved to the background as {task}")),
         }
         self.page.gap();
-        self.last = Block::Other;
+        self.last = OutputBlock::Other;
     }
 
     fn question(&mut self, question: &Question) {
         // A file gets the whole survey when it ends.
-        if question.kind == QuestionKind::Survey && self.page.medium == Medium::File {
+        if matches!(question.body, QuestionBody::Survey { .. }) && self.page.style == OutputStyle::File {
             return;
         }
         self.calls.catch_up(&mut self.page);
-        if let Some(diff) = &question.diff {
+        if let Some(diff) = question.body.diff() {
             calls::diff(diff, &mut self.page);
             self.calls.asked_about(diff);
         }
-        let text = visible(&question.text);
+        let text = visible(&question_text(question));
         let mut lines: Vec<&str> = text.trim_end().lines().collect();
         // An approval names its command on its second line, which need not repeat the line just above it.
-        if question.kind == QuestionKind::Approval
-            && let Some(subject) = self.calls.subject_above(&self.page)
+        if let QuestionBody::Approval { call, .. } = question.body
+            && let Some(subject) = self.calls.subject_above(call, &self.page)
             && lines.get(1) == Some(&subject.as_str())
         {
             lines.remove(1);
@@ -333,13 +336,13 @@ impl Renderer {
     }
 
     /// Lines that may come at any time. A stream that they break into carries on below them.
-    fn aside(&mut self, tone: Tone, text: &str) {
+    fn notice(&mut self, tone: Tone, text: &str) {
         self.page.line(tone, safe(text).trim_end());
     }
 
-    fn begin(&mut self, block: Block) {
+    fn begin(&mut self, block: OutputBlock) {
         self.end_stream();
-        if self.last != block && matches!(self.last, Block::Answer | Block::Work) {
+        if self.last != block && matches!(self.last, OutputBlock::Answer | OutputBlock::Work) {
             self.page.gap();
         }
         self.last = block;
@@ -347,12 +350,12 @@ impl Renderer {
 
     fn end_stream(&mut self) {
         self.indent.clear();
-        match std::mem::replace(&mut self.stream, Stream::None) {
-            Stream::None => return,
-            Stream::Answer(mut markdown) => markdown.finish(&mut self.page),
-            Stream::Reasoning(_) => {}
+        match std::mem::replace(&mut self.stream, OpenStream::None) {
+            OpenStream::None => return,
+            OpenStream::Answer(mut markdown) => markdown.finish(&mut self.page),
+            OpenStream::Reasoning(_) => {}
         }
-        self.filter = Filter::default();
+        self.filter = EscapeFilter::default();
         self.page.end_line();
     }
 }

@@ -2,7 +2,7 @@
 
 /// `text` without escape sequences or control characters. Tabs stay, and every line ending becomes `\n`.
 pub fn safe(text: &str) -> String {
-    Filter::default().pass(text)
+    EscapeFilter::default().pass(text)
 }
 
 /// `text` with its control characters spelled out. For what the user must judge, where nothing may be hidden.
@@ -21,7 +21,7 @@ fn is_harmless(c: char) -> bool {
 
 /// [`safe`] for a stream, in which a sequence may be split between pieces.
 #[derive(Clone, Copy, Default)]
-pub enum Filter {
+pub enum EscapeFilter {
     #[default]
     Text,
     AfterReturn,
@@ -32,7 +32,7 @@ pub enum Filter {
     Payload,
 }
 
-impl Filter {
+impl EscapeFilter {
     pub fn pass(&mut self, text: &str) -> String {
         let mut kept = String::with_capacity(text.len());
         kept.extend(text.chars().filter_map(|c| self.step(c)));
@@ -77,7 +77,7 @@ mod tests {
     proptest! {
         #[test]
         fn a_split_stream_is_filtered_like_a_whole_one(a in "[\x00-\x20\\[\\]0;mé]*", b in "[\x00-\x20\\[\\]0;mé]*") {
-            let mut filter = Filter::default();
+            let mut filter = EscapeFilter::default();
             let pieces = filter.pass(&a) + &filter.pass(&b);
             prop_assert!(pieces.chars().all(is_harmless));
             prop_assert_eq!(pieces, safe(&(a + &b)));

@@ -2,17 +2,17 @@
 
 use super::*;
 use crate::protocol::{
-    Call, CallNumber, Delivery, Event, Origin, Question, QuestionId, QuestionKind, Ticket, ToolStatus, ToolView,
-    Waiting,
+    ApprovalRequest, ApprovalSubject, Call, CallDetail, CallNumber, Delivery, Event, Origin, Question, QuestionBody,
+    QuestionId, Ticket, ToolStatus, ToolView, Waiting,
 };
 
 fn on_screen(events: &[Event]) -> String {
-    let mut renderer = Renderer::new(Medium::Screen { colour: false }, false);
+    let mut renderer = Renderer::new(OutputStyle::Screen { colour: false }, false);
     events.iter().map(|event| renderer.render(event)).collect::<String>() + &renderer.finish()
 }
 
 fn call(number: usize, subject: &str) -> Call {
-    Call { number: CallNumber(number), tool: "t".into(), subject: subject.into() }
+    Call { number: CallNumber(number), tool: "t".into(), detail: CallDetail::Command(subject.into()) }
 }
 
 fn ended(number: usize, subject: &str) -> Event {
@@ -20,10 +20,14 @@ fn ended(number: usize, subject: &str) -> Event {
     Event::ToolEnded { call: call(number, subject), status: ToolStatus::Done, view }
 }
 
-fn approval(text: &str) -> Event {
-    let (id, kind, text, initial) = (QuestionId(1), QuestionKind::Approval, text.into(), String::new());
-    Event::Asked(Question { id, kind, text, diff: None, initial, expected: false, timeout: None })
+fn approval(command: &str) -> Event {
+    let subject = ApprovalSubject::Run { command: command.into() };
+    let request = ApprovalRequest { subject, reason: String::new(), always: None };
+    let body = QuestionBody::Approval { call: CallNumber(1), request };
+    Event::Asked(Question { id: QuestionId(1), body, expected: false, timeout: None })
 }
+
+const KEYS: &str = "y yes, e edit, n no (or say why not)";
 
 #[test]
 fn a_result_stands_under_its_own_call_in_whatever_order_calls_end() {
@@ -35,16 +39,15 @@ fn a_result_stands_under_its_own_call_in_whatever_order_calls_end() {
 
 #[test]
 fn an_approval_repeats_its_command_only_if_the_calls_line_altered_it() {
-    let asked =
-        |command| on_screen(&[Event::ToolStarted(call(1, command)), approval(&format!("Run?\n{command}\ny, n\na"))]);
-    assert_eq!(asked("ls -l"), "▸ t ls -l\nRun?\ny, n\na\n");
-    assert_eq!(asked("echo a\nrm b"), "▸ t echo a rm b\nRun?\necho a\nrm b\ny, n\na\n");
+    let asked = |command| on_screen(&[Event::ToolStarted(call(1, command)), approval(command)]);
+    assert_eq!(asked("ls -l"), format!("▸ t ls -l\nRun this command?\n{KEYS}\n"));
+    assert_eq!(asked("echo a\nrm b"), format!("▸ t echo a rm b\nRun this command?\necho a\nrm b\n{KEYS}\n"));
 }
 
 #[test]
 fn an_approval_names_its_command_when_something_stands_between_it_and_the_call() {
-    let events = [Event::ToolStarted(call(1, "ls")), Event::Listing("No tasks.".into()), approval("Run?\nls\ny, n")];
-    assert_eq!(on_screen(&events), "▸ t ls\nNo tasks.\nRun?\nls\ny, n\n");
+    let events = [Event::ToolStarted(call(1, "ls")), Event::Listing("No tasks.".into()), approval("ls")];
+    assert_eq!(on_screen(&events), format!("▸ t ls\nNo tasks.\nRun this command?\nls\n{KEYS}\n"));
 }
 
 #[test]

@@ -1,8 +1,9 @@
-//! Numbers as people read them.
+//! Small pieces of wording that several front ends share.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
-use crate::protocol::{Usage, Waiting};
+use crate::protocol::{Event, Usage, Waiting};
 
 /// ` (2 steered)`, ` (1 queued)`, both, or nothing.
 pub fn counts(waiting: Waiting) -> String {
@@ -12,6 +13,17 @@ pub fn counts(waiting: Waiting) -> String {
         (0, queued) => format!(" ({queued} queued)"),
         (steered, queued) => format!(" ({steered} steered, {queued} queued)"),
     }
+}
+
+/// The text of an event that answers a command of the user's. `None` for any other event.
+pub fn requested_text(event: &Event) -> Option<Cow<'_, str>> {
+    Some(match event {
+        Event::Listing(text) | Event::Diff(text) => text.into(),
+        Event::ModeChanged(mode) => format!("Mode: {mode}").into(),
+        Event::ModelChanged { model, is_delayed: false } => format!("Model: {model}").into(),
+        Event::ModelChanged { model, is_delayed: true } => format!("Model: {model}, from the next turn").into(),
+        _ => return None,
+    })
 }
 
 pub fn duration(time: Duration) -> String {

@@ -12,6 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["extensions"],
     &["agent"],
     &["tools"],
+    &["workspace"],
     &["model", "store"],
     &["guard"],
     &["process"],

@@ -8,6 +8,7 @@ use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::time::{Duration, Instant};
 
 use crate::signals;
+use crate::text::lossy;
 use crate::text::{count, head};
 
 const MAX_QUEUED_LINES: usize = 4096;
@@ -26,7 +27,7 @@ pub struct LineQueue {
 
 impl Write for &LineQueue {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        if self.lines.try_send(Some(as_line(&String::from_utf8_lossy(event)))).is_err() {
+        if self.lines.try_send(Some(as_line(&lossy(event)))).is_err() {
             self.dropped.fetch_add(1, Relaxed);
         }
         Ok(event.len())

@@ -7,15 +7,15 @@ use anyhow::bail;
 
 use super::{LiveSessionSearch, client_info, describe, find_saved, no_socket_message};
 use crate::app::conversation::{self, open_transcript, terminal_options, with_transcript};
-use crate::app::dialog::{Dialog, Halt};
+use crate::app::dialog::{StartupDialog, StartupExit};
 use crate::app::on_runtime;
-use crate::app::project::Project;
+use crate::app::project::ProjectSettings;
 use crate::cli::Cli;
 use crate::config::Paths;
 use crate::conversation::{Change, UserKind};
 use crate::protocol::{self, EnginePort, Event, Outcome, exit};
 use crate::remote::{self, AttachedSession, ClientError, ClientInfo, LiveSession};
-use crate::store::sessions::{Fact, SessionError, Sessions, Summary};
+use crate::store::sessions::{LogEvent, SessionError, SessionSummary, Sessions};
 use crate::terminal;
 use crate::text::one_line;
 
@@ -65,7 +65,7 @@ fn pick_and_join(cli: &Cli, paths: &Arc<Paths>, choices: &[LiveSession]) -> anyh
     let lines: Vec<_> = choices.iter().map(|live| describe(live, &sessions)).collect();
     let client_info = client_info();
     Ok(on_runtime(with_terminal(cli, paths, open_transcript(cli)?, async |port| {
-        let mut dialog = Dialog::new(port, true);
+        let mut dialog = StartupDialog::new(port, true);
         match pick(&mut dialog, choices, &lines, client_info).await {
             Ok(attachment) => serve_attached(cli, attachment, dialog.hand_over().0).await,
             Err(halt) => drop(dialog.end(halt).await),
@@ -74,15 +74,15 @@ fn pick_and_join(cli: &Cli, paths: &Arc<Paths>, choices: &[LiveSession]) -> anyh
 }
 
 async fn pick(
-    dialog: &mut Dialog,
+    dialog: &mut StartupDialog,
     choices: &[LiveSession],
     lines: &[String],
     client_info: ClientInfo,
-) -> Result<AttachedSession, Halt> {
-    let live = &choices[dialog.pick("Attach to which session?", lines).await?.ok_or(Halt::Exit(exit::DONE))?];
+) -> Result<AttachedSession, StartupExit> {
+    let live = &choices[dialog.pick("Attach to which session?", lines).await?.ok_or(StartupExit::Exit(exit::DONE))?];
     dialog.wait_for(remote::attach(live, client_info)).await?.map_err(|error| {
         let id = &live.id;
-        Halt::Error(match error {
+        StartupExit::Error(match error {
             ClientError::Ended => format!("session {id} {error}; `steerline attach {id}` resumes it"),
             _ => format!("session {id} {error}"),
         })
@@ -111,7 +111,7 @@ async fn with_terminal(
 
 /// Resumes a session in the folder where it began, unless `-C` names another. `others` are live sessions that the user
 /// may have meant instead.
-fn resume(cli: &Cli, paths: Arc<Paths>, session: &Summary, others: &[LiveSession]) -> anyhow::Result<u8> {
+fn resume(cli: &Cli, paths: Arc<Paths>, session: &SessionSummary, others: &[LiveSession]) -> anyhow::Result<u8> {
     if session.live {
         bail!(no_socket_message(&session.id));
     }
@@ -123,7 +123,7 @@ fn resume(cli: &Cli, paths: Arc<Paths>, session: &Summary, others: &[LiveSession
         None => paths,
     };
     if cli.mode.is_none() {
-        let mode = Project::load(cli, &paths)?.config.permissions.mode;
+        let mode = ProjectSettings::load(cli, &paths)?.config.permissions.mode;
         remark += &format!("\nIts mode was not saved, so it is now in {mode} mode; /mode changes that.");
     }
     for live in others {
@@ -135,26 +135,26 @@ fn resume(cli: &Cli, paths: Arc<Paths>, session: &Summary, others: &[LiveSession
 }
 
 /// How its last turn ended, in words.
-fn last_turn_summary(sessions: &Sessions, session: &Summary) -> Result<String, SessionError> {
+fn last_turn_summary(sessions: &Sessions, session: &SessionSummary) -> Result<String, SessionError> {
     let mut words = String::new();
     sessions.read(session, &mut |record| {
-        words = match record.fact {
+        words = match record.event {
             _ if record.task.is_some() => return,
-            Fact::Change(Change::User(message)) if message.kind == UserKind::Prompt => {
+            LogEvent::Change(Change::User(message)) if message.kind == UserKind::Prompt => {
                 "Its process was killed in the middle of a turn.".into()
             }
-            Fact::TurnEnded(Outcome::Done) => "Its last turn ran to its end.".into(),
-            Fact::TurnEnded(Outcome::Interrupted(Some(_))) => "You had interrupted its last turn.".into(),
-            Fact::TurnEnded(Outcome::Interrupted(None)) => {
+            LogEvent::TurnEnded(Outcome::Done) => "Its last turn ran to its end.".into(),
+            LogEvent::TurnEnded(Outcome::Interrupted(Some(_))) => "You had interrupted its last turn.".into(),
+            LogEvent::TurnEnded(Outcome::Interrupted(None)) => {
                 "Its last turn was cancelled by a hang-up, a signal or /exit.".into()
             }
-            Fact::TurnEnded(Outcome::Failed(reason)) => {
+            LogEvent::TurnEnded(Outcome::Failed(reason)) => {
                 format!("Its last turn failed: {}", one_line(&reason, REASON_CHARS))
             }
-            Fact::TurnEnded(Outcome::Limited(reason)) => {
+            LogEvent::TurnEnded(Outcome::Limited(reason)) => {
                 format!("Its last turn was cut short: {}", one_line(&reason, REASON_CHARS))
             }
-            Fact::TurnEnded(Outcome::Moved(task)) => {
+            LogEvent::TurnEnded(Outcome::Moved(task)) => {
                 format!("Its last turn went on as {task}; /tasks {task} shows it.")
             }
             _ => return,

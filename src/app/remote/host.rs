@@ -17,22 +17,22 @@ use crate::disk::blocking;
 use crate::protocol::{FrontPort, exit};
 use crate::remote::{DETACH_TIMEOUT, SessionHost};
 use crate::signals::Signals;
-use crate::terminal::{self, Options};
+use crate::terminal::{self, TerminalOptions};
 
 const STANDBY_NOTICE: &str = "It still runs in this process. Enter takes it back; closing this window does it no harm.";
 
 /// Returns the exit code.
-pub async fn host(engine: FrontPort, paths: &Paths, options: Options) -> u8 {
+pub async fn host(engine: FrontPort, paths: &Paths, options: TerminalOptions) -> u8 {
     let (host, serving) = SessionHost::new(engine, paths.data.clone(), super::client_info());
     tokio::join!(run_local_terminal(&host, host.attach_local(), options), serving).1
 }
 
 /// Runs this process's terminal for as long as it holds the session, and again each time it takes it back.
-async fn run_local_terminal(host: &SessionHost, mut port: FrontPort, mut options: Options) {
+async fn run_local_terminal(host: &SessionHost, mut port: FrontPort, mut options: TerminalOptions) {
     let stdio = SavedStdio::save().inspect_err(|error| tracing::warn!(%error, "can't save stdin and stdout")).ok();
     loop {
         let commands = port.commands.clone();
-        let again = Options { opening: None, ..options.clone() };
+        let again = TerminalOptions { first_line: None, ..options.clone() };
         let terminal = terminal::run(port, std::mem::replace(&mut options, again)).shared();
         tokio::select! {
             _ = terminal.clone() => {}

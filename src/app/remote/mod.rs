@@ -17,7 +17,7 @@ pub use send::send;
 use crate::config::Paths;
 use crate::protocol::SessionId;
 use crate::remote::{ClientInfo, LiveSession, Registry};
-use crate::store::sessions::{SessionError, Sessions, Summary, Which};
+use crate::store::sessions::{SessionError, SessionSelector, SessionSummary, Sessions};
 use crate::terminal;
 use crate::text::one_line;
 
@@ -60,13 +60,13 @@ impl LiveSessionSearch {
 
 /// Formats a session as one line of a list. Blocks.
 fn describe(live: &LiveSession, sessions: &Sessions) -> String {
-    let title = sessions.find(&Which::Id(live.id.0.clone())).map(|saved| one_line(&saved.title, TITLE_CHARS));
+    let title = sessions.find(&SessionSelector::Id(live.id.0.clone())).map(|saved| one_line(&saved.title, TITLE_CHARS));
     format!("{}  {}  {}", live.id, live.folder, title.as_deref().unwrap_or("(no message yet)"))
 }
 
 /// Finds the saved session that the user means, for when no live one matches. Blocks.
-fn find_saved(sessions: &Sessions, id: Option<&str>) -> Result<Summary, SessionError> {
-    sessions.find(&id.map_or(Which::Latest, |id| Which::Id(id.to_owned())))
+fn find_saved(sessions: &Sessions, id: Option<&str>) -> Result<SessionSummary, SessionError> {
+    sessions.find(&id.map_or(SessionSelector::Latest, |id| SessionSelector::Id(id.to_owned())))
 }
 
 fn no_socket_message(id: &SessionId) -> String {

@@ -21,7 +21,13 @@ pub fn send(paths: Arc<Paths>, message: &SendArgs) -> anyhow::Result<u8> {
     let text = match &message.text {
         Some(text) => text.clone(),
         None if io::stdin().is_terminal() => String::new(),
-        None => headless::read_piped()?,
+        None => {
+            let (text, warning) = headless::read_piped()?;
+            if let Some(warning) = warning {
+                eprintln!("warning: {warning}");
+            }
+            text
+        }
     };
     if text.trim().is_empty() {
         bail!("there is no message: give it as an argument, or pipe it in");

@@ -1,8 +1,8 @@
-//! Open questions. One is shown at a time, under an id of its own each time it is put, so an answer
-//! can only ever reach the question that it was typed at.
+//! Open questions. One is shown at a time. It gets a new id each time it is asked, so an answer can only reach the
+//! question that it was typed at.
 
 mod approval;
-mod own;
+mod command;
 mod survey;
 
 use std::collections::VecDeque;
@@ -10,29 +10,30 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-pub use own::{Intent, Pick, Picking};
+pub use command::CommandQuestion;
 
 use self::approval::OpenApproval;
-use self::own::Own;
+
 use self::survey::OpenSurvey;
 use super::{Engine, Presence};
-use crate::protocol::{Event, Question, QuestionId, QuestionKind, SurveyAnswer};
-use crate::tools::Approved;
+use crate::protocol::{Answer, Event, Question, QuestionBody, QuestionId, SurveyAnswer};
+use crate::tools::Unanswered;
 
+/// The questions that wait for the user, and which of them is on the screen.
 #[derive(Default)]
 pub struct Questions {
     /// What the user's own command led to. It comes before any question of the run.
-    own: Option<Own>,
-    of_run: VecDeque<OfRun>,
-    shown: Option<Shown>,
+    of_command: Option<CommandQuestion>,
+    of_run: VecDeque<RunQuestion>,
+    shown: Option<ShownQuestion>,
 }
 
-enum OfRun {
+enum RunQuestion {
     Approval(OpenApproval),
     Survey(Box<OpenSurvey>),
 }
 
-struct Shown {
+struct ShownQuestion {
     id: QuestionId,
     clock: Option<(Duration, Instant)>,
 }
@@ -43,38 +44,28 @@ impl Questions {
     }
 }
 
-/// A question without its id.
-struct Posed {
-    kind: QuestionKind,
-    text: String,
-    diff: Option<String>,
-    initial: String,
-    expected: bool,
-}
-
-impl Posed {
-    fn new(kind: QuestionKind, text: impl Into<String>, expected: bool) -> Self {
-        Self { kind, text: text.into(), diff: None, initial: String::new(), expected }
-    }
-}
-
 impl Engine {
     pub(super) fn present_question(&mut self) {
         if self.questions.shown.is_some() {
             return;
         }
         let absence = (self.presence == Presence::Detached).then(|| self.absence_allowed());
-        let survey_time = Duration::from_secs(self.kit.config.survey.timeout_secs.unsigned_abs());
-        let (posed, timeout) = match (&mut self.questions.own, self.questions.of_run.front_mut()) {
-            (Some(own), _) => (own.pose(), None),
-            (None, Some(OfRun::Approval(approval))) => (approval.pose(), absence),
-            (None, Some(OfRun::Survey(survey))) => (survey.pose(survey_time), Some(survey_time)),
+        let survey_time = Duration::from_secs(self.services.config.survey.timeout_secs.unsigned_abs());
+        let (body, expected, timeout) = match (&self.questions.of_command, self.questions.of_run.front_mut()) {
+            (Some(question), _) => (question.body(), true, None),
+            (None, Some(RunQuestion::Approval(OpenApproval { call, request, .. }))) => {
+                (QuestionBody::Approval { call: *call, request: request.clone() }, false, absence)
+            }
+            (None, Some(RunQuestion::Survey(open))) => {
+                let Some(question) = open.survey.question() else { return };
+                let expected = std::mem::take(&mut open.is_under_way);
+                (QuestionBody::Survey { call: open.call, question }, expected, Some(survey_time))
+            }
             (None, None) => return,
         };
         let id = QuestionId(self.next_id());
-        self.questions.shown = Some(Shown { id, clock: timeout.map(|allowed| (allowed, Instant::now())) });
-        let Posed { kind, text, diff, initial, expected } = posed;
-        self.outbox.push(Event::Asked(Question { id, kind, text, diff, initial, expected, timeout }));
+        self.questions.shown = Some(ShownQuestion { id, clock: timeout.map(|allowed| (allowed, Instant::now())) });
+        self.outbox.push(Event::Asked(Question { id, body, expected, timeout }));
     }
 
     /// Takes the question off the screen. If it is still open, it is put again.
@@ -84,30 +75,28 @@ impl Engine {
         }
     }
 
-    pub(super) async fn answer(&mut self, id: QuestionId, text: String) {
+    pub(super) fn answer(&mut self, id: QuestionId, answer: Answer) {
         if self.questions.shown.as_ref().is_none_or(|shown| shown.id != id) {
-            return self.warn(format!("That question had closed, so this answer was not used: {text}"));
+            let typed = answer.text().map(|text| format!(": {text}")).unwrap_or_else(|| ".".into());
+            return self.warn(format!("That question had closed, so this answer was not used{typed}"));
         }
         self.withdraw_question();
-        if let Some(own) = self.questions.own.take() {
-            return self.answer_own(own, text).await;
+        if let Some(question) = self.questions.of_command.take() {
+            return self.answer_command_question(question, answer);
         }
-        match self.questions.of_run.pop_front() {
-            Some(OfRun::Approval(approval)) => {
-                if let Some(again) = approval.answer(&text) {
-                    self.questions.of_run.push_front(OfRun::Approval(again));
-                }
+        match (self.questions.of_run.pop_front(), answer) {
+            (Some(RunQuestion::Approval(open)), Answer::Approval(decision)) if open.request.offers(&decision) => {
+                open.end(Ok(decision));
             }
-            Some(OfRun::Survey(mut open)) => {
-                open.survey.answer(&text);
-                self.go_on_with_survey(open);
-            }
-            None => {}
+            (Some(RunQuestion::Survey(open)), Answer::Survey(input)) => self.answer_survey(open, input),
+            // The answer doesn't fit the question, which is asked again.
+            (Some(question), _) => self.questions.of_run.push_front(question),
+            (None, _) => {}
         }
     }
 
     pub(super) fn restart_clock(&mut self, id: QuestionId) {
-        if let Some(Shown { clock: Some((_, since)), .. }) =
+        if let Some(ShownQuestion { clock: Some((_, since)), .. }) =
             self.questions.shown.as_mut().filter(|shown| shown.id == id)
         {
             *since = Instant::now();
@@ -118,15 +107,15 @@ impl Engine {
         self.withdraw_question();
         if let Some(question) = self.questions.of_run.pop_front() {
             self.tell("The question timed out, and nothing was picked.");
-            question.end(Approved::NobodyToAsk, &SurveyAnswer::TimedOut);
+            question.end(Unanswered::NobodyToAsk, &SurveyAnswer::TimedOut);
         }
     }
 
     /// Closes a question that the user asked for, and says whether there was one.
     pub(super) fn dismiss_question(&mut self) -> bool {
-        let Some(own) = self.questions.own.take() else { return false };
+        let Some(question) = self.questions.of_command.take() else { return false };
         self.withdraw_question();
-        if let Own::Batch(prompts) = own
+        if let CommandQuestion::Batch(prompts) = question
             && !prompts.is_empty()
         {
             self.outbox.push(Event::Dropped(prompts));
@@ -135,31 +124,31 @@ impl Engine {
     }
 
     pub(super) fn cancel_run_questions(&mut self) {
-        self.take_run_questions().for_each(|question| question.end(Approved::Cancelled, &SurveyAnswer::Cancelled));
+        self.take_run_questions().for_each(|question| question.end(Unanswered::Cancelled, &SurveyAnswer::Cancelled));
     }
 
     /// The run has moved to the background, where nobody answers.
     pub(super) fn block_run_questions(&mut self) {
         for question in self.take_run_questions() {
             match question {
-                OfRun::Approval(approval) => approval.end(Approved::NobodyToAsk),
-                OfRun::Survey(survey) => survey.block(),
+                RunQuestion::Approval(approval) => approval.end(Err(Unanswered::NobodyToAsk)),
+                RunQuestion::Survey(survey) => survey.block(),
             }
         }
     }
 
-    fn take_run_questions(&mut self) -> impl Iterator<Item = OfRun> + use<> {
-        if self.questions.own.is_none() {
+    fn take_run_questions(&mut self) -> impl Iterator<Item = RunQuestion> + use<> {
+        if self.questions.of_command.is_none() {
             self.withdraw_question();
         }
         std::mem::take(&mut self.questions.of_run).into_iter()
     }
 }
 
-impl OfRun {
-    fn end(self, approved: Approved, rest: &SurveyAnswer) {
+impl RunQuestion {
+    fn end(self, why: Unanswered, rest: &SurveyAnswer) {
         match self {
-            Self::Approval(approval) => approval.end(approved),
+            Self::Approval(approval) => approval.end(Err(why)),
             Self::Survey(survey) => survey.end(rest),
         }
     }

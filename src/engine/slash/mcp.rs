@@ -1,15 +1,14 @@
 //! `/mcp`.
 
 use crate::engine::Engine;
-use crate::engine::commands::Aside;
-use crate::protocol::Event;
+use crate::engine::slow_command::OnCancel;
 
 impl Engine {
     pub(super) fn control_mcp(&mut self, words: Option<String>) {
-        let Some(servers) = self.kit.plugins.tools.clone() else {
+        let Some(servers) = self.services.plugins.tools.clone() else {
             return self.list("No MCP servers. Add one under [mcp.NAME] in the config file, or in .mcp.json.");
         };
         let words = words.unwrap_or_default();
-        self.asides.spawn(async move { Aside::Show(Event::Listing(servers.control(&words).await)) });
+        self.after(async move { servers.control(&words).await }, OnCancel::Abandon, Self::list);
     }
 }

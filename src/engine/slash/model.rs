@@ -1,33 +1,33 @@
 //! `/model`.
 
 use crate::engine::Engine;
-use crate::engine::commands::Aside;
-use crate::engine::questions::{Pick, Picking};
+use crate::engine::questions::CommandQuestion;
+use crate::engine::slow_command::OnCancel;
+use crate::protocol::{Event, PickList};
 
 impl Engine {
     pub(in crate::engine) fn set_model(&mut self, name: Option<String>) {
         let Some(name) = name else {
-            let catalog = self.kit.catalog.clone();
-            self.asides.spawn(async move { Aside::Models(catalog.list().await) });
-            return;
+            let catalog = self.services.catalog.clone();
+            return self.after(async move { catalog.list().await }, OnCancel::Abandon, Self::offer_models);
         };
-        match self.kit.resolve(&name) {
+        match self.services.resolve(&name) {
             Ok(model) => {
-                let when = if self.session.foreground.is_some() { ", from the next turn" } else { "" };
-                self.list(format!("Model: {}{when}", model.name()));
-                self.kit.model = model;
+                let is_delayed = self.session.foreground.is_some();
+                self.outbox.push(Event::ModelChanged { model: model.name().into(), is_delayed });
+                self.services.model = model;
             }
             Err(reason) => self.warn(reason),
         }
     }
 
-    pub(in crate::engine) fn offer_models(&mut self, mut names: Vec<String>) {
-        let current = self.kit.model.name().to_owned();
+    fn offer_models(&mut self, mut names: Vec<String>) {
+        let current = self.services.model.name().to_owned();
         if !names.contains(&current) {
             names.insert(0, current.clone());
         }
-        let label = |name: &String| if *name == current { format!("{name} (current)") } else { name.clone() };
-        let choices = names.iter().map(|name| (name.clone(), label(name))).collect();
-        self.ask_pick(Pick { what: Picking::Model, choices });
+        let current = names.iter().position(|name| *name == current);
+        let list = PickList { title: String::new(), labels: names.clone(), current, takes_names: true };
+        self.ask(CommandQuestion::Pick { list, values: names, on_pick: |engine, name| engine.set_model(Some(name)) });
     }
 }

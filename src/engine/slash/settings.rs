@@ -1,17 +1,17 @@
 //! `/followup-behavior`, `/survey` and `/mode`.
 
 use crate::config;
-use crate::disk::blocking;
 use crate::engine::Engine;
-use crate::protocol::{Delivery, Mode};
+use crate::engine::slow_command::OnCancel;
+use crate::protocol::{Delivery, Event, Mode};
 
 impl Engine {
-    pub(super) async fn set_followup_behavior(&mut self, value: Option<Delivery>) {
+    pub(super) fn set_followup_behavior(&mut self, value: Option<Delivery>) {
         if let Some(value) = value {
-            self.kit.config.settings.followup_behavior = value;
-            self.save(&["settings", "followup_behavior"], value.to_string().into()).await;
+            self.services.config.settings.followup_behavior = value;
+            self.save(&["settings", "followup_behavior"], value.to_string().into());
         }
-        let value = self.kit.config.settings.followup_behavior;
+        let value = self.services.config.settings.followup_behavior;
         let meaning = match value {
             Delivery::Steer => "joins it",
             Delivery::FollowUp => "waits for the next",
@@ -19,32 +19,38 @@ impl Engine {
         self.list(format!("Follow-up behavior: {value} (a message sent during a turn {meaning})"));
     }
 
-    pub(super) async fn set_survey(&mut self, value: Option<bool>) {
+    pub(super) fn set_survey(&mut self, value: Option<bool>) {
         if let Some(value) = value {
-            self.kit.config.survey.enabled = value;
-            self.save(&["survey", "enabled"], value.into()).await;
+            self.services.config.survey.enabled = value;
+            self.save(&["survey", "enabled"], value.into());
         }
-        let config::Survey { enabled, max_questions, timeout_secs } = self.kit.config.survey;
+        let config::SurveyConfig { enabled, max_questions, timeout_secs } = self.services.config.survey;
         let state = if enabled { "on" } else { "off" };
         self.list(format!(
             "Surveys: {state} (enabled = {enabled}, max_questions = {max_questions}, timeout_secs = {timeout_secs})"
         ));
     }
 
-    async fn save(&mut self, key: &'static [&str], value: toml_edit::Value) {
-        let file = self.kit.paths.config_file.clone();
-        if let Err(error) = blocking(move || config::save(&file, key, value)).await {
-            self.warn(format!("The setting holds for this run, but could not be saved: {error}"));
-        }
+    fn save(&mut self, key: &'static [&str], value: toml_edit::Value) {
+        let file = self.session.workspace.paths.config_file.clone();
+        self.after_blocking(
+            move || config::save(&file, key, value),
+            OnCancel::Finish,
+            |engine, saved| {
+                if let Err(error) = saved {
+                    engine.warn(format!("The setting holds for this run, but could not be saved: {error}"));
+                }
+            },
+        );
     }
 
     pub(super) fn set_mode(&mut self, mode: Option<Mode>) {
         match mode {
             Some(mode) => {
-                self.kit.guard.set_mode(mode);
-                self.list(format!("Mode: {mode}"));
+                self.session.workspace.guard.set_mode(mode);
+                self.outbox.push(Event::ModeChanged(mode));
             }
-            None => self.list(format!("Mode: {} (of {})", self.kit.guard.mode(), Mode::WORDS.join(", "))),
+            None => self.list(format!("Mode: {} (of {})", self.session.workspace.guard.mode(), Mode::WORDS.join(", "))),
         }
     }
 }

@@ -1,48 +1,62 @@
 //! `/diff`, `/undo` and `/redo`.
 
-use crate::disk::blocking;
 use crate::engine::Engine;
-use crate::engine::commands::Aside;
-use crate::engine::questions::Intent;
-use crate::engine::runs::Home;
-use crate::protocol::Event;
+use crate::engine::runs::RunOwner;
+use crate::engine::slow_command::OnCancel;
+use crate::protocol::{Confirmation, Event};
 use crate::slash::All;
-use crate::store::undo::{Direction, Plan};
+use crate::store::undo::{UndoDirection, UndoPlan};
 
 impl Engine {
     pub(super) fn show_diff(&mut self, all: Option<All>) {
-        let undo = self.session.undo.clone();
-        self.asides.spawn(async move {
-            let diff = blocking(move || undo.diff(all.is_some())).await;
-            Aside::Show(diff.map_or_else(|error| Event::Listing(error.to_string()), Event::Diff))
-        });
+        let undo = self.session.workspace.undo.clone();
+        self.after_blocking(
+            move || undo.diff(all.is_some()),
+            OnCancel::Abandon,
+            |engine, diff| match diff {
+                Ok(diff) => engine.outbox.push(Event::Diff(diff)),
+                Err(error) => engine.list(error.to_string()),
+            },
+        );
     }
 
-    pub(super) async fn offer_undo(&mut self, direction: Direction) {
+    pub(super) fn offer_undo(&mut self, direction: UndoDirection) {
         if self.refuses_undo() {
             return;
         }
-        let undo = self.session.undo.clone();
-        match blocking(move || undo.plan(direction)).await {
-            Ok(plan) => self.ask_confirmation(plan.to_string(), Intent::Undo(plan)),
-            Err(error) => self.list(error.to_string()),
-        }
+        let undo = self.session.workspace.undo.clone();
+        self.after_blocking(
+            move || undo.plan(direction),
+            OnCancel::Abandon,
+            |engine, plan| match plan {
+                Ok(plan) => {
+                    engine.confirm(Confirmation::Undo { plan: plan.to_string() }, |engine| engine.apply_undo(plan))
+                }
+                Err(error) => engine.list(error.to_string()),
+            },
+        );
     }
 
-    /// The actor waits for this, so that no work starts on a half-restored tree.
-    pub(in crate::engine) async fn apply_undo(&mut self, plan: Plan) {
+    /// Later commands wait for this, so no work starts on a half-restored tree.
+    fn apply_undo(&mut self, plan: UndoPlan) {
         // A message from outside may have started a turn while the question was open.
         if self.refuses_undo() {
             return;
         }
-        let undo = self.session.undo.clone();
-        match blocking(move || undo.apply(plan)).await {
-            Ok(report) => {
-                self.session.note(Home::Foreground, format!("The user changed files with /undo or /redo.\n{report}"));
-                self.list(report);
-            }
-            Err(error) => self.warn(error.to_string()),
-        }
+        let undo = self.session.workspace.undo.clone();
+        self.after_blocking(
+            move || undo.apply(plan),
+            OnCancel::Finish,
+            |engine, applied| match applied {
+                Ok(report) => {
+                    engine
+                        .session
+                        .note(RunOwner::Foreground, format!("The user changed files with /undo or /redo.\n{report}"));
+                    engine.list(report);
+                }
+                Err(error) => engine.warn(error.to_string()),
+            },
+        );
     }
 
     fn refuses_undo(&mut self) -> bool {

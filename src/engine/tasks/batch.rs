@@ -2,32 +2,37 @@
 
 use std::path::PathBuf;
 
-use super::listing::some_of;
-use crate::disk::{blocking, read_text};
+use crate::disk::read_limited;
 use crate::engine::Engine;
+use crate::engine::questions::CommandQuestion;
+use crate::engine::slow_command::OnCancel;
 use crate::protocol::{TaskId, TaskStatus};
-use crate::text::count;
+use crate::text::{DecodedText, count, some_of};
 
 pub const MAX_PROMPTS: usize = 1000;
 const MAX_FILE_BYTES: u64 = 8 << 20;
 
 impl Engine {
-    pub(in crate::engine) async fn batch(&mut self, file: Option<PathBuf>) {
-        let Some(file) = file else { return self.ask_for_batch() };
-        let path = self.kit.paths.expand(&file);
-        match blocking(move || read_text(&path, MAX_FILE_BYTES)).await {
-            Ok(text) if text.contains('\0') => {
-                self.warn(format!("Nothing was started: {} is not a text file.", file.display()))
+    pub(in crate::engine) fn batch(&mut self, file: Option<PathBuf>) {
+        let Some(file) = file else { return self.ask(CommandQuestion::Batch(Vec::new())) };
+        let path = self.session.workspace.paths.expand(&file);
+        let read = move || read_limited(&path, MAX_FILE_BYTES).map(|bytes| DecodedText::new(&bytes));
+        self.after_blocking(read, OnCancel::Abandon, move |engine, read| match read {
+            Ok(decoded) if decoded.text.contains('\0') => {
+                engine.warn(format!("Nothing was started: {} is not a text file.", file.display()))
             }
-            Ok(text) => self.start_batch(&text).await,
-            Err(error) => self.warn(format!("Nothing was started. Can't read {}: {error}", file.display())),
-        }
+            Ok(DecodedText { invalid: Some(invalid), .. }) => {
+                engine.warn(format!("Nothing was started. In {}, {invalid}. Save it as UTF-8.", file.display()))
+            }
+            Ok(decoded) => engine.start_batch(&decoded.into_lf()),
+            Err(error) => engine.warn(format!("Nothing was started. Can't read {}: {error}", file.display())),
+        });
     }
 
     /// Starts every task, or none.
-    pub(in crate::engine) async fn start_batch(&mut self, text: &str) {
+    pub(in crate::engine) fn start_batch(&mut self, text: &str) {
         let prompts: Vec<_> =
-            (1..).zip(text.lines()).filter_map(|(number, line)| Some((number, prompt(line)?))).collect();
+            (1..).zip(text.lines()).filter_map(|(number, line)| Some((number, prompt(line)?.to_owned()))).collect();
         match prompts.len() {
             0 => return self.warn("Nothing was started: there are no prompts."),
             1..=MAX_PROMPTS => {}
@@ -36,26 +41,32 @@ impl Engine {
                     .warn(format!("Nothing was started: that is {all} prompts, and the limit is {MAX_PROMPTS}."));
             }
         }
-        let mut messages = Vec::new();
-        for (number, prompt) in prompts {
-            match self.compose(prompt).await {
-                Ok(message) => messages.push(message),
-                Err(reason) => return self.warn(format!("Nothing was started. Line {number}: {reason}")),
+        let (composer, typed) = (self.composer(), prompts.iter().map(|(_, prompt)| prompt.clone()).collect());
+        let compose_all = move || {
+            let compose = |(number, prompt): &(usize, String)| {
+                composer.compose(prompt).map_err(|reason| format!("Nothing was started. Line {number}: {reason}"))
+            };
+            prompts.iter().map(compose).collect::<Result<Vec<_>, String>>()
+        };
+        self.after_blocking(compose_all, OnCancel::HandBack(typed), |engine, composed| match composed {
+            Ok(messages) => {
+                let messages: Vec<_> = messages.into_iter().map(|composed| engine.warn_about(composed)).collect();
+                let ids = messages.into_iter().flat_map(|message| engine.start_agent(message, None, true)).collect();
+                engine.session.state.tasks.batches.push(ids);
+                engine.warn_if_much_is_blocked();
             }
-        }
-        let ids = messages.into_iter().flat_map(|message| self.start_agent(message, None, true)).collect();
-        self.session.tasks.batches.push(ids);
-        self.warn_if_much_is_blocked().await;
+            Err(reason) => engine.warn(reason),
+        });
     }
 
-    pub(super) fn sum_up_batch(&mut self, ended: TaskId) {
-        let tasks = &mut self.session.tasks;
+    pub(super) fn summarise_batch(&mut self, ended: TaskId) {
+        let tasks = &mut self.session.state.tasks;
         let is_over = |ids: &mut Vec<TaskId>| {
-            ids.contains(&ended) && ids.iter().rev().all(|id| tasks.all[id].status() != TaskStatus::Running)
+            ids.contains(&ended) && ids.iter().rev().all(|id| tasks.all[id].status != TaskStatus::Running)
         };
         let Some(ids) = tasks.batches.extract_if(.., is_over).next() else { return };
         let with = |status| {
-            ids.iter().filter(|id| tasks.all[*id].status() == status).map(ToString::to_string).collect::<Vec<_>>()
+            ids.iter().filter(|id| tasks.all[*id].status == status).map(ToString::to_string).collect::<Vec<_>>()
         };
         let (completed, failed, stopped) =
             (with(TaskStatus::Completed), with(TaskStatus::Failed), with(TaskStatus::Stopped));

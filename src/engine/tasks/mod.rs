@@ -7,143 +7,145 @@ mod listing;
 mod starting;
 mod tool;
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-pub use ending::cut_off;
-
-use self::activity::Activity;
-use self::tool::Waiter;
-use super::runs::Live;
-use super::session::Thread;
+use self::activity::TaskActivity;
+use self::tool::TaskWaiter;
+use super::runs::RunHandle;
+use super::state::TrackedConversation;
 use crate::agent::{Run, RunId};
 use crate::protocol::{Event, TaskId, TaskStatus, Usage};
-use crate::store::sessions::Fact;
+use crate::store::sessions::LogEvent;
 
+/// The tasks of one conversation.
 #[derive(Default)]
 pub struct Tasks {
+    /// What the log says of every task.
     all: BTreeMap<TaskId, Task>,
-    /// Those that have not ended.
-    by_run: HashMap<RunId, TaskId>,
-    /// Sub-agents that hold a place.
-    at_work: HashSet<TaskId>,
-    /// Sub-agents that wait for a free place, first come first.
-    in_line: VecDeque<TaskId>,
-    /// Ended, and not yet made known to the model.
+    /// The work behind each task that has not ended.
+    active: BTreeMap<TaskId, ActiveTask>,
+    /// Tasks that have ended, and whose result the model has not been given yet.
     unreported: Vec<TaskId>,
-    /// Told to stop, and not yet ended.
-    stopping: Vec<TaskId>,
     batches: Vec<Vec<TaskId>>,
-    pub waiters: Vec<Waiter>,
+    pub waiters: Vec<TaskWaiter>,
 }
 
-pub struct Task {
+/// What is known about a task, whether it runs or has ended.
+struct Task {
     description: String,
     /// In seconds since 1970.
     started: i64,
-    state: State,
-    pub activity: Activity,
-    pub usage: Usage,
-    pub max_rounds: Option<u32>,
+    status: TaskStatus,
+    /// Empty until it ends.
+    result: String,
+    activity: TaskActivity,
+    usage: Usage,
 }
 
-enum State {
-    /// It holds its run until a place is free.
-    Agent {
-        live: Live,
-        thread: Box<Thread>,
-        unstarted: Option<Box<Run>>,
-    },
-    Process {
-        output: Arc<dyn Fn() -> String + Send + Sync>,
-        stop: CancellationToken,
-    },
-    Ended {
-        status: TaskStatus,
-        output: String,
-    },
+/// A task that is running, or waiting for its turn to run.
+struct ActiveTask {
+    run: RunId,
+    /// Cancelled once the task has been told to stop.
+    cancel: CancellationToken,
+    work: TaskWork,
 }
 
-impl Task {
-    fn new(description: String, started: i64, state: State) -> Self {
-        Self { description, started, state, activity: Activity::default(), usage: Usage::default(), max_rounds: None }
-    }
+enum TaskWork {
+    Agent(Box<AgentTask>),
+    /// With a function that returns the output so far.
+    Process(Arc<dyn Fn() -> String + Send + Sync>),
+}
 
-    pub fn agent(&mut self) -> Option<(&mut Live, &mut Thread)> {
-        match &mut self.state {
-            State::Agent { live, thread, .. } => Some((live, thread)),
-            _ => None,
-        }
-    }
-
-    fn status(&self) -> TaskStatus {
-        match self.state {
-            State::Ended { status, .. } => status,
-            _ => TaskStatus::Running,
-        }
-    }
-
-    fn output(&self) -> String {
-        match &self.state {
-            State::Agent { .. } => self.activity.said().into(),
-            State::Process { output, .. } => output(),
-            State::Ended { output, .. } => output.clone(),
-        }
-    }
+/// A sub-agent or a moved turn, with its own conversation.
+pub struct AgentTask {
+    pub handle: RunHandle,
+    pub tracked: TrackedConversation,
+    pub max_rounds: u32,
+    /// Holds the run until fewer than `tasks.max_running` agents are at work.
+    unstarted: Option<Run>,
 }
 
 impl Tasks {
-    pub fn get_mut(&mut self, id: TaskId) -> Option<&mut Task> {
-        self.all.get_mut(&id)
+    /// Applies one record of a task's.
+    pub fn apply(&mut self, id: TaskId, event: &LogEvent) {
+        if let LogEvent::TaskStarted { description, at } = event {
+            let (description, status) = (description.clone(), TaskStatus::Running);
+            let (result, activity, usage) = Default::default();
+            self.all.insert(id, Task { description, started: *at, status, result, activity, usage });
+        }
+        if let Some(agent) = self.agent(id) {
+            agent.tracked.apply(event);
+        }
+        let Some(task) = self.all.get_mut(&id) else { return };
+        match event {
+            LogEvent::Change(change) => task.activity.observe(change),
+            LogEvent::Usage { usage, .. } => task.usage += *usage,
+            LogEvent::TaskEnded { status, output, .. } => {
+                (task.status, task.result) = (*status, output.clone());
+                task.activity.forget_text();
+                self.unreported.push(id);
+            }
+            LogEvent::TaskReported => self.unreported.retain(|other| *other != id),
+            _ => {}
+        }
+    }
+
+    pub fn agent(&mut self, id: TaskId) -> Option<&mut AgentTask> {
+        match &mut self.active.get_mut(&id)?.work {
+            TaskWork::Agent(agent) => Some(agent),
+            TaskWork::Process(_) => None,
+        }
+    }
+
+    pub fn by_run(&self, run: RunId) -> Option<TaskId> {
+        self.active.iter().find(|(_, task)| task.run == run).map(|(id, _)| *id)
+    }
+
+    /// The tasks that have not ended, oldest first.
+    pub fn running(&self) -> impl Iterator<Item = TaskId> {
+        self.active.keys().copied()
+    }
+
+    pub fn any_agent_runs(&self) -> bool {
+        self.agents().next().is_some()
+    }
+
+    pub fn any_stopping(&self) -> bool {
+        self.active.values().any(|task| task.cancel.is_cancelled())
+    }
+
+    /// Takes an event that would have been shown, had the task been in the foreground.
+    pub fn observe(&mut self, id: TaskId, event: Event) {
+        if let Some(task) = self.all.get_mut(&id) {
+            task.activity.observe_event(event);
+        }
+    }
+
+    fn agents(&self) -> impl Iterator<Item = (TaskId, &AgentTask)> {
+        self.active.iter().filter_map(|(id, task)| match &task.work {
+            TaskWork::Agent(agent) => Some((*id, &**agent)),
+            TaskWork::Process(_) => None,
+        })
+    }
+
+    /// The agents that wait for their turn, oldest first.
+    fn unstarted(&self) -> impl Iterator<Item = TaskId> {
+        self.agents().filter(|(_, agent)| agent.unstarted.is_some()).map(|(id, _)| id)
     }
 
     fn next_id(&self) -> TaskId {
         TaskId(self.all.last_key_value().map_or(1, |(last, _)| last.0.saturating_add(1)))
     }
 
-    pub fn by_run(&self, run: RunId) -> Option<TaskId> {
-        self.by_run.get(&run).copied()
-    }
-
-    /// Those that have not ended, in no order.
-    pub fn running(&self) -> impl Iterator<Item = TaskId> {
-        self.by_run.values().copied()
-    }
-
-    fn running_agents(&self) -> impl Iterator<Item = TaskId> {
-        self.at_work.iter().chain(&self.in_line).copied()
-    }
-
-    pub fn any_agent_runs(&self) -> bool {
-        self.running_agents().next().is_some()
-    }
-
-    pub fn any_stopping(&self) -> bool {
-        !self.stopping.is_empty()
-    }
-
-    pub fn hear(&mut self, id: TaskId, event: Event) {
-        if let Some(task) = self.get_mut(id) {
-            task.activity.hear(event);
-        }
-    }
-
-    /// Takes one record of a log. A task stands as stopped until a record says how it ended.
-    pub fn restore(&mut self, id: TaskId, fact: Fact) {
-        if let Fact::TaskStarted { description, at } = fact {
-            let stopped = State::Ended { status: TaskStatus::Stopped, output: String::new() };
-            self.all.insert(id, Task::new(description, at, stopped));
-            return self.unreported.push(id);
-        }
-        let Some(task) = self.all.get_mut(&id) else { return };
-        match fact {
-            Fact::Change(change) => task.activity.observe(&change),
-            Fact::Usage { usage, .. } => task.usage += usage,
-            Fact::TaskEnded { status, output, .. } => task.state = State::Ended { status, output },
-            Fact::TaskReported => self.unreported.retain(|other| *other != id),
-            _ => {}
+    /// The result of a task that has ended, or what a running one has written so far.
+    fn output(&self, id: TaskId) -> String {
+        match (self.active.get(&id).map(|task| &task.work), self.all.get(&id)) {
+            (Some(TaskWork::Process(output)), _) => output(),
+            (Some(TaskWork::Agent(_)), Some(task)) => task.activity.latest_text().into(),
+            (_, task) => task.map(|task| task.result.clone()).unwrap_or_default(),
         }
     }
 }

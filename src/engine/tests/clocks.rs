@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::{Instant, advance};
 
-use super::Rig;
-use super::stage::Move;
+use super::TestEngine;
+use super::mock::MockAction;
 use crate::config::Config;
-use crate::protocol::{Command, Event, Question, SurveyAnswer, ToolView};
+use crate::protocol::{Answer, Command, Event, Question, SurveyAnswer, SurveyInput, ToolView};
 
 fn asked(event: Event) -> Option<Question> {
     if let Event::Asked(question) = event { Some(question) } else { None }
@@ -18,23 +18,23 @@ fn asked(event: Event) -> Option<Question> {
 async fn typing_restarts_a_surveys_clock_and_a_timeout_keeps_earlier_answers() {
     let mut config = Config::default();
     config.survey.enabled = true;
-    let mut rig = Rig::start(config).await;
-    rig.say("go");
-    rig.stage.reply_when_asked(Move::Call("ask_user", json!({"questions": ["One?", "Two?"]}))).await;
-    let first = rig.wait_for(asked).await;
-    rig.send(Command::Answer { id: first.id, text: "yes".into() });
-    let second = rig.wait_for(asked).await;
+    let mut engine = TestEngine::start(config).await;
+    engine.say("go");
+    engine.mock.reply_when_asked(MockAction::Call("ask_user", json!({"questions": ["One?", "Two?"]}))).await;
+    let first = engine.wait_for(asked).await;
+    engine.send(Command::Answer { id: first.id, answer: Answer::Survey(SurveyInput::Text("yes".into())) });
+    let second = engine.wait_for(asked).await;
 
     tokio::time::pause();
     let start = Instant::now();
     advance(Duration::from_secs(100)).await;
-    rig.send(Command::Typing(second.id));
-    rig.wait_for(|event| (event == Event::Settled(second.id)).then_some(())).await;
+    engine.send(Command::Typing(second.id));
+    engine.wait_for(|event| (event == Event::Settled(second.id)).then_some(())).await;
     assert_eq!(start.elapsed().as_secs(), 220);
     tokio::time::resume();
 
-    rig.send(Command::Answer { id: second.id, text: "too late".into() });
-    let items = rig.wait_for(|event| match event {
+    engine.send(Command::Answer { id: second.id, answer: Answer::Survey(SurveyInput::Text("too late".into())) });
+    let items = engine.wait_for(|event| match event {
         Event::ToolEnded { view: ToolView::Survey(items), .. } => Some(items),
         _ => None,
     });

@@ -6,19 +6,19 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 
-use super::Rig;
+use super::TestEngine;
+use super::mock::MockAction;
 use super::rules::Witness;
-use super::stage::Move;
 use crate::config::Config;
-use crate::protocol::{Activity, Command, Delivery, Event, Origin, QuestionId, StopKey, Submission};
+use crate::protocol::{Activity, Answer, Command, Delivery, Event, Origin, QuestionId, StopKey, Submission};
 
 #[derive(Clone, Debug)]
 enum Step {
     Send(Option<Delivery>),
     Command(Command),
     /// Answers the last question put, open or not.
-    Answer(&'static str),
-    Model(usize, Move),
+    Answer(bool),
+    Model(usize, MockAction),
     EndCall(usize),
 }
 
@@ -51,12 +51,20 @@ fn step() -> impl Strategy<Value = (Step, Gap)> {
         Command::slash("background", "a job"),
         Command::slash("stop", "all"),
     ];
-    let wait = Move::Call("task", serde_json::json!({"action": "wait"}));
-    let moves = vec![Move::Say, Move::Stop, Move::Stop, Move::Work(1), Move::Work(2), wait, Move::Fail];
+    let wait = MockAction::Call("task", serde_json::json!({"action": "wait"}));
+    let moves = vec![
+        MockAction::Say,
+        MockAction::Stop,
+        MockAction::Stop,
+        MockAction::Work(1),
+        MockAction::Work(2),
+        wait,
+        MockAction::Fail,
+    ];
     let step = prop_oneof![
         4 => prop::sample::select(ways.to_vec()).prop_map(Step::Send),
         4 => prop::sample::select(commands).prop_map(Step::Command),
-        1 => prop::sample::select(vec!["y", "y", "n"]).prop_map(Step::Answer),
+        1 => prop::sample::select(vec![true, true, false]).prop_map(Step::Answer),
         4 => (0..4usize, prop::sample::select(moves)).prop_map(|(which, with)| Step::Model(which, with)),
         2 => (0..4usize).prop_map(Step::EndCall),
     ];
@@ -73,7 +81,7 @@ fn step() -> impl Strategy<Value = (Step, Gap)> {
 }
 
 struct Play {
-    rig: Rig,
+    engine: TestEngine,
     witness: Witness,
     question: QuestionId,
     activity: Activity,
@@ -86,12 +94,12 @@ impl Play {
             Step::Send(delivery) => {
                 let text = format!("[m{}]", self.sent);
                 self.sent += 1;
-                self.rig.send(Command::Submit(Submission { text, delivery, origin: Origin::User, piped: None }));
+                self.engine.send(Command::Submit(Submission { text, delivery, origin: Origin::User, piped: None }));
             }
-            Step::Command(command) => self.rig.send(command),
-            Step::Answer(text) => self.rig.send(Command::Answer { id: self.question, text: text.into() }),
-            Step::Model(which, with) => _ = self.rig.stage.reply(which, with),
-            Step::EndCall(which) => _ = self.rig.stage.end_call(which),
+            Step::Command(command) => self.engine.send(command),
+            Step::Answer(yes) => self.engine.send(Command::Answer { id: self.question, answer: Answer::Confirm(yes) }),
+            Step::Model(which, with) => _ = self.engine.mock.reply(which, with),
+            Step::EndCall(which) => _ = self.engine.mock.end_call(which),
         }
         match gap {
             Gap::None => {}
@@ -102,7 +110,8 @@ impl Play {
             }
             Gap::Sync => self.sync().await,
             Gap::Event => {
-                if let Ok(event) = tokio::time::timeout(Duration::from_millis(3), self.rig.port.events.recv()).await {
+                if let Ok(event) = tokio::time::timeout(Duration::from_millis(3), self.engine.port.events.recv()).await
+                {
                     self.hear(&event.unwrap());
                 }
             }
@@ -115,19 +124,19 @@ impl Play {
 
     /// Only stirs the schedule: no check depends on how long this takes.
     async fn let_it_run(&self) {
-        let _ = tokio::time::timeout(Duration::from_millis(1), self.rig.stage.arrived.notified()).await;
+        let _ = tokio::time::timeout(Duration::from_millis(1), self.engine.mock.arrived.notified()).await;
     }
 
     async fn sync(&mut self) {
-        self.rig.send(Command::Sync);
+        self.engine.send(Command::Sync);
         loop {
-            match self.rig.port.events.recv().await.unwrap() {
+            match self.engine.port.events.recv().await.unwrap() {
                 Event::Synced => break,
                 event => self.hear(&event),
             }
         }
         if self.activity == Activity::Idle && self.witness.is_idle() {
-            assert_eq!(self.rig.stage.running_calls.load(Ordering::Relaxed), 0, "a tool outlived its run");
+            assert_eq!(self.engine.mock.running_calls.load(Ordering::Relaxed), 0, "a tool outlived its run");
         }
     }
 
@@ -146,8 +155,8 @@ impl Play {
             self.sync().await;
             match self.activity {
                 Activity::Idle if self.witness.is_idle() => return,
-                Activity::Paused => self.rig.send(Command::slash("continue", "")),
-                _ if self.rig.stage.reply(0, Move::Stop) || self.rig.stage.end_call(0) => {}
+                Activity::Paused => self.engine.send(Command::slash("continue", "")),
+                _ if self.engine.mock.reply(0, MockAction::Stop) || self.engine.mock.end_call(0) => {}
                 _ => self.let_it_run().await,
             }
         }
@@ -155,15 +164,15 @@ impl Play {
 }
 
 async fn play(steps: Vec<(Step, Gap)>) {
-    let rig = Rig::start(Config::default()).await;
+    let engine = TestEngine::start(Config::default()).await;
     let mut play =
-        Play { rig, witness: Witness::default(), question: QuestionId(0), activity: Activity::Idle, sent: 0 };
+        Play { engine, witness: Witness::default(), question: QuestionId(0), activity: Activity::Idle, sent: 0 };
     for (step, gap) in steps {
         play.take(step, gap).await;
     }
     play.wind_down().await;
-    assert_eq!(play.rig.stage.late_calls.load(Ordering::Relaxed), 0, "a tool began after its cancel");
-    play.witness.judge(play.sent, &play.rig.stage.requests.lock().unwrap(), &play.rig.logs());
+    assert_eq!(play.engine.mock.late_calls.load(Ordering::Relaxed), 0, "a tool began after its cancel");
+    play.witness.judge(play.sent, &play.engine.mock.requests.lock().unwrap(), &play.engine.logs());
 }
 
 proptest! {

@@ -2,32 +2,37 @@
 
 mod clocks;
 mod interleavings;
+mod mock;
 mod rules;
-mod stage;
+mod stalled_disk;
+mod workspaces;
 
 use std::sync::Arc;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use self::stage::Stage;
-use super::{Kit, Limits};
+use self::mock::MockServer;
+use super::{RunLimits, Services};
 use crate::config::{Config, Paths};
 use crate::guard::Guard;
-use crate::model::{Catalog, Direct};
+use crate::model::{Catalog, DirectServer};
 use crate::process::Supervisor;
 use crate::protocol::{self, Api, Command, Event, FrontPort, Submission};
 use crate::store::sessions::Sessions;
-use crate::tools::shell::Shell;
 
-struct Rig {
+struct TestEngine {
     port: FrontPort,
-    stage: Arc<Stage>,
+    mock: Arc<MockServer>,
     folder: TempDir,
 }
 
-impl Rig {
+impl TestEngine {
     async fn start(config: Config) -> Self {
+        Self::start_with(config, |_| {}).await
+    }
+
+    async fn start_with(config: Config, adjust: impl FnOnce(&mut Services)) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let at = |name| folder.path().join(name);
         std::fs::create_dir(at("project")).unwrap();
@@ -39,24 +44,29 @@ impl Rig {
             config_file: at("config/config.toml"),
             data: at("data"),
         });
-        let (stage, base_url) = Stage::open().await;
-        let catalog = Catalog::new(&config, Some(Direct { base_url, api: Api::Chat }));
-        let kit = Kit {
+        let (mock, base_url) = MockServer::open().await;
+        let catalog = Catalog::new(&config, Some(DirectServer { base_url, api: Api::Chat }));
+        let mut services = Services {
             model: catalog.resolve("mock").unwrap(),
             catalog: Arc::new(catalog),
             guard: Arc::new(Guard::load(&paths, &config).unwrap()),
-            shell: Shell::new(paths.clone(), Supervisor::new(Vec::new())),
-            tools: vec![stage.clone()],
+            shell: Arc::default(),
+            supervisor: Supervisor::new(Vec::new()),
+            tools: vec![mock.clone()],
             plugins: Default::default(),
             sessions: Sessions::new(paths.clone()),
-            limits: Limits::default(),
+            limits: RunLimits::default(),
             attended: true,
-            paths,
             config,
         };
+        adjust(&mut services);
         let (port, engine_port) = protocol::ports();
-        tokio::task::spawn_local(super::serve(kit, None, engine_port, Default::default()));
-        Self { port, stage, folder }
+        tokio::task::spawn_local(super::serve(services, None, engine_port, Default::default()));
+        Self { port, mock, folder }
+    }
+
+    fn project(&self) -> std::path::PathBuf {
+        self.folder.path().join("project")
     }
 
     fn send(&self, command: Command) {

@@ -46,11 +46,11 @@ impl Witness {
             }
             Event::Refused { text, .. } => assert_eq!(self.messages.insert(number(text), (Fate::HandedBack, 0)), None),
             Event::Delivered { text, delivery } => {
-                assert_eq!(self.settle(text, Fate::Delivered), Some(*delivery));
+                assert_eq!(self.advance(text, Fate::Delivered), Some(*delivery));
                 let last = self.last_delivered.insert(*delivery == Delivery::Steer, number(text));
                 assert!(last < Some(number(text)), "{text} overtook or repeated {last:?}");
             }
-            Event::Dropped(texts) => texts.iter().for_each(|text| _ = self.settle(text, Fate::HandedBack)),
+            Event::Dropped(texts) => texts.iter().for_each(|text| _ = self.advance(text, Fate::HandedBack)),
             Event::TurnStarted => assert!(!std::mem::replace(&mut self.is_in_turn, true), "two turns at once"),
             Event::TurnEnded(report) => {
                 assert!(std::mem::take(&mut self.is_in_turn), "a turn ended twice");
@@ -75,7 +75,7 @@ impl Witness {
         !self.is_in_turn && self.tasks_running == 0
     }
 
-    fn settle(&mut self, text: &str, now: Fate) -> Option<Delivery> {
+    fn advance(&mut self, text: &str, now: Fate) -> Option<Delivery> {
         let (fate, conversation) = self.messages.get_mut(&number(text)).unwrap();
         assert_eq!(*conversation, self.conversation, "{text} crossed into another conversation");
         match std::mem::replace(fate, now) {

@@ -6,62 +6,56 @@ use serde_json::Value;
 
 use crate::config::Paths;
 use crate::conversation::ToolCall;
-use crate::extensions::json::Object;
+use crate::extensions::json::JsonObject;
 
-/// The tool, our name for the argument, and theirs.
-const RENAMED: [(&str, &str, &str); 6] = [
-    ("read", "path", "file_path"),
-    ("write", "path", "file_path"),
-    ("edit", "path", "file_path"),
-    ("bash", "background", "run_in_background"),
-    ("bash", "unsandboxed", "dangerouslyDisableSandbox"),
-    ("task", "agent", "subagent_type"),
-];
+use crate::tools::{self, HookForm, Parameter};
 
-/// Arguments that are no JSON object come out empty; the tool refuses them anyway.
-pub fn theirs(call: &ToolCall, paths: &Paths) -> Object {
-    let mut arguments: Object = serde_json::from_str(&call.arguments).unwrap_or_default();
-    for (_, ours, theirs) in RENAMED.iter().filter(|(tool, ..)| *tool == call.name) {
-        rename(&mut arguments, ours, theirs);
-    }
-    match call.name.as_str() {
-        "read" | "write" | "edit" => {
-            if let Some(Value::String(path)) = arguments.get_mut("file_path") {
-                *path = absolute(path, paths);
-            }
+/// The arguments as a hook expects them. Arguments that are not a JSON object come out empty.
+pub fn theirs(call: &ToolCall, paths: &Paths) -> JsonObject {
+    let mut arguments: JsonObject = serde_json::from_str(&call.arguments).unwrap_or_default();
+    for parameter in parameters(&call.name) {
+        match (parameter.hook_form, rename(&mut arguments, parameter.name, parameter.hook_name)) {
+            (HookForm::AbsolutePath, Some(Value::String(path))) => *path = absolute(path, paths),
+            (HookForm::Milliseconds, Some(time)) => scale(time, |seconds| seconds * 1000.0),
+            _ => {}
         }
-        "bash" => convert_timeout(&mut arguments, |seconds| seconds * 1000.0),
-        _ => {}
     }
     arguments
 }
 
-pub fn ours(tool: &str, mut arguments: Object) -> String {
-    for (_, ours, theirs) in RENAMED.iter().filter(|(known, ..)| *known == tool) {
-        rename(&mut arguments, theirs, ours);
-    }
-    if tool == "bash" {
-        convert_timeout(&mut arguments, |milliseconds| milliseconds / 1000.0);
+/// The arguments that a hook has given back, as the tool expects them.
+pub fn ours(tool: &str, mut arguments: JsonObject) -> String {
+    for parameter in parameters(tool) {
+        let value = rename(&mut arguments, parameter.hook_name, parameter.name);
+        if let (HookForm::Milliseconds, Some(time)) = (parameter.hook_form, value) {
+            scale(time, |milliseconds| milliseconds / 1000.0);
+        }
     }
     Value::Object(arguments).to_string()
 }
 
-fn rename(arguments: &mut Object, from: &str, to: &str) {
-    if let Some(value) = arguments.shift_remove(from) {
-        arguments.insert(to.to_owned(), value);
-    }
+fn parameters(tool: &str) -> &'static [Parameter] {
+    tools::info(tool).map_or(&[], |tool| tool.parameters)
 }
 
-fn convert_timeout(arguments: &mut Object, convert: fn(f64) -> f64) {
-    if let Some(timeout) = arguments.get_mut("timeout")
-        && let Some(number) = timeout.as_f64()
+/// Returns the value under its new name.
+fn rename<'a>(arguments: &'a mut JsonObject, from: &str, to: &str) -> Option<&'a mut Value> {
+    if from != to
+        && let Some(value) = arguments.shift_remove(from)
     {
-        *timeout = (convert(number).ceil() as u64).into();
+        arguments.insert(to.to_owned(), value);
+    }
+    arguments.get_mut(to)
+}
+
+fn scale(value: &mut Value, convert: fn(f64) -> f64) {
+    if let Some(number) = value.as_f64() {
+        *value = (convert(number).ceil() as u64).into();
     }
 }
 
 /// Without `..`, since hooks compare the start of the path.
-fn absolute(path: &str, paths: &Paths) -> String {
+pub fn absolute(path: &str, paths: &Paths) -> String {
     let path = paths.expand(path);
     let mut plain = PathBuf::new();
     for component in path.components() {

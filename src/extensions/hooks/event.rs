@@ -3,15 +3,16 @@
 use serde_json::{Value, json};
 
 use super::arguments;
-use crate::agent::plugin::{Moment, Scene};
+use crate::agent::plugin::{HookContext, HookEvent};
 use crate::config::Paths;
 use crate::conversation::{ToolCall, ToolResult};
-use crate::extensions::sources::fold;
+use crate::extensions::sources::normalize_key;
 use crate::extensions::tool_names;
 use crate::protocol::{Mode, ToolStatus};
 
+/// The name under which a settings file lists the hooks of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Event {
+pub enum HookEventName {
     SessionStart,
     SessionEnd,
     UserPromptSubmit,
@@ -24,73 +25,76 @@ pub enum Event {
     Notification,
 }
 
-const EVENTS: [(Event, &str); 10] = [
-    (Event::SessionStart, "SessionStart"),
-    (Event::SessionEnd, "SessionEnd"),
-    (Event::UserPromptSubmit, "UserPromptSubmit"),
-    (Event::PreToolUse, "PreToolUse"),
-    (Event::PostToolUse, "PostToolUse"),
-    (Event::PostToolUseFailure, "PostToolUseFailure"),
-    (Event::Stop, "Stop"),
-    (Event::SubagentStop, "SubagentStop"),
-    (Event::PreCompact, "PreCompact"),
-    (Event::Notification, "Notification"),
+const EVENTS: [(HookEventName, &str); 10] = [
+    (HookEventName::SessionStart, "SessionStart"),
+    (HookEventName::SessionEnd, "SessionEnd"),
+    (HookEventName::UserPromptSubmit, "UserPromptSubmit"),
+    (HookEventName::PreToolUse, "PreToolUse"),
+    (HookEventName::PostToolUse, "PostToolUse"),
+    (HookEventName::PostToolUseFailure, "PostToolUseFailure"),
+    (HookEventName::Stop, "Stop"),
+    (HookEventName::SubagentStop, "SubagentStop"),
+    (HookEventName::PreCompact, "PreCompact"),
+    (HookEventName::Notification, "Notification"),
 ];
 
 const NOTIFICATION_TYPE: &str = "permission_prompt";
 
-impl Event {
+impl HookEventName {
     pub fn named(name: &str) -> Option<Self> {
-        EVENTS.iter().find(|(_, known)| fold(known) == fold(name)).map(|(event, _)| *event)
+        EVENTS.iter().find(|(_, known)| normalize_key(known) == normalize_key(name)).map(|(name, _)| *name)
     }
 
     pub fn name(self) -> &'static str {
-        EVENTS.iter().find(|(event, _)| *event == self).map_or("", |(_, name)| name)
+        EVENTS.iter().find(|(name, _)| *name == self).map_or("", |(_, name)| name)
     }
 
     /// `None` after a call that was refused or interrupted.
-    pub fn of(moment: &Moment) -> Option<Self> {
-        Some(match moment {
-            Moment::SessionStart { .. } => Self::SessionStart,
-            Moment::SessionEnd { .. } => Self::SessionEnd,
-            Moment::Prompt(_) => Self::UserPromptSubmit,
-            Moment::BeforeTool(_) => Self::PreToolUse,
-            Moment::AfterTool(_, result) => match result.status {
+    pub fn of(event: &HookEvent) -> Option<Self> {
+        Some(match event {
+            HookEvent::SessionStart { .. } => Self::SessionStart,
+            HookEvent::SessionEnd { .. } => Self::SessionEnd,
+            HookEvent::Prompt(_) => Self::UserPromptSubmit,
+            HookEvent::BeforeTool(_) => Self::PreToolUse,
+            HookEvent::AfterTool(_, result) => match result.status {
                 ToolStatus::Done => Self::PostToolUse,
                 ToolStatus::Failed => Self::PostToolUseFailure,
                 ToolStatus::Refused | ToolStatus::Interrupted => return None,
             },
-            Moment::Stop { task: None, .. } => Self::Stop,
-            Moment::Stop { task: Some(_), .. } => Self::SubagentStop,
-            Moment::BeforeCompaction { .. } => Self::PreCompact,
-            Moment::Notification(_) => Self::Notification,
+            HookEvent::Stop { task: None, .. } => Self::Stop,
+            HookEvent::Stop { task: Some(_), .. } => Self::SubagentStop,
+            HookEvent::BeforeCompaction { .. } => Self::PreCompact,
+            HookEvent::Notification(_) => Self::Notification,
         })
     }
 
     /// The line for a hook's standard input.
-    pub fn input(self, moment: &Moment, scene: &Scene, paths: &Paths) -> String {
-        let mut input = match *moment {
-            Moment::SessionStart { source } => json!({ "source": source }),
-            Moment::SessionEnd { .. } => json!({ "reason": subject(moment) }),
-            Moment::Prompt(prompt) => json!({ "prompt": prompt }),
-            Moment::BeforeTool(call) => call_input(call, paths),
-            Moment::AfterTool(call, result) => result_input(call, result, paths),
-            Moment::Stop { task, answer, repeated, .. } => {
+    pub fn input(self, event: &HookEvent, context: &HookContext) -> String {
+        let paths = &context.workspace.paths;
+        let mut input = match *event {
+            HookEvent::SessionStart { source } => json!({ "source": source }),
+            HookEvent::SessionEnd { .. } => json!({ "reason": subject(event) }),
+            HookEvent::Prompt(prompt) => json!({ "prompt": prompt }),
+            HookEvent::BeforeTool(call) => call_input(call, paths),
+            HookEvent::AfterTool(call, result) => result_input(call, result, paths),
+            HookEvent::Stop { task, answer, repeated, .. } => {
                 let mut input = json!({ "stop_hook_active": repeated, "last_assistant_message": answer });
                 if let Some(task) = task {
                     input["agent_id"] = task.to_string().into();
-                    input["agent_type"] = subject(moment).into();
+                    input["agent_type"] = subject(event).into();
                 }
                 input
             }
-            Moment::BeforeCompaction { keep, .. } => json!({ "trigger": subject(moment), "custom_instructions": keep }),
-            Moment::Notification(message) => json!({ "message": message, "notification_type": NOTIFICATION_TYPE }),
+            HookEvent::BeforeCompaction { keep, .. } => {
+                json!({ "trigger": subject(event), "custom_instructions": keep })
+            }
+            HookEvent::Notification(message) => json!({ "message": message, "notification_type": NOTIFICATION_TYPE }),
         };
         input["hook_event_name"] = self.name().into();
-        input["session_id"] = scene.session.to_string().into();
-        input["transcript_path"] = scene.log.to_string_lossy().into();
+        input["session_id"] = context.session.to_string().into();
+        input["transcript_path"] = context.log.to_string_lossy().into();
         input["cwd"] = paths.cwd.to_string_lossy().into();
-        input["permission_mode"] = Value::from(match scene.mode {
+        input["permission_mode"] = Value::from(match context.workspace.guard.mode() {
             Mode::ReadOnly => "plan",
             Mode::Ask => "default",
             Mode::Auto => "acceptEdits",
@@ -101,17 +105,17 @@ impl Event {
 }
 
 /// What a matcher is tried on. `None` for the events that take no matcher.
-pub fn subject<'a>(moment: &Moment<'a>) -> Option<&'a str> {
-    Some(match *moment {
-        Moment::SessionStart { source } => source,
-        Moment::SessionEnd { reason: "exit" } => "prompt_input_exit",
-        Moment::SessionEnd { reason } => reason,
-        Moment::BeforeTool(call) | Moment::AfterTool(call, _) => tool_names::theirs(&call.name),
-        Moment::BeforeCompaction { manual: true, .. } => "manual",
-        Moment::BeforeCompaction { manual: false, .. } => "auto",
-        Moment::Notification(_) => NOTIFICATION_TYPE,
-        Moment::Stop { task: Some(_), agent, .. } => agent.unwrap_or("general-purpose"),
-        Moment::Prompt(_) | Moment::Stop { task: None, .. } => return None,
+pub fn subject<'a>(event: &HookEvent<'a>) -> Option<&'a str> {
+    Some(match *event {
+        HookEvent::SessionStart { source } => source,
+        HookEvent::SessionEnd { reason: "exit" } => "prompt_input_exit",
+        HookEvent::SessionEnd { reason } => reason,
+        HookEvent::BeforeTool(call) | HookEvent::AfterTool(call, _) => tool_names::theirs(&call.name),
+        HookEvent::BeforeCompaction { manual: true, .. } => "manual",
+        HookEvent::BeforeCompaction { manual: false, .. } => "auto",
+        HookEvent::Notification(_) => NOTIFICATION_TYPE,
+        HookEvent::Stop { task: Some(_), agent, .. } => agent.unwrap_or("general-purpose"),
+        HookEvent::Prompt(_) | HookEvent::Stop { task: None, .. } => return None,
     })
 }
 

@@ -1,4 +1,4 @@
-//! Decides whether a hook is meant for a moment: its group's `matcher`, and its own `if`.
+//! Decides whether a hook applies to an event, by its group's `matcher` and its own `if`.
 
 use std::path::Path;
 
@@ -7,11 +7,14 @@ use grep_matcher::Matcher as _;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 
 use super::{arguments, event};
-use crate::agent::plugin::Moment;
+use crate::agent::plugin::HookEvent;
 use crate::config::Paths;
 use crate::conversation::ToolCall;
 use crate::extensions::tool_names;
+use crate::protocol::{CallDetail, CallNumber};
+use crate::tools;
 
+/// The error for a `matcher` or an `if` that can't be read.
 #[derive(Debug, thiserror::Error)]
 pub enum BadMatcher {
     #[error("the matcher `{0}` is not a regular expression")]
@@ -20,6 +23,7 @@ pub enum BadMatcher {
     Condition(String),
 }
 
+/// The conditions under which one hook runs.
 pub struct Matcher {
     pattern: Pattern,
     condition: Option<Condition>,
@@ -43,10 +47,10 @@ impl Matcher {
         Ok(Self { pattern: Pattern::new(pattern.trim())?, condition: condition.transpose()? })
     }
 
-    pub fn matches(&self, moment: &Moment, paths: &Paths) -> bool {
-        event::subject(moment).is_none_or(|subject| self.pattern.matches(subject))
-            && self.condition.as_ref().is_none_or(|condition| match moment {
-                Moment::BeforeTool(call) | Moment::AfterTool(call, _) => condition.holds(call, paths),
+    pub fn matches(&self, event: &HookEvent, paths: &Paths) -> bool {
+        event::subject(event).is_none_or(|subject| self.pattern.matches(subject))
+            && self.condition.as_ref().is_none_or(|condition| match event {
+                HookEvent::BeforeTool(call) | HookEvent::AfterTool(call, _) => condition.holds(call, paths),
                 _ => false,
             })
     }
@@ -87,17 +91,23 @@ impl Condition {
     }
 
     fn holds(&self, call: &ToolCall, paths: &Paths) -> bool {
-        let arguments = arguments::theirs(call, paths);
-        let argument = |name| arguments.get(name).and_then(|value| value.as_str());
-        let fits = match (argument("command"), argument("file_path").or_else(|| argument("path"))) {
-            (Some(command), _) => {
-                let parts = command.split([';', '&', '|', '\n', '(', ')', '`']);
-                parts.chain([command]).any(|part| self.glob.is_match(part.trim()))
-            }
-            (None, path) => {
-                let path = Path::new(path.unwrap_or_default());
-                self.glob.is_match(path)
-                    || path.strip_prefix(&paths.workspace).is_ok_and(|path| self.glob.is_match(path))
+        let path_fits = |path: &str| {
+            let path = Path::new(path);
+            self.glob.is_match(path) || path.strip_prefix(&paths.workspace).is_ok_and(|path| self.glob.is_match(path))
+        };
+        let command_fits = |command: &str| {
+            let parts = command.split([';', '&', '|', '\n', '(', ')', '`']);
+            parts.chain([command]).any(|part| self.glob.is_match(part.trim()))
+        };
+        let fits = match tools::describe(call, CallNumber(0)).detail {
+            CallDetail::Command(command) => command_fits(&command),
+            CallDetail::Read { path } | CallDetail::Edit { path } => path_fits(&arguments::absolute(&path, paths)),
+            CallDetail::Search { path, .. } => path_fits(&path),
+            // An MCP tool does not describe its calls, so the pattern is tried on each of its text arguments.
+            _ => {
+                let arguments = arguments::theirs(call, paths);
+                let mut texts = arguments.values().filter_map(|value| value.as_str());
+                path_fits("") || texts.any(|text| command_fits(text) || path_fits(text))
             }
         };
         fits && self.tool.eq_ignore_ascii_case(tool_names::theirs(&call.name))

@@ -1,4 +1,4 @@
-//! Hooks: the user's own commands, run at fixed moments, in the format that Claude Code made common.
+//! Hooks: the user's own commands, run on fixed events, in the format that Claude Code made common.
 
 mod answer;
 mod arguments;
@@ -13,23 +13,20 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
-use self::event::Event;
+use self::event::HookEventName;
 use self::settings::Hook;
-use super::sources::Sources;
-use crate::agent::plugin::{Hooks, Moment, Scene, Verdict};
+use super::sources::SourceLoader;
+use crate::agent::plugin::{HookContext, HookEvent, HookResult, Hooks};
 use crate::config::{Config, Paths};
-use crate::process::Supervisor;
 
+/// Every hook that the user and the project have set up. Each runs in the workspace of the run that fires it.
 pub struct HookSet {
-    paths: Arc<Paths>,
-    supervisor: Supervisor,
     hooks: Vec<Arc<Hook>>,
 }
 
 impl HookSet {
-    pub fn load(paths: &Arc<Paths>, config: &Config, supervisor: &Supervisor, sources: &mut Sources) -> Self {
-        let hooks = settings::load(config, sources).into_iter().map(Arc::new).collect();
-        Self { paths: paths.clone(), supervisor: supervisor.clone(), hooks }
+    pub fn load(config: &Config, sources: &mut SourceLoader) -> Self {
+        Self { hooks: settings::load(config, sources).into_iter().map(Arc::new).collect() }
     }
 
     pub fn count(&self) -> usize {
@@ -37,11 +34,11 @@ impl HookSet {
     }
 
     /// A command that several files name runs once.
-    fn matching(&self, event: Event, moment: &Moment) -> Vec<Arc<Hook>> {
+    fn matching(&self, name: HookEventName, event: &HookEvent, paths: &Paths) -> Vec<Arc<Hook>> {
         let mut chosen: Vec<Arc<Hook>> = Vec::new();
         for hook in &self.hooks {
-            if hook.event == event
-                && hook.matcher.matches(moment, &self.paths)
+            if hook.event == name
+                && hook.matcher.matches(event, paths)
                 && !chosen.iter().any(|earlier| (&earlier.command, &earlier.args) == (&hook.command, &hook.args))
             {
                 chosen.push(hook.clone());
@@ -53,24 +50,23 @@ impl HookSet {
 
 #[async_trait]
 impl Hooks for HookSet {
-    async fn fire(&self, moment: Moment<'_>, scene: &Scene, cancel: &CancellationToken) -> Verdict {
-        let mut verdict = Verdict::default();
-        let Some(event) = Event::of(&moment) else { return verdict };
-        let hooks = self.matching(event, &moment);
+    async fn fire(&self, event: HookEvent<'_>, context: &HookContext<'_>, cancel: &CancellationToken) -> HookResult {
+        let mut result = HookResult::default();
+        let Some(name) = HookEventName::of(&event) else { return result };
+        let hooks = self.matching(name, &event, &context.workspace.paths);
         if hooks.is_empty() || cancel.is_cancelled() {
-            return verdict;
+            return result;
         }
-        let input = event.input(&moment, scene, &self.paths);
+        let input = name.input(&event, context);
         let (background, hooks): (Vec<_>, Vec<_>) = hooks.into_iter().partition(|hook| hook.background);
         for hook in background {
-            let (input, paths, supervisor) = (input.clone(), self.paths.clone(), self.supervisor.clone());
-            let cancel = cancel.clone();
-            tokio::spawn(async move { run::run(&hook, &input, &paths, &supervisor, &cancel).await });
+            let (input, workspace, cancel) = (input.clone(), context.workspace.clone(), cancel.clone());
+            tokio::spawn(async move { run::run(&hook, &input, &workspace, &cancel).await });
         }
-        let runs = hooks.iter().map(|hook| run::run(hook, &input, &self.paths, &self.supervisor, cancel));
-        for (hook, ending) in hooks.iter().zip(join_all(runs).await) {
-            answer::heed(hook, ending, &moment, &mut verdict);
+        let runs = hooks.iter().map(|hook| run::run(hook, &input, context.workspace, cancel));
+        for (hook, outcome) in hooks.iter().zip(join_all(runs).await) {
+            answer::apply_outcome(hook, outcome, &event, &mut result);
         }
-        verdict
+        result
     }
 }

@@ -8,30 +8,27 @@ use tokio_util::sync::CancellationToken;
 
 use super::settings::Hook;
 use crate::config::Paths;
-use crate::process::{Child, Exit, Launch, Supervisor, Survivors};
+use crate::process::{Child, ProcessExit, ProcessSpec, Survivors};
+use crate::text::lossy;
+use crate::workspace::Workspace;
 
 /// Of each stream. It leaves room for a whole file in `updatedInput`.
 const MAX_OUTPUT_BYTES: u64 = 4 * 1024 * 1024;
 const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 
-pub enum Ending {
-    Exited { exit: Exit, stdout: String, stderr: String },
+/// How a hook's process ended.
+pub enum HookOutcome {
+    Exited { exit: ProcessExit, stdout: String, stderr: String },
     TimedOut,
     Cancelled,
     Unkillable(Survivors),
     NotStarted(io::Error),
 }
 
-pub async fn run(
-    hook: &Hook,
-    input: &str,
-    paths: &Paths,
-    supervisor: &Supervisor,
-    cancel: &CancellationToken,
-) -> Ending {
-    let mut child = match supervisor.spawn(launch(hook, paths)).await {
+pub async fn run(hook: &Hook, input: &str, workspace: &Workspace, cancel: &CancellationToken) -> HookOutcome {
+    let mut child = match workspace.supervisor.spawn(launch(hook, &workspace.paths)).await {
         Ok(child) => child,
-        Err(error) => return Ending::NotStarted(error),
+        Err(error) => return HookOutcome::NotStarted(error),
     };
     let stdin = child.stdin.take();
     let (mut stdout, mut stderr) = (Output::new(child.stdout.take()), Output::new(child.stderr.take()));
@@ -47,26 +44,26 @@ pub async fn run(
     };
     let exit = tokio::select! {
         biased;
-        () = cancel.cancelled() => Err(Ending::Cancelled),
+        () = cancel.cancelled() => Err(HookOutcome::Cancelled),
         exit = child.wait() => Ok(exit),
-        () = tokio::time::sleep(hook.timeout) => Err(Ending::TimedOut),
+        () = tokio::time::sleep(hook.timeout) => Err(HookOutcome::TimedOut),
         never = pump => never,
     };
     match exit {
         Ok(exit) => {
-            let ending = Ending::Exited { exit, stdout: stdout.take_text(), stderr: stderr.take_text() };
+            let outcome = HookOutcome::Exited { exit, stdout: stdout.take_text(), stderr: stderr.take_text() };
             tokio::spawn(let_leftovers_finish(child, stdout, stderr, cancel.clone()));
-            ending
+            outcome
         }
-        Err(ending) => child.stop().await.map_or_else(Ending::Unkillable, |()| ending),
+        Err(outcome) => child.stop().await.map_or_else(HookOutcome::Unkillable, |()| outcome),
     }
 }
 
-fn launch(hook: &Hook, paths: &Paths) -> Launch {
+fn launch(hook: &Hook, paths: &Paths) -> ProcessSpec {
     let fill = |word: &String| word.replace(&format!("${{{PROJECT_VARIABLE}}}"), &paths.workspace.to_string_lossy());
     let launch = match &hook.args {
-        Some(args) => Launch::new(fill(&hook.command), &paths.cwd).args(args.iter().map(fill)),
-        None => Launch::shell(&hook.command, &paths.cwd),
+        Some(args) => ProcessSpec::new(fill(&hook.command), &paths.cwd).args(args.iter().map(fill)),
+        None => ProcessSpec::shell(&hook.command, &paths.cwd),
     };
     launch.env(PROJECT_VARIABLE, &paths.workspace).pipe_stdin()
 }
@@ -109,6 +106,6 @@ impl Output {
         {
             self.bytes.extend(&chunk[..length]);
         }
-        String::from_utf8_lossy(&std::mem::take(&mut self.bytes)).into_owned()
+        lossy(&std::mem::take(&mut self.bytes)).into_owned()
     }
 }

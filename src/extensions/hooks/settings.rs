@@ -6,17 +6,17 @@ use anyhow::{Context as _, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::event::Event;
+use super::event::HookEventName;
 use super::matcher::Matcher;
 use crate::config::Config;
-use crate::extensions::json::{self, Object};
-use crate::extensions::sources::{Place, Sources};
+use crate::extensions::json::{self, JsonObject};
+use crate::extensions::sources::{SourceLoader, SourcePath};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A hook is a validated command of the user, with the event and the matcher that make it run.
 pub struct Hook {
-    pub event: Event,
+    pub event: HookEventName,
     pub matcher: Matcher,
     pub command: String,
     /// With these, `command` is a program and no shell is used.
@@ -29,7 +29,7 @@ pub struct Hook {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct HookSettingsFile {
-    hooks: Object,
+    hooks: JsonObject,
     #[serde(rename = "disableallhooks")]
     disabled: bool,
 }
@@ -55,7 +55,7 @@ struct JsonHook {
     background: bool,
 }
 
-pub fn load(config: &Config, sources: &mut Sources) -> Vec<Hook> {
+pub fn load(config: &Config, sources: &mut SourceLoader) -> Vec<Hook> {
     let mut hooks = Vec::new();
     let mut add = |origin: &str, event: &str, hook: anyhow::Result<Hook>, warnings: &mut Vec<String>| match hook {
         Ok(hook) => hooks.push(hook),
@@ -80,8 +80,8 @@ pub fn load(config: &Config, sources: &mut Sources) -> Vec<Hook> {
 
 /// Returns each settings file with its label. `disableAllHooks` in a project file turns off the project's files.
 /// In the user's file, it turns off that one too.
-fn settings_files(sources: &mut Sources) -> Vec<(String, HookSettingsFile)> {
-    let user = Some(Place::user(sources.paths.home.join(".claude/settings.json")));
+fn settings_files(sources: &mut SourceLoader) -> Vec<(String, HookSettingsFile)> {
+    let user = Some(SourcePath::user(sources.paths.home.join(".claude/settings.json")));
     let project = [".claude/settings.json", ".claude/settings.local.json"].map(|name| sources.trusted(name));
     let mut files = Vec::new();
     for places in [&[user][..], &project] {
@@ -115,7 +115,7 @@ fn list(value: Value) -> Vec<Value> {
 }
 
 fn check(event: &str, matcher: &str, entry: JsonHook) -> anyhow::Result<Hook> {
-    let event = Event::named(event).context("steerline has no such event")?;
+    let event = HookEventName::named(event).context("steerline has no such event")?;
     if let Some(kind) = entry.kind.filter(|kind| !kind.trim().eq_ignore_ascii_case("command")) {
         bail!("its type is `{kind}`, and only `command` hooks run");
     }

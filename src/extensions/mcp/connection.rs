@@ -20,7 +20,7 @@ use super::overflow::{OutputLimitError, OutputLimiter};
 use super::settings::McpAddress;
 use crate::config::Paths;
 use crate::model;
-use crate::process::{Child, Launch, Supervisor};
+use crate::process::{Child, ProcessSpec, Supervisor};
 use crate::text;
 
 /// A server gets this long to exit by itself before it is stopped.
@@ -116,7 +116,7 @@ impl McpConnection {
         env: &[(String, String)],
     ) -> anyhow::Result<(pipe::Receiver, pipe::Sender)> {
         let workspace = &self.paths.workspace;
-        let launch = Launch::new(program, workspace).args(args).env("CLAUDE_PROJECT_DIR", workspace).pipe_stdin();
+        let launch = ProcessSpec::new(program, workspace).args(args).env("CLAUDE_PROJECT_DIR", workspace).pipe_stdin();
         let launch = env.iter().fold(launch, |launch, (name, value)| launch.env(name, value));
         let mut child =
             self.supervisor.spawn(launch).await.map_err(|error| anyhow!("`{program}` can't run: {error}"))?;
@@ -145,7 +145,7 @@ impl McpConnection {
 }
 
 async fn stderr_tail(stderr: Option<pipe::Receiver>) -> String {
-    text::one_line(&crate::disk::stream::last_words(stderr, STDERR_BYTES).await, STDERR_BYTES)
+    text::one_line(&crate::disk::stream::read_log_tail(stderr, STDERR_BYTES).await, STDERR_BYTES)
 }
 
 async fn http(

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::conversation::Json;
-use crate::extensions::json::Object;
+use crate::extensions::json::JsonObject;
 use crate::text;
 
 const MAX_NAME_BYTES: usize = 64;
@@ -15,14 +15,14 @@ const HASH_DIGITS: usize = 8;
 const MIN_SERVER_BYTES: usize = 24;
 
 /// This is one tool as its server lists it, with a description and a schema that providers accept.
-pub struct Listed {
+pub struct ListedTool {
     /// This is the name that the server knows the tool by.
     pub name: String,
     pub description: String,
     pub parameters: Json,
 }
 
-impl From<rmcp::model::Tool> for Listed {
+impl From<rmcp::model::Tool> for ListedTool {
     fn from(tool: rmcp::model::Tool) -> Self {
         let description = tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name);
         Self {
@@ -49,7 +49,7 @@ pub fn wire_name(server: &str, tool: &str, taken: &HashSet<String>) -> String {
 }
 
 /// Providers want an object with properties at the top, and no alternatives there. The server still checks the call.
-fn plain_object(mut schema: Object) -> Object {
+fn plain_object(mut schema: JsonObject) -> JsonObject {
     let mut properties = take_properties(&mut schema);
     for keyword in ["allOf", "anyOf", "oneOf"] {
         if let Some(Value::Array(mut branches)) = schema.shift_remove(keyword) {
@@ -63,8 +63,8 @@ fn plain_object(mut schema: Object) -> Object {
     schema
 }
 
-fn take_properties(schema: &mut Object) -> Object {
-    if let Some(Value::Object(properties)) = schema.shift_remove("properties") { properties } else { Object::new() }
+fn take_properties(schema: &mut JsonObject) -> JsonObject {
+    if let Some(Value::Object(properties)) = schema.shift_remove("properties") { properties } else { JsonObject::new() }
 }
 
 #[cfg(test)]

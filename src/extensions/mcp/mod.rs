@@ -14,9 +14,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 
-use self::server::Server;
+use self::server::McpServer;
 use self::tool::McpTool;
-use super::sources::Sources;
+use super::sources::SourceLoader;
 use crate::agent::plugin::ToolSource;
 use crate::config::{Config, Paths};
 use crate::process::Supervisor;
@@ -26,12 +26,16 @@ use crate::tools::Tool;
 const TOOL_LIST_WAIT: Duration = Duration::from_secs(3);
 
 /// These are all the configured MCP servers.
-pub struct McpServers(Vec<Arc<Server>>);
+pub struct McpServers(Vec<Arc<McpServer>>);
 
 impl McpServers {
-    pub fn start(paths: &Arc<Paths>, config: &Config, supervisor: &Supervisor, sources: &mut Sources) -> Self {
+    pub fn start(paths: &Arc<Paths>, config: &Config, supervisor: &Supervisor, sources: &mut SourceLoader) -> Self {
         let servers = settings::load(config, sources).into_iter();
-        Self(servers.map(|(name, settings)| Server::start(name, settings, paths.clone(), supervisor.clone())).collect())
+        Self(
+            servers
+                .map(|(name, settings)| McpServer::start(name, settings, paths.clone(), supervisor.clone()))
+                .collect(),
+        )
     }
 
     pub fn count(&self) -> usize {

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::connection::{EXIT_TIMEOUT, McpClientHandler, McpConnection, McpService, closed_message, explain};
-use super::listing::Listed;
+use super::listing::ListedTool;
 use super::overflow::OutputLimiter;
 use super::settings::{self, McpAddress};
 use crate::config::{McpServerConfig, Paths};
@@ -24,7 +24,7 @@ use crate::text;
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// This is one MCP server: its settings, its current state, and the signals that restart or stop it.
-pub struct Server {
+pub struct McpServer {
     pub name: String,
     pub overflow: OutputLimiter,
     settings: McpServerConfig,
@@ -49,11 +49,11 @@ struct McpStatus {
 
 enum McpState {
     Starting,
-    Ready { peer: Peer<RoleClient>, tools: Vec<Arc<Listed>> },
+    Ready { peer: Peer<RoleClient>, tools: Vec<Arc<ListedTool>> },
     Failed,
 }
 
-impl Server {
+impl McpServer {
     pub fn start(name: String, settings: McpServerConfig, paths: Arc<Paths>, supervisor: Supervisor) -> Arc<Self> {
         let status = McpStatus {
             state: McpState::Starting,
@@ -111,7 +111,7 @@ impl Server {
         });
     }
 
-    pub fn tools(&self) -> Vec<Arc<Listed>> {
+    pub fn tools(&self) -> Vec<Arc<ListedTool>> {
         if let McpState::Ready { tools, .. } = &self.status.borrow().state { tools.clone() } else { Vec::new() }
     }
 
@@ -220,7 +220,7 @@ impl Server {
             Ok(Ok(mut tools)) => {
                 tools.sort_by(|a, b| a.name.cmp(&b.name));
                 tools.dedup_by(|a, b| a.name == b.name);
-                Ok(tools.into_iter().map(|tool| Arc::new(Listed::from(tool))).collect())
+                Ok(tools.into_iter().map(|tool| Arc::new(ListedTool::from(tool))).collect())
             }
             Ok(Err(_)) if peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) => Ok(Vec::new()),
             Ok(Err(error)) => Err(anyhow!("it did not list its tools: {}", self.explain(&error))),

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::config::{Config, McpServerConfig, Paths};
-use crate::extensions::json::{self, Object};
-use crate::extensions::sources::{Place, Sources, fold};
+use crate::extensions::json::{self, JsonObject};
+use crate::extensions::sources::{SourceLoader, SourcePath, normalize_key};
 use crate::text::expand;
 
 const DEFAULT_CALL_TIMEOUT_SECS: u64 = 120;
@@ -17,9 +17,9 @@ const DEFAULT_CALL_TIMEOUT_SECS: u64 = 120;
 #[derive(Deserialize)]
 struct McpSettingsFile {
     #[serde(rename = "mcpservers", alias = "mcp_servers", alias = "servers")]
-    servers: Option<Object>,
+    servers: Option<JsonObject>,
     #[serde(flatten)]
-    others: Object,
+    others: JsonObject,
 }
 
 #[derive(Default, Deserialize)]
@@ -29,18 +29,18 @@ struct JsonMcpServer {
     kind: Option<String>,
     command: Option<String>,
     args: Vec<Value>,
-    env: Object,
+    env: JsonObject,
     url: Option<String>,
-    headers: Object,
+    headers: JsonObject,
     #[serde(alias = "timeoutsecs")]
     timeout_secs: Option<u64>,
     disabled: bool,
 }
 
 /// The config wins, so that users can replace a project's server with their own.
-pub fn load(config: &Config, sources: &mut Sources) -> BTreeMap<String, McpServerConfig> {
+pub fn load(config: &Config, sources: &mut SourceLoader) -> BTreeMap<String, McpServerConfig> {
     let mut servers = config.mcp.clone();
-    let Some(place) = sources.trusted(".mcp.json").filter(Place::exists) else { return servers };
+    let Some(place) = sources.trusted(".mcp.json").filter(SourcePath::exists) else { return servers };
     let Some(file) = sources.parse(&place, json::parse::<McpSettingsFile>) else { return servers };
     if file.servers.is_none() && !file.others.is_empty() {
         sources.skip(&place, "it has no `mcpServers` key");
@@ -57,7 +57,7 @@ pub fn load(config: &Config, sources: &mut Sources) -> BTreeMap<String, McpServe
 
 impl From<JsonMcpServer> for McpServerConfig {
     fn from(entry: JsonMcpServer) -> Self {
-        let texts = |object: Object| object.into_iter().map(|(key, value)| (key, json::text(value))).collect();
+        let texts = |object: JsonObject| object.into_iter().map(|(key, value)| (key, json::text(value))).collect();
         Self {
             kind: entry.kind,
             command: entry.command,
@@ -90,7 +90,7 @@ impl McpAddress {
         let fill_values = |pairs: &BTreeMap<String, String>| {
             pairs.iter().map(|(key, value)| Ok((key.clone(), fill(value)?))).collect::<anyhow::Result<_>>()
         };
-        match (fold(server.kind.as_deref().unwrap_or_default()).as_str(), &server.command, &server.url) {
+        match (normalize_key(server.kind.as_deref().unwrap_or_default()).as_str(), &server.command, &server.url) {
             ("" | "stdio", Some(command), _) => Ok(Self::Stdio {
                 program: fill(command.trim())?,
                 args: server.args.iter().map(|argument| fill(argument)).collect::<Result<_, _>>()?,

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ResourceContents};
 
-use super::listing::Listed;
-use super::server::Server;
+use super::listing::ListedTool;
+use super::server::McpServer;
 use crate::conversation::{Attachment, Content, ToolResult, ToolSpec};
 use crate::disk::blocking;
-use crate::extensions::json::Object;
+use crate::extensions::json::JsonObject;
 use crate::guard::{Action, Ruling};
 use crate::protocol::ToolStatus;
 use crate::text;
-use crate::tools::{self, Context, Tool, ToolError};
+use crate::tools::{self, Tool, ToolContext, ToolError};
 
 const MAX_TEXT_BYTES: usize = 50 * 1024;
 const MAX_IMAGES: usize = 8;
@@ -21,22 +21,23 @@ const MAX_IMAGES: usize = 8;
 const MAX_IMAGE_BYTES: usize = 5 * 1024 * 1024;
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
+/// One tool of an MCP server, offered to the model like a built-in one.
 pub struct McpTool {
     /// What the model calls it.
     pub name: String,
-    pub server: Arc<Server>,
-    pub listed: Arc<Listed>,
+    pub server: Arc<McpServer>,
+    pub listed: Arc<ListedTool>,
 }
 
 #[async_trait]
 impl Tool for McpTool {
     fn spec(&self) -> ToolSpec {
-        let Listed { description, parameters, .. } = &*self.listed;
+        let ListedTool { description, parameters, .. } = &*self.listed;
         ToolSpec { name: self.name.clone(), description: description.clone(), parameters: parameters.clone() }
     }
 
-    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
-        let arguments: Object = tools::parse(arguments)?;
+    async fn run(&self, arguments: &str, context: &ToolContext) -> Result<ToolResult, ToolError> {
+        let arguments: JsonObject = tools::parse(arguments)?;
         context.authorize(self.action(context).await, None).await?;
         let server = &self.server;
         let not_running = || ToolError::Failed(format!("The MCP server {} is not running.", server.name));
@@ -64,9 +65,9 @@ impl Tool for McpTool {
 
 impl McpTool {
     /// Rules go by the real name, but a deny rule may also give the altered one that the screen shows.
-    async fn action(&self, context: &Context) -> Action {
+    async fn action(&self, context: &ToolContext) -> Action {
         let real = Action::Mcp(format!("mcp__{}__{}", self.server.name, self.listed.name));
-        let (shown, guard) = (Action::Mcp(self.name.clone()), context.guard.clone());
+        let (shown, guard) = (Action::Mcp(self.name.clone()), context.workspace.guard.clone());
         if shown == real {
             return real;
         }

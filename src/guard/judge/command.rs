@@ -7,7 +7,7 @@ use crate::config::Paths;
 use crate::guard::places::resolve;
 use crate::guard::rules::{self, Access, Match, Rule};
 use crate::guard::script::words::base_name;
-use crate::guard::script::{Call, Role, Script, Word};
+use crate::guard::script::{CommandRole, ShellScript, ShellWord, SimpleCommand};
 use crate::guard::{Action, Confinement, Ruling};
 use crate::protocol::Mode;
 
@@ -15,32 +15,32 @@ use crate::protocol::Mode;
 const MAKERS: [&str; 7] = ["cp", "install", "ln", "mkdir", "mv", "tee", "touch"];
 
 /// A parsed command, and where it runs.
-struct Case {
-    script: Script,
+struct ParsedCommand {
+    script: ShellScript,
     unsandboxed: bool,
     start: PathBuf,
     /// `None` after a `cd` that we can't follow.
     folders: Option<Vec<PathBuf>>,
 }
 
-impl Case {
+impl ParsedCommand {
     fn new(command: &str, unsandboxed: bool, paths: &Paths) -> Self {
-        let (start, script) = (paths.cwd.clone(), Script::parse(command, &paths.home));
+        let (start, script) = (paths.cwd.clone(), ShellScript::parse(command, &paths.home));
         Self { folders: script.folders(&start), script, unsandboxed, start }
     }
 
     /// Every path that a word may name, as far as that is known.
-    fn paths(&self, word: &Word) -> Vec<PathBuf> {
+    fn paths(&self, word: &ShellWord) -> Vec<PathBuf> {
         let folders = self.folders.as_deref().unwrap_or(std::slice::from_ref(&self.start));
         word.known().iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))).collect()
     }
 
-    fn redirections(&self) -> impl Iterator<Item = (Access, &Word)> {
+    fn redirections(&self) -> impl Iterator<Item = (Access, &ShellWord)> {
         let reads = self.script.reads.iter().map(|word| (Access::Read, word));
         reads.chain(self.script.writes.iter().map(|word| (Access::Write, word)))
     }
 
-    fn is_placed(&self, word: &Word) -> bool {
+    fn is_placed(&self, word: &ShellWord) -> bool {
         word.known().is_some_and(|name| name.starts_with('/') || self.folders.is_some())
     }
 }
@@ -50,7 +50,7 @@ impl Judge<'_> {
         if self.mode == Mode::Full && self.deny.is_empty() {
             return ALLOWED;
         }
-        let case = Case::new(command, unsandboxed, &self.places.paths);
+        let case = ParsedCommand::new(command, unsandboxed, &self.places.paths);
         if let Some(rule) = self.command_denial(&case) {
             return denied_by(rule);
         }
@@ -64,7 +64,7 @@ impl Judge<'_> {
             _ if unsandboxed => "outside the sandbox",
             _ => "there is no sandbox",
         };
-        let worries = [self.may_be_denied(&case), self.plants_settings(&case, confinement)];
+        let worries = [self.may_be_denied(&case), self.creates_settings(&case, confinement)];
         let reason =
             [outside].into_iter().chain(worries.iter().flatten().map(String::as_str)).filter(|part| !part.is_empty());
         let reason = reason.collect::<Vec<_>>().join("; ");
@@ -84,7 +84,7 @@ impl Judge<'_> {
         }
     }
 
-    fn command_denial(&self, case: &Case) -> Option<&Rule> {
+    fn command_denial(&self, case: &ParsedCommand) -> Option<&Rule> {
         let denies = |rule: &&Rule| {
             rule.denies_every_command(case.unsandboxed)
                 || case.script.calls.iter().any(|call| rule.denies_call(&call.words, case.unsandboxed) == Match::Yes)
@@ -95,9 +95,10 @@ impl Judge<'_> {
     }
 
     /// Why a deny rule might apply to what the command does at run time.
-    fn may_be_denied(&self, case: &Case) -> Option<String> {
-        let Script { calls, writes, unclear, .. } = &case.script;
-        let runs_unseen_file = |call: &Call| call.role == Role::RunsFile && !self.is_allowed(call, false);
+    fn may_be_denied(&self, case: &ParsedCommand) -> Option<String> {
+        let ShellScript { calls, writes, unclear, .. } = &case.script;
+        let runs_unseen_file =
+            |call: &SimpleCommand| call.role == CommandRole::RunsFile && !self.is_allowed(call, false);
         let unclear = unclear.or_else(|| calls.iter().any(runs_unseen_file).then_some("it has a shell run a file"));
         if let Some(why) = unclear.filter(|_| self.deny.iter().any(Rule::is_about_commands)) {
             return Some(format!("deny rules can't be checked: {why}"));
@@ -110,7 +111,7 @@ impl Judge<'_> {
     }
 
     /// The sandbox guards only the protected paths that exist, so a command that plainly makes one asks.
-    fn plants_settings(&self, case: &Case, confinement: Confinement) -> Option<String> {
+    fn creates_settings(&self, case: &ParsedCommand, confinement: Confinement) -> Option<String> {
         let made = if confinement == Confinement::Workspace { self.settings_made(case) } else { Vec::new() };
         let name =
             |path: &PathBuf| path.strip_prefix(&self.places.paths.workspace).unwrap_or(path).display().to_string();
@@ -120,11 +121,12 @@ impl Judge<'_> {
 
     /// The missing protected paths that a ruling on this command asks about.
     pub fn plainly_made(&self, command: &str) -> Vec<PathBuf> {
-        self.settings_made(&Case::new(command, false, &self.places.paths))
+        self.settings_made(&ParsedCommand::new(command, false, &self.places.paths))
     }
 
-    fn settings_made(&self, case: &Case) -> Vec<PathBuf> {
-        let makes_files = |call: &&Call| call.words[0].known().is_some_and(|name| MAKERS.contains(&base_name(name)));
+    fn settings_made(&self, case: &ParsedCommand) -> Vec<PathBuf> {
+        let makes_files =
+            |call: &&SimpleCommand| call.words[0].known().is_some_and(|name| MAKERS.contains(&base_name(name)));
         let named = case.script.calls.iter().filter(makes_files).flat_map(|call| &call.words[1..]);
         let targets = named.chain(&case.script.writes).flat_map(|word| case.paths(word));
         let targets: Vec<_> = targets.map(|path| resolve(&path)).collect();
@@ -134,16 +136,16 @@ impl Judge<'_> {
     }
 
     /// The allow rules that the command still needs, or `None` if rules can't cover it.
-    fn missing_rules(&self, case: &Case) -> Option<Vec<String>> {
-        if case.script.unclear.is_some() || case.script.beyond_rules {
+    fn missing_rules(&self, case: &ParsedCommand) -> Option<Vec<String>> {
+        if case.script.unclear.is_some() || case.script.not_covered_by_rules {
             return None;
         }
         let workspace = &self.places.paths.workspace;
         let stays_inside =
             case.folders.as_ref().is_some_and(|all| all.iter().all(|folder| resolve(folder).starts_with(workspace)));
-        let needs_rule = |call: &&Call| match call.role {
-            Role::Wrapper => false,
-            Role::ChangesFolder if stays_inside => false,
+        let needs_rule = |call: &&SimpleCommand| match call.role {
+            CommandRole::Wrapper => false,
+            CommandRole::ChangesFolder if stays_inside => false,
             _ => !self.is_allowed(call, case.unsandboxed),
         };
         let calls = case.script.calls.iter().filter(needs_rule);
@@ -168,7 +170,7 @@ impl Judge<'_> {
         Some(missing)
     }
 
-    fn is_allowed(&self, call: &Call, unsandboxed: bool) -> bool {
+    fn is_allowed(&self, call: &SimpleCommand, unsandboxed: bool) -> bool {
         self.allow.iter().any(|rule| rule.allows_call(&call.words, unsandboxed))
     }
 }

@@ -5,14 +5,15 @@ mod command;
 use std::path::Path;
 
 use super::places::{Places, resolve};
-use super::rules::{self, Access, Effect, Rule};
-use super::{Action, Confinement, Grant, Ruling, Scope};
+use super::rules::{self, Access, Rule, RuleEffect};
+use super::{Action, Confinement, Grant, GrantScope, Ruling};
 use crate::protocol::Mode;
 
 const ALLOWED: Ruling = Ruling::Allow(Confinement::Unconfined);
 /// A longer rule would drown the question that offers it.
 const LONGEST_OFFER: usize = 300;
 
+/// Applies the mode and the rules to one action.
 pub struct Judge<'a> {
     pub mode: Mode,
     pub places: &'a Places,
@@ -85,9 +86,9 @@ impl Judge<'_> {
         let fit = |rules: &Vec<String>| {
             (1..=LONGEST_OFFER).contains(&rules.concat().len()) && !rules.concat().contains(char::is_control)
         };
-        let parse = |rule: &String| Rule::parse(rule, Effect::Allow, "", self.places).ok();
+        let parse = |rule: &String| Rule::parse(rule, RuleEffect::Allow, "", self.places).ok();
         let rules = rules.filter(fit).and_then(|rules| rules.iter().map(parse).collect());
-        let scope = rules.map_or_else(|| Scope::Conversation(action.clone()), Scope::Project);
+        let scope = rules.map_or_else(|| GrantScope::Conversation(action.clone()), GrantScope::Project);
         Ruling::Ask { reason: reason.into(), always: Some(Grant(scope)), confinement }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::guard::script::Word;
+use crate::guard::script::ShellWord;
 use crate::guard::script::words::{self, QuotedChar, base_name};
 
 /// The parsed pattern of a `bash(...)` or `unsandboxed(...)` rule.
@@ -15,7 +15,7 @@ enum PatternPart {
     /// Any number of words.
     Rest,
     /// One word that consists of these pieces, with any text between them.
-    Word(Vec<String>),
+    ShellWord(Vec<String>),
 }
 
 /// How certainly a deny pattern matches a command.
@@ -46,16 +46,18 @@ impl CommandPattern {
 
     /// Matches strictly, for an allow rule: the program must be as written, every word must match, and nothing is
     /// guessed.
-    pub fn allows(&self, words: &[Word]) -> bool {
+    pub fn allows(&self, words: &[ShellWord]) -> bool {
         let reached = self.0.iter().fold(initial_state(words), |reached, part| part.advance(&reached, words, false));
         reached[words.len()] == Match::Yes
     }
 
     /// Matches loosely, for a deny rule: the program is compared by its base name, and further arguments or options in
     /// between are ignored.
-    pub fn denies(&self, words: &[Word]) -> Match {
+    pub fn denies(&self, words: &[ShellWord]) -> Match {
         let (mut parts, mut words) = (self.0.clone(), words.to_vec());
-        if let (Some(PatternPart::Word(pieces)), Some(Word::Known(program))) = (parts.first_mut(), words.first_mut()) {
+        if let (Some(PatternPart::ShellWord(pieces)), Some(ShellWord::Known(program))) =
+            (parts.first_mut(), words.first_mut())
+        {
             *program = base_name(program).to_owned();
             if let [name] = pieces.as_mut_slice() {
                 *name = base_name(name).to_owned();
@@ -64,7 +66,7 @@ impl CommandPattern {
         let mut reached = initial_state(&words);
         for part in &parts {
             // An option may come later than in the pattern: `git push --force` also matches `git push origin --force`.
-            if matches!(part, PatternPart::Word(pieces) if pieces[0].starts_with('-')) {
+            if matches!(part, PatternPart::ShellWord(pieces) if pieces[0].starts_with('-')) {
                 reached = PatternPart::Rest.advance(&reached, &words, true);
             }
             reached = skip_options(part.advance(&reached, &words, true), &words);
@@ -74,7 +76,7 @@ impl CommandPattern {
 }
 
 /// Returns the matcher's initial state. Element `n` says how certainly the parts so far match exactly `n` words.
-fn initial_state(words: &[Word]) -> Vec<Match> {
+fn initial_state(words: &[ShellWord]) -> Vec<Match> {
     let mut reached = vec![Match::No; words.len() + 1];
     reached[0] = Match::Yes;
     reached
@@ -82,7 +84,7 @@ fn initial_state(words: &[Word]) -> Vec<Match> {
 
 /// Lets a match skip options, so that `git push` matches `git -C dir push`. `-C` and `-c` are known to take the next
 /// word as their value; for any other option that is only a `Maybe`.
-fn skip_options(mut reached: Vec<Match>, words: &[Word]) -> Vec<Match> {
+fn skip_options(mut reached: Vec<Match>, words: &[ShellWord]) -> Vec<Match> {
     for (at, word) in words.iter().enumerate().skip(1) {
         let Some(option) = word.known().filter(|word| word.starts_with(['-', '+'])) else { continue };
         let here = reached[at];
@@ -101,19 +103,23 @@ impl PatternPart {
             [only] if only.is_bare('*') => Self::Rest,
             _ => {
                 let quoted_chars = words::with_home(quoted_chars, home).unwrap_or_else(|| quoted_chars.to_vec());
-                Self::Word(quoted_chars.split(|quoted| quoted.is_bare('*')).map(words::text_of).collect())
+                Self::ShellWord(quoted_chars.split(|quoted| quoted.is_bare('*')).map(words::text_of).collect())
             }
         }
     }
 
     /// Returns the matcher's state after this part. With `guess`, an unknown word may match this part and later ones.
-    fn advance(&self, reached: &[Match], words: &[Word], guess: bool) -> Vec<Match> {
+    fn advance(&self, reached: &[Match], words: &[ShellWord], guess: bool) -> Vec<Match> {
         let mut next = vec![Match::No; reached.len()];
         for (at, &here) in reached.iter().enumerate() {
             match (self, words.get(at)) {
                 (Self::Rest, _) => next[at] = here.max(next[at.saturating_sub(1)]),
-                (Self::Word(pieces), Some(Word::Known(word))) if matches_pieces(pieces, word) => next[at + 1] = here,
-                (Self::Word(_), Some(Word::Unknown)) if guess => next[at] = next[at].max(here.min(Match::Maybe)),
+                (Self::ShellWord(pieces), Some(ShellWord::Known(word))) if matches_pieces(pieces, word) => {
+                    next[at + 1] = here
+                }
+                (Self::ShellWord(_), Some(ShellWord::Unknown)) if guess => {
+                    next[at] = next[at].max(here.min(Match::Maybe))
+                }
                 _ => {}
             }
         }

@@ -11,7 +11,7 @@ pub use command::Match;
 use self::command::CommandPattern;
 use self::path::PathPattern;
 use super::places::Places;
-use super::script::Word;
+use super::script::ShellWord;
 use super::script::words::quote;
 
 const SYNTAX_HELP: &str = "rules look like bash(COMMAND *), read(PATH), write(PATH) or mcp__SERVER__TOOL";
@@ -33,7 +33,7 @@ const ROUTINE_COMMANDS: [&[&str]; 10] = [
 
 /// Whether a rule allows or denies what it matches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
+pub enum RuleEffect {
     Allow,
     Deny,
 }
@@ -81,7 +81,7 @@ impl fmt::Display for Rule {
 
 impl Rule {
     /// Parses a rule. `origin` says where it was written, for the error message.
-    pub fn parse(text: &str, effect: Effect, origin: &str, places: &Places) -> Result<Self, MalformedRule> {
+    pub fn parse(text: &str, effect: RuleEffect, origin: &str, places: &Places) -> Result<Self, MalformedRule> {
         let text = text.trim();
         let malformed = |problem| MalformedRule { rule: text.into(), origin: origin.into(), problem };
         Ok(Self { text: text.into(), target: RuleTarget::parse(text, effect, places).map_err(malformed)? })
@@ -95,12 +95,12 @@ impl Rule {
         matches!(self.target, RuleTarget::Path(Access::Write, _))
     }
 
-    pub fn allows_call(&self, words: &[Word], unsandboxed: bool) -> bool {
+    pub fn allows_call(&self, words: &[ShellWord], unsandboxed: bool) -> bool {
         matches!(&self.target, RuleTarget::Command { patterns, unsandboxed: outside }
             if (*outside || !unsandboxed) && patterns.iter().any(|pattern| pattern.allows(words)))
     }
 
-    pub fn denies_call(&self, words: &[Word], unsandboxed: bool) -> Match {
+    pub fn denies_call(&self, words: &[ShellWord], unsandboxed: bool) -> Match {
         self.denied_commands(unsandboxed).iter().map(|pattern| pattern.denies(words)).max().unwrap_or(Match::No)
     }
 
@@ -129,7 +129,7 @@ impl Rule {
 }
 
 impl RuleTarget {
-    fn parse(text: &str, effect: Effect, places: &Places) -> Result<Self, String> {
+    fn parse(text: &str, effect: RuleEffect, places: &Places) -> Result<Self, String> {
         if let Some(name) = text.strip_prefix("mcp__") {
             let is_name = !name.is_empty() && name.chars().all(|char| char.is_alphanumeric() || "_-.*".contains(char));
             return if is_name {
@@ -169,9 +169,9 @@ impl RuleTarget {
 }
 
 /// Returns the rule that answering "always" adds for a call, or `None` if no rule can describe it.
-pub fn for_call(words: &[Word], unsandboxed: bool) -> Option<String> {
+pub fn for_call(words: &[ShellWord], unsandboxed: bool) -> Option<String> {
     let starts_with =
-        |start: &[&str]| words.iter().map(Word::known).take(start.len()).eq(start.iter().copied().map(Some));
+        |start: &[&str]| words.iter().map(ShellWord::known).take(start.len()).eq(start.iter().copied().map(Some));
     let pattern = match ROUTINE_COMMANDS.into_iter().find(|start| !unsandboxed && starts_with(start)) {
         Some(start) => format!("{} *", start.join(" ")),
         None => words.iter().map(|word| word.known().map(quote)).collect::<Option<Vec<_>>>()?.join(" "),

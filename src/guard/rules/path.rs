@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
-use super::Effect;
+use super::RuleEffect;
 use crate::guard::places::{Places, resolve};
 
 const WILDCARDS: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
@@ -15,17 +15,17 @@ pub struct PathPattern {
     anchored: GlobSet,
     /// A pattern without a slash also matches by name, at any depth.
     name: Option<GlobSet>,
-    effect: Effect,
+    effect: RuleEffect,
     workspace: PathBuf,
 }
 
 impl PathPattern {
-    pub fn parse(pattern: &str, effect: Effect, places: &Places) -> Result<Self, globset::Error> {
+    pub fn parse(pattern: &str, effect: RuleEffect, places: &Places) -> Result<Self, globset::Error> {
         let workspace = places.paths.workspace.clone();
         let path = Path::new(pattern);
         let mut anchored = vec![anchor(path, places)?];
         // In an ignore file a leading slash means the project's root. A deny rule may mean either.
-        if let (Effect::Deny, Ok(inside)) = (effect, path.strip_prefix("/")) {
+        if let (RuleEffect::Deny, Ok(inside)) = (effect, path.strip_prefix("/")) {
             anchored.push(anchor(inside, places)?);
         }
         let name = pattern.trim_start_matches("**/").trim_end_matches('/');
@@ -38,7 +38,7 @@ impl PathPattern {
         let by_name = |name: &GlobSet| {
             // Skip the components shared with the workspace's path, or a parent folder's name would match every file.
             let shared = path.iter().zip(&self.workspace).take_while(|(ours, theirs)| ours == theirs).count();
-            (self.effect == Effect::Deny || path.starts_with(&self.workspace))
+            (self.effect == RuleEffect::Deny || path.starts_with(&self.workspace))
                 && path.iter().skip(shared).any(|part| name.is_match(part))
         };
         self.name.as_ref().is_some_and(by_name) || path.ancestors().any(|folder| self.anchored.is_match(folder))

@@ -7,35 +7,35 @@ mod wrappers;
 
 use std::path::{Path, PathBuf};
 
-pub use words::Word;
+pub use words::ShellWord;
 
 /// The most working folders that are tracked. Each `cd` doubles the number that a relative path may start from.
 const MAX_FOLDERS: usize = 32;
 
 /// What a shell command line does, as far as that can be known without running it.
 #[derive(Debug, Default)]
-pub struct Script {
+pub struct ShellScript {
     /// Every simple command, including those inside compounds, substitutions, wrappers and `sh -c`.
-    pub calls: Vec<Call>,
-    pub reads: Vec<Word>,
-    pub writes: Vec<Word>,
+    pub calls: Vec<SimpleCommand>,
+    pub reads: Vec<ShellWord>,
+    pub writes: Vec<ShellWord>,
     /// If set, the reason why the script might run a program that is not in `calls`.
     pub unclear: Option<&'static str>,
     /// Whether it does something that no allow rule can cover, such as setting `PATH`.
-    pub beyond_rules: bool,
+    pub not_covered_by_rules: bool,
 }
 
 /// One simple command in a script.
 #[derive(Debug)]
-pub struct Call {
+pub struct SimpleCommand {
     /// The program and its arguments.
-    pub words: Vec<Word>,
-    pub role: Role,
+    pub words: Vec<ShellWord>,
+    pub role: CommandRole,
 }
 
 /// What a simple command does, which decides whether it needs an allow rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum CommandRole {
     Program,
     /// It only runs another command, as `timeout` does, so it needs no allow rule of its own.
     Wrapper,
@@ -44,7 +44,7 @@ pub enum Role {
     RunsFile,
 }
 
-impl Script {
+impl ShellScript {
     pub fn parse(command: &str, home: &Path) -> Self {
         let mut walker = walk::ScriptWalker { script: Self::default(), home, depth: 0 };
         walker.read(command);
@@ -54,8 +54,8 @@ impl Script {
     /// Every folder that the script may be in at some point. `None` if they can't be listed.
     pub fn folders(&self, start: &Path) -> Option<Vec<PathBuf>> {
         let mut folders = vec![start.to_owned()];
-        for call in self.calls.iter().filter(|call| call.role == Role::ChangesFolder) {
-            let [_, Word::Known(target)] = call.words.as_slice() else { return None };
+        for call in self.calls.iter().filter(|call| call.role == CommandRole::ChangesFolder) {
+            let [_, ShellWord::Known(target)] = call.words.as_slice() else { return None };
             // In a loop, `cd ..` could climb any distance.
             if target.starts_with(['-', '+']) || target.contains("..") || folders.len() > MAX_FOLDERS / 2 {
                 return None;

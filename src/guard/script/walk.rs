@@ -1,10 +1,10 @@
-//! Walks tree-sitter's syntax tree, and records what each node does in a [`Script`].
+//! Walks tree-sitter's syntax tree, and records what each node does in a [`ShellScript`].
 
 use std::path::Path;
 
 use tree_sitter::{Node, Parser};
 
-use super::{Script, Word, ambiguity};
+use super::{ShellScript, ShellWord, ambiguity};
 
 /// Linux does not allow a longer argument, so a longer command could not run.
 const MAX_COMMAND_BYTES: usize = 128 * 1024;
@@ -17,9 +17,9 @@ const HARMLESS_VARIABLES: [&str; 8] =
 /// A shell runs the code that these variables contain or name.
 const CODE_VARIABLES: [&str; 6] = ["BASH_ALIASES", "BASH_CMDS", "BASH_ENV", "BASH_FUNC_", "PROMPT_COMMAND", "PS4"];
 
-/// A visitor that builds a [`Script`] from shell source.
+/// A visitor that builds a [`ShellScript`] from shell source.
 pub struct ScriptWalker<'a> {
-    pub script: Script,
+    pub script: ShellScript,
     pub home: &'a Path,
     pub depth: usize,
 }
@@ -59,7 +59,7 @@ impl ScriptWalker<'_> {
         }
         let local =
             !exported && name.chars().all(|char| char.is_ascii_lowercase() || char.is_ascii_digit() || char == '_');
-        self.script.beyond_rules |= !local && !HARMLESS_VARIABLES.contains(&name);
+        self.script.not_covered_by_rules |= !local && !HARMLESS_VARIABLES.contains(&name);
     }
 
     /// `trailing_args` are arguments that follow a redirection, which the grammar attaches to the redirection instead
@@ -113,7 +113,7 @@ impl ScriptWalker<'_> {
         if ambiguity::words_are_ambiguous(&words, source) {
             self.mark_unclear(ambiguity::UNUSUAL_SYNTAX);
         }
-        let words: Vec<Word> = words.into_iter().map(|word| self.word(word, source)).collect();
+        let words: Vec<ShellWord> = words.into_iter().map(|word| self.word(word, source)).collect();
         self.call(&words);
     }
 
@@ -127,14 +127,14 @@ impl ScriptWalker<'_> {
             }
             "for_statement" => self.assign(node.child_by_field_name("variable").map_or("?", text), false),
             "declaration_command" | "unset_command" => {
-                let words: Vec<Word> = children.iter().map(|word| self.word(*word, source)).collect();
+                let words: Vec<ShellWord> = children.iter().map(|word| self.word(*word, source)).collect();
                 self.call(&words);
             }
             // Arithmetic evaluates the values of variables, and an array index in such a value can contain a command.
             "arithmetic_expansion" | "c_style_for_statement" | "subscript" | "test_command" | "((" => {
-                self.script.beyond_rules = true;
+                self.script.not_covered_by_rules = true;
             }
-            "expansion" => self.script.beyond_rules |= text(node).replace(":-", "").contains([':', '=', '!']),
+            "expansion" => self.script.not_covered_by_rules |= text(node).replace(":-", "").contains([':', '=', '!']),
             _ => {}
         }
     }
@@ -156,8 +156,8 @@ impl ScriptWalker<'_> {
         }
     }
 
-    fn word(&self, node: Node, source: &str) -> Word {
-        Word::parse(&source[node.byte_range()], self.home)
+    fn word(&self, node: Node, source: &str) -> ShellWord {
+        ShellWord::parse(&source[node.byte_range()], self.home)
     }
 }
 

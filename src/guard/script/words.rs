@@ -4,13 +4,13 @@ use std::path::Path;
 
 /// A shell word after quote removal and expansion, as the program will receive it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Word {
+pub enum ShellWord {
     Known(String),
     /// Its value is only known at run time, and it may expand to any number of words.
     Unknown,
 }
 
-impl Word {
+impl ShellWord {
     pub fn parse(source: &str, home: &Path) -> Self {
         let Some([quoted_chars]) = split(source).and_then(|words| <[_; 1]>::try_from(words).ok()) else {
             return Self::Unknown;

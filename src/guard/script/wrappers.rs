@@ -2,7 +2,7 @@
 
 use super::walk::ScriptWalker;
 use super::words::base_name;
-use super::{Call, Role, Word, ambiguity};
+use super::{CommandRole, ShellWord, SimpleCommand, ambiguity};
 
 const SHELLS: [&str; 8] = ["sh", "bash", "rbash", "dash", "ash", "ksh", "mksh", "zsh"];
 /// These programs run commands, or change what a name runs, in ways that we don't analyse.
@@ -25,11 +25,11 @@ struct Wrapper {
     valued: &'static str,
     /// The number of arguments between the options and the program.
     operands: usize,
-    role: Role,
+    role: CommandRole,
 }
 
 const fn wrapper(name: &'static str, flags: &'static str, valued: &'static str) -> Wrapper {
-    Wrapper { name, flags, valued, operands: 0, role: Role::Wrapper }
+    Wrapper { name, flags, valued, operands: 0, role: CommandRole::Wrapper }
 }
 
 const WRAPPERS: [Wrapper; 15] = [
@@ -45,16 +45,19 @@ const WRAPPERS: [Wrapper; 15] = [
     wrapper("stdbuf", "", "-i -o -e"),
     wrapper("time", "-p -v", "-f"),
     Wrapper { operands: 1, ..wrapper("timeout", "-v --foreground --preserve-status", "-k -s --kill-after --signal") },
-    Wrapper { role: Role::Program, ..wrapper("doas", "-n", "-u") },
-    Wrapper { role: Role::Program, ..wrapper("sudo", "-E -H -n", "-g -u --user") },
-    Wrapper { role: Role::Program, ..wrapper("xargs", "-0 -r -t -x --null --no-run-if-empty", "-a -d -I -L -n -P -s") },
+    Wrapper { role: CommandRole::Program, ..wrapper("doas", "-n", "-u") },
+    Wrapper { role: CommandRole::Program, ..wrapper("sudo", "-E -H -n", "-g -u --user") },
+    Wrapper {
+        role: CommandRole::Program,
+        ..wrapper("xargs", "-0 -r -t -x --null --no-run-if-empty", "-a -d -I -L -n -P -s")
+    },
 ];
 
 type OptionValues<'w> = Vec<(&'static str, &'w str)>;
 
 impl Wrapper {
     /// Splits `args` into the options' values and the inner command. Returns `None` if they can't be told apart.
-    fn split<'w>(&self, mut args: &'w [Word]) -> Option<(OptionValues<'w>, &'w [Word])> {
+    fn split<'w>(&self, mut args: &'w [ShellWord]) -> Option<(OptionValues<'w>, &'w [ShellWord])> {
         let mut values = Vec::new();
         while let [first, rest @ ..] = args
             && first.known()?.starts_with('-')
@@ -70,37 +73,37 @@ impl Wrapper {
             }
         }
         let (operands, command) = args.split_at(self.operands.min(args.len()));
-        (!operands.contains(&Word::Unknown)).then_some((values, command))
+        (!operands.contains(&ShellWord::Unknown)).then_some((values, command))
     }
 }
 
 impl ScriptWalker<'_> {
     /// Records a call, and every call that it makes in turn.
-    pub fn call(&mut self, words: &[Word]) {
+    pub fn call(&mut self, words: &[ShellWord]) {
         self.descend(|this| match words {
             [] => {}
-            [Word::Unknown, ..] => this.mark_unclear(DYNAMIC_PROGRAM),
-            [Word::Known(program), args @ ..] => {
+            [ShellWord::Unknown, ..] => this.mark_unclear(DYNAMIC_PROGRAM),
+            [ShellWord::Known(program), args @ ..] => {
                 let role = match this.analyse_program(base_name(program), args) {
                     // `./env` could be anything.
-                    Role::Wrapper | Role::ChangesFolder if program.contains('/') => Role::Program,
+                    CommandRole::Wrapper | CommandRole::ChangesFolder if program.contains('/') => CommandRole::Program,
                     role => role,
                 };
-                this.script.calls.push(Call { words: words.to_vec(), role });
+                this.script.calls.push(SimpleCommand { words: words.to_vec(), role });
             }
         });
     }
 
-    fn analyse_program(&mut self, name: &str, args: &[Word]) -> Role {
-        let has = |option: &str| args.iter().filter_map(Word::known).any(|arg| arg.starts_with(option));
+    fn analyse_program(&mut self, name: &str, args: &[ShellWord]) -> CommandRole {
+        let has = |option: &str| args.iter().filter_map(ShellWord::known).any(|arg| arg.starts_with(option));
         match name {
-            "cd" | "pushd" | "popd" => return Role::ChangesFolder,
+            "cd" | "pushd" | "popd" => return CommandRole::ChangesFolder,
             "source" | "." => return self.run_file(args.first()),
             "eval" => {
                 let parts: Option<Vec<&str>> =
-                    args.iter().map(Word::known).skip_while(|arg| *arg == Some("--")).collect();
+                    args.iter().map(ShellWord::known).skip_while(|arg| *arg == Some("--")).collect();
                 self.read_known(parts.map(|parts| parts.join(" ")).as_deref());
-                return Role::Wrapper;
+                return CommandRole::Wrapper;
             }
             "trap" => args
                 .iter()
@@ -108,63 +111,66 @@ impl ScriptWalker<'_> {
                 .take(1)
                 .for_each(|action| self.read_known(action.known())),
             "find" => self.find(args),
-            "command" if matches!(args.first().and_then(Word::known), Some("-v" | "-V")) => {}
+            "command" if matches!(args.first().and_then(ShellWord::known), Some("-v" | "-V")) => {}
             "hash" if args.len() > 1 => self.mark_unclear(NOT_FOLLOWED),
             "jobs" if has("-x") => self.mark_unclear(NOT_FOLLOWED),
             "mapfile" | "readarray" if has("-C") => self.mark_unclear(NOT_FOLLOWED),
-            "printf" | "test" => self.script.beyond_rules |= has("-v") || args.first() == Some(&Word::Unknown),
+            "printf" | "test" => {
+                self.script.not_covered_by_rules |= has("-v") || args.first() == Some(&ShellWord::Unknown)
+            }
             _ if SHELLS.contains(&name) => return self.shell(args),
             _ if list_contains(OPAQUE, name) => self.mark_unclear(NOT_FOLLOWED),
             _ if list_contains(KEYWORDS, name) || name.contains('=') => self.mark_unclear(ambiguity::UNUSUAL_SYNTAX),
             _ if list_contains(SETTERS, name) => {
-                self.script.beyond_rules = true;
-                args.iter().filter_map(Word::known).for_each(|variable| self.assign(variable, true));
+                self.script.not_covered_by_rules = true;
+                args.iter().filter_map(ShellWord::known).for_each(|variable| self.assign(variable, true));
             }
             _ => {
                 return WRAPPERS
                     .iter()
                     .find(|wrapper| wrapper.name == name)
-                    .map_or(Role::Program, |w| self.wrapped_call(w, args));
+                    .map_or(CommandRole::Program, |w| self.wrapped_call(w, args));
             }
         }
-        Role::Program
+        CommandRole::Program
     }
 
-    fn wrapped_call(&mut self, wrapper: &Wrapper, args: &[Word]) -> Role {
+    fn wrapped_call(&mut self, wrapper: &Wrapper, args: &[ShellWord]) -> CommandRole {
         let Some((values, mut command)) = wrapper.split(args) else {
             self.mark_unclear(NOT_FOLLOWED);
-            return Role::Program;
+            return CommandRole::Program;
         };
-        while let [Word::Known(first), rest @ ..] = command
+        while let [ShellWord::Known(first), rest @ ..] = command
             && let Some((variable, _)) = first.split_once('=')
         {
             self.assign(variable, true);
             command = rest;
         }
         if command.is_empty() {
-            return Role::Program;
+            return CommandRole::Program;
         }
         match (wrapper.name, values.iter().rfind(|(option, _)| *option == "-I")) {
             ("xargs", Some((_, placeholder))) => self.call(&with_placeholder_unknown(command, placeholder)),
-            ("xargs", None) => self.call(&[command, &[Word::Unknown]].concat()),
+            ("xargs", None) => self.call(&[command, &[ShellWord::Unknown]].concat()),
             _ => self.call(command),
         }
         wrapper.role
     }
 
-    fn shell(&mut self, mut args: &[Word]) -> Role {
+    fn shell(&mut self, mut args: &[ShellWord]) -> CommandRole {
         let mut inline = false;
-        while let [Word::Known(option), rest @ ..] = args
+        while let [ShellWord::Known(option), rest @ ..] = args
             && option.starts_with(['-', '+'])
         {
             args = rest;
             match option.as_str() {
                 "--" | "-" => break,
-                "--version" | "--help" => return Role::Program,
+                "--version" | "--help" => return CommandRole::Program,
                 "--login" | "--noprofile" | "--norc" | "--posix" => {}
                 _ if option[1..].chars().all(|letter| "celnouvx".contains(letter)) => {
                     inline |= option.contains('c');
-                    if (0..option.matches('o').count()).any(|_| args.split_off_first().and_then(Word::known).is_none())
+                    if (0..option.matches('o').count())
+                        .any(|_| args.split_off_first().and_then(ShellWord::known).is_none())
                     {
                         self.mark_unclear(NOT_FOLLOWED);
                     }
@@ -175,21 +181,21 @@ impl ScriptWalker<'_> {
         if !inline {
             return self.run_file(args.first());
         }
-        self.read_known(args.first().and_then(Word::known));
-        Role::Wrapper
+        self.read_known(args.first().and_then(ShellWord::known));
+        CommandRole::Wrapper
     }
 
-    fn run_file(&mut self, file: Option<&Word>) -> Role {
+    fn run_file(&mut self, file: Option<&ShellWord>) -> CommandRole {
         let is_stream =
             |file: &str| file.starts_with('-') || file.split('/').any(|part| ["dev", "proc", "stdin"].contains(&part));
-        if file.and_then(Word::known).is_none_or(is_stream) {
+        if file.and_then(ShellWord::known).is_none_or(is_stream) {
             self.mark_unclear("it feeds commands to a shell");
         }
-        Role::RunsFile
+        CommandRole::RunsFile
     }
 
-    fn find(&mut self, args: &[Word]) {
-        if args.contains(&Word::Unknown) {
+    fn find(&mut self, args: &[ShellWord]) {
+        if args.contains(&ShellWord::Unknown) {
             self.mark_unclear(NOT_FOLLOWED);
         }
         let mut rest = args;
@@ -215,9 +221,9 @@ impl ScriptWalker<'_> {
     }
 }
 
-fn with_placeholder_unknown(command: &[Word], placeholder: &str) -> Vec<Word> {
-    let fill = |word: &Word| {
-        if word.known().is_some_and(|text| text.contains(placeholder)) { Word::Unknown } else { word.clone() }
+fn with_placeholder_unknown(command: &[ShellWord], placeholder: &str) -> Vec<ShellWord> {
+    let fill = |word: &ShellWord| {
+        if word.known().is_some_and(|text| text.contains(placeholder)) { ShellWord::Unknown } else { word.clone() }
     };
     command.iter().map(fill).collect()
 }

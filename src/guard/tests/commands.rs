@@ -180,11 +180,11 @@ fn always_offers_a_narrow_rule_that_covers_the_command() {
     ] {
         let setting = Setting::new(Mode::Ask);
         let grant = setting.offer(&run(command));
-        let Scope::Project(allow) = grant.clone().0 else {
-            assert_eq!((offer, grant.to_string().as_str()), ("", "this exact command in this conversation"));
+        let GrantScope::Project(allow) = grant.clone().0 else {
+            assert_eq!(offer, "");
             continue;
         };
-        assert_eq!(grant.to_string(), format!("{offer} in this project"));
+        assert_eq!(grant.scope(), crate::protocol::AlwaysScope::Project(offer.split(", ").map(Into::into).collect()));
         let setting = Setting { allow, ..setting };
         setting.expect(Runs, run, &[command]);
         setting.expect(Asks, run, &[still_asks]);

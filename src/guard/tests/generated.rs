@@ -86,8 +86,10 @@ fn mangled() -> impl Strategy<Value = String> {
 /// Runs the command for real, with nothing on the path but the wrappers and a `zap` that reports itself.
 fn bash_runs_zap(command: &str, setting: &Setting) -> bool {
     let folder = &setting.places.paths.workspace;
-    let Some(bash) = installed("bash") else { return false };
-    for program in ["bash", "env", "xargs", "find"].into_iter().filter_map(installed) {
+    let bash = installed("bash").expect("this test needs bash");
+    for program in
+        ["bash", "env", "xargs", "find"].map(|name| installed(name).expect("this test needs coreutils and findutils"))
+    {
         std::os::unix::fs::symlink(&program, setting.places.paths.home.join(program.file_name().unwrap())).unwrap();
     }
     fs::write(folder.join("zap"), "#!/bin/sh\n: > \"$HOME/zapped\"\n").unwrap();

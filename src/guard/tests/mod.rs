@@ -32,20 +32,21 @@ impl Setting {
         [&workspace, &home].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
         let config_dir = home.join(".config/steerline");
         let (config_file, data) = (config_dir.join("config.toml"), home.join("data"));
-        let places = Places::new(Paths { cwd: workspace.clone(), workspace, home, config_dir, config_file, data });
+        let places =
+            Places::new(Paths { cwd: workspace.clone(), workspace, home, config_dir, config_file, data }.into());
         Self { root, places, mode, allow: Vec::new(), deny: Vec::new(), sandboxed: true }
     }
 
-    fn rules(&self, rules: &[&str], effect: Effect) -> Vec<Rule> {
+    fn rules(&self, rules: &[&str], effect: RuleEffect) -> Vec<Rule> {
         rules.iter().map(|rule| Rule::parse(rule, effect, "a test", &self.places).unwrap()).collect()
     }
 
     fn allow(self, rules: &[&str]) -> Self {
-        Self { allow: self.rules(rules, Effect::Allow), ..self }
+        Self { allow: self.rules(rules, RuleEffect::Allow), ..self }
     }
 
     fn deny(self, rules: &[&str]) -> Self {
-        Self { deny: self.rules(rules, Effect::Deny), ..self }
+        Self { deny: self.rules(rules, RuleEffect::Deny), ..self }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -135,7 +136,7 @@ fn a_malformed_rule_is_named() {
     for rule in
         ["", "bash(ls", "bash()", "bsah(ls)", "git push", "bash(a && b)", "bash('a)", "read([a)", "mcp__", "mcp__a(b)"]
     {
-        let error = Rule::parse(rule, Effect::Deny, "here", &places).unwrap_err().to_string();
+        let error = Rule::parse(rule, RuleEffect::Deny, "here", &places).unwrap_err().to_string();
         assert!(error.starts_with(&format!("the rule `{rule}` in here is malformed: ")), "{error}");
     }
 }

@@ -52,7 +52,7 @@ fn what_runs_later_asks_whatever_the_rules_allow() {
         [".git/hooks/pre-commit", ".git/config", "sub/.GIT/config", ".steerline/config.toml", ".mcp.json", "shared/a"];
     setting.expect(Asks, write, &protected);
     setting.expect(Runs, write, &[".gitignore", ".github/workflows/ci.yml"]);
-    assert_eq!(setting.offer(&write(".mcp.json")).to_string(), "this file in this conversation");
+    assert_eq!(setting.offer(&write(".mcp.json")).scope(), crate::protocol::AlwaysScope::Conversation);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn a_git_pointer_counts_only_if_its_target_points_back() {
     fs::write(setting.path(".git"), format!("gitdir: {}\n", own.display())).unwrap();
 
     fs::write(own.join("gitdir"), "/elsewhere/.git\n").unwrap();
-    assert!(git::Repository::of(workspace).is_none());
+    assert!(git::GitRepository::of(workspace).is_none());
     fs::write(own.join("gitdir"), format!("{}\n", setting.path(".git").display())).unwrap();
-    assert_eq!(git::Repository::of(workspace).unwrap().folder, repository);
+    assert_eq!(git::GitRepository::of(workspace).unwrap().folder, repository);
 }

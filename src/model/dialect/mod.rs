@@ -8,7 +8,7 @@ mod responses;
 use super::error::RequestError;
 use super::partial_reply::PartialReply;
 use super::providers::Vendor;
-use super::request::Request;
+use super::request::ModelRequest;
 use crate::config::Provider;
 use crate::protocol::Api;
 
@@ -55,7 +55,7 @@ pub trait Dialect: Sync {
 
 /// This is a request together with what a dialect must know about the server to encode it.
 pub struct WireRequest<'a> {
-    pub request: Request<'a>,
+    pub request: ModelRequest<'a>,
     pub model: &'a str,
     pub vendor: Vendor,
     pub settings: &'a Provider,

@@ -17,12 +17,12 @@ pub use progress::SetupListener;
 pub use server::{LocalServer, PROVIDER};
 
 use self::source::WeightsSource;
-use crate::config::{Local, Paths};
+use crate::config::{LocalModelConfig, Paths};
 use crate::process::Supervisor;
 
 /// This says which server and weights would run, and which of them are already on this machine.
 pub struct LocalPlan {
-    settings: Local,
+    settings: LocalModelConfig,
     /// Holds the downloads.
     folder: PathBuf,
     source: WeightsSource,
@@ -32,7 +32,7 @@ pub struct LocalPlan {
 
 impl LocalPlan {
     /// Makes the plan without using the network. Blocks.
-    pub fn new(settings: &Local, paths: &Paths) -> Result<Self, LocalError> {
+    pub fn new(settings: &LocalModelConfig, paths: &Paths) -> Result<Self, LocalError> {
         let folder = paths.data.join(PROVIDER);
         let source = WeightsSource::of(settings.model.as_deref(), paths)?;
         let weights = match &source {

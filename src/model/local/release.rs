@@ -13,7 +13,8 @@ use super::error::LocalError;
 use super::progress::{SetupListener, size_in_words};
 use crate::config::variable;
 use crate::disk::blocking;
-use crate::process::{Launch, Supervisor};
+use crate::process::{ProcessSpec, Supervisor};
+use crate::text::lossy;
 
 pub const DESCRIPTION: &str = "llama.cpp's server (about 17 MB)";
 const PROGRAM: &str = "llama-server";
@@ -89,15 +90,15 @@ async fn look_up() -> Result<RemoteFile, LocalError> {
 }
 
 async fn unpack(archive: &Path, into: &Path, supervisor: &Supervisor) -> Result<(), LocalError> {
-    let launch = Launch::new("tar", into).args(["-xzf".as_ref(), archive.as_os_str()]).merge_output();
-    let mut tar = supervisor.spawn(launch).await.map_err(|error| github().failure(format!("tar: {error}")))?;
+    let spec = ProcessSpec::new("tar", into).args(["-xzf".as_ref(), archive.as_os_str()]).merge_output();
+    let mut tar = supervisor.spawn(spec).await.map_err(|error| github().failure(format!("tar: {error}")))?;
     let mut output_text = Vec::new();
     if let Some(output) = &mut tar.stdout {
         output.read_to_end(&mut output_text).await?;
     }
     match tar.wait_for_all().await.success() {
         true => Ok(()),
-        false => Err(github().failure(crate::text::one_line(&String::from_utf8_lossy(&output_text), 300))),
+        false => Err(github().failure(crate::text::one_line(&lossy(&output_text), 300))),
     }
 }
 

@@ -12,11 +12,11 @@ use tokio_util::sync::CancellationToken;
 use super::error::LocalError;
 use super::progress::SetupListener;
 use super::source;
-use crate::config::{Local, Provider};
-use crate::disk::stream::last_words;
+use crate::config::{LocalModelConfig, Provider};
+use crate::disk::stream::read_log_tail;
 use crate::model::endpoint::{Endpoint, parse_url};
 use crate::model::providers;
-use crate::process::{Child, Launch, Supervisor};
+use crate::process::{Child, ProcessSpec, Supervisor};
 
 /// This is the local provider's name. Used as a model's name, it means whichever model `[local]` gives.
 pub const PROVIDER: &str = "local";
@@ -39,7 +39,7 @@ impl LocalServer {
     pub(super) async fn start(
         program: &Path,
         weights: &Path,
-        settings: &Local,
+        settings: &LocalModelConfig,
         supervisor: &Supervisor,
         listener: &mut dyn SetupListener,
         cancel: &CancellationToken,
@@ -51,7 +51,7 @@ impl LocalServer {
         let key = random_key()?;
         let context = settings.context_window.unwrap_or(CONTEXT_TOKENS);
         // Not in the project, since llama.cpp loads libraries from the folder that it starts in.
-        let launch = Launch::new(program, "/")
+        let spec = ProcessSpec::new(program, "/")
             .args(["--model".as_ref(), weights.as_os_str()])
             .args(["--alias", &id, "--jinja", "--ctx-size", &context.to_string()])
             .args(&settings.server_args)
@@ -64,8 +64,8 @@ impl LocalServer {
             })
             .map_err(|error| LocalError::Start(error.to_string()))?;
 
-        let mut child = supervisor.spawn(launch).await.map_err(|error| LocalError::Start(error.to_string()))?;
-        let log = tokio::spawn(last_words(child.stdout.take(), OUTPUT_TAIL_BYTES));
+        let mut child = supervisor.spawn(spec).await.map_err(|error| LocalError::Start(error.to_string()))?;
+        let log = tokio::spawn(read_log_tail(child.stdout.take(), OUTPUT_TAIL_BYTES));
         let problem = tokio::select! {
             () = until_healthy(&endpoint) => return Ok(Self { child, id, endpoint: endpoint.into() }),
             () = cancel.cancelled() => None,

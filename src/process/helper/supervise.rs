@@ -11,7 +11,7 @@ use rustix::process::{Pid, WaitOptions};
 
 use super::{signals, stop};
 use crate::process::wire::{self, SpawnRequest, SupervisorReport};
-use crate::process::{Exit, system};
+use crate::process::{ProcessExit, system};
 
 /// `streams` are standard output, standard error and, if it is piped, standard input.
 pub fn run(control: &UnixStream, streams: impl Iterator<Item = OwnedFd>) {
@@ -27,9 +27,9 @@ pub fn run(control: &UnixStream, streams: impl Iterator<Item = OwnedFd>) {
     let any_left = || loop {
         match rustix::process::wait(WaitOptions::NOHANG) {
             Ok(Some((pid, status))) if pid == program => {
-                let code = status.exit_status().map(Exit::Code);
+                let code = status.exit_status().map(ProcessExit::Code);
                 report(SupervisorReport::Exited(
-                    code.or(status.terminating_signal().map(Exit::Signal)).unwrap_or(Exit::Unknown),
+                    code.or(status.terminating_signal().map(ProcessExit::Signal)).unwrap_or(ProcessExit::Unknown),
                 ));
             }
             Ok(Some(_)) => {}

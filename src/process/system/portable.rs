@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
-use crate::process::Policy;
+use crate::process::SandboxPolicy;
 
 /// Orphans don't become our children here, so their exit raises no signal and has to be polled.
 pub const ORPHAN_POLL: Option<Duration> = Some(Duration::from_millis(50));
@@ -55,6 +55,6 @@ pub fn orphans(_spared: &[Pid]) -> Vec<LiveProcess> {
     Vec::new()
 }
 
-pub fn confine(_policy: &Policy, _to_join: Vec<OwnedFd>) -> io::Result<Vec<OwnedFd>> {
+pub fn confine(_policy: &SandboxPolicy, _to_join: Vec<OwnedFd>) -> io::Result<Vec<OwnedFd>> {
     Err(io::Error::other("it needs Linux"))
 }

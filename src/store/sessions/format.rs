@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Fact, Record};
+use super::{LogEvent, Record};
 use crate::conversation::{Block, Body, CallId, Change, Epoch, Json, Reply, ToolResult, UserMessage};
 use crate::protocol::{Outcome, SessionId, StopKey, TaskId, TaskStatus, Usage};
 
@@ -32,9 +32,9 @@ pub struct Versioned {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct LogLine {
     #[serde(flatten)]
-    kind: Kind,
+    kind: LineKind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     task: Option<TaskId>,
     time: Timestamp,
@@ -42,14 +42,14 @@ struct Line {
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Kind {
+enum LineKind {
     Epoch(Epoch),
     User(UserMessage),
     Reply {
         blocks: Vec<FlatBlock>,
     },
-    Result(Answer),
-    Provisional(Answer),
+    Result(ResultLine),
+    Provisional(ResultLine),
     Closed(ToolResult),
     Compacted {
         summary: String,
@@ -62,7 +62,7 @@ enum Kind {
         usage: Usage,
         cost: Option<f64>,
     },
-    TurnEnded(Ending),
+    TurnEnded(TurnEnding),
     Dropped {
         texts: Vec<String>,
     },
@@ -85,7 +85,7 @@ struct FlatBlock {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Answer {
+struct ResultLine {
     index: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     call_id: Option<CallId>,
@@ -95,7 +95,7 @@ struct Answer {
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
-enum Ending {
+enum TurnEnding {
     Done,
     Interrupted { key: Option<StopKey> },
     Failed { reason: String },
@@ -113,72 +113,76 @@ pub struct Codec {
 impl Codec {
     pub fn encode(&mut self, record: &Record, out: &mut Vec<u8>) -> serde_json::Result<()> {
         self.follow(record);
-        let Record { task, fact } = record.clone();
-        let answer = |index, result| Answer { index, call_id: self.call(task, index).cloned(), result };
-        let time = match fact {
-            Fact::TaskStarted { at, .. } | Fact::TaskEnded { at, .. } => Timestamp::from_second(at).unwrap_or_default(),
+        let Record { task, event } = record.clone();
+        let answer = |index, result| ResultLine { index, call_id: self.call(task, index).cloned(), result };
+        let time = match event {
+            LogEvent::TaskStarted { at, .. } | LogEvent::TaskEnded { at, .. } => {
+                Timestamp::from_second(at).unwrap_or_default()
+            }
             _ => now(),
         };
-        let kind = match fact {
-            Fact::Change(Change::Epoch(epoch)) => Kind::Epoch(epoch),
-            Fact::Change(Change::User(message)) => Kind::User(message),
-            Fact::Change(Change::Reply(Reply { blocks })) => Kind::Reply {
+        let kind = match event {
+            LogEvent::Change(Change::Epoch(epoch)) => LineKind::Epoch(epoch),
+            LogEvent::Change(Change::User(message)) => LineKind::User(message),
+            LogEvent::Change(Change::Reply(Reply { blocks })) => LineKind::Reply {
                 blocks: blocks.into_iter().map(|Block { body, opaque }| FlatBlock { body, opaque }).collect(),
             },
-            Fact::Change(Change::Result { index, result }) => Kind::Result(answer(index, result)),
-            Fact::Change(Change::Provisional { index, result }) => Kind::Provisional(answer(index, result)),
-            Fact::Change(Change::Closed(result)) => Kind::Closed(result),
-            Fact::Change(Change::Compacted { summary, keep }) => Kind::Compacted { summary, keep },
-            Fact::Change(Change::MediaDropped) => Kind::MediaDropped,
-            Fact::Change(Change::Withdrawn) => Kind::Withdrawn,
-            Fact::Usage { usage, cost } => Kind::Usage { usage, cost },
-            Fact::TurnEnded(outcome) => Kind::TurnEnded(outcome.into()),
-            Fact::Dropped(texts) => Kind::Dropped { texts },
-            Fact::TaskStarted { description, .. } => Kind::TaskStarted { description },
-            Fact::TaskEnded { status, output, .. } => Kind::TaskEnded { status, output },
-            Fact::TaskReported => Kind::TaskReported,
+            LogEvent::Change(Change::Result { index, result }) => LineKind::Result(answer(index, result)),
+            LogEvent::Change(Change::Provisional { index, result }) => LineKind::Provisional(answer(index, result)),
+            LogEvent::Change(Change::Closed(result)) => LineKind::Closed(result),
+            LogEvent::Change(Change::Compacted { summary, keep }) => LineKind::Compacted { summary, keep },
+            LogEvent::Change(Change::MediaDropped) => LineKind::MediaDropped,
+            LogEvent::Change(Change::Withdrawn) => LineKind::Withdrawn,
+            LogEvent::Usage { usage, cost } => LineKind::Usage { usage, cost },
+            LogEvent::TurnEnded(outcome) => LineKind::TurnEnded(outcome.into()),
+            LogEvent::Dropped(texts) => LineKind::Dropped { texts },
+            LogEvent::TaskStarted { description, .. } => LineKind::TaskStarted { description },
+            LogEvent::TaskEnded { status, output, .. } => LineKind::TaskEnded { status, output },
+            LogEvent::TaskReported => LineKind::TaskReported,
         };
-        write_line(&Line { kind, task, time }, out)
+        write_line(&LogLine { kind, task, time }, out)
     }
 
     /// `None` for a line that is damaged, or that answers a call that was lost.
     pub fn decode(&mut self, line: &[u8]) -> Option<Record> {
-        let Line { kind, task, time } = serde_json::from_slice(line).ok()?;
-        if let Kind::Result(Answer { index, call_id: Some(id), .. })
-        | Kind::Provisional(Answer { index, call_id: Some(id), .. }) = &kind
+        let LogLine { kind, task, time } = serde_json::from_slice(line).ok()?;
+        if let LineKind::Result(ResultLine { index, call_id: Some(id), .. })
+        | LineKind::Provisional(ResultLine { index, call_id: Some(id), .. }) = &kind
             && self.call(task, *index) != Some(id)
         {
             return None;
         }
         let at = time.as_second();
-        let fact = match kind {
-            Kind::Epoch(epoch) => Fact::Change(Change::Epoch(epoch)),
-            Kind::User(message) => Fact::Change(Change::User(message)),
-            Kind::Reply { blocks } => Fact::Change(Change::Reply(Reply {
+        let event = match kind {
+            LineKind::Epoch(epoch) => LogEvent::Change(Change::Epoch(epoch)),
+            LineKind::User(message) => LogEvent::Change(Change::User(message)),
+            LineKind::Reply { blocks } => LogEvent::Change(Change::Reply(Reply {
                 blocks: blocks.into_iter().map(|FlatBlock { body, opaque }| Block { body, opaque }).collect(),
             })),
-            Kind::Result(Answer { index, result, .. }) => Fact::Change(Change::Result { index, result }),
-            Kind::Provisional(Answer { index, result, .. }) => Fact::Change(Change::Provisional { index, result }),
-            Kind::Closed(result) => Fact::Change(Change::Closed(result)),
-            Kind::Compacted { summary, keep } => Fact::Change(Change::Compacted { summary, keep }),
-            Kind::MediaDropped => Fact::Change(Change::MediaDropped),
-            Kind::Withdrawn => Fact::Change(Change::Withdrawn),
-            Kind::Usage { usage, cost } => Fact::Usage { usage, cost },
-            Kind::TurnEnded(ending) => Fact::TurnEnded(ending.into()),
-            Kind::Dropped { texts } => Fact::Dropped(texts),
-            Kind::TaskStarted { description } => Fact::TaskStarted { description, at },
-            Kind::TaskEnded { status, output } => Fact::TaskEnded { status, output, at },
-            Kind::TaskReported => Fact::TaskReported,
+            LineKind::Result(ResultLine { index, result, .. }) => LogEvent::Change(Change::Result { index, result }),
+            LineKind::Provisional(ResultLine { index, result, .. }) => {
+                LogEvent::Change(Change::Provisional { index, result })
+            }
+            LineKind::Closed(result) => LogEvent::Change(Change::Closed(result)),
+            LineKind::Compacted { summary, keep } => LogEvent::Change(Change::Compacted { summary, keep }),
+            LineKind::MediaDropped => LogEvent::Change(Change::MediaDropped),
+            LineKind::Withdrawn => LogEvent::Change(Change::Withdrawn),
+            LineKind::Usage { usage, cost } => LogEvent::Usage { usage, cost },
+            LineKind::TurnEnded(ending) => LogEvent::TurnEnded(ending.into()),
+            LineKind::Dropped { texts } => LogEvent::Dropped(texts),
+            LineKind::TaskStarted { description } => LogEvent::TaskStarted { description, at },
+            LineKind::TaskEnded { status, output } => LogEvent::TaskEnded { status, output, at },
+            LineKind::TaskReported => LogEvent::TaskReported,
         };
-        Some(Record { task, fact }).inspect(|record| self.follow(record))
+        Some(Record { task, event }).inspect(|record| self.follow(record))
     }
 
     fn follow(&mut self, record: &Record) {
-        match &record.fact {
-            Fact::Change(Change::Reply(reply)) => {
+        match &record.event {
+            LogEvent::Change(Change::Reply(reply)) => {
                 self.last_calls.insert(record.task, reply.calls().map(|call| call.id.clone()).collect());
             }
-            Fact::TaskEnded { .. } => drop(self.last_calls.remove(&record.task)),
+            LogEvent::TaskEnded { .. } => drop(self.last_calls.remove(&record.task)),
             _ => {}
         }
     }
@@ -199,7 +203,7 @@ pub fn now() -> Timestamp {
     Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
 }
 
-impl From<Outcome> for Ending {
+impl From<Outcome> for TurnEnding {
     fn from(outcome: Outcome) -> Self {
         match outcome {
             Outcome::Done => Self::Done,
@@ -211,14 +215,14 @@ impl From<Outcome> for Ending {
     }
 }
 
-impl From<Ending> for Outcome {
-    fn from(ending: Ending) -> Self {
+impl From<TurnEnding> for Outcome {
+    fn from(ending: TurnEnding) -> Self {
         match ending {
-            Ending::Done => Self::Done,
-            Ending::Interrupted { key } => Self::Interrupted(key),
-            Ending::Failed { reason } => Self::Failed(reason),
-            Ending::Limited { reason } => Self::Limited(reason),
-            Ending::Moved { to } => Self::Moved(to),
+            TurnEnding::Done => Self::Done,
+            TurnEnding::Interrupted { key } => Self::Interrupted(key),
+            TurnEnding::Failed { reason } => Self::Failed(reason),
+            TurnEnding::Limited { reason } => Self::Limited(reason),
+            TurnEnding::Moved { to } => Self::Moved(to),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::format::{self, Codec, Header};
-use super::{Fact, LATEST, Record};
+use super::{LATEST, LogEvent, Record};
 use crate::conversation::{Change, UserKind};
 use crate::disk;
 use crate::protocol::SessionId;
@@ -19,7 +19,8 @@ const COPY_BYTES: usize = 64 * 1024;
 const LOCK_TRIES: u32 = 20;
 const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
-pub struct Log {
+/// A session's log file, open for appending and locked against other writers.
+pub struct SessionLog {
     id: SessionId,
     path: PathBuf,
     /// Held until there is something worth a file.
@@ -31,7 +32,7 @@ pub struct Log {
     pub(super) codec: Codec,
 }
 
-impl Log {
+impl SessionLog {
     pub(super) fn new(path: PathBuf, header: Header) -> Self {
         let id = SessionId(header.id.clone());
         Self { id, path, header: Some(header), file: None, unwritten: Vec::new(), codec: Codec::default() }
@@ -111,19 +112,21 @@ impl Log {
     }
 }
 
-impl Drop for Log {
+impl Drop for SessionLog {
     fn drop(&mut self) {
         // A last try for a disk that was full. The newline that would end a torn line can wait.
-        if self.unwritten != b"\n" {
-            let _ = self.flush();
+        if self.unwritten != b"\n"
+            && let Err(error) = self.flush()
+        {
+            tracing::warn!(path = ?self.path, %error, "the end of the session's log is lost");
         }
     }
 }
 
 fn title(record: &Record) -> Option<&str> {
-    match &record.fact {
-        Fact::Change(Change::User(message)) if message.kind != UserKind::Note => Some(message.as_typed()),
-        Fact::TaskStarted { description, .. } => Some(description),
+    match &record.event {
+        LogEvent::Change(Change::User(message)) if message.kind != UserKind::Note => Some(message.as_typed()),
+        LogEvent::TaskStarted { description, .. } => Some(description),
         _ => None,
     }
 }

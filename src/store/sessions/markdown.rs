@@ -2,32 +2,31 @@
 
 use std::collections::BTreeSet;
 
-use super::{Fact, Record, Replay};
+use super::{DescribeCall, LogEvent, Record, Replay};
 use crate::conversation::Change;
 use crate::protocol::{Call, Event, Outcome, SurveyAnswer, SurveyItem, TaskId, ToolStatus, ToolView};
 use crate::text::one_line;
 
-pub struct Markdown {
+/// Writes a session as Markdown, one record at a time.
+pub struct MarkdownExport {
     replay: Replay,
     /// Whether the last heading was the agent's.
-    agent_speaks: bool,
+    is_under_agent_heading: bool,
     running: BTreeSet<TaskId>,
 }
 
-impl Default for Markdown {
-    fn default() -> Self {
-        Self { replay: Replay::after_calls(0), agent_speaks: false, running: BTreeSet::new() }
+impl MarkdownExport {
+    pub fn new(describe: DescribeCall) -> Self {
+        Self { replay: Replay::new(0, describe), is_under_agent_heading: false, running: BTreeSet::new() }
     }
-}
 
-impl Markdown {
     /// The text that `record` adds. Each block starts with a blank line.
     pub fn render(&mut self, record: &Record) -> String {
         let mut text: String = self.replay.events(record).iter().map(|event| self.event(event)).collect();
-        match (record.task, &record.fact) {
+        match (record.task, &record.event) {
             // The event has only the start of the output.
-            (Some(_), Fact::TaskEnded { output, .. }) => text += &quoted(output),
-            (None, Fact::Change(Change::User(message))) => {
+            (Some(_), LogEvent::TaskEnded { output, .. }) => text += &quoted(output),
+            (None, LogEvent::Change(Change::User(message))) => {
                 text.extend(message.attachments.iter().map(|file| format!("\nAttached: {}\n", code(&file.name))));
             }
             _ => {}
@@ -44,12 +43,12 @@ impl Markdown {
     fn event(&mut self, event: &Event) -> String {
         match event {
             Event::Accepted { text, waits, .. } => {
-                self.agent_speaks = false;
+                self.is_under_agent_heading = false;
                 format!("\n## User{}\n{}", if waits.is_some() { " (during the turn)" } else { "" }, prose(text))
             }
             Event::Text(text) if !text.trim().is_empty() => self.by_agent(prose(text)),
             Event::ToolEnded { view: ToolView::Survey(items), .. } => self.by_agent(survey(items)),
-            Event::ToolEnded { call, view: ToolView::Output(text), .. } if call.tool == Call::USERS_SHELL => {
+            Event::ToolEnded { call, view: ToolView::Output(text), .. } if call.is_user_command() => {
                 fenced("text", text)
             }
             Event::ToolEnded { call, status, view } => self.by_agent(tool(call, *status, view)),
@@ -75,7 +74,7 @@ impl Markdown {
     }
 
     fn by_agent(&mut self, text: String) -> String {
-        if std::mem::replace(&mut self.agent_speaks, true) { text } else { format!("\n## Agent\n{text}") }
+        if std::mem::replace(&mut self.is_under_agent_heading, true) { text } else { format!("\n## Agent\n{text}") }
     }
 }
 
@@ -92,7 +91,7 @@ fn tool(call: &Call, status: ToolStatus, view: &ToolView) -> String {
         ToolView::Diff(text) => format!("\n{}", fenced("diff", text)),
         ToolView::Summary(_) | ToolView::Output(_) | ToolView::Survey(_) => "\n".to_owned(),
     };
-    format!("\n{}{status}{shown}", code(format!("{} {}", call.tool, call.subject).trim_end()))
+    format!("\n{}{status}{shown}", code(&call.to_string()))
 }
 
 fn survey(items: &[SurveyItem]) -> String {

@@ -16,11 +16,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use log::Log;
-pub use markdown::Markdown;
+pub use log::SessionLog;
+pub use markdown::MarkdownExport;
 pub use record::*;
-pub use replay::Replay;
-pub use summary::Summary;
+pub use replay::{DescribeCall, Replay};
+pub use summary::SessionSummary;
 
 use crate::config::Paths;
 use crate::disk;
@@ -32,14 +32,16 @@ const EXTENSION: &str = "jsonl";
 const LATEST: &str = "latest";
 const MATCHES_NAMED: usize = 5;
 
+/// Names the session to open.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Which {
+pub enum SessionSelector {
     /// Of this folder.
     Latest,
     /// An id or its start. This folder's sessions are tried before the others.
     Id(String),
 }
 
+/// Why a session can't be opened.
 #[derive(Debug, thiserror::Error)]
 pub enum SessionError {
     #[error("there is no session in this folder yet")]
@@ -61,7 +63,7 @@ pub enum SessionError {
     Unreadable { path: PathBuf, cause: io::Error },
 }
 
-/// Every method but `new` and `create` blocks.
+/// The store of all session logs. Every method except `new` and `create` blocks.
 #[derive(Clone)]
 pub struct Sessions {
     paths: Arc<Paths>,
@@ -72,13 +74,13 @@ impl Sessions {
         Self { paths }
     }
 
-    pub fn create(&self) -> Log {
+    pub fn create(&self) -> SessionLog {
         self.new_log(String::new(), None)
     }
 
     /// This folder's sessions, the last written first.
-    pub fn list(&self) -> Vec<Summary> {
-        let mut summaries: Vec<_> = logs_in(&self.folder()).filter_map(|path| Summary::of(&path).ok()).collect();
+    pub fn list(&self) -> Vec<SessionSummary> {
+        let mut summaries: Vec<_> = logs_in(&self.folder()).filter_map(|path| SessionSummary::of(&path).ok()).collect();
         summaries.sort_by(|a, b| (b.written, &b.id.0).cmp(&(a.written, &a.id.0)));
         summaries
     }
@@ -86,11 +88,11 @@ impl Sessions {
     /// Gives `each` the session's records in order, and returns its writer, or with `fork` a copy's.
     pub fn open(
         &self,
-        which: Which,
+        selector: SessionSelector,
         fork: bool,
         each: &mut dyn FnMut(Record),
-    ) -> Result<(Log, Vec<String>), SessionError> {
-        let source = Source::open(self.locate(&which)?, !fork)?;
+    ) -> Result<(SessionLog, Vec<String>), SessionError> {
+        let source = OpenLog::open(self.locate(&selector)?, !fork)?;
         let mut warnings = Vec::new();
         if let Some(header) = source.header.as_ref().filter(|header| header.folder != self.paths.cwd.to_string_lossy())
         {
@@ -113,25 +115,25 @@ impl Sessions {
             return Err(SessionError::InUse(source.id));
         }
         warnings.extend(source.read(&mut codec, |record, _| each(record))?);
-        let Source { id, path, file, .. } = source;
-        Ok((Log::reopened(id, path.clone(), file, codec).map_err(|cause| unreadable(&path, cause))?, warnings))
+        let OpenLog { id, path, file, .. } = source;
+        Ok((SessionLog::reopened(id, path.clone(), file, codec).map_err(|cause| unreadable(&path, cause))?, warnings))
     }
 
-    /// The session that `which` names, live or not.
-    pub fn find(&self, which: &Which) -> Result<Summary, SessionError> {
-        let path = self.locate(which)?;
-        Summary::of(&path).map_err(|cause| unreadable(&path, cause))
+    /// The session that `selector` names, live or not.
+    pub fn find(&self, selector: &SessionSelector) -> Result<SessionSummary, SessionError> {
+        let path = self.locate(selector)?;
+        SessionSummary::of(&path).map_err(|cause| unreadable(&path, cause))
     }
 
     /// Reads a session without taking it from its writer. Returns a warning if it is damaged.
-    pub fn read(&self, session: &Summary, each: &mut dyn FnMut(Record)) -> Result<Option<String>, SessionError> {
-        Source::open(session.path.clone(), false)?.read(&mut Codec::default(), |record, _| each(record))
+    pub fn read(&self, session: &SessionSummary, each: &mut dyn FnMut(Record)) -> Result<Option<String>, SessionError> {
+        OpenLog::open(session.path.clone(), false)?.read(&mut Codec::default(), |record, _| each(record))
     }
 
-    fn new_log(&self, title: String, forked_from: Option<SessionId>) -> Log {
+    fn new_log(&self, title: String, forked_from: Option<SessionId>) -> SessionLog {
         let (id, folder) = (new_id(), self.paths.cwd.to_string_lossy().into_owned());
         let path = self.folder().join(&id).with_extension(EXTENSION);
-        Log::new(path, Header { version: VERSION, id, time: format::now(), folder, title, forked_from })
+        SessionLog::new(path, Header { version: VERSION, id, time: format::now(), folder, title, forked_from })
     }
 
     fn root(&self) -> PathBuf {
@@ -145,9 +147,9 @@ impl Sessions {
         self.root().join(format!("{name}-{}", &blake3::hash(self.paths.cwd.as_os_str().as_bytes()).to_hex()[..16]))
     }
 
-    fn locate(&self, which: &Which) -> Result<PathBuf, SessionError> {
+    fn locate(&self, selector: &SessionSelector) -> Result<PathBuf, SessionError> {
         let folder = self.folder();
-        let Which::Id(prefix) = which else {
+        let SessionSelector::Id(prefix) = selector else {
             let linked = folder.join(LATEST).read_link().ok().map(|name| folder.join(name)).filter(|log| log.is_file());
             let newest = || logs_in(&folder).max_by_key(|log| log.metadata().and_then(|log| log.modified()).ok());
             return linked.or_else(newest).ok_or(SessionError::NoneHere);
@@ -172,14 +174,14 @@ impl Sessions {
 }
 
 /// An open log of a version that we know.
-struct Source {
+struct OpenLog {
     id: SessionId,
     path: PathBuf,
     file: File,
     header: Option<Header>,
 }
 
-impl Source {
+impl OpenLog {
     fn open(path: PathBuf, to_append: bool) -> Result<Self, SessionError> {
         let id = id_of(&path);
         let failed = |cause| unreadable(&path, cause);

@@ -3,15 +3,17 @@
 use crate::conversation::Change;
 use crate::protocol::{Outcome, TaskId, TaskStatus, Usage};
 
+/// One line of a session's log.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     /// The task whose run this belongs to; none for the foreground.
     pub task: Option<TaskId>,
-    pub fact: Fact,
+    pub event: LogEvent,
 }
 
+/// Something that happened in a session, and that its log keeps.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Fact {
+pub enum LogEvent {
     Change(Change),
     /// Of one request. `cost` is in US dollars, where the price was known.
     Usage {
@@ -33,4 +35,10 @@ pub enum Fact {
     },
     /// The foreground conversation has been given the task's result.
     TaskReported,
+}
+
+impl From<Change> for LogEvent {
+    fn from(change: Change) -> Self {
+        Self::Change(change)
+    }
 }

@@ -2,14 +2,19 @@
 
 use std::time::Duration;
 
-use super::{Fact, Record};
-use crate::conversation::{Body, Change, Reply, ToolResult, UserKind, UserMessage};
+use super::{LogEvent, Record};
+use crate::conversation::{Body, Change, Reply, ToolCall, ToolResult, UserKind, UserMessage};
 use crate::protocol::{Call, CallNumber, Delivery, Event, Origin, ToolStatus, TurnReport, Usage, Waiting};
 use crate::text::one_line;
 
 const TASK_SUMMARY_CHARS: usize = 100;
 
+/// The function by which tools describe their calls. It is passed in, since the log knows nothing of tools.
+pub type DescribeCall = fn(&ToolCall, CallNumber) -> Call;
+
+/// Turns a log's records back into events, for showing a resumed or exported session.
 pub struct Replay {
+    describe: DescribeCall,
     calls: usize,
     /// The calls of the last reply; `None` once shown.
     open: Vec<Option<OpenCall>>,
@@ -22,24 +27,24 @@ struct OpenCall {
 
 impl Replay {
     /// Numbers the foreground's calls from `calls + 1`.
-    pub fn after_calls(calls: usize) -> Self {
-        Self { calls, open: Vec::new() }
+    pub fn new(calls: usize, describe: DescribeCall) -> Self {
+        Self { describe, calls, open: Vec::new() }
     }
 
     /// Of a task, only the start and the end are shown.
     pub fn events(&mut self, record: &Record) -> Vec<Event> {
-        match (record.task, &record.fact) {
-            (None, Fact::Change(change)) => self.change(change),
-            (None, Fact::TurnEnded(outcome)) => {
+        match (record.task, &record.event) {
+            (None, LogEvent::Change(change)) => self.change(change),
+            (None, LogEvent::TurnEnded(outcome)) => {
                 let (answer, usage, elapsed) = (String::new(), Usage::default(), Duration::ZERO);
                 let report = TurnReport { outcome: outcome.clone(), answer, usage, elapsed };
                 [self.finish(), vec![Event::TurnEnded(report)]].concat()
             }
-            (None, Fact::Dropped(texts)) => vec![Event::Dropped(texts.clone())],
-            (Some(id), Fact::TaskStarted { description, .. }) => {
+            (None, LogEvent::Dropped(texts)) => vec![Event::Dropped(texts.clone())],
+            (Some(id), LogEvent::TaskStarted { description, .. }) => {
                 vec![Event::TaskStarted { id, description: description.clone() }]
             }
-            (Some(id), Fact::TaskEnded { status, output, .. }) => {
+            (Some(id), LogEvent::TaskEnded { status, output, .. }) => {
                 vec![Event::TaskEnded { id, status: *status, summary: one_line(output, TASK_SUMMARY_CHARS) }]
             }
             _ => Vec::new(),
@@ -64,7 +69,7 @@ impl Replay {
                 Vec::new()
             }
             Change::Closed(result) => self.close(result),
-            Change::User(message) => [self.finish(), self.said(message)].concat(),
+            Change::User(message) => [self.finish(), self.user_message(message)].concat(),
             Change::Reply(reply) => [self.finish(), self.reply(reply)].concat(),
             Change::Compacted { .. } => {
                 [self.finish(), vec![Event::info("Earlier messages were summarised.")]].concat()
@@ -73,7 +78,7 @@ impl Replay {
         }
     }
 
-    fn said(&mut self, message: &UserMessage) -> Vec<Event> {
+    fn user_message(&mut self, message: &UserMessage) -> Vec<Event> {
         let text = message.as_typed();
         let accepted = |waits, waiting| Event::Accepted { text: text.to_owned(), origin: Origin::User, waits, waiting };
         match message.kind {
@@ -81,8 +86,7 @@ impl Replay {
             UserKind::Steer => vec![accepted(Some(Delivery::Steer), Waiting { steered: 1, queued: 0 })],
             UserKind::Shell => {
                 self.calls += 1;
-                let subject = text.trim_start_matches('!').to_owned();
-                let call = Call { number: CallNumber(self.calls), tool: Call::USERS_SHELL.to_owned(), subject };
+                let call = Call::user_command(CallNumber(self.calls), text.trim_start_matches('!'));
                 let [started, ended] = shown(call, &ToolResult::done(&message.text));
                 vec![accepted(None, Waiting::default()), started, ended]
             }
@@ -98,7 +102,10 @@ impl Replay {
                 Body::Reasoning(text) => events.push(Event::Reasoning(text.clone())),
                 Body::Call(call) => {
                     self.calls += 1;
-                    self.open.push(Some(OpenCall { call: call.numbered(CallNumber(self.calls)), provisional: None }));
+                    self.open.push(Some(OpenCall {
+                        call: (self.describe)(call, CallNumber(self.calls)),
+                        provisional: None,
+                    }));
                 }
             }
         }

@@ -12,8 +12,9 @@ use crate::text::one_line;
 /// Leaves room for a number in front, within 80 columns.
 const TITLE_COLUMNS: usize = 40;
 
+/// What a list of sessions shows of one session.
 #[derive(Clone, Debug)]
-pub struct Summary {
+pub struct SessionSummary {
     pub id: SessionId,
     pub path: PathBuf,
     /// The start of its first message.
@@ -25,7 +26,7 @@ pub struct Summary {
     pub live: bool,
 }
 
-impl Summary {
+impl SessionSummary {
     pub(super) fn of(path: &Path) -> io::Result<Self> {
         let file = crate::disk::open_regular(path)?;
         let opening = reader::opening(&file)?;
@@ -47,7 +48,7 @@ impl Summary {
     }
 }
 
-impl fmt::Display for Summary {
+impl fmt::Display for SessionSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let live = if self.live { "(live) " } else { "" };
         write!(f, "{}  {}  {live}{}", self.id, self.written_at(), one_line(&self.title, TITLE_COLUMNS - live.len()))

@@ -16,13 +16,13 @@ fn sessions(root: &Path, folder: &str) -> Sessions {
     Sessions::new(Arc::new(Paths { cwd, workspace, home, config_dir, config_file, data: any }))
 }
 
-fn said(kind: UserKind, text: &str) -> Record {
-    Record { task: None, fact: Fact::Change(Change::User(UserMessage::new(kind, text))) }
+fn user_message(kind: UserKind, text: &str) -> Record {
+    Record { task: None, event: LogEvent::Change(Change::User(UserMessage::new(kind, text))) }
 }
 
-fn begin(sessions: &Sessions, text: &str) -> Log {
+fn begin(sessions: &Sessions, text: &str) -> SessionLog {
     let mut log = sessions.create();
-    log.append(&[said(UserKind::Prompt, text)]).unwrap();
+    log.append(&[user_message(UserKind::Prompt, text)]).unwrap();
     log
 }
 
@@ -46,7 +46,7 @@ fn the_fixture_is_still_read_and_written_as_it_was() {
 #[test]
 fn a_session_in_which_nothing_was_said_leaves_no_file() {
     let root = tempfile::tempdir().unwrap();
-    sessions(root.path(), "a").create().append(&[said(UserKind::Note, "The mode is now ask.")]).unwrap();
+    sessions(root.path(), "a").create().append(&[user_message(UserKind::Note, "The mode is now ask.")]).unwrap();
     assert_eq!(entries(root.path()).count(), 0);
 }
 
@@ -56,11 +56,11 @@ fn the_latest_is_the_last_written_even_if_its_link_is_lost() {
     let here = sessions(root.path(), "a");
     let (mut first, second) = (begin(&here, "first"), begin(&here, "second"));
     begin(&sessions(root.path(), "b"), "elsewhere");
-    assert_eq!(here.find(&Which::Latest).unwrap().title, "second");
-    first.append(&[said(UserKind::Prompt, "more")]).unwrap();
-    assert_eq!(here.find(&Which::Latest).unwrap().title, "first");
+    assert_eq!(here.find(&SessionSelector::Latest).unwrap().title, "second");
+    first.append(&[user_message(UserKind::Prompt, "more")]).unwrap();
+    assert_eq!(here.find(&SessionSelector::Latest).unwrap().title, "first");
     fs::remove_file(first.path()).unwrap();
-    assert_eq!(&here.find(&Which::Latest).unwrap().id, second.id());
+    assert_eq!(&here.find(&SessionSelector::Latest).unwrap().id, second.id());
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn what_could_not_be_written_is_written_later_in_order() {
     let root = tempfile::tempdir().unwrap();
     let obstacle = root.path().join("sessions");
     fs::write(&obstacle, "").unwrap();
-    let records = [said(UserKind::Prompt, "one"), said(UserKind::Prompt, "two")];
+    let records = [user_message(UserKind::Prompt, "one"), user_message(UserKind::Prompt, "two")];
     let mut log = sessions(root.path(), "a").create();
     log.append(&records[..1]).unwrap_err();
     fs::remove_file(obstacle).unwrap();
@@ -88,7 +88,7 @@ fn a_result_is_never_given_to_another_call() {
     let lost = |line: &&str| line.contains(r#""call_id":"c1""#) || line.contains(r#""id":"c2""#);
     let log: Vec<_> = FIXTURE.lines().map(|line| if lost(&line) { "\0\0" } else { line }).collect();
     let (records, damage) = read(log.join("\n").as_bytes());
-    assert!(!records.iter().any(|record| matches!(record.fact, Fact::Change(Change::Result { .. }))));
+    assert!(!records.iter().any(|record| matches!(record.event, LogEvent::Change(Change::Result { .. }))));
     assert_eq!(damage.unwrap(), "4 damaged records (lines 12, 13, 14, 15)");
 }
 
@@ -103,11 +103,11 @@ proptest! {
         let kept = &FIXTURE.as_bytes()[..cut];
         let path = here.folder().join("cut.jsonl");
         disk::write_private(&path, kept).unwrap();
-        let (mut log, _) = here.open(Which::Latest, false, &mut drop).unwrap();
-        log.append(&[said(UserKind::Prompt, &text)]).unwrap();
+        let (mut log, _) = here.open(SessionSelector::Latest, false, &mut drop).unwrap();
+        log.append(&[user_message(UserKind::Prompt, &text)]).unwrap();
 
         let finished = FIXTURE.match_indices('\n').skip(1).filter(|(end, _)| *end <= cut).count();
-        let expected = [&read(FIXTURE.as_bytes()).0[..finished], &[said(UserKind::Prompt, &text)]].concat();
+        let expected = [&read(FIXTURE.as_bytes()).0[..finished], &[user_message(UserKind::Prompt, &text)]].concat();
         let bytes = fs::read(path).unwrap();
         prop_assert!(bytes.starts_with(kept));
         prop_assert_eq!(read(&bytes).0, expected);
@@ -130,10 +130,11 @@ proptest! {
             prop_assert!(!untouched || line.contains("call_id") || records.contains(record), "lost {line}");
         }
 
-        let (mut conversation, mut markdown) = (Conversation::default(), Markdown::default());
+        let describe = |call: &crate::conversation::ToolCall, number| crate::protocol::Call::user_command(number, &call.arguments);
+        let (mut conversation, mut markdown) = (Conversation::default(), MarkdownExport::new(describe));
         for record in records {
             markdown.render(&record);
-            if let (None, Fact::Change(change)) = (record.task, record.fact) {
+            if let (None, LogEvent::Change(change)) = (record.task, record.event) {
                 conversation.apply(change);
             }
         }

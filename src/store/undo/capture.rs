@@ -8,23 +8,23 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::objects::Objects;
-use super::tree::{Node, State, Why};
+use super::objects::ObjectStore;
+use super::tree::{Node, NotCopiedReason, PathState};
 use crate::disk;
 
 pub const MAX_FILE_BYTES: u64 = 10 << 20;
 
 /// A reader of files that saves their contents in the object store, except for those that `hides` matches.
-pub struct Camera<'a> {
-    pub objects: &'a Objects,
+pub struct FileCapture<'a> {
+    pub objects: &'a ObjectStore,
     pub hides: &'a (dyn Fn(&Path) -> bool + Send + Sync),
 }
 
-impl Camera<'_> {
+impl FileCapture<'_> {
     /// Captures `path`, reusing `earlier` if the file is unchanged. Fails only when the copy can't be stored.
     pub fn capture(&self, path: &Path, earlier: Option<&Node>) -> io::Result<Node> {
         match path.symlink_metadata() {
-            _ if has_symlink_ancestor(path) => Ok(State::Absent.into()),
+            _ if has_symlink_ancestor(path) => Ok(PathState::Absent.into()),
             Ok(metadata) => node_from_metadata(&metadata, earlier).map_or_else(|| self.copy(path, &metadata), Ok),
             Err(error) => Ok(state_for_error(&error).into()),
         }
@@ -34,15 +34,19 @@ impl Camera<'_> {
     pub fn copy(&self, path: &Path, metadata: &Metadata) -> io::Result<Node> {
         let node = |state, stamp| Node { state, stamp, inode: metadata.ino() };
         if (self.hides)(path) {
-            return Ok(node(State::Unkept(Why::Denied), stamp(metadata)));
+            return Ok(node(PathState::NotCopied(NotCopiedReason::Denied), stamp(metadata)));
         }
         let lasting_stamp = if is_settled(metadata) { stamp(metadata) } else { 0 };
         Ok(match contents(path, metadata) {
-            Ok(bytes) if bytes.len() as u64 > MAX_FILE_BYTES => node(State::Unkept(Why::TooLarge), stamp(metadata)),
-            Ok(bytes) if metadata.is_symlink() => {
-                node(State::Link { target: self.objects.put(&bytes)? }, lasting_stamp)
+            Ok(bytes) if bytes.len() as u64 > MAX_FILE_BYTES => {
+                node(PathState::NotCopied(NotCopiedReason::TooLarge), stamp(metadata))
             }
-            Ok(bytes) => node(State::File { mode: mode(metadata), content: self.objects.put(&bytes)? }, lasting_stamp),
+            Ok(bytes) if metadata.is_symlink() => {
+                node(PathState::Link { target: self.objects.put(&bytes)? }, lasting_stamp)
+            }
+            Ok(bytes) => {
+                node(PathState::File { mode: mode(metadata), content: self.objects.put(&bytes)? }, lasting_stamp)
+            }
             Err(error) => node(state_for_error(&error), stamp(metadata)),
         })
     }
@@ -51,11 +55,15 @@ impl Camera<'_> {
 /// Returns the path's node if the metadata is enough to determine it, so that the content need not be read.
 pub fn node_from_metadata(metadata: &Metadata, earlier: Option<&Node>) -> Option<Node> {
     if metadata.is_dir() {
-        Some(State::Folder { mode: mode(metadata) }.into())
+        Some(PathState::Folder { mode: mode(metadata) }.into())
     } else if !metadata.is_file() && !metadata.is_symlink() {
-        Some(State::Unkept(Why::Ignored).into())
+        Some(PathState::NotCopied(NotCopiedReason::Ignored).into())
     } else if metadata.len() > MAX_FILE_BYTES {
-        Some(Node { state: State::Unkept(Why::TooLarge), stamp: stamp(metadata), inode: metadata.ino() })
+        Some(Node {
+            state: PathState::NotCopied(NotCopiedReason::TooLarge),
+            stamp: stamp(metadata),
+            inode: metadata.ino(),
+        })
     } else {
         earlier.filter(|earlier| earlier.state.object().is_some() && earlier.stamp == stamp(metadata)).copied()
     }
@@ -66,10 +74,10 @@ pub fn has_symlink_ancestor(path: &Path) -> bool {
     path.ancestors().skip(1).any(Path::is_symlink)
 }
 
-pub fn state_for_error(error: &io::Error) -> State {
+pub fn state_for_error(error: &io::Error) -> PathState {
     match error.kind() {
-        ErrorKind::NotFound | ErrorKind::NotADirectory => State::Absent,
-        _ => State::Unkept(Why::Unreadable),
+        ErrorKind::NotFound | ErrorKind::NotADirectory => PathState::Absent,
+        _ => PathState::NotCopied(NotCopiedReason::Unreadable),
     }
 }
 

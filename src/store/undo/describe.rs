@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::capture::{Camera, MAX_FILE_BYTES};
+use super::capture::{FileCapture, MAX_FILE_BYTES};
 use super::restore::RestoreOutcome;
-use super::step::{Change, without_implied_folders};
-use super::tree::{State, Why};
+use super::step::{PathChange, without_implied_folders};
+use super::tree::{NotCopiedReason, PathState};
 use crate::text::{self, count};
 
 const MAX_DIFF_BYTES: usize = 1 << 20;
@@ -18,12 +18,12 @@ pub fn name(path: &Path, cwd: &Path) -> String {
     relative.unwrap_or(path).to_string_lossy().replace(char::is_control, "?")
 }
 
-pub fn diff(changes: &[Change], camera: &Camera, cwd: &Path) -> String {
-    let mut shown = without_implied_folders(changes).filter(|change| !(camera.hides)(&change.path));
+pub fn diff(changes: &[PathChange], capture: &FileCapture, cwd: &Path) -> String {
+    let mut shown = without_implied_folders(changes).filter(|change| !(capture.hides)(&change.path));
     let mut diff = String::new();
     while diff.len() < MAX_DIFF_BYTES {
         let Some(change) = shown.next() else { return diff };
-        diff += &diff_of(change, camera, &name(&change.path, cwd));
+        diff += &diff_of(change, capture, &name(&change.path, cwd));
     }
     match shown.count() {
         0 => diff,
@@ -31,26 +31,26 @@ pub fn diff(changes: &[Change], camera: &Camera, cwd: &Path) -> String {
     }
 }
 
-fn diff_of(change: &Change, camera: &Camera, name: &str) -> String {
+fn diff_of(change: &PathChange, capture: &FileCapture, name: &str) -> String {
     let (before, after) = (change.before.state, change.after.state);
     let label = |state, side| match state {
-        State::Absent => "/dev/null".to_owned(),
+        PathState::Absent => "/dev/null".to_owned(),
         _ if name.starts_with('/') => name.to_owned(),
         _ => format!("{side}/{name}"),
     };
     let mut diff = format!("--- {}\n+++ {}\n", label(before, "a"), label(after, "b"));
-    if let (State::Unkept(why), _) | (_, State::Unkept(why)) = (before, after) {
+    if let (PathState::NotCopied(why), _) | (_, PathState::NotCopied(why)) = (before, after) {
         return format!("{diff}[not shown: {}]\n", reason(why));
     }
-    let plain_file_or_none = |state| matches!(state, State::File { .. } | State::Absent);
-    let comes_or_goes = before == State::Absent || after == State::Absent;
+    let plain_file_or_none = |state| matches!(state, PathState::File { .. } | PathState::Absent);
+    let comes_or_goes = before == PathState::Absent || after == PathState::Absent;
     if kind(before) != kind(after) && !(comes_or_goes && plain_file_or_none(before) && plain_file_or_none(after)) {
         diff += &format!("[was {}, now {}]\n", kind(before), kind(after));
     }
     if before.object() == after.object() {
         return diff;
     }
-    let load = |state: State| state.object().map_or(Ok(Vec::new()), |object| camera.objects.get(object));
+    let load = |state: PathState| state.object().map_or(Ok(Vec::new()), |object| capture.objects.get(object));
     diff + &match (load(before), load(after)) {
         (Err(error), _) | (_, Err(error)) => format!("[not shown: {error}]\n"),
         (Ok(old), Ok(new)) => match (text::decode(&old), text::decode(&new)) {
@@ -62,40 +62,40 @@ fn diff_of(change: &Change, camera: &Camera, name: &str) -> String {
     }
 }
 
-fn kind(state: State) -> String {
+fn kind(state: PathState) -> String {
     match state {
-        State::File { mode, .. } => format!("a file of mode {mode:o}"),
-        State::Folder { mode } => format!("a folder of mode {mode:o}"),
-        State::Link { .. } => "a symbolic link".to_owned(),
-        State::Absent | State::Unkept(_) => "absent".to_owned(),
+        PathState::File { mode, .. } => format!("a file of mode {mode:o}"),
+        PathState::Folder { mode } => format!("a folder of mode {mode:o}"),
+        PathState::Link { .. } => "a symbolic link".to_owned(),
+        PathState::Absent | PathState::NotCopied(_) => "absent".to_owned(),
     }
 }
 
-fn reason(why: Why) -> String {
+fn reason(why: NotCopiedReason) -> String {
     match why {
-        Why::Ignored => "it is ignored, so no copy was kept".to_owned(),
-        Why::TooLarge => format!("it is over {} MiB, so no copy was kept", MAX_FILE_BYTES >> 20),
-        Why::Denied => "a rule denies reading it".to_owned(),
-        Why::Unreadable => "it could not be read".to_owned(),
+        NotCopiedReason::Ignored => "it is ignored, so no copy was kept".to_owned(),
+        NotCopiedReason::TooLarge => format!("it is over {} MiB, so no copy was kept", MAX_FILE_BYTES >> 20),
+        NotCopiedReason::Denied => "a rule denies reading it".to_owned(),
+        NotCopiedReason::Unreadable => "it could not be read".to_owned(),
     }
 }
 
 /// Whether a list describes an undo that is planned or one that has been done.
 #[derive(Clone, Copy)]
-pub enum Tense {
+pub enum ListTense {
     Planned,
     Done,
 }
 
 /// Lists the paths that are changed, one per line, followed by those that are left alone.
-pub fn list(changes: &[Change], outcomes: &[RestoreOutcome], tense: Tense, cwd: &Path) -> String {
+pub fn list(changes: &[PathChange], outcomes: &[RestoreOutcome], tense: ListTense, cwd: &Path) -> String {
     let [delete, recreate, restore, leave] = match tense {
-        Tense::Planned => ["delete", "bring back", "restore", "leave alone"],
-        Tense::Done => ["deleted", "brought back", "restored", "left alone"],
+        ListTense::Planned => ["delete", "bring back", "restore", "leave alone"],
+        ListTense::Done => ["deleted", "brought back", "restored", "left alone"],
     };
-    let line = |verb: &str, change: &Change| {
+    let line = |verb: &str, change: &PathChange| {
         let is_folder =
-            [change.after.state, change.before.state].iter().all(|is| is.is_folder() || *is == State::Absent);
+            [change.after.state, change.before.state].iter().all(|is| is.is_folder() || *is == PathState::Absent);
         format!("\n  {verb} {}{}", name(&change.path, cwd), if is_folder { "/" } else { "" })
     };
     let paired = || changes.iter().zip(outcomes);
@@ -105,15 +105,15 @@ pub fn list(changes: &[Change], outcomes: &[RestoreOutcome], tense: Tense, cwd: 
         .collect();
     let restored =
         without_implied_folders(&restored_changes).map(|change| match (change.before.state, change.after.state) {
-            (_, State::Absent) => line(delete, change),
-            (State::Absent, _) => line(recreate, change),
+            (_, PathState::Absent) => line(delete, change),
+            (PathState::Absent, _) => line(recreate, change),
             _ => line(restore, change),
         });
     let left = paired().filter_map(|(change, outcome)| {
         let why = match outcome {
             RestoreOutcome::Restore | RestoreOutcome::AlreadyThere => return None,
             RestoreOutcome::ChangedSince => "it has changed since".to_owned(),
-            RestoreOutcome::Unkept(why) => reason(*why),
+            RestoreOutcome::NotCopied(why) => reason(*why),
             RestoreOutcome::Failed(error) => error.clone(),
         };
         Some(format!("{}: {why}", line(leave, change)))

@@ -5,10 +5,10 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::Direction;
-use super::objects::Objects;
-use super::step::{Change, OpenStep};
-use super::tree::{self, Tree};
+use super::UndoDirection;
+use super::objects::ObjectStore;
+use super::step::{OpenStep, PathChange};
+use super::tree::{self, Snapshot};
 use crate::protocol::SessionId;
 
 pub const SESSIONS: &str = "sessions";
@@ -19,7 +19,7 @@ const OPEN_FILES: &str = "files.open";
 const CUT_OFF: &str = "-cut-off";
 
 /// The folder that holds one session's undo steps, including the one that is still open.
-pub struct Journal {
+pub struct UndoJournal {
     folder: PathBuf,
     /// The file with the workspace's latest snapshot by any session. It saves reading unchanged files again.
     latest: PathBuf,
@@ -27,41 +27,41 @@ pub struct Journal {
 
 /// A closed undo step, identified by the path of its file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Step(PathBuf);
+pub struct ClosedStep(PathBuf);
 
 pub fn is_open(file: &Path) -> bool {
     file.ends_with(OPEN_SNAPSHOT) || file.ends_with(OPEN_FILES)
 }
 
 /// The extension of the steps that can go in this direction.
-fn extension(direction: Direction) -> &'static str {
+fn extension(direction: UndoDirection) -> &'static str {
     match direction {
-        Direction::Undo => "done",
-        Direction::Redo => "undone",
+        UndoDirection::Undo => "done",
+        UndoDirection::Redo => "undone",
     }
 }
 
-impl Journal {
+impl UndoJournal {
     pub fn new(root: &Path, session: &SessionId, workspace: &Path) -> Self {
         let workspace = blake3::hash(workspace.as_os_str().as_bytes()).to_hex();
         Self { folder: root.join(SESSIONS).join(&session.0), latest: root.join(WORKSPACES).join(workspace.as_str()) }
     }
 
-    pub fn latest_snapshot(&self) -> Tree {
+    pub fn latest_snapshot(&self) -> Snapshot {
         load_if_readable(&self.latest).unwrap_or_default()
     }
 
-    pub fn save_latest_snapshot(&self, snapshot: &Tree) -> io::Result<()> {
+    pub fn save_latest_snapshot(&self, snapshot: &Snapshot) -> io::Result<()> {
         // Remove it first: ext4 flushes a file that is renamed over another, which is wasted on a mere cache.
         remove(&self.latest)?;
         snapshot.save(&self.latest)
     }
 
-    pub fn save_open_snapshot(&self, snapshot: &Tree) -> io::Result<()> {
+    pub fn save_open_snapshot(&self, snapshot: &Snapshot) -> io::Result<()> {
         snapshot.save(&self.folder.join(OPEN_SNAPSHOT))
     }
 
-    pub fn save_open_files(&self, files: &Tree) -> io::Result<()> {
+    pub fn save_open_files(&self, files: &Snapshot) -> io::Result<()> {
         files.save(&self.folder.join(OPEN_FILES))
     }
 
@@ -74,11 +74,11 @@ impl Journal {
     }
 
     /// Saves the open step's changes as a closed step. If there are any, the steps that could be redone are discarded.
-    pub fn close(&self, changes: &[Change], cut_off: bool, objects: &Objects) -> io::Result<()> {
+    pub fn close(&self, changes: &[PathChange], cut_off: bool, objects: &ObjectStore) -> io::Result<()> {
         if !changes.is_empty() {
-            self.steps(Direction::Redo).iter().try_for_each(|step| remove(&step.0))?;
-            let number = self.steps(Direction::Undo).last().and_then(Step::number).unwrap_or(0) + 1;
-            let name = format!("{number:08}{}.{}", if cut_off { CUT_OFF } else { "" }, extension(Direction::Undo));
+            self.steps(UndoDirection::Redo).iter().try_for_each(|step| remove(&step.0))?;
+            let number = self.steps(UndoDirection::Undo).last().and_then(ClosedStep::number).unwrap_or(0) + 1;
+            let name = format!("{number:08}{}.{}", if cut_off { CUT_OFF } else { "" }, extension(UndoDirection::Undo));
             let file = self.folder.join(name);
             let sides = changes
                 .iter()
@@ -92,26 +92,28 @@ impl Journal {
     }
 
     /// Returns the steps that can be applied in `direction`, oldest first.
-    pub fn steps(&self, direction: Direction) -> Vec<Step> {
+    pub fn steps(&self, direction: UndoDirection) -> Vec<ClosedStep> {
         let files = self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        let mut steps: Vec<_> =
-            files.filter(|file| file.extension().is_some_and(|is| is == extension(direction))).map(Step).collect();
+        let mut steps: Vec<_> = files
+            .filter(|file| file.extension().is_some_and(|is| is == extension(direction)))
+            .map(ClosedStep)
+            .collect();
         steps.sort();
         steps
     }
 
-    pub fn next(&self, direction: Direction) -> Option<Step> {
+    pub fn next(&self, direction: UndoDirection) -> Option<ClosedStep> {
         let mut steps = self.steps(direction).into_iter();
         match direction {
-            Direction::Undo => steps.next_back(),
-            Direction::Redo => steps.next(),
+            UndoDirection::Undo => steps.next_back(),
+            UndoDirection::Redo => steps.next(),
         }
     }
 }
 
-impl Step {
+impl ClosedStep {
     /// Loads the step's changes in path order, so that a folder comes just before its contents.
-    pub fn changes(&self) -> io::Result<Vec<Change>> {
+    pub fn changes(&self) -> io::Result<Vec<PathChange>> {
         let records = tree::load(&self.0).inspect_err(|error| {
             if error.kind() == io::ErrorKind::InvalidData {
                 // Rename the damaged file, so that earlier steps can still be undone.
@@ -122,7 +124,7 @@ impl Step {
         })?;
         let pairs = records.as_chunks().0.iter();
         Ok(pairs
-            .map(|[(path, before), (_, after)]| Change { path: path.into(), before: *before, after: *after })
+            .map(|[(path, before), (_, after)]| PathChange { path: path.into(), before: *before, after: *after })
             .collect())
     }
 
@@ -130,8 +132,8 @@ impl Step {
         self.name().is_some_and(|name| name.ends_with(CUT_OFF))
     }
 
-    pub fn mark_taken(&self, direction: Direction) -> io::Result<()> {
-        let back = if direction == Direction::Undo { Direction::Redo } else { Direction::Undo };
+    pub fn mark_applied(&self, direction: UndoDirection) -> io::Result<()> {
+        let back = if direction == UndoDirection::Undo { UndoDirection::Redo } else { UndoDirection::Undo };
         fs::rename(&self.0, self.0.with_extension(extension(back)))
     }
 
@@ -144,13 +146,13 @@ impl Step {
     }
 }
 
-fn load_if_readable(path: &Path) -> Option<Tree> {
+fn load_if_readable(path: &Path) -> Option<Snapshot> {
     let log = |error: &io::Error| {
         if error.kind() != io::ErrorKind::NotFound {
             tracing::warn!(?path, %error, "can't read a snapshot for undo");
         }
     };
-    Tree::load(path).inspect_err(log).ok()
+    Snapshot::load(path).inspect_err(log).ok()
 }
 
 fn remove(file: &Path) -> io::Result<()> {

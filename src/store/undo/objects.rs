@@ -18,13 +18,13 @@ pub const LOCK: &str = "lock";
 const BLOCK_BYTES: u64 = 4096;
 
 /// An open handle to the store. Nothing is pruned while one exists.
-pub struct Objects {
+pub struct ObjectStore {
     folder: PathBuf,
     lock: File,
     added: AtomicU64,
 }
 
-impl Objects {
+impl ObjectStore {
     pub fn open(root: &Path, cancel: &CancellationToken) -> io::Result<Self> {
         let folder = root.join(FOLDER);
         disk::create_private_dir(&folder)?;
@@ -68,7 +68,7 @@ impl Objects {
     }
 }
 
-impl Drop for Objects {
+impl Drop for ObjectStore {
     fn drop(&mut self) {
         let added = *self.added.get_mut();
         if added > 0 {

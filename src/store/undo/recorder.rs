@@ -7,27 +7,28 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::capture::{Camera, MAX_FILE_BYTES};
+use super::capture::{FileCapture, MAX_FILE_BYTES};
 use super::describe;
-use super::journal::Journal;
+use super::journal::UndoJournal;
 use super::scan::{Scan, ScanError};
-use super::step::{Change, OpenStep};
-use super::tree::{State, Tree, Why};
+use super::step::{OpenStep, PathChange};
+use super::tree::{NotCopiedReason, PathState, Snapshot};
 use crate::config::Paths;
-use crate::disk::ignores::Compiler;
+use crate::disk::ignores::IgnoreCompiler;
 
 const MAX_NAMED: usize = 5;
 
-pub struct Recorder {
-    pub journal: Journal,
-    pub runs: Runs,
+/// Records the state of files before they change, and turns it into steps.
+pub struct UndoRecorder {
+    pub journal: UndoJournal,
+    pub runs: ActiveRuns,
     paths: Arc<Paths>,
-    ignores: Compiler,
+    ignores: IgnoreCompiler,
     open: Option<OpenStep>,
     coverage: Coverage,
     warnings: Vec<String>,
     /// Each thing is said once a session.
-    said: HashSet<String>,
+    warned: HashSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,27 +42,27 @@ enum Coverage {
 
 /// The identity of a turn or a task.
 #[derive(Clone, Default)]
-pub struct Run(Arc<()>);
+pub struct RunKey(Arc<()>);
 
 /// The runs that have changed something and not yet ended.
 #[derive(Default)]
-pub struct Runs(Vec<Run>);
+pub struct ActiveRuns(Vec<RunKey>);
 
-impl Runs {
-    pub fn join(&mut self, run: &Run) {
+impl ActiveRuns {
+    pub fn join(&mut self, run: &RunKey) {
         self.leave(run);
         self.0.push(run.clone());
     }
 
-    pub fn leave(&mut self, run: &Run) {
+    pub fn leave(&mut self, run: &RunKey) {
         self.0.retain(|other| !Arc::ptr_eq(&other.0, &run.0));
     }
 }
 
-impl Recorder {
-    pub fn new(paths: Arc<Paths>, journal: Journal) -> Self {
-        let (runs, ignores, warnings, said) = Default::default();
-        Self { journal, runs, paths, ignores, open: None, coverage: Coverage::Everything, warnings, said }
+impl UndoRecorder {
+    pub fn new(paths: Arc<Paths>, journal: UndoJournal) -> Self {
+        let (runs, ignores, warnings, warned) = Default::default();
+        Self { journal, runs, paths, ignores, open: None, coverage: Coverage::Everything, warnings, warned }
     }
 
     pub fn is_open(&self) -> bool {
@@ -73,18 +74,18 @@ impl Recorder {
         self.open.as_ref().is_some_and(|step| step.snapshot.is_some() || self.coverage != Coverage::Everything)
     }
 
-    pub fn record(&mut self, file: Option<&Path>, camera: &Camera, cancel: &CancellationToken) -> io::Result<()> {
-        self.recover(camera)?;
+    pub fn record(&mut self, file: Option<&Path>, capture: &FileCapture, cancel: &CancellationToken) -> io::Result<()> {
+        self.recover(capture)?;
         let step = self.open.get_or_insert_default();
         match file {
-            Some(file) if step.track(file, camera)? => self.journal.save_open_files(&step.files),
-            None if self.coverage == Coverage::Everything => self.take_snapshot(camera, cancel),
+            Some(file) if step.track(file, capture)? => self.journal.save_open_files(&step.files),
+            None if self.coverage == Coverage::Everything => self.take_snapshot(capture, cancel),
             _ => Ok(()),
         }
     }
 
-    fn take_snapshot(&mut self, camera: &Camera, cancel: &CancellationToken) -> io::Result<()> {
-        match self.scan(&self.journal.latest_snapshot(), camera, cancel) {
+    fn take_snapshot(&mut self, capture: &FileCapture, cancel: &CancellationToken) -> io::Result<()> {
+        match self.scan(&self.journal.latest_snapshot(), capture, cancel) {
             Ok(snapshot) => {
                 self.name_large_files(&snapshot);
                 let saved = self.journal.save_open_snapshot(&snapshot);
@@ -108,61 +109,66 @@ impl Recorder {
     }
 
     /// Closes a step that a killed process left open.
-    pub fn recover(&mut self, camera: &Camera) -> io::Result<()> {
+    pub fn recover(&mut self, capture: &FileCapture) -> io::Result<()> {
         if self.open.is_none() {
-            self.journal.left_open().map(|step| self.finish(&step, camera)).transpose()?;
+            self.journal.left_open().map(|step| self.finish(&step, capture)).transpose()?;
         }
         Ok(())
     }
 
     /// What the open step has changed so far.
-    pub fn peek(&self, camera: &Camera) -> io::Result<Vec<Change>> {
+    pub fn peek(&self, capture: &FileCapture) -> io::Result<Vec<PathChange>> {
         let Some(step) = &self.open else { return Ok(Vec::new()) };
-        step.changes(self.rescan(step, camera).and_then(Result::ok).as_ref(), camera)
+        step.changes(self.rescan(step, capture).and_then(Result::ok).as_ref(), capture)
     }
 
     /// While other runs are at work, the next step starts where this one ends: they may be in mid-change.
-    pub fn close(&mut self, camera: &Camera) -> io::Result<()> {
+    pub fn close(&mut self, capture: &FileCapture) -> io::Result<()> {
         let Some(step) = self.open.take() else { return Ok(()) };
         if self.coverage == Coverage::FileToolsThisTurn {
             self.coverage = Coverage::Everything;
         }
-        let snapshot = self.finish(&step, camera)?;
+        let snapshot = self.finish(&step, capture)?;
         if self.runs.0.is_empty() {
             return Ok(());
         }
         let next = self.open.insert(OpenStep { snapshot, ..OpenStep::default() });
         next.snapshot.iter().try_for_each(|snapshot| self.journal.save_open_snapshot(snapshot))?;
-        step.files.0.keys().try_for_each(|file| next.track(file.as_ref(), camera).map(drop))?;
+        step.files.0.keys().try_for_each(|file| next.track(file.as_ref(), capture).map(drop))?;
         self.journal.save_open_files(&next.files)
     }
 
     /// Returns the snapshot that the step ended on.
-    fn finish(&mut self, step: &OpenStep, camera: &Camera) -> io::Result<Option<Tree>> {
-        let now = self.rescan(step, camera).transpose().unwrap_or_else(|error| {
+    fn finish(&mut self, step: &OpenStep, capture: &FileCapture) -> io::Result<Option<Snapshot>> {
+        let now = self.rescan(step, capture).transpose().unwrap_or_else(|error| {
             self.warn(format!(
                 "/undo won't remove the files that this turn's commands created in this folder: {error}."
             ));
             None
         });
-        self.journal.close(&step.changes(now.as_ref(), camera)?, step.cut_off, camera.objects)?;
+        self.journal.close(&step.changes(now.as_ref(), capture)?, step.cut_off, capture.objects)?;
         now.iter().try_for_each(|now| self.journal.save_latest_snapshot(now))?;
         Ok(now)
     }
 
-    fn rescan(&self, step: &OpenStep, camera: &Camera) -> Option<Result<Tree, ScanError>> {
-        step.snapshot.as_ref().map(|snapshot| self.scan(snapshot, camera, &CancellationToken::new()))
+    fn rescan(&self, step: &OpenStep, capture: &FileCapture) -> Option<Result<Snapshot, ScanError>> {
+        step.snapshot.as_ref().map(|snapshot| self.scan(snapshot, capture, &CancellationToken::new()))
     }
 
-    fn scan(&self, earlier: &Tree, camera: &Camera, cancel: &CancellationToken) -> Result<Tree, ScanError> {
+    fn scan(
+        &self,
+        earlier: &Snapshot,
+        capture: &FileCapture,
+        cancel: &CancellationToken,
+    ) -> Result<Snapshot, ScanError> {
         let skipped = &self.paths.data.canonicalize()?;
-        Scan { camera, ignores: &self.ignores, skipped, earlier, cancel }.run(&self.paths.workspace)
+        Scan { capture, ignores: &self.ignores, skipped, earlier, cancel }.run(&self.paths.workspace)
     }
 
-    fn name_large_files(&mut self, snapshot: &Tree) {
-        let large = snapshot.0.iter().filter(|(_, node)| node.state == State::Unkept(Why::TooLarge));
+    fn name_large_files(&mut self, snapshot: &Snapshot) {
+        let large = snapshot.0.iter().filter(|(_, node)| node.state == PathState::NotCopied(NotCopiedReason::TooLarge));
         let mut names: Vec<_> = large.map(|(path, _)| describe::name(path.as_ref(), &self.paths.cwd)).collect();
-        names.retain(|name| self.said.insert(name.clone()));
+        names.retain(|name| self.warned.insert(name.clone()));
         names.sort();
         let more = names.len().saturating_sub(MAX_NAMED);
         names.truncate(MAX_NAMED);
@@ -173,7 +179,7 @@ impl Recorder {
     }
 
     pub fn warn(&mut self, warning: String) {
-        if self.said.insert(warning.clone()) {
+        if self.warned.insert(warning.clone()) {
             self.warnings.push(warning);
         }
     }

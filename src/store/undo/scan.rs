@@ -11,9 +11,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use tokio_util::sync::CancellationToken;
 
-use super::capture::{Camera, MAX_FILE_BYTES, node_from_metadata, state_for_error};
-use super::tree::{Node, State, Tree, Why};
-use crate::disk::ignores::{Compiler, Rules};
+use super::capture::{FileCapture, MAX_FILE_BYTES, node_from_metadata, state_for_error};
+use super::tree::{Node, NotCopiedReason, PathState, Snapshot};
+use crate::disk::ignores::{IgnoreCompiler, IgnoreRules};
 
 const MAX_ENTRIES: u64 = 100_000;
 pub const MAX_TOTAL_BYTES: u64 = 512 << 20;
@@ -32,11 +32,11 @@ pub enum ScanError {
 
 /// The inputs for taking one snapshot.
 pub struct Scan<'a> {
-    pub camera: &'a Camera<'a>,
-    pub ignores: &'a Compiler,
+    pub capture: &'a FileCapture<'a>,
+    pub ignores: &'a IgnoreCompiler,
     /// steerline's own data, which may lie in the workspace.
     pub skipped: &'a Path,
-    pub earlier: &'a Tree,
+    pub earlier: &'a Snapshot,
     pub cancel: &'a CancellationToken,
 }
 
@@ -52,17 +52,17 @@ struct ScanTotals {
 struct FolderListing {
     known: Vec<(OsString, Node)>,
     unread: Vec<(PathBuf, Metadata)>,
-    folders: Vec<(PathBuf, Rules)>,
+    folders: Vec<(PathBuf, IgnoreRules)>,
 }
 
 impl Scan<'_> {
     /// Takes the snapshot. It lists everything before it copies anything, so that a huge folder is detected quickly.
-    pub fn run(&self, workspace: &Path) -> Result<Tree, ScanError> {
-        let mut tree = Tree::default();
+    pub fn run(&self, workspace: &Path) -> Result<Snapshot, ScanError> {
+        let mut tree = Snapshot::default();
         tree.0.reserve(self.earlier.0.len());
-        let root = self.camera.capture(workspace, None)?;
+        let root = self.capture.capture(workspace, None)?;
         tree.0.insert(workspace.into(), root);
-        let mut level = Vec::from_iter(root.state.is_folder().then(|| (workspace.to_owned(), Rules::default())));
+        let mut level = Vec::from_iter(root.state.is_folder().then(|| (workspace.to_owned(), IgnoreRules::default())));
         let (totals, mut unread) = (ScanTotals::default(), Vec::new());
         while !level.is_empty() {
             for listing in
@@ -75,12 +75,12 @@ impl Scan<'_> {
         }
         tree.0.extend(parallel_map(&unread, |(path, metadata)| {
             self.check_cancelled()?;
-            Ok((path.into(), self.camera.copy(path, metadata)?))
+            Ok((path.into(), self.capture.copy(path, metadata)?))
         })?);
         Ok(tree)
     }
 
-    fn list(&self, folder: &Path, outer: &Rules, totals: &ScanTotals) -> Result<FolderListing, ScanError> {
+    fn list(&self, folder: &Path, outer: &IgnoreRules, totals: &ScanTotals) -> Result<FolderListing, ScanError> {
         self.check_cancelled()?;
         let mut listing = FolderListing::default();
         let entries = folder.read_dir().and_then(|entries| {
@@ -99,7 +99,7 @@ impl Scan<'_> {
         for (name, entry) in &entries {
             let (path, is_folder) = (folder.join(name), entry.file_type().is_ok_and(|kind| kind.is_dir()));
             let node = if name == ".git" || is_folder && path == self.skipped || rules.ignore(&path, is_folder) {
-                State::Unkept(Why::Ignored).into()
+                PathState::NotCopied(NotCopiedReason::Ignored).into()
             } else {
                 match entry.metadata() {
                     Err(error) => state_for_error(&error).into(),

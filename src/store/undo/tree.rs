@@ -12,7 +12,7 @@ const FORMAT: &[u8] = b"steerline undo 1\n";
 
 /// What is at a path: nothing, a file, a symlink, a folder, or something of which no copy was kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum PathState {
     Absent,
     File {
         mode: u32,
@@ -25,19 +25,19 @@ pub enum State {
         mode: u32,
     },
     /// Something is there, but there is no copy of it.
-    Unkept(Why),
+    NotCopied(NotCopiedReason),
 }
 
 /// A reason why no copy of a path was kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Why {
+pub enum NotCopiedReason {
     Ignored,
     TooLarge,
     Denied,
     Unreadable,
 }
 
-impl State {
+impl PathState {
     pub fn is_folder(self) -> bool {
         matches!(self, Self::Folder { .. })
     }
@@ -53,38 +53,38 @@ impl State {
 /// A path's state, together with the metadata that detects later changes to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Node {
-    pub state: State,
+    pub state: PathState,
     /// A digest of the file's size and times. While it matches, the file need not be read again. Zero never matches.
     pub stamp: u64,
     pub inode: u64,
 }
 
-impl From<State> for Node {
-    fn from(state: State) -> Self {
+impl From<PathState> for Node {
+    fn from(state: PathState) -> Self {
         Self { state, stamp: 0, inode: 0 }
     }
 }
 
 impl Node {
     pub fn differs_from(&self, other: &Self) -> bool {
-        self.state != other.state || matches!(self.state, State::Unkept(_)) && self.stamp != other.stamp
+        self.state != other.state || matches!(self.state, PathState::NotCopied(_)) && self.stamp != other.stamp
     }
 }
 
 /// A map from absolute paths to their nodes. The keys are strings, which hash much faster than paths.
 #[derive(Default)]
-pub struct Tree(pub HashMap<OsString, Node>);
+pub struct Snapshot(pub HashMap<OsString, Node>);
 
-impl Tree {
+impl Snapshot {
     /// Looks `path` up in a snapshot of the whole workspace, where a path that isn't listed is known to be absent.
     /// Returns `None` if it is outside the workspace or in a part that was skipped.
     pub fn lookup(&self, path: &Path) -> Option<Node> {
         let (nearest, node) = path.ancestors().find_map(|path| Some((path, *self.0.get(path.as_os_str())?)))?;
         match node.state {
-            State::Unkept(Why::Ignored) => None,
+            PathState::NotCopied(NotCopiedReason::Ignored) => None,
             _ if nearest.as_os_str() == path.as_os_str() => Some(node),
-            State::Unkept(_) => None,
-            _ => Some(State::Absent.into()),
+            PathState::NotCopied(_) => None,
+            _ => Some(PathState::Absent.into()),
         }
     }
 
@@ -102,14 +102,14 @@ pub fn save<'a>(file: &Path, records: impl Iterator<Item = (&'a OsStr, &'a Node)
     let mut bytes = FORMAT.to_vec();
     for (path, node) in records {
         let (tag, mode) = match node.state {
-            State::Absent => (b'-', 0),
-            State::File { mode, .. } => (b'f', mode),
-            State::Link { .. } => (b'l', 0),
-            State::Folder { mode } => (b'd', mode),
-            State::Unkept(Why::Ignored) => (b'I', 0),
-            State::Unkept(Why::TooLarge) => (b'L', 0),
-            State::Unkept(Why::Denied) => (b'D', 0),
-            State::Unkept(Why::Unreadable) => (b'U', 0),
+            PathState::Absent => (b'-', 0),
+            PathState::File { mode, .. } => (b'f', mode),
+            PathState::Link { .. } => (b'l', 0),
+            PathState::Folder { mode } => (b'd', mode),
+            PathState::NotCopied(NotCopiedReason::Ignored) => (b'I', 0),
+            PathState::NotCopied(NotCopiedReason::TooLarge) => (b'L', 0),
+            PathState::NotCopied(NotCopiedReason::Denied) => (b'D', 0),
+            PathState::NotCopied(NotCopiedReason::Unreadable) => (b'U', 0),
         };
         let object = node.state.object().map_or([0; OUT_LEN], Into::into);
         let (mode, stamp, inode) = (mode.to_le_bytes(), node.stamp.to_le_bytes(), node.inode.to_le_bytes());
@@ -143,14 +143,14 @@ fn take_record(rest: &mut &[u8]) -> Option<(OsString, Node)> {
     let object = Hash::from_bytes(take(rest)?);
     let (_, path) = rest.split_off(..=memchr::memchr(0, rest)?)?.split_last()?;
     let state = match tag {
-        b'-' => State::Absent,
-        b'f' => State::File { mode, content: object },
-        b'l' => State::Link { target: object },
-        b'd' => State::Folder { mode },
-        b'I' => State::Unkept(Why::Ignored),
-        b'L' => State::Unkept(Why::TooLarge),
-        b'D' => State::Unkept(Why::Denied),
-        b'U' => State::Unkept(Why::Unreadable),
+        b'-' => PathState::Absent,
+        b'f' => PathState::File { mode, content: object },
+        b'l' => PathState::Link { target: object },
+        b'd' => PathState::Folder { mode },
+        b'I' => PathState::NotCopied(NotCopiedReason::Ignored),
+        b'L' => PathState::NotCopied(NotCopiedReason::TooLarge),
+        b'D' => PathState::NotCopied(NotCopiedReason::Denied),
+        b'U' => PathState::NotCopied(NotCopiedReason::Unreadable),
         _ => return None,
     };
     Some((OsStr::from_bytes(path).to_owned(), Node { state, stamp, inode }))

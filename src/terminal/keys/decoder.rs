@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use super::{Key, MAX_PASTE_BYTES};
+use crate::text::lossy;
 
 const ESC: u8 = 0x1b;
 const CTRL_C: u8 = 0x03;
@@ -57,7 +58,7 @@ impl KeyDecoder {
                 searched = searched.max(at);
                 let Some(offset) = memchr::memmem::find(&buffer[searched..], PASTE_END) else { break };
                 let end = searched + offset;
-                tokens.push(KeyToken::Key(Key::Paste(String::from_utf8_lossy(&buffer[at..end]).into_owned())));
+                tokens.push(KeyToken::Key(Key::Paste(lossy(&buffer[at..end]).into_owned())));
                 (at, self.pasting) = (end + PASTE_END.len(), false);
             } else {
                 let Some((decoded, length)) = decode(&buffer[at..]) else { break };

@@ -55,11 +55,11 @@ impl Key {
 
 /// A key together with the time at which the key reader received it.
 #[derive(Debug)]
-pub struct Stroke {
+pub struct KeyPress {
     pub key: Key,
     pub at: Instant,
     /// Whether the key reader has already sent the engine a cancel for this key.
-    pub cancelled: bool,
+    pub cancel_sent: bool,
 }
 
 /// An incremental parser from the keyboard's bytes to [`Key`]s.

@@ -1,30 +1,31 @@
 //! What each key does.
 
-use super::{Effect, Session};
-use crate::protocol::{Activity, Command, Event, QuestionKind, StopKey, Submission};
+use super::{Effect, InputState};
+use crate::protocol::{Activity, Answer, Command, Event, Origin, StopKey, Submission};
 use crate::slash::Input;
+use crate::slash::answer::{AnswerRow, Reading};
 use crate::terminal::completion;
 use crate::terminal::draft::Draft;
-use crate::terminal::keys::{Key, MAX_PASTE_BYTES, Stroke};
+use crate::terminal::keys::{Key, KeyPress, MAX_PASTE_BYTES};
 
 /// Which buffer a key belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Target {
+enum KeyTarget {
     Draft,
     Answer,
     LateAnswer,
 }
 
-impl Session {
-    pub fn queue_keys(&mut self, strokes: Vec<Stroke>) {
-        self.keys.extend(strokes);
+impl InputState {
+    pub fn queue_keys(&mut self, presses: Vec<KeyPress>) {
+        self.keys.extend(presses);
     }
 
     /// The next key whose turn has come.
-    pub fn next_key(&mut self) -> Option<Stroke> {
-        let stroke = self.keys.pop_front_if(|_| self.unsynced == 0)?;
-        self.last_key = Some(stroke.at);
-        Some(stroke)
+    pub fn next_key(&mut self) -> Option<KeyPress> {
+        let press = self.keys.pop_front_if(|_| self.unsynced == 0)?;
+        self.last_key = Some(press.at);
+        Some(press)
     }
 
     /// Whether the next key is the second of a pair.
@@ -46,25 +47,26 @@ impl Session {
         }
     }
 
-    pub fn key(&mut self, stroke: Stroke) {
-        let ctrl_d = (stroke.key == Key::Ctrl('d') && self.question.is_some()).then_some(StopKey::CtrlD);
-        let target = self.target(&stroke);
-        if let Some(stop) = stroke.key.stop().or(ctrl_d.filter(|_| target == Target::Answer || self.draft.is_empty())) {
-            return self.stop(stop, stroke.cancelled);
+    pub fn key(&mut self, press: KeyPress) {
+        let ctrl_d = (press.key == Key::Ctrl('d') && self.question.is_some()).then_some(StopKey::CtrlD);
+        let target = self.target(&press);
+        if let Some(stop) = press.key.stop().or(ctrl_d.filter(|_| target == KeyTarget::Answer || self.draft.is_empty()))
+        {
+            return self.stop(stop, press.cancel_sent);
         }
         if let Some(open) = &mut self.question {
-            open.key_pressed(stroke.at);
+            open.key_pressed(press.at);
             self.effects.extend(open.question.timeout.map(|_| Effect::Send(Command::Typing(open.question.id))));
         }
         if let Some(late) = &mut self.late {
-            late.key_pressed(stroke.at);
+            late.key_pressed(press.at);
         }
-        if self.info.is_none() && target == Target::Draft {
-            return self.early.push(stroke);
+        if self.info.is_none() && target == KeyTarget::Draft {
+            return self.early.push(press);
         }
 
         let is_working = self.status.activity != Activity::Idle;
-        match stroke.key {
+        match press.key {
             Key::Enter if self.buffer(target).continue_line() => {}
             Key::Enter => self.take_line(target),
             Key::Paste(text) if text.len() + self.buffer(target).text().len() > MAX_PASTE_BYTES => {
@@ -77,12 +79,12 @@ impl Session {
             Key::Ctrl('b') if is_working => self.send(Command::MoveToBackground),
             Key::Ctrl('b') => self.buffer(target).edit(&Key::Left),
             Key::Ctrl('d') if self.buffer(target).is_empty() => self.send(Command::Exit),
-            Key::Up | Key::Ctrl('p') if target == Target::Draft => {
+            Key::Up | Key::Ctrl('p') if target == KeyTarget::Draft => {
                 if self.history.recalled(&self.draft) || !self.draft.line_up() {
                     self.history.back(&mut self.draft);
                 }
             }
-            Key::Down | Key::Ctrl('n') if target == Target::Draft => {
+            Key::Down | Key::Ctrl('n') if target == KeyTarget::Draft => {
                 if !self.draft.line_down() {
                     self.history.forward(&mut self.draft);
                 }
@@ -93,18 +95,18 @@ impl Session {
         }
     }
 
-    fn target(&self, stroke: &Stroke) -> Target {
+    fn target(&self, press: &KeyPress) -> KeyTarget {
         match &self.question {
-            _ if self.late.is_some() => Target::LateAnswer,
-            Some(open) if open.takes(stroke.at) => Target::Answer,
-            _ => Target::Draft,
+            _ if self.late.is_some() => KeyTarget::LateAnswer,
+            Some(open) if open.takes(press.at) => KeyTarget::Answer,
+            _ => KeyTarget::Draft,
         }
     }
 
-    fn buffer(&mut self, target: Target) -> &mut Draft {
+    fn buffer(&mut self, target: KeyTarget) -> &mut Draft {
         match (target, &mut self.question, &mut self.late) {
-            (Target::Answer, Some(open), _) => &mut open.answer,
-            (Target::LateAnswer, _, Some(late)) => &mut late.answer,
+            (KeyTarget::Answer, Some(open), _) => &mut open.answer,
+            (KeyTarget::LateAnswer, _, Some(late)) => &mut late.answer,
             _ => &mut self.draft,
         }
     }
@@ -120,21 +122,21 @@ impl Session {
         } else if !self.is_idle() {
             self.send(Command::Cancel(key));
         } else if key == StopKey::CtrlC {
-            self.history.end_walk();
+            self.history.stop_browsing();
             if self.draft.take().is_empty() {
                 self.effects.push(Effect::Hint("Ctrl+D or /exit quits".into()));
             }
         }
     }
 
-    fn take_line(&mut self, target: Target) {
+    fn take_line(&mut self, target: KeyTarget) {
         match target {
-            Target::Draft => {
+            KeyTarget::Draft => {
                 let line = self.draft.take();
                 self.enter(line);
             }
-            Target::Answer => self.answer(),
-            Target::LateAnswer => {
+            KeyTarget::Answer => self.answer(),
+            KeyTarget::LateAnswer => {
                 let answer = self.late.take().map(|late| late.answer);
                 self.not_sent(&answer.unwrap_or_default());
             }
@@ -161,27 +163,39 @@ impl Session {
 
     fn answer(&mut self) {
         let Some(mut open) = self.question.take() else { return };
-        let (line, kind) = (open.answer.take(), open.question.kind);
-        self.effects.push(Effect::Answered { prompt: kind.prompt(), line: line.clone() });
-        match self.command_at_question(&line, kind) {
-            Some(input) => {
-                open.buried = true;
-                self.question = Some(open);
-                self.act_on(input);
-            }
-            None => self.send(Command::Answer { id: open.question.id, text: line }),
+        let (line, row, id) = (open.answer.take(), open.row, open.question.id);
+        self.effects.push(Effect::Answered { prompt: row.prompt(), line: line.clone() });
+        if let Some(input) = self.command_at_question(&line, row) {
+            open.needs_repeating = true;
+            self.question = Some(open);
+            return self.act_on(input);
         }
+        match row.read(&open.question.body, &line) {
+            Reading::Answer(answer) => return self.send(Command::Answer { id, answer }),
+            Reading::TakenAsNo => {
+                self.hand_back(&line);
+                let reason = "That was taken as no.".into();
+                self.effects.push(Effect::Show(Event::Refused { text: line, origin: Origin::User, reason }));
+                return self.send(Command::Answer { id, answer: Answer::Confirm(false) });
+            }
+            Reading::Invalid(help) => {
+                open.row = AnswerRow::of(&open.question.body);
+                self.effects.push(Effect::Hint(help));
+            }
+            Reading::Edit(command) => (open.row, open.answer) = (AnswerRow::EditCommand, Draft::new(&command)),
+        }
+        self.question = Some(open);
     }
 
-    fn command_at_question(&self, line: &str, kind: QuestionKind) -> Option<Input> {
-        if !line.trim_start().starts_with('/') || matches!(kind, QuestionKind::EditCommand | QuestionKind::BatchLine) {
+    fn command_at_question(&self, line: &str, row: AnswerRow) -> Option<Input> {
+        if !line.trim_start().starts_with('/') || !row.takes_commands() {
             return None;
         }
         let is_known = self.commands.names().iter().any(|name| line.split_whitespace().next() == Some(name));
         match self.commands.parse(line) {
             // A path, which a survey may well have asked for.
             Input::Send(Command::Submit(Submission { delivery: None, .. })) if !is_known => None,
-            Input::Problem(_) if !is_known && kind == QuestionKind::Survey => None,
+            Input::Problem(_) if !is_known && row == AnswerRow::Survey => None,
             input => Some(input),
         }
     }
@@ -194,19 +208,19 @@ impl Session {
             Input::Editor => self.effects.push(Effect::Edit),
             Input::Problem(problem) => self.effects.push(Effect::Show(Event::warning(problem))),
         }
-        self.repeat_buried_question();
+        self.repeat_question_if_needed();
     }
 
     /// The buffer that `/editor` works on: an open question's answer, or else the draft.
     pub fn edited(&mut self) -> &mut Draft {
         self.buffer(if self.question.as_ref().is_some_and(|open| open.is_live()) {
-            Target::Answer
+            KeyTarget::Answer
         } else {
-            Target::Draft
+            KeyTarget::Draft
         })
     }
 
-    fn complete(&mut self, target: Target) {
+    fn complete(&mut self, target: KeyTarget) {
         let Some(folder) = self.info.as_ref().map(|info| info.folder.clone()) else { return };
         let names = self.commands.names();
         let choices = completion::complete(self.buffer(target), &names, &folder);

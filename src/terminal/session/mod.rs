@@ -10,15 +10,15 @@ mod view;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use self::question::{Late, Open};
-use self::view::Work;
+use self::question::{LateAnswer, OpenQuestion};
+use self::view::WorkProgress;
 use super::draft::Draft;
 use super::history::History;
-use super::keys::Stroke;
+use super::keys::KeyPress;
 use crate::protocol::{Activity, Command, Event, Origin, Outcome, Question, SessionInfo, Status};
 use crate::slash::Commands;
 use crate::text::one_line;
-use crate::transcript::Medium;
+use crate::transcript::OutputStyle;
 
 /// A turn that took this long ends with a bell.
 const LONG_TURN: Duration = Duration::from_secs(10);
@@ -44,24 +44,25 @@ pub enum Effect {
     Edit,
 }
 
-pub struct Session {
+/// The state of the terminal's input: the draft, the open question, and the keys that wait.
+pub struct InputState {
     pub draft: Draft,
     pub history: History,
     effects: Vec<Effect>,
-    medium: Medium,
+    style: OutputStyle,
     commands: Commands,
     /// `None` during set-up.
     info: Option<Box<SessionInfo>>,
-    opening: Option<String>,
+    first_line: Option<String>,
     status: Status,
-    work: Work,
-    question: Option<Open>,
-    late: Option<Late>,
+    work: WorkProgress,
+    question: Option<OpenQuestion>,
+    late: Option<LateAnswer>,
     /// Keys wait here while the engine has yet to answer a `Sync`, as only then is it known where they belong.
-    keys: VecDeque<Stroke>,
+    keys: VecDeque<KeyPress>,
     unsynced: usize,
     /// Keys typed during set-up, which wait for the prompt.
-    early: Vec<Stroke>,
+    early: Vec<KeyPress>,
     last_key: Option<Instant>,
     /// The last message as it was typed, such as `/queue TEXT`, in case it comes back.
     last_message: String,
@@ -69,18 +70,18 @@ pub struct Session {
     history_failed: bool,
 }
 
-impl Session {
-    pub fn new(medium: Medium, commands: Commands, history: History, opening: Option<String>) -> Self {
+impl InputState {
+    pub fn new(style: OutputStyle, commands: Commands, history: History, first_line: Option<String>) -> Self {
         Self {
             draft: Draft::default(),
             history,
             effects: Vec::new(),
-            medium,
+            style,
             commands,
             info: None,
-            opening,
+            first_line,
             status: Status::default(),
-            work: Work::default(),
+            work: WorkProgress::default(),
             question: None,
             late: None,
             keys: VecDeque::new(),
@@ -105,6 +106,7 @@ impl Session {
 
     pub fn event(&mut self, event: Event, now: Instant) {
         self.work.follow(&event);
+        self.info.iter_mut().for_each(|info| info.follow(&event));
         match &event {
             Event::Started(info) => {
                 self.commands.set_custom(&info.commands);
@@ -112,7 +114,7 @@ impl Session {
             }
             Event::Status(status) => self.status = *status,
             Event::Refused { text, origin: Origin::User, .. } => self.hand_back(text),
-            Event::Dropped(messages) => self.history.bring_forward(messages),
+            Event::Dropped(messages) => self.history.make_newest(messages),
             Event::TurnEnded(report) if report.elapsed >= LONG_TURN => {
                 self.ring_if(!matches!(report.outcome, Outcome::Interrupted(_) | Outcome::Moved(_)));
             }
@@ -122,15 +124,15 @@ impl Session {
             }
             Event::Synced => {
                 self.unsynced = self.unsynced.saturating_sub(1);
-                self.repeat_buried_question();
+                self.repeat_question_if_needed();
             }
             _ => {}
         }
         let has_started = matches!(event, Event::Started(_));
         self.effects.push(Effect::Show(event));
         if has_started {
-            self.early.drain(..).rev().for_each(|stroke| self.keys.push_front(stroke));
-            if let Some(line) = self.opening.take() {
+            self.early.drain(..).rev().for_each(|press| self.keys.push_front(press));
+            if let Some(line) = self.first_line.take() {
                 self.enter(line);
             }
         }
@@ -161,7 +163,7 @@ impl Session {
     }
 
     fn counts_down(&self) -> bool {
-        self.medium != Medium::PlainScreen
+        self.style != OutputStyle::PlainScreen
     }
 
     fn asked(&mut self, question: &Question, now: Instant) {
@@ -169,16 +171,16 @@ impl Session {
         self.ring_if(!question.expected);
         // Someone with a draft under way may only be pausing for thought.
         let last_key = if self.draft.is_empty() { self.last_key } else { Some(now) };
-        self.question = Some(Open::new(question.clone(), last_key, now));
+        self.question = Some(OpenQuestion::new(question.clone(), last_key, now));
     }
 
     fn close_question(&mut self, now: Instant) {
         let Some(open) = self.question.take() else { return };
         let is_users_doing = open.dismissed || self.unsynced > 0;
         if open.is_live() && !is_users_doing {
-            self.late = Some(Late::new(now));
+            self.late = Some(LateAnswer::new(now));
         }
-        if open.answer.text() != open.question.initial {
+        if !open.is_unedited() {
             self.not_sent(&open.answer);
         }
     }
@@ -190,10 +192,12 @@ impl Session {
         }
     }
 
-    fn repeat_buried_question(&mut self) {
-        if let Some(open) = self.question.as_mut().filter(|open| open.buried && self.unsynced == 0) {
-            open.buried = false;
-            self.effects.push(Effect::Show(Event::Asked(Question { diff: None, ..open.question.clone() })));
+    fn repeat_question_if_needed(&mut self) {
+        if let Some(open) = self.question.as_mut().filter(|open| open.needs_repeating && self.unsynced == 0) {
+            open.needs_repeating = false;
+            let mut question = open.question.clone();
+            question.body.drop_diff();
+            self.effects.push(Effect::Show(Event::Asked(question)));
         }
     }
 

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::protocol::Question;
+use crate::protocol::{Question, QuestionBody};
+use crate::slash::answer::AnswerRow;
 use crate::terminal::draft::Draft;
 
 /// The keyboard silence after which an answer row goes live.
@@ -12,20 +13,22 @@ const LATE: Duration = Duration::from_secs(2);
 /// When a screen with no countdown gets its one warning.
 const WARNING: Duration = Duration::from_secs(10);
 
-pub struct Open {
+/// A question on the screen, with the answer as far as it is typed.
+pub struct OpenQuestion {
     pub question: Question,
+    pub row: AnswerRow,
     pub answer: Draft,
-    gate: Gate,
+    gate: AnswerGate,
     /// The timeout counts from here.
     clock: Instant,
     pub warned: bool,
     /// The user pressed a key that cancels it.
     pub dismissed: bool,
     /// A command has printed below it.
-    pub buried: bool,
+    pub needs_repeating: bool,
 }
 
-enum Gate {
+enum AnswerGate {
     Shut {
         until: Instant,
     },
@@ -34,24 +37,30 @@ enum Gate {
     Open,
 }
 
-impl Open {
+impl OpenQuestion {
     pub fn new(question: Question, last_key: Option<Instant>, now: Instant) -> Self {
         let until = last_key.map_or(now, |at| at + GUARD);
-        let gate = if question.expected { Gate::Open } else { Gate::Shut { until } };
-        let answer = Draft::new(&question.initial);
-        Self { question, answer, gate, clock: now, warned: false, dismissed: false, buried: false }
+        let gate = if question.expected { AnswerGate::Open } else { AnswerGate::Shut { until } };
+        let (row, answer) = (AnswerRow::of(&question.body), Draft::default());
+        Self { question, row, answer, gate, clock: now, warned: false, dismissed: false, needs_repeating: false }
+    }
+
+    /// Whether the answer row holds nothing but the command that was put there for editing.
+    pub fn is_unedited(&self) -> bool {
+        let QuestionBody::Approval { request, .. } = &self.question.body else { return false };
+        self.row == AnswerRow::EditCommand && request.command() == Some(self.answer.text())
     }
 
     pub fn is_live(&self) -> bool {
-        !matches!(self.gate, Gate::Shut { .. })
+        !matches!(self.gate, AnswerGate::Shut { .. })
     }
 
     /// Whether a key pressed at this time is part of the answer.
     pub fn takes(&self, at: Instant) -> bool {
         match self.gate {
-            Gate::Shut { .. } => false,
-            Gate::OpenSince(since) => at >= since,
-            Gate::Open => true,
+            AnswerGate::Shut { .. } => false,
+            AnswerGate::OpenSince(since) => at >= since,
+            AnswerGate::Open => true,
         }
     }
 
@@ -59,13 +68,13 @@ impl Open {
         self.clock = self.clock.max(at);
         // A key from before the row was drawn shows that the keyboard was not silent after all.
         if !self.takes(at) {
-            self.gate = Gate::Shut { until: at + GUARD };
+            self.gate = AnswerGate::Shut { until: at + GUARD };
         }
     }
 
     pub fn tick(&mut self, now: Instant) {
-        if matches!(self.gate, Gate::Shut { until } if until <= now) {
-            self.gate = Gate::OpenSince(now);
+        if matches!(self.gate, AnswerGate::Shut { until } if until <= now) {
+            self.gate = AnswerGate::OpenSince(now);
         }
     }
 
@@ -82,7 +91,7 @@ impl Open {
     /// When its row next changes.
     pub fn deadline(&self, counts_down: bool, now: Instant) -> Option<Instant> {
         match self.gate {
-            Gate::Shut { until } => Some(until),
+            AnswerGate::Shut { until } => Some(until),
             _ if counts_down => {
                 let next = Duration::from_secs(self.seconds_left(now)?.checked_sub(1)?);
                 Some(self.clock + self.question.timeout? - next)
@@ -93,12 +102,12 @@ impl Open {
 }
 
 /// Catches an answer that comes too late, so that it is taken for neither a message nor the next answer.
-pub struct Late {
+pub struct LateAnswer {
     pub answer: Draft,
     pub until: Instant,
 }
 
-impl Late {
+impl LateAnswer {
     pub fn new(now: Instant) -> Self {
         Self { answer: Draft::default(), until: now + LATE }
     }

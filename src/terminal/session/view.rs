@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use super::Session;
+use super::InputState;
 use crate::protocol::{Activity, Event, Waiting};
 use crate::terminal::prompt::PROMPT;
-use crate::terminal::surface::{Entry, Live};
+use crate::terminal::surface::{InputRow, LiveRows};
 use crate::text::{count, tail};
 use crate::transcript::{counts, safe};
 
@@ -15,7 +15,7 @@ const BAR_CELLS: u64 = 20;
 
 /// What is known of the work under way.
 #[derive(Default)]
-pub struct Work {
+pub struct WorkProgress {
     output: String,
     download: Option<Download>,
 }
@@ -26,7 +26,7 @@ struct Download {
     total: u64,
 }
 
-impl Work {
+impl WorkProgress {
     pub fn follow(&mut self, event: &Event) {
         match event {
             Event::ToolOutput { text, .. } => {
@@ -61,28 +61,32 @@ impl Download {
     }
 }
 
-impl Session {
+impl InputState {
     /// Calls `draw` with the live rows as they are now.
-    pub fn view<T>(&self, now: Instant, draw: impl FnOnce(Live) -> T) -> T {
+    pub fn view<T>(&self, now: Instant, draw: impl FnOnce(LiveRows) -> T) -> T {
         let has_keys = self.unsynced == 0;
         let late = self.late.as_ref().filter(|late| !late.answer.is_empty());
         let question = self.question.as_ref().filter(|open| open.is_live() && self.late.is_none());
-        let (label, entry) = match (late, question) {
-            (Some(late), _) => (String::new(), Entry { prompt: "too late> ", draft: &late.answer, inviting: true }),
+        let (label, input) = match (late, question) {
+            (Some(late), _) => {
+                (String::new(), InputRow { prompt: "too late> ", draft: &late.answer, show_when_empty: true })
+            }
             (None, Some(open)) => {
                 let left = open.seconds_left(now).filter(|_| self.counts_down() && has_keys);
-                let entry = Entry { prompt: open.question.kind.prompt(), draft: &open.answer, inviting: true };
-                (left.map(|left| format!("{left} s")).unwrap_or_default(), entry)
+                let input = InputRow { prompt: open.row.prompt(), draft: &open.answer, show_when_empty: true };
+                (left.map(|left| format!("{left} s")).unwrap_or_default(), input)
             }
-            (None, None) => (self.label(), Entry { prompt: PROMPT, draft: &self.draft, inviting: self.is_idle() }),
+            (None, None) => {
+                (self.label(), InputRow { prompt: PROMPT, draft: &self.draft, show_when_empty: self.is_idle() })
+            }
         };
         let output = if question.is_none() { safe(&self.work.output) } else { String::new() };
         let is_unusual = self.status.waiting != Waiting::default() || self.status.activity == Activity::Paused;
-        draw(Live {
+        draw(LiveRows {
             label: &label,
             detail: output.trim_end().rsplit('\n').next().unwrap_or_default(),
-            entry: has_keys.then_some(entry),
-            pressing: entry.inviting || !entry.draft.is_empty() || is_unusual,
+            input: has_keys.then_some(input),
+            show_while_streaming: input.show_when_empty || !input.draft.is_empty() || is_unusual,
         })
     }
 
@@ -90,7 +94,7 @@ impl Session {
         if let Some(download) = &self.work.download {
             return download.label(!self.counts_down());
         }
-        let (dots, counts) = (self.medium.pick("…", "..."), counts(self.status.waiting));
+        let (dots, counts) = (self.style.pick("…", "..."), counts(self.status.waiting));
         match self.status.activity {
             Activity::Idle if self.counts_down() && self.draft.text().contains('\n') => {
                 format!("({})", count(self.draft.text().lines().count(), "line"))

@@ -3,15 +3,15 @@
 
 use super::column::CursorColumn;
 use super::row::{self, RenderedRows};
-use super::{Live, StreamState, Surface};
-use crate::transcript::Medium;
+use super::{LiveRows, StreamState, Surface};
+use crate::transcript::OutputStyle;
 
 const WRAP_OFF: &str = "\x1b[?7l";
 const WRAP_ON: &str = "\x1b[?7h";
 
 /// A [`Surface`] that erases and redraws the live rows with ANSI escape codes.
 pub struct AnsiSurface {
-    medium: Medium,
+    style: OutputStyle,
     columns: usize,
     /// The cursor's position at the end of the conversation.
     column: CursorColumn,
@@ -24,9 +24,9 @@ pub struct AnsiSurface {
 }
 
 impl AnsiSurface {
-    pub fn new(medium: Medium, columns: usize) -> Self {
+    pub fn new(style: OutputStyle, columns: usize) -> Self {
         Self {
-            medium,
+            style,
             columns,
             column: CursorColumn::Start,
             held: String::new(),
@@ -68,16 +68,16 @@ impl AnsiSurface {
 }
 
 impl Surface for AnsiSurface {
-    fn update(&mut self, text: &str, live: Live, stream: StreamState) -> String {
+    fn update(&mut self, text: &str, live: LiveRows, stream: StreamState) -> String {
         let column = self.column;
         self.held.push_str(text);
-        let text = self.take_printable(live.pressing);
+        let text = self.take_printable(live.show_while_streaming);
         let has_room = match stream {
-            StreamState::Streaming => live.pressing,
-            StreamState::Stalled => live.pressing || self.column != CursorColumn::Unknown,
+            StreamState::Streaming => live.show_while_streaming,
+            StreamState::Stalled => live.show_while_streaming || self.column != CursorColumn::Unknown,
             StreamState::Idle => true,
         };
-        let rows = if has_room { row::lay_out(live, self.columns, self.medium) } else { RenderedRows::default() };
+        let rows = if has_room { row::lay_out(live, self.columns, self.style) } else { RenderedRows::default() };
         if text.is_empty() && rows == self.shown {
             return text;
         }
@@ -96,7 +96,7 @@ impl Surface for AnsiSurface {
     }
 
     fn release(&mut self) -> String {
-        let mut out = self.update("", Live::default(), StreamState::Idle);
+        let mut out = self.update("", LiveRows::default(), StreamState::Idle);
         self.end_line(&mut out);
         out
     }
@@ -120,15 +120,15 @@ impl Surface for AnsiSurface {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::Entry;
+    use super::super::InputRow;
     use super::*;
     use crate::terminal::draft::Draft;
 
-    const MEDIUM: Medium = Medium::Screen { colour: true };
+    const MEDIUM: OutputStyle = OutputStyle::Screen { colour: true };
 
-    fn typing(draft: &Draft) -> Live<'_> {
-        let entry = Some(Entry { prompt: "> ", draft, inviting: false });
-        Live { label: "Working…", detail: "", entry, pressing: !draft.is_empty() }
+    fn typing(draft: &Draft) -> LiveRows<'_> {
+        let input = Some(InputRow { prompt: "> ", draft, show_when_empty: false });
+        LiveRows { label: "Working…", detail: "", input, show_while_streaming: !draft.is_empty() }
     }
 
     fn screen_after(bytes: &str) -> String {
@@ -159,7 +159,7 @@ mod tests {
         fn typing_leaves_no_trace_in_a_stream(steps in prop::collection::vec(("[a-c日\n]{0,25}", "[x語\n]{0,30}"), 0..8)) {
             let mut surface = AnsiSurface::new(MEDIUM, 20);
             let mut bytes: String = steps.iter().map(|(text, draft)| surface.update(text, typing(&Draft::new(draft)), StreamState::Streaming)).collect();
-            bytes += &surface.update(".", Live::default(), StreamState::Streaming);
+            bytes += &surface.update(".", LiveRows::default(), StreamState::Streaming);
             let text: String = steps.iter().map(|(text, _)| text.as_str()).chain(["."]).collect();
             prop_assert_eq!(screen_after(&bytes), screen_after(&text));
         }

@@ -13,29 +13,29 @@ use super::draft::Draft;
 
 /// The contents of the live rows, which are temporary and are redrawn below the conversation.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Live<'a> {
+pub struct LiveRows<'a> {
     /// The status, such as `Working… (1 queued)`, or the time left to answer a question.
     pub label: &'a str,
     /// The latest line from a running command.
     pub detail: &'a str,
     /// The row that the user types in. It is `None` while the engine has yet to acknowledge an entered line.
-    pub entry: Option<Entry<'a>>,
+    pub input: Option<InputRow<'a>>,
     /// Whether the rows should be shown even while text is streaming.
-    pub pressing: bool,
+    pub show_while_streaming: bool,
 }
 
 /// The row that the user types in: a prompt followed by a draft.
 #[derive(Clone, Copy, Debug)]
-pub struct Entry<'a> {
+pub struct InputRow<'a> {
     pub prompt: &'a str,
     pub draft: &'a Draft,
     /// Whether the row is shown even when the draft is empty.
-    pub inviting: bool,
+    pub show_when_empty: bool,
 }
 
-impl Entry<'_> {
+impl InputRow<'_> {
     fn is_shown(&self) -> bool {
-        self.inviting || !self.draft.is_empty()
+        self.show_when_empty || !self.draft.is_empty()
     }
 }
 
@@ -52,7 +52,7 @@ pub enum StreamState {
 /// A strategy for drawing the conversation and the live rows on one kind of terminal.
 pub trait Surface {
     /// Returns the bytes that append `text` to the conversation and draw `live` below it.
-    fn update(&mut self, text: &str, live: Live, stream: StreamState) -> String;
+    fn update(&mut self, text: &str, live: LiveRows, stream: StreamState) -> String;
 
     /// Returns the bytes that remove the live rows and leave the cursor on a fresh line, for another writer.
     fn release(&mut self) -> String;

@@ -3,7 +3,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Entry, Live, StreamState, Surface};
+use super::{InputRow, LiveRows, StreamState, Surface};
 use crate::terminal::completion::common_prefix;
 use crate::terminal::prompt::PROMPT;
 
@@ -51,9 +51,9 @@ impl PlainSurface {
         self.held.insert_str(0, &line);
     }
 
-    fn show_entry(&mut self, entry: Entry, stream: StreamState, out: &mut String) {
-        let is_shown = entry.is_shown() || self.typed.starts_with(entry.prompt);
-        let wanted = if is_shown { [entry.prompt, entry.draft.text()].concat() } else { String::new() };
+    fn show_entry(&mut self, input: InputRow, stream: StreamState, out: &mut String) {
+        let is_shown = input.is_shown() || self.typed.starts_with(input.prompt);
+        let wanted = if is_shown { [input.prompt, input.draft.text()].concat() } else { String::new() };
         if wanted == self.typed || (wanted == self.last_entry && stream == StreamState::Streaming) {
             self.last_entry = wanted;
             return;
@@ -63,7 +63,7 @@ impl PlainSurface {
         let last_line = self.typed.rsplit('\n').next().unwrap_or_default();
         // A backspace can't reach the row above.
         let is_in_reach = removed.width() <= last_line.width() % self.columns && !removed.contains(['\n', '\t']);
-        let can_erase = is_in_reach && kept >= entry.prompt.len();
+        let can_erase = is_in_reach && kept >= input.prompt.len();
         if !self.mid_line && (removed.is_empty() || can_erase) {
             out.extend([ERASE_CHAR.repeat(removed.width()).as_str(), &wanted[kept..]]);
         } else {
@@ -74,14 +74,14 @@ impl PlainSurface {
 }
 
 impl Surface for PlainSurface {
-    fn update(&mut self, text: &str, live: Live, stream: StreamState) -> String {
+    fn update(&mut self, text: &str, live: LiveRows, stream: StreamState) -> String {
         self.held.push_str(text);
-        let is_typing = live.entry.is_some_and(|entry| entry.is_shown());
-        let was_entered = self.typed.len() > PROMPT.len() && live.entry.is_none_or(|entry| entry.draft.is_empty());
+        let is_typing = live.input.is_some_and(|input| input.is_shown());
+        let was_entered = self.typed.len() > PROMPT.len() && live.input.is_none_or(|input| input.draft.is_empty());
         if was_entered && stream != StreamState::Idle {
             self.bring_entered_line_forward();
         }
-        let awaits_echo = was_entered && live.entry.is_none() && stream != StreamState::Idle;
+        let awaits_echo = was_entered && live.input.is_none() && stream != StreamState::Idle;
         let ready = match (is_typing || awaits_echo, stream) {
             (true, _) => self.held.trim_end_matches(|c| c != '\n').len(),
             (false, StreamState::Streaming) => self.held.trim_end_matches(|c: char| !c.is_whitespace()).len(),
@@ -90,7 +90,7 @@ impl Surface for PlainSurface {
         let (text, mut out): (String, _) = (self.held.drain(..ready).collect(), String::new());
         self.print(&text, &mut out);
 
-        let Some(entry) = live.entry else { return out };
+        let Some(input) = live.input else { return out };
         // A label is printed once, and never in the middle of a line.
         if live.label != self.label && !self.mid_line && (self.typed.is_empty() || !is_typing) {
             live.label.clone_into(&mut self.label);
@@ -98,12 +98,12 @@ impl Surface for PlainSurface {
                 self.print(&format!("{}\n", live.label), &mut out);
             }
         }
-        self.show_entry(entry, stream, &mut out);
+        self.show_entry(input, stream, &mut out);
         out
     }
 
     fn release(&mut self) -> String {
-        let mut out = self.update("", Live::default(), StreamState::Idle);
+        let mut out = self.update("", LiveRows::default(), StreamState::Idle);
         if std::mem::take(&mut self.mid_line) | !std::mem::take(&mut self.typed).is_empty() {
             out.push('\n');
         }

@@ -3,8 +3,8 @@
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Entry, Live};
-use crate::transcript::{Medium, Tone};
+use super::{InputRow, LiveRows};
+use crate::transcript::{OutputStyle, Tone};
 
 /// In a narrow window the label is dropped, so that the draft has at least this many columns.
 const MIN_DRAFT_COLUMNS: usize = 12;
@@ -17,23 +17,23 @@ pub struct RenderedRows {
     pub count: usize,
 }
 
-pub fn lay_out(live: Live, columns: usize, medium: Medium) -> RenderedRows {
+pub fn lay_out(live: LiveRows, columns: usize, style: OutputStyle) -> RenderedRows {
     // The last column stays free, as terminals differ in what they do after filling it.
     let room = columns.saturating_sub(1);
-    let entry = live.entry.filter(Entry::is_shown);
+    let input = live.input.filter(InputRow::is_shown);
     let mut rows = RenderedRows::default();
     if !live.detail.is_empty() {
-        medium.paint(&mut rows.bytes, Tone::Muted, &start(&format!("  {}", live.detail), room));
+        style.paint(&mut rows.bytes, Tone::Muted, &start(&format!("  {}", live.detail), room));
         rows.bytes.push('\n');
         rows.count += 1;
     }
-    match entry {
+    match input {
         None if live.label.is_empty() => return RenderedRows::default(),
-        None => medium.paint(&mut rows.bytes, Tone::Muted, &start(live.label, room)),
-        Some(Entry { prompt, draft, .. }) => {
+        None => style.paint(&mut rows.bytes, Tone::Muted, &start(live.label, room)),
+        Some(InputRow { prompt, draft, .. }) => {
             let mut room = room.saturating_sub(prompt.len());
             if !live.label.is_empty() && live.label.width() + MIN_DRAFT_COLUMNS < room {
-                medium.paint(&mut rows.bytes, Tone::Muted, live.label);
+                style.paint(&mut rows.bytes, Tone::Muted, live.label);
                 rows.bytes.push(' ');
                 room -= live.label.width() + 1;
             }

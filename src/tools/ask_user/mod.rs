@@ -1,8 +1,5 @@
 //! The `ask_user` tool: a batch of typed questions, which the engine puts to the user one by one.
 
-mod choice;
-mod date;
-mod input;
 mod questions;
 mod survey;
 
@@ -11,9 +8,15 @@ use serde_json::json;
 
 pub use survey::Survey;
 
-use super::{Context, Tool, ToolError, parse, spec};
+use super::{Tool, ToolContext, ToolError, ToolInfo, parse, spec};
 use crate::conversation::{ToolResult, ToolSpec};
 
+use crate::protocol::CallDetail;
+
+pub(super) const INFO: ToolInfo =
+    ToolInfo { name: "ask_user", aliases: &["AskUserQuestion"], parameters: &[], describe: |_| CallDetail::Survey };
+
+/// The tool through which the model asks the user questions.
 pub struct AskUser;
 
 pub fn nobody_can_answer() -> ToolError {
@@ -39,7 +42,7 @@ impl Tool for AskUser {
             "required": ["kind", "question"],
         });
         spec(
-            "ask_user",
+            INFO.name,
             "Ask the user, only when truly blocked on what you can't find out yourself. Batch independent questions. \
              Example: {\"questions\":[{\"kind\":\"choice\",\"question\":\"Which store?\",\"options\":[\"Redis\",\"SQLite\"]}]}",
             json!({
@@ -50,7 +53,11 @@ impl Tool for AskUser {
         )
     }
 
-    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
+    fn info(&self) -> Option<&'static ToolInfo> {
+        Some(&INFO)
+    }
+
+    async fn run(&self, arguments: &str, context: &ToolContext) -> Result<ToolResult, ToolError> {
         context.host.survey(Survey::new(questions::normalise(&parse(arguments)?))).await
     }
 }

@@ -1,9 +1,8 @@
-//! Turns what a model sent into questions that can be asked, each judged alone.
+//! Turns the model's arguments into questions that can be asked. A bad question is dropped without harming the others.
 
 use serde_json::Value;
 
-use super::choice::{Choice, ChoiceOption};
-use super::input::InputType;
+use crate::protocol::{Choice, ChoiceOption, InputType, SurveyForm};
 use crate::text::{head, one_line};
 use crate::tools::lenient;
 
@@ -13,33 +12,30 @@ const MAX_OPTIONS: usize = 20;
 const MAX_QUESTION_BYTES: usize = 2000;
 const MAX_LABEL_CHARS: usize = 200;
 
+/// One valid question of the model's.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Question {
+pub struct ModelQuestion {
     pub text: String,
-    pub form: Form,
+    pub form: SurveyForm,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Form {
-    Input { kind: InputType, placeholder: String },
-    Choice(Choice),
-}
-
+/// The questions of one `ask_user` call.
 #[derive(Debug, Default)]
-pub struct Batch {
-    pub questions: Vec<Question>,
+pub struct QuestionBatch {
+    pub questions: Vec<ModelQuestion>,
     /// What was dropped or cut, for the model.
     pub notes: Vec<String>,
+    /// How many questions came after the most that are read.
     pub unread: usize,
 }
 
-pub fn normalise(arguments: &Value) -> Batch {
+pub fn normalise(arguments: &Value) -> QuestionBatch {
     let sent = match field(arguments, &["questions"]) {
         Some(questions) => list(questions),
         None if field(arguments, &["question"]).is_some() => list(arguments),
         None => Vec::new(),
     };
-    let mut batch = Batch { unread: sent.len().saturating_sub(MAX_QUESTIONS_READ), ..Batch::default() };
+    let mut batch = QuestionBatch { unread: sent.len().saturating_sub(MAX_QUESTIONS_READ), ..QuestionBatch::default() };
     for (index, value) in sent.iter().take(MAX_QUESTIONS_READ).enumerate() {
         let mut remarks = Vec::new();
         match question(value, &mut remarks) {
@@ -51,7 +47,7 @@ pub fn normalise(arguments: &Value) -> Batch {
     batch
 }
 
-fn question(value: &Value, remarks: &mut Vec<String>) -> Result<Question, &'static str> {
+fn question(value: &Value, remarks: &mut Vec<String>) -> Result<ModelQuestion, &'static str> {
     let whole = if value.is_string() { scalar(value) } else { text(value, &["question", "text", "prompt", "title"]) };
     if whole.is_empty() {
         return Err("it is blank");
@@ -62,12 +58,23 @@ fn question(value: &Value, remarks: &mut Vec<String>) -> Result<Question, &'stat
     let kind = text(value, &["kind", "type"]).to_lowercase();
     let options = field(value, &["options", "choices"]).map(list).unwrap_or_default();
     let form = if kind.contains("choice") || kind.contains("select") || (kind != "input" && !options.is_empty()) {
-        Form::Choice(choice(value, &options, kind.starts_with("multi"), remarks)?)
+        SurveyForm::Choice(choice(value, &options, kind.starts_with("multi"), remarks)?)
     } else {
         let named = Some(text(value, &["inputtype"])).filter(|name| !name.is_empty()).unwrap_or(kind);
-        Form::Input { kind: InputType::named(&named), placeholder: label(&text(value, &["placeholder"])) }
+        SurveyForm::Input { kind: input_type(&named), placeholder: label(&text(value, &["placeholder"])) }
     };
-    Ok(Question { text: head(&whole, MAX_QUESTION_BYTES).to_owned(), form })
+    Ok(ModelQuestion { text: head(&whole, MAX_QUESTION_BYTES).to_owned(), form })
+}
+
+fn input_type(name: &str) -> InputType {
+    match name.to_lowercase().as_str() {
+        "url" => InputType::Url,
+        "number" | "integer" => InputType::Number,
+        "date" => InputType::Date,
+        "email" => InputType::Email,
+        "textarea" => InputType::Textarea,
+        _ => InputType::Text,
+    }
 }
 
 fn choice(value: &Value, sent: &[Value], several: bool, remarks: &mut Vec<String>) -> Result<Choice, &'static str> {
@@ -160,9 +167,9 @@ mod tests {
         assert_eq!(
             forms,
             [
-                Form::Input { kind: InputType::Number, placeholder: String::new() },
-                Form::Input { kind: InputType::Text, placeholder: String::new() },
-                Form::Choice(Choice {
+                SurveyForm::Input { kind: InputType::Number, placeholder: String::new() },
+                SurveyForm::Input { kind: InputType::Text, placeholder: String::new() },
+                SurveyForm::Choice(Choice {
                     options: vec![option("A", "first"), option("7", "")],
                     several: true,
                     allow_other: false

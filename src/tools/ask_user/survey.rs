@@ -1,29 +1,33 @@
 //! A survey in progress: which question is next, what has been answered, and the result so far.
 
-use std::time::Duration;
-
-use super::choice::Picked;
-use super::input::InputType;
-use super::questions::{Batch, Form, Question};
+use super::questions::{ModelQuestion, QuestionBatch};
 use crate::conversation::ToolResult;
-use crate::protocol::{SurveyAnswer, SurveyItem, ToolStatus, ToolView};
+use crate::protocol::{
+    InputType, SurveyAnswer, SurveyForm, SurveyInput, SurveyItem, SurveyQuestion, SurveyStep, ToolStatus, ToolView,
+};
 use crate::text::count;
 
 const MAX_ANSWER_BYTES: usize = 64 * 1024;
 
+/// The questions of one `ask_user` call, with the answers so far.
 pub struct Survey {
-    questions: Vec<Question>,
+    questions: Vec<ModelQuestion>,
     /// One for each valid question, cut or not. An answer stays when the user goes back past it.
     answers: Vec<Option<SurveyAnswer>>,
     current: usize,
-    stage: Stage,
+    stage: PartialAnswer,
     notes: Vec<String>,
     unread: usize,
-    /// What to print instead of the whole question, which is still on the screen.
-    aside: Option<String>,
 }
 
-enum Stage {
+/// The error for an answer that is over the limit. The question stays open.
+#[derive(Debug, thiserror::Error)]
+#[error("That is too long: an answer holds {} KiB.", MAX_ANSWER_BYTES / 1024)]
+pub struct AnswerTooLong;
+
+/// What has been entered so far of an answer that takes more than one input.
+
+enum PartialAnswer {
     Fresh,
     /// The options that were picked along with Other.
     Other(Vec<String>),
@@ -31,16 +35,8 @@ enum Stage {
 }
 
 impl Survey {
-    pub(super) fn new(Batch { questions, notes, unread }: Batch) -> Self {
-        Self {
-            answers: vec![None; questions.len()],
-            questions,
-            current: 0,
-            stage: Stage::Fresh,
-            notes,
-            unread,
-            aside: None,
-        }
+    pub(super) fn new(QuestionBatch { questions, notes, unread }: QuestionBatch) -> Self {
+        Self { answers: vec![None; questions.len()], questions, current: 0, stage: PartialAnswer::Fresh, notes, unread }
     }
 
     /// Cuts the survey to what is left of the turn's questions, and returns how many it takes.
@@ -63,78 +59,57 @@ impl Survey {
         self.current >= self.questions.len()
     }
 
-    /// What to print above the answer row.
-    pub fn pose(&mut self, timeout: Duration) -> String {
-        if let Some(aside) = self.aside.take() {
-            return aside;
-        }
-        let Some(question) = self.questions.get(self.current) else { return String::new() };
-        let seconds = timeout.as_secs();
-        let back = if self.current > 0 { ", /back goes back" } else { "" };
-        let heading = match self.questions.len() {
-            1 => format!("Question ({seconds} s; Enter skips)"),
-            total => format!(
-                "Question {} of {total} ({seconds} s; Enter skips, /skip skips the rest{back})",
-                self.current + 1
-            ),
-        };
-        let details = match (&question.form, &self.stage) {
-            (_, Stage::Other(_)) => "\nYour own answer:".to_owned(),
-            (Form::Choice(choice), _) => format!("\n{}", choice.listing()),
-            (Form::Input { kind, placeholder }, _) => match (kind.hint(), placeholder.as_str()) {
-                ("", "") => String::new(),
-                (hint, "") => format!(" ({hint})"),
-                ("", example) => format!(" (e.g. {example})"),
-                (hint, example) => format!(" ({hint}; e.g. {example})"),
-            },
+    /// The question to ask next, or `None` when the survey is over.
+    pub fn question(&self) -> Option<SurveyQuestion> {
+        let ModelQuestion { text, form } = self.questions.get(self.current)?.clone();
+        let step = match self.stage {
+            PartialAnswer::Fresh => SurveyStep::Start,
+            PartialAnswer::Other(_) => SurveyStep::OwnAnswer,
+            PartialAnswer::Lines(_) => SurveyStep::NextLine,
         };
         let earlier = match &self.answers[self.current] {
-            Some(SurveyAnswer::Given(answer)) => format!("\nEnter keeps your answer: {answer}"),
-            _ => String::new(),
+            Some(SurveyAnswer::Given(answer)) => Some(answer.clone()),
+            _ => None,
         };
-        format!("{heading}\n{}{details}{earlier}", question.text)
+        Some(SurveyQuestion { number: self.current + 1, total: self.questions.len(), text, form, step, earlier })
     }
 
-    pub fn answer(&mut self, line: &str) {
-        let Some(question) = self.questions.get(self.current) else { return };
-        let typed = line.trim();
-        let so_far = if let Stage::Lines(lines) = &self.stage { lines.len() } else { 0 };
-        if so_far + line.len() > MAX_ANSWER_BYTES {
-            self.aside = Some(format!("That is too long: an answer holds {} KiB.", MAX_ANSWER_BYTES / 1024));
-            return;
-        }
-        let read = match (&question.form, &mut self.stage) {
-            _ if typed.is_empty() => return self.advance(None),
-            (_, Stage::Other(picked)) => Ok([picked.as_slice(), &[typed.to_owned()]].concat().join(", ")),
-            (_, Stage::Lines(lines)) => {
-                *lines += &format!("\n{}", line.trim_end());
-                Err(String::new())
+    pub fn answer(&mut self, input: SurveyInput) -> Result<(), AnswerTooLong> {
+        let Some(question) = self.questions.get(self.current) else { return Ok(()) };
+        let so_far = self.partial();
+        match (input, &question.form) {
+            (SurveyInput::Text(text), _) if text.len() + so_far.as_ref().map_or(0, String::len) > MAX_ANSWER_BYTES => {
+                return Err(AnswerTooLong);
             }
-            (Form::Input { kind: InputType::Textarea, .. }, stage) => {
-                *stage = Stage::Lines(line.trim_end().to_owned());
-                Err(String::new())
+            (SurveyInput::Text(line), SurveyForm::Input { kind: InputType::Textarea, .. }) => {
+                self.stage = PartialAnswer::Lines(so_far.into_iter().chain([line]).collect::<Vec<_>>().join("\n"));
             }
-            (Form::Input { kind, .. }, _) => kind.read(typed),
-            (Form::Choice(choice), stage) => choice.pick(typed).and_then(|Picked { labels, other }| {
+            (SurveyInput::Text(text), _) => {
+                self.advance(Some(so_far.into_iter().chain([text]).collect::<Vec<_>>().join(", ")));
+            }
+            (SurveyInput::Options { indices, other }, SurveyForm::Choice(choice)) => {
+                let options = indices.iter().filter_map(|index| choice.options.get(*index));
+                let labels: Vec<_> = options.map(|option| option.label.clone()).collect();
                 if other {
-                    *stage = Stage::Other(labels);
-                    return Err("Your own answer:".into());
+                    self.stage = PartialAnswer::Other(labels);
+                } else {
+                    self.advance((!labels.is_empty()).then(|| labels.join(", ")));
                 }
-                Ok(labels.join(", "))
-            }),
-        };
-        match read {
-            Ok(answer) => self.advance(Some(answer)),
-            Err(aside) => self.aside = Some(aside),
+            }
+            (SurveyInput::Options { .. }, SurveyForm::Input { .. }) => {}
+            (SurveyInput::Next, _) => self.advance(None),
         }
+        Ok(())
     }
 
-    pub fn back(&mut self) {
+    /// Drops a half-given answer, or else goes back one question. Returns false at the start of the survey.
+    pub fn back(&mut self) -> bool {
         match self.stage {
-            Stage::Fresh if self.current == 0 => self.aside = Some("This is the first question.".into()),
-            Stage::Fresh => self.current -= 1,
-            Stage::Other(_) | Stage::Lines(_) => self.stage = Stage::Fresh,
+            PartialAnswer::Fresh if self.current == 0 => return false,
+            PartialAnswer::Fresh => self.current -= 1,
+            PartialAnswer::Other(_) | PartialAnswer::Lines(_) => self.stage = PartialAnswer::Fresh,
         }
+        true
     }
 
     /// The result if the survey ended now, with `rest` for every question not yet dealt with.
@@ -152,7 +127,7 @@ impl Survey {
         }
         lines.extend(self.notes.iter().cloned());
         if items.is_empty() {
-            // With no valid question, as opposed to none left to ask, the call itself was at fault.
+            // `answers` is empty only if the call had no valid question. Otherwise the turn's limit cut them all.
             if self.answers.is_empty() {
                 lines.push("Nothing was asked. `questions` lists objects that each have `kind` and `question`.".into());
             }
@@ -166,9 +141,9 @@ impl Survey {
     /// What has been entered of an answer that takes more than one line.
     fn partial(&self) -> Option<String> {
         match &self.stage {
-            Stage::Other(picked) if !picked.is_empty() => Some(picked.join(", ")),
-            Stage::Lines(lines) => Some(lines.clone()),
-            Stage::Fresh | Stage::Other(_) => None,
+            PartialAnswer::Other(picked) if !picked.is_empty() => Some(picked.join(", ")),
+            PartialAnswer::Lines(lines) => Some(lines.clone()),
+            PartialAnswer::Fresh | PartialAnswer::Other(_) => None,
         }
     }
 
@@ -176,7 +151,7 @@ impl Survey {
         let given = answer.or_else(|| self.partial()).map(SurveyAnswer::Given);
         let slot = &mut self.answers[self.current];
         *slot = given.or(slot.take()).or(Some(SurveyAnswer::Skipped));
-        self.stage = Stage::Fresh;
+        self.stage = PartialAnswer::Fresh;
         self.current += 1;
     }
 }

@@ -26,21 +26,22 @@ pub struct AttachError {
     reason: io::Error,
 }
 
-/// Every file that `message` mentions, once each. An `@word` that names no file is only text. Blocks.
-pub fn attachments(message: &str, paths: &Paths) -> Result<Vec<Attachment>, AttachError> {
-    let mut attached = Vec::new();
+/// Returns every file that `message` mentions, once each, and a warning for each that has invalid bytes.
+/// An `@word` that names no file is only text. Blocks.
+pub fn attachments(message: &str, paths: &Paths) -> Result<(Vec<Attachment>, Vec<String>), AttachError> {
+    let (mut attached, mut warnings) = (Vec::new(), Vec::new());
     let mut known = HashSet::new();
     let mut total = 0;
     for (name, path) in mentions(message).filter_map(|mention| find_file(&mention, paths)) {
         if !known.insert(path.clone()) {
             continue;
         }
-        match load(&name, &path, &mut total) {
+        match load(&name, &path, &mut total, &mut warnings) {
             Ok(content) => attached.push(Attachment { name, content }),
             Err(reason) => return Err(AttachError { name, reason }),
         }
     }
-    Ok(attached)
+    Ok((attached, warnings))
 }
 
 /// What follows each `@` that starts a word, without its quotes or escapes.
@@ -74,7 +75,7 @@ fn find_file(mention: &str, paths: &Paths) -> Option<(String, PathBuf)> {
     })
 }
 
-fn load(name: &str, path: &Path, total: &mut usize) -> io::Result<Content> {
+fn load(name: &str, path: &Path, total: &mut usize, warnings: &mut Vec<String>) -> io::Result<Content> {
     let mut read = |limit| {
         let bytes = disk::read_limited(path, limit)?;
         *total += bytes.len();
@@ -86,6 +87,8 @@ fn load(name: &str, path: &Path, total: &mut usize) -> io::Result<Content> {
     match FileKind::of_file(&disk::open_regular(path)?)? {
         FileKind::Text => {
             let decoded = DecodedText::new(&read(MAX_TEXT_BYTES)?);
+            warnings
+                .extend(decoded.invalid.map(|invalid| format!("{name}: {invalid}. Such bytes are sent as \u{fffd}")));
             let note = decoded.invalid.map(|invalid| invalid_bytes_note(name, invalid)).unwrap_or_default();
             Ok(Content::Text(decoded.into_lf() + &note))
         }

@@ -15,7 +15,7 @@ use crate::disk::{self, blocking};
 use crate::guard::{Action, Ruling};
 use crate::protocol::ToolView;
 use crate::text::{self, diff};
-use crate::tools::{Context, Target, ToolError};
+use crate::tools::{ChangeTarget, ToolContext, ToolError};
 
 const MAX_DIFF_BYTES: usize = 64 << 10;
 /// How long to wait for another steerline that is writing in the same folder.
@@ -28,7 +28,7 @@ pub trait FileChange: Send + Sync + 'static {
         &self,
         target: &ResolvedPath,
         old: Option<&OldContent>,
-        context: &Context,
+        context: &ToolContext,
     ) -> Result<NewContent, ToolError>;
 }
 
@@ -50,7 +50,7 @@ pub struct NewContent {
 /// The writer applies changes to files. All runs share one, so that no run writes between the last check and the
 /// write of another.
 #[derive(Clone, Default)]
-pub struct Writer(Arc<Mutex<()>>);
+pub struct FileWriter(Arc<Mutex<()>>);
 
 /// A proposed change is what the user is asked to approve.
 struct ProposedChange {
@@ -59,12 +59,12 @@ struct ProposedChange {
     diff: String,
 }
 
-impl Writer {
+impl FileWriter {
     pub async fn apply(
         &self,
         target: ResolvedPath,
         change: impl FileChange,
-        context: &Context,
+        context: &ToolContext,
     ) -> Result<ToolResult, ToolError> {
         let pending = Arc::new(PendingChange { target, change, context: context.clone() });
         let (proposing, path) = (pending.clone(), pending.target.path.clone());
@@ -75,7 +75,7 @@ impl Writer {
         context.authorize(Action::Write(path.clone()), diff).await.map_err(|error| pending.with_advice(error))?;
         let proposal =
             proposal.ok_or_else(|| pending.target.cannot("write", "the mode changed meanwhile. Try again"))?;
-        context.host.will_change(Target::File(path)).await;
+        context.host.will_change(ChangeTarget::File(path)).await;
         let lock = self.0.clone();
         blocking(move || {
             let _in_this_process = lock.lock().unwrap_or_else(PoisonError::into_inner);
@@ -90,19 +90,20 @@ impl Writer {
 struct PendingChange<C> {
     target: ResolvedPath,
     change: C,
-    context: Context,
+    context: ToolContext,
 }
 
 impl<C: FileChange> PendingChange<C> {
     /// Returns `None` if a rule denies the write, so that the model hears of the denial and not of a lesser error.
     fn propose_unless_denied(&self) -> Option<Result<ProposedChange, ToolError>> {
-        let denied = matches!(self.context.guard.judge(&Action::Write(self.target.path.clone())), Ruling::Deny(_));
+        let denied =
+            matches!(self.context.workspace.guard.judge(&Action::Write(self.target.path.clone())), Ruling::Deny(_));
         (!denied).then(|| self.propose(self.load()?))
     }
 
     /// Says where the project is when a write outside it is refused, since the model has usually invented the path.
     fn with_advice(&self, error: ToolError) -> ToolError {
-        let paths = &self.context.paths;
+        let paths = &self.context.workspace.paths;
         match error {
             ToolError::Refused(text) if !self.target.path.starts_with(&paths.workspace) => ToolError::Refused(format!(
                 "{text}\nThat path is outside the project. Paths in the project are relative to {}.",
@@ -128,12 +129,12 @@ impl<C: FileChange> PendingChange<C> {
             return Err(target.cannot("change", "the file is write-protected"));
         }
         let file = TextFile::decode(bytes).ok_or_else(|| target.cannot("change", "it is a binary file"))?;
-        Ok(Some(OldContent { read_state: context.seen.read_state(&target.path, &file.bytes), file }))
+        Ok(Some(OldContent { read_state: context.read_tracker.read_state(&target.path, &file.bytes), file }))
     }
 
     fn propose(&self, old: Option<OldContent>) -> Result<ProposedChange, ToolError> {
         let new = self.change.new_content(&self.target, old.as_ref(), &self.context)?;
-        let diff = if self.context.guard.hides(&self.target.path) {
+        let diff = if self.context.workspace.guard.hides(&self.target.path) {
             String::new()
         } else {
             let before = text::decode(old.as_ref().map_or(&[], |old| &old.file.bytes));
@@ -154,7 +155,7 @@ impl<C: FileChange> PendingChange<C> {
                 .map_err(|error| target.cannot("write", error))?;
         }
         if old.is_none_or(|old| old.read_state == ReadState::Whole) {
-            context.seen.record_whole(&target.path, &new.bytes);
+            context.read_tracker.record_whole(&target.path, &new.bytes);
         }
         let view = if diff.is_empty() { ToolView::Summary("written".into()) } else { ToolView::Diff(diff) };
         Ok(ToolResult::done(new.report).shown_as(view))
@@ -181,7 +182,7 @@ impl<C: FileChange> PendingChange<C> {
 
 /// Locks the folder, because the rename that replaces a file would defeat a lock on the file itself.
 /// If the folder can't be locked, the write goes ahead.
-fn lock_folder(path: &Path, context: &Context) -> Option<File> {
+fn lock_folder(path: &Path, context: &ToolContext) -> Option<File> {
     let folder = File::open(path.parent().filter(|folder| folder.is_dir())?).ok()?;
     let start = Instant::now();
     while let Err(std::fs::TryLockError::WouldBlock) = folder.try_lock() {

@@ -11,11 +11,22 @@ use super::search::{SearchOutput, SearchScope};
 use super::suggest;
 use crate::conversation::{ToolResult, ToolSpec};
 use crate::disk::blocking;
+use crate::protocol::CallDetail;
 use crate::protocol::ToolView;
 use crate::text::count;
-use crate::tools::{Context, Tool, ToolError, parse, spec};
+use crate::tools::{Parameter, Tool, ToolContext, ToolError, ToolInfo, parse, spec};
 
 const MAX_FILES: usize = 500;
+
+const INFO: ToolInfo = ToolInfo {
+    name: "glob",
+    aliases: &["Glob", "LS"],
+    parameters: &[
+        Parameter::new("path", &["directory", "dir", "folder"]),
+        Parameter::new("pattern", &["glob", "query", "name", "file_pattern"]),
+    ],
+    describe: |call| CallDetail::Search { pattern: call.text("pattern"), path: call.text("path") },
+};
 
 /// This is the `glob` tool, which finds files by name.
 pub struct Glob;
@@ -28,13 +39,17 @@ struct GlobArguments {
 
 #[async_trait]
 impl Tool for Glob {
+    fn info(&self) -> Option<&'static ToolInfo> {
+        Some(&INFO)
+    }
+
     fn spec(&self) -> ToolSpec {
         let properties = json!({
             "pattern": {"type": "string", "description": "Like *.py (any depth) or src/**/*.rs"},
             "path": {"type": "string", "description": "Omit to search everything"},
         });
         spec(
-            "glob",
+            INFO.name,
             "Find files by name.",
             json!({"type": "object", "properties": properties, "required": ["pattern"]}),
         )
@@ -44,7 +59,7 @@ impl Tool for Glob {
         true
     }
 
-    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
+    async fn run(&self, arguments: &str, context: &ToolContext) -> Result<ToolResult, ToolError> {
         let GlobArguments { pattern, path } = parse(arguments)?;
         let pattern = pattern.filter(|pattern| !matches!(pattern.trim(), "" | ".")).unwrap_or_else(|| "*".into());
         let scope = SearchScope::resolve(path.as_deref(), context).await?;
@@ -55,7 +70,11 @@ impl Tool for Glob {
 }
 
 /// Starts the walk at the folder that the pattern spells out. That is faster, and reaches ignored and outside ones.
-async fn narrow(scope: SearchScope, pattern: String, context: &Context) -> Result<(SearchScope, String), ToolError> {
+async fn narrow(
+    scope: SearchScope,
+    pattern: String,
+    context: &ToolContext,
+) -> Result<(SearchScope, String), ToolError> {
     let (folder, rest) = match pattern.find(['*', '?', '[', '{', '!', '\\']) {
         Some(wild) => pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1)),
         None => (pattern.as_str(), "**"),
@@ -72,14 +91,16 @@ async fn narrow(scope: SearchScope, pattern: String, context: &Context) -> Resul
     Ok((SearchScope { root: start }, format!("./{rest}")))
 }
 
-fn glob(pattern: &str, scope: SearchScope, context: &Context) -> Result<ToolResult, ToolError> {
+fn glob(pattern: &str, scope: SearchScope, context: &ToolContext) -> Result<ToolResult, ToolError> {
     // Models often repeat `path` in the pattern, so unless it is anchored it may also start at the working folder.
     let mut bases = vec![scope.root.path.clone()];
-    bases.extend((!pattern.starts_with("./")).then(|| context.paths.cwd.clone()));
+    bases.extend((!pattern.starts_with("./")).then(|| context.workspace.paths.cwd.clone()));
     let filter = &GlobFilter::new(pattern, bases)?;
     let results = scope.search(MAX_FILES, context, || {
         |entry: &DirEntry| {
-            Ok(Vec::from_iter(filter.matches(entry.path()).then(|| display_name(entry.path(), &context.paths))))
+            Ok(Vec::from_iter(
+                filter.matches(entry.path()).then(|| display_name(entry.path(), &context.workspace.paths)),
+            ))
         }
     })?;
     let SearchOutput { mut text, lines, more } = results.output();

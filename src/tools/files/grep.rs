@@ -19,14 +19,27 @@ use super::search::{CancellableReader, SearchOutput, SearchScope};
 use super::text_file::{MAX_FILE_BYTES, TextFile};
 use crate::conversation::{ToolResult, ToolSpec};
 use crate::disk::{self, blocking};
+use crate::protocol::CallDetail;
 use crate::protocol::ToolView;
 use crate::text::{self, count};
-use crate::tools::{Context, Tool, ToolError, lenient, parse, spec};
+use crate::tools::{Parameter, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
 
 const MAX_MATCHES: usize = 200;
 const MAX_SHOWN_LINE_BYTES: usize = 500;
 /// A file with a longer line is counted as not searched.
 const MAX_LINE_BYTES: usize = 16 << 20;
+
+const INFO: ToolInfo = ToolInfo {
+    name: "grep",
+    aliases: &["Grep"],
+    parameters: &[
+        Parameter::new("path", &["file_path", "filePath", "file", "filename", "directory", "dir", "folder"]),
+        Parameter::new("pattern", &["query", "regex", "search", "text"]),
+        Parameter::new("glob", &["include", "file_pattern"]),
+        Parameter::new("ignore_case", &["ignoreCase", "case_insensitive", "-i"]),
+    ],
+    describe: |call| CallDetail::Search { pattern: call.text("pattern"), path: call.text("path") },
+};
 
 /// This is the `grep` tool, which searches inside files.
 pub struct Grep;
@@ -42,6 +55,10 @@ struct GrepArguments {
 
 #[async_trait]
 impl Tool for Grep {
+    fn info(&self) -> Option<&'static ToolInfo> {
+        Some(&INFO)
+    }
+
     fn spec(&self) -> ToolSpec {
         let properties = json!({
             "pattern": {"type": "string", "description": "Regex; (?i) ignores case"},
@@ -49,7 +66,7 @@ impl Tool for Grep {
             "glob": {"type": "string", "description": "Only files like *.py"},
         });
         spec(
-            "grep",
+            INFO.name,
             "Search the text inside files. Gives path:line:text for each match.",
             json!({"type": "object", "properties": properties, "required": ["pattern"]}),
         )
@@ -59,7 +76,7 @@ impl Tool for Grep {
         true
     }
 
-    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
+    async fn run(&self, arguments: &str, context: &ToolContext) -> Result<ToolResult, ToolError> {
         let mut arguments: GrepArguments = parse(arguments)?;
         arguments.glob.take_if(|glob| glob.trim().is_empty());
         if arguments.glob.is_none() {
@@ -71,10 +88,10 @@ impl Tool for Grep {
     }
 }
 
-fn grep(arguments: &GrepArguments, scope: &SearchScope, context: &Context) -> Result<ToolResult, ToolError> {
+fn grep(arguments: &GrepArguments, scope: &SearchScope, context: &ToolContext) -> Result<ToolResult, ToolError> {
     let mut notes = String::new();
     let matcher = matcher(arguments, &mut notes)?;
-    let bases = vec![scope.root.path.clone(), context.paths.cwd.clone()];
+    let bases = vec![scope.root.path.clone(), context.workspace.paths.cwd.clone()];
     let filter = arguments.glob.as_ref().map(|glob| GlobFilter::new(glob, bases)).transpose()?;
     let SearchOutput { mut text, lines, more } = search(scope, &matcher, filter.as_ref(), context)?;
     if lines == 0 {
@@ -94,7 +111,7 @@ fn search(
     scope: &SearchScope,
     matcher: &RegexMatcher,
     filter: Option<&GlobFilter>,
-    context: &Context,
+    context: &ToolContext,
 ) -> Result<SearchOutput, ToolError> {
     let results = scope.search(MAX_MATCHES, context, || {
         let mut searcher =
@@ -135,14 +152,14 @@ fn matches_in(
     path: &Path,
     searcher: &mut Searcher,
     matcher: &RegexMatcher,
-    context: &Context,
+    context: &ToolContext,
 ) -> io::Result<Vec<String>> {
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(path)?;
     let mut lines = Vec::new();
     let sink = sinks::Bytes(|number, line| {
         let (shown, had_errors) = excerpt(line.trim_ascii_end(), matcher);
         let note = if had_errors { " [\u{fffd} stands for bytes that are not valid UTF-8]" } else { "" };
-        lines.push(format!("{}:{number}:{shown}{note}", display_name(path, &context.paths)));
+        lines.push(format!("{}:{number}:{shown}{note}", display_name(path, &context.workspace.paths)));
         Ok(lines.len() <= MAX_MATCHES)
     });
     searcher.search_reader(matcher, CancellableReader(file, &context.cancel), sink)?;

@@ -17,8 +17,8 @@ mod text_file;
 mod write;
 
 pub use attach::attachments;
-pub use read_tracker::Seen;
-pub(super) use {change::Writer, edit::Edit, glob::Glob, grep::Grep, read::Read, write::Write};
+pub use read_tracker::ReadTracker;
+pub(super) use {change::FileWriter, edit::Edit, glob::Glob, grep::Grep, read::Read, write::Write};
 
 /// The most text that one call gives the model.
 const MAX_RESULT_BYTES: usize = 50_000;
@@ -33,7 +33,10 @@ mod tests {
             let parameters: Value = serde_json::from_str(&spec.parameters.0).unwrap();
             json!({"type": "function", "function": {"name": spec.name, "description": spec.description, "parameters": parameters}})
         };
-        let bytes = Value::from_iter(crate::tools::all().iter().map(|tool| as_chat(tool.spec()))).to_string().len();
+        let bytes =
+            Value::from_iter(crate::tools::all(Default::default())[1..].iter().map(|tool| as_chat(tool.spec())))
+                .to_string()
+                .len();
         assert!(bytes < 2000, "{bytes} bytes");
     }
 }

@@ -6,7 +6,7 @@ use crate::config::Paths;
 use crate::disk::blocking;
 use crate::guard::{Action, resolve};
 use crate::text;
-use crate::tools::{Context, ToolError};
+use crate::tools::{ToolContext, ToolError};
 
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -24,12 +24,12 @@ impl ResolvedPath {
         Self { name: display_name(&path, paths), path }
     }
 
-    pub async fn resolve(given: &str, context: &Context) -> Result<Self, ToolError> {
+    pub async fn resolve(given: &str, context: &ToolContext) -> Result<Self, ToolError> {
         let failure = |why: &str| ToolError::Failed(format!("Can't use the path {:?}: {why}.", text::head(given, 200)));
         if given.trim().is_empty() || given.len() > MAX_PATH_BYTES || given.contains(['\0', '\n']) {
             return Err(failure("`path` takes one path, relative to the working folder"));
         }
-        let (path, cwd) = (context.paths.expand(given), context.paths.cwd.clone());
+        let (path, cwd) = (context.workspace.paths.expand(given), context.workspace.paths.cwd.clone());
         let found = blocking(move || match resolve(&path) {
             path if !has_no_symlink(&path) => Err("its symbolic links form a loop".to_owned()),
             path if path.starts_with(&cwd) && !cwd.is_dir() => {
@@ -37,10 +37,10 @@ impl ResolvedPath {
             }
             path => Ok(path),
         });
-        Ok(Self::new(found.await.map_err(|why| failure(&why))?, &context.paths))
+        Ok(Self::new(found.await.map_err(|why| failure(&why))?, &context.workspace.paths))
     }
 
-    pub async fn authorize_read(&self, context: &Context) -> Result<(), ToolError> {
+    pub async fn authorize_read(&self, context: &ToolContext) -> Result<(), ToolError> {
         context.authorize(Action::Read(self.path.clone()), None).await.map(drop)
     }
 

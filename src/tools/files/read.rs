@@ -16,11 +16,19 @@ use super::suggest::{self, list_folder};
 use super::text_file::{MAX_FILE_BYTES, TextFile, invalid_bytes_note};
 use crate::conversation::{Attachment, ToolResult, ToolSpec};
 use crate::disk::{self, blocking};
+use crate::protocol::CallDetail;
 use crate::protocol::ToolView;
 use crate::text::{InvalidBytes, count};
-use crate::tools::{Context, Tool, ToolError, lenient, parse, spec};
+use crate::tools::{Parameter, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
 
 const MAX_FOLDER_NAMES: usize = 200;
+
+const INFO: ToolInfo = ToolInfo {
+    name: "read",
+    aliases: &["Read", "NotebookRead"],
+    parameters: &[Parameter::FILE, Parameter::new("offset", &["start_line"])],
+    describe: |call| CallDetail::Read { path: call.text("path") },
+};
 
 /// This is the `read` tool, which shows the model a file or a folder.
 pub struct Read;
@@ -38,6 +46,10 @@ struct ReadArguments {
 
 #[async_trait]
 impl Tool for Read {
+    fn info(&self) -> Option<&'static ToolInfo> {
+        Some(&INFO)
+    }
+
     fn spec(&self) -> ToolSpec {
         let properties = json!({
             "path": {"type": "string", "description": "Relative path of the file"},
@@ -45,7 +57,7 @@ impl Tool for Read {
             "limit": {"type": "integer", "description": "Number of lines"},
         });
         spec(
-            "read",
+            INFO.name,
             "Read a text file or an image, or list a folder. Give offset and limit only for long files.",
             json!({"type": "object", "properties": properties, "required": ["path"]}),
         )
@@ -55,7 +67,7 @@ impl Tool for Read {
         true
     }
 
-    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
+    async fn run(&self, arguments: &str, context: &ToolContext) -> Result<ToolResult, ToolError> {
         let ReadArguments { path, offset, limit, end_line } = parse(arguments)?;
         let offset = offset.unwrap_or(1);
         let limit = limit.or(end_line.map(|end| end.saturating_sub(offset) + 1)).unwrap_or(MAX_LINES);
@@ -66,7 +78,7 @@ impl Tool for Read {
     }
 }
 
-fn read(target: &ResolvedPath, offset: usize, limit: usize, context: &Context) -> Result<ToolResult, ToolError> {
+fn read(target: &ResolvedPath, offset: usize, limit: usize, context: &ToolContext) -> Result<ToolResult, ToolError> {
     let result = match disk::open_regular(&target.path) {
         Err(error) if error.kind() == io::ErrorKind::IsADirectory => folder(target, context),
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(suggest::not_found(target, context)),
@@ -89,7 +101,7 @@ fn binary() -> io::Error {
     io::Error::other("it is a binary file. Inspect it with bash")
 }
 
-fn folder(target: &ResolvedPath, context: &Context) -> io::Result<ToolResult> {
+fn folder(target: &ResolvedPath, context: &ToolContext) -> io::Result<ToolResult> {
     let names = list_folder(&target.path, MAX_FOLDER_NAMES, context)?;
     let held = if names.is_empty() { " nothing.".to_owned() } else { format!(":\n{}", names.join("\n")) };
     let result = ToolResult::done(format!("{} is a folder. It holds{held}", target.name));
@@ -104,7 +116,13 @@ fn image(target: &ResolvedPath, media_type: &str) -> io::Result<ToolResult> {
     Ok(result.shown_as(ToolView::Summary(summary)))
 }
 
-fn text(target: &ResolvedPath, file: File, offset: usize, limit: usize, context: &Context) -> io::Result<ToolResult> {
+fn text(
+    target: &ResolvedPath,
+    file: File,
+    offset: usize,
+    limit: usize,
+    context: &ToolContext,
+) -> io::Result<ToolResult> {
     if file.metadata()?.len() > MAX_FILE_BYTES {
         // This reader honours a BOM as `DecodedText` does, without holding the whole file.
         let mut decoder = DecodeReaderBytesBuilder::new();
@@ -118,7 +136,7 @@ fn text(target: &ResolvedPath, file: File, offset: usize, limit: usize, context:
     let text_file = TextFile::decode(bytes).ok_or_else(binary)?;
     let total = text_file.text().lines().count();
     let page = LinePage::take(text_file.text().as_bytes(), offset, limit)?;
-    context.seen.record_lines(&target.path, &text_file.bytes, &page.whole, total);
+    context.read_tracker.record_lines(&target.path, &text_file.bytes, &page.whole, total);
     Ok(with_invalid_note(present(page, offset, Some(total))?, target, text_file.invalid()))
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The read tracker records which lines of which files one run has been shown.
 #[derive(Default)]
-pub struct Seen(Mutex<HashMap<PathBuf, ReadRecord>>);
+pub struct ReadTracker(Mutex<HashMap<PathBuf, ReadRecord>>);
 
 /// A record identifies one version of a file, and lists the lines of it that were never shown.
 #[derive(Clone)]
@@ -27,7 +27,7 @@ pub enum ReadState {
     Stale,
 }
 
-impl Seen {
+impl ReadTracker {
     /// A copy, for a run that starts from this one's conversation.
     pub fn fork(&self) -> Self {
         Self(Mutex::new(self.files().clone()))

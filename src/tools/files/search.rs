@@ -13,11 +13,12 @@ use super::path::ResolvedPath;
 use super::suggest;
 use crate::disk::blocking;
 use crate::disk::ignores::walker;
-use crate::tools::{Context, ToolError};
+use crate::tools::{ToolContext, ToolError};
 
 /// Whether a deny rule covers the path, or what it links to.
-pub fn is_hidden(path: &Path, context: &Context) -> bool {
-    context.guard.hides(path) || path.is_symlink() && path.canonicalize().is_ok_and(|to| context.guard.hides(&to))
+pub fn is_hidden(path: &Path, context: &ToolContext) -> bool {
+    context.workspace.guard.hides(path)
+        || path.is_symlink() && path.canonicalize().is_ok_and(|to| context.workspace.guard.hides(&to))
 }
 
 /// A scope is the file or folder that a search starts from.
@@ -27,7 +28,7 @@ pub struct SearchScope {
 
 impl SearchScope {
     /// Resolves and authorizes the path of a call. With no path, the working folder is searched.
-    pub async fn resolve(given: Option<&str>, context: &Context) -> Result<Self, ToolError> {
+    pub async fn resolve(given: Option<&str>, context: &ToolContext) -> Result<Self, ToolError> {
         let root =
             ResolvedPath::resolve(given.filter(|given| !given.trim().is_empty()).unwrap_or("."), context).await?;
         root.authorize_read(context).await?;
@@ -45,7 +46,7 @@ impl SearchScope {
     pub fn search<V>(
         &self,
         limit: usize,
-        context: &Context,
+        context: &ToolContext,
         visitor: impl Fn() -> V,
     ) -> Result<SearchResults, ToolError>
     where

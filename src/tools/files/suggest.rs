@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::path::{ResolvedPath, display_name};
 use super::search;
 use crate::disk::ignores::walker;
-use crate::tools::{Context, ToolError};
+use crate::tools::{ToolContext, ToolError};
 
 const MAX_VISITED: usize = 20_000;
 const MAX_SUGGESTED: usize = 5;
@@ -15,24 +15,25 @@ const SAME_NAME_SCORE: f64 = 2.0;
 const MIN_SCORE: f64 = 0.6;
 
 /// Returns the error for a path that does not exist. Blocks.
-pub fn not_found(missing: &ResolvedPath, context: &Context) -> ToolError {
+pub fn not_found(missing: &ResolvedPath, context: &ToolContext) -> ToolError {
     ToolError::Failed(format!("{} does not exist. {}", missing.name, did_you_mean(&missing.path, context)))
 }
 
 /// Names the paths that resemble a missing one or, if none does, what the working folder holds. Blocks.
-pub fn did_you_mean(missing: &Path, context: &Context) -> String {
-    let names: Vec<_> = similar_paths(missing, context).iter().map(|path| display_name(path, &context.paths)).collect();
+pub fn did_you_mean(missing: &Path, context: &ToolContext) -> String {
+    let names: Vec<_> =
+        similar_paths(missing, context).iter().map(|path| display_name(path, &context.workspace.paths)).collect();
     if !names.is_empty() {
         return format!("Did you mean {}?", names.join(" or "));
     }
-    let cwd = &context.paths.cwd;
+    let cwd = &context.workspace.paths.cwd;
     let held = list_folder(cwd, MAX_LISTED, context).unwrap_or_default().join(", ");
     format!("Paths are relative to {}, which holds: {}", cwd.display(), if held.is_empty() { "nothing" } else { &held })
 }
 
 /// Returns the paths of the workspace that resemble `missing`, best first.
-fn similar_paths(missing: &Path, context: &Context) -> Vec<PathBuf> {
-    let entries = walker(&context.paths.workspace).build().flatten().skip(1).take(MAX_VISITED);
+fn similar_paths(missing: &Path, context: &ToolContext) -> Vec<PathBuf> {
+    let entries = walker(&context.workspace.paths.workspace).build().flatten().skip(1).take(MAX_VISITED);
     let mut scored: Vec<_> = entries
         .take_while(|_| !context.cancel.is_cancelled())
         .map(|entry| (resemblance(missing, entry.path()), entry.into_path()))
@@ -59,7 +60,7 @@ fn resemblance(wanted: &Path, candidate: &Path) -> f64 {
 }
 
 /// The sorted names in a folder, with `/` after each folder. Blocks.
-pub fn list_folder(folder: &Path, limit: usize, context: &Context) -> std::io::Result<Vec<String>> {
+pub fn list_folder(folder: &Path, limit: usize, context: &ToolContext) -> std::io::Result<Vec<String>> {
     let mut paths: Vec<_> = folder.read_dir()?.flatten().take(MAX_VISITED).map(|entry| entry.path()).collect();
     paths.sort();
     let mut visible = paths.iter().filter(|path| !path.ends_with(".git") && !search::is_hidden(path, context));

@@ -4,16 +4,24 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::change::{FileChange, NewContent, OldContent, Writer};
+use super::change::{FileChange, FileWriter, NewContent, OldContent};
 use super::path::ResolvedPath;
 use super::read_tracker::ReadState;
 use super::text_file::{MAX_FILE_BYTES, TextFile, has_tags, unescape_tags};
 use crate::conversation::{ToolResult, ToolSpec};
+use crate::protocol::CallDetail;
 use crate::text::count;
-use crate::tools::{Context, Tool, ToolError, parse, spec};
+use crate::tools::{Parameter, Tool, ToolContext, ToolError, ToolInfo, parse, spec};
+
+const INFO: ToolInfo = ToolInfo {
+    name: "write",
+    aliases: &["Write"],
+    parameters: &[Parameter::FILE, Parameter::new("content", &["contents", "text", "file_text"])],
+    describe: |call| CallDetail::Edit { path: call.text("path") },
+};
 
 /// This is the `write` tool, which creates or replaces a whole file.
-pub struct Write(pub Writer);
+pub struct Write(pub FileWriter);
 
 #[derive(Deserialize)]
 struct WriteArguments {
@@ -23,19 +31,23 @@ struct WriteArguments {
 
 #[async_trait]
 impl Tool for Write {
+    fn info(&self) -> Option<&'static ToolInfo> {
+        Some(&INFO)
+    }
+
     fn spec(&self) -> ToolSpec {
         let properties = json!({
             "path": {"type": "string", "description": "Relative path of the file"},
             "content": {"type": "string"},
         });
         spec(
-            "write",
+            INFO.name,
             "Create a new file, or replace all of a file that you have read.",
             json!({"type": "object", "properties": properties, "required": ["path", "content"]}),
         )
     }
 
-    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
+    async fn run(&self, arguments: &str, context: &ToolContext) -> Result<ToolResult, ToolError> {
         let arguments: WriteArguments = parse(arguments)?;
         let target = ResolvedPath::resolve(&arguments.path, context).await?;
         if arguments.path.ends_with('/') {
@@ -50,7 +62,7 @@ impl FileChange for WriteArguments {
         &self,
         target: &ResolvedPath,
         old: Option<&OldContent>,
-        _: &Context,
+        _: &ToolContext,
     ) -> Result<NewContent, ToolError> {
         let Some(old) = old else { return create(target, &self.content) };
         let text = in_the_style_of(&old.file, &self.content);

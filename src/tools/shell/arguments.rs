@@ -6,14 +6,27 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::conversation::ToolSpec;
-use crate::tools::{self, ToolError, lenient};
+use crate::protocol::CallDetail;
+use crate::tools::{self, HookForm, Parameter, ToolError, ToolInfo, lenient};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
+pub const INFO: ToolInfo = ToolInfo {
+    name: "bash",
+    aliases: &["Bash", "Shell"],
+    parameters: &[
+        Parameter::new("command", &["cmd"]),
+        Parameter::new("timeout", &[]).for_hooks("timeout", HookForm::Milliseconds),
+        Parameter::new("background", &["run_in_background"]).for_hooks("run_in_background", HookForm::Unchanged),
+        Parameter::new("unsandboxed", &[]).for_hooks("dangerouslyDisableSandbox", HookForm::Unchanged),
+    ],
+    describe: |call| CallDetail::Command(call.text("command")),
+};
+
 pub fn spec() -> ToolSpec {
     tools::spec(
-        "bash",
+        INFO.name,
         "Run a shell command. Use it to run programs, and to rename, move, copy, delete, count or append to files, or \
          make folders. Each call is a new shell with no keyboard. It may be sandboxed: no network, writes only in the \
          project and $TMPDIR.",
@@ -30,15 +43,16 @@ pub fn spec() -> ToolSpec {
     )
 }
 
+/// The arguments of a `bash` call, checked and with their defaults filled in.
 #[derive(Debug, PartialEq)]
-pub struct Arguments {
+pub struct BashArguments {
     pub command: String,
     pub timeout: Duration,
     pub background: bool,
     pub unsandboxed: bool,
 }
 
-impl Arguments {
+impl BashArguments {
     pub fn parse(arguments: &str) -> Result<Self, ToolError> {
         #[derive(Deserialize)]
         struct Given {
@@ -73,12 +87,15 @@ mod tests {
 
     #[test]
     fn loosely_typed_values_are_read_and_wrong_ones_named() {
-        let read = Arguments::parse(r#"{"command":"ls","timeout":"1.5","background":"True","unsandboxed":null}"#);
+        let read = BashArguments::parse(r#"{"command":"ls","timeout":"1.5","background":"True","unsandboxed":null}"#);
         let timeout = Duration::from_millis(1500);
-        assert_eq!(read.unwrap(), Arguments { command: "ls".into(), timeout, background: true, unsandboxed: false });
-        assert_eq!(Arguments::parse(r#"{"command":"ls","timeout":0}"#).unwrap().timeout, DEFAULT_TIMEOUT);
-        assert_eq!(Arguments::parse(r#"{"command":"ls","timeout":1e300}"#).unwrap().timeout, LONGEST_TIMEOUT);
-        let error = Arguments::parse(r#"{"command":"ls","timeout":[1]}"#).unwrap_err();
+        assert_eq!(
+            read.unwrap(),
+            BashArguments { command: "ls".into(), timeout, background: true, unsandboxed: false }
+        );
+        assert_eq!(BashArguments::parse(r#"{"command":"ls","timeout":0}"#).unwrap().timeout, DEFAULT_TIMEOUT);
+        assert_eq!(BashArguments::parse(r#"{"command":"ls","timeout":1e300}"#).unwrap().timeout, LONGEST_TIMEOUT);
+        let error = BashArguments::parse(r#"{"command":"ls","timeout":[1]}"#).unwrap_err();
         assert!(error.to_string().contains("expected a number of seconds, got `[1]`"), "{error}");
     }
 }

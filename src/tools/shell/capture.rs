@@ -14,7 +14,7 @@ const EXCERPT_TAIL: usize = 16_000;
 const EXCERPT: usize = EXCERPT_HEAD + EXCERPT_TAIL;
 
 /// A capture holds the start and the end of one command's output, and counts the rest.
-pub struct Capture {
+pub struct OutputCapture {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     /// This part of the start is not yet in the spill file. It is `None` if there will be no such file.
@@ -22,13 +22,13 @@ pub struct Capture {
     total: u64,
 }
 
-impl Default for Capture {
+impl Default for OutputCapture {
     fn default() -> Self {
         Self { head: Vec::new(), tail: VecDeque::new(), unsaved: Some(Vec::new()), total: 0 }
     }
 }
 
-impl Capture {
+impl OutputCapture {
     pub fn push(&mut self, bytes: &[u8]) {
         let among_first = |count: usize| &bytes[..bytes.len().min((count as u64).saturating_sub(self.total) as usize)];
         self.head.extend(among_first(EXCERPT_HEAD));
@@ -129,7 +129,7 @@ mod tests {
         let kept = KEPT_HEAD + KEPT_TAIL;
         let bytes: Vec<_> = (0..kept + 70_000).map(|n| (n % 251) as u8).collect();
         for size in [EXCERPT + 1, KEPT_HEAD, KEPT_HEAD + 1, kept, kept + 1, bytes.len()] {
-            let (output, mut capture, mut file) = (&bytes[..size], Capture::default(), Vec::new());
+            let (output, mut capture, mut file) = (&bytes[..size], OutputCapture::default(), Vec::new());
             for chunk in output.chunks(9_999) {
                 capture.push(chunk);
                 file.extend(capture.take_piece().unwrap_or_default());
@@ -152,7 +152,7 @@ mod tests {
         fn the_excerpt_is_the_true_start_and_end(chars in 0..40_000_usize, chunk in 1..70_000_usize) {
             let text: String = (0..chars).map(|n| ['a', 'é', '語', '🦀', 'z'][n % 5]).collect();
             let (before, after) = text.as_bytes().split_at(text.len() / 3);
-            let mut capture = Capture::default();
+            let mut capture = OutputCapture::default();
             before.chunks(chunk).for_each(|bytes| capture.push(bytes));
             capture = capture.shrunk();
             after.chunks(chunk).for_each(|bytes| capture.push(bytes));

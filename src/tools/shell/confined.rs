@@ -1,6 +1,6 @@
 //! Tells the model when the sandbox is the likely cause of a failure, which programs don't know themselves.
 
-use crate::guard::{Confinement, Entry, Sandbox};
+use crate::guard::{Confinement, Sandbox, SandboxHandle};
 
 /// These point at the sandbox even when the exit code is lost in a pipeline.
 const CLEAR_FILE_SIGNS: [&str; 3] = ["read-only file system", "erofs", "could not write config file"];
@@ -18,7 +18,13 @@ const NETWORK_SIGNS: [&str; 7] = [
     "dial tcp",
 ];
 
-pub fn hint(output: &str, failed: bool, confinement: Confinement, entry: &Entry, sandbox: &Sandbox) -> Option<String> {
+pub fn hint(
+    output: &str,
+    failed: bool,
+    confinement: Confinement,
+    entry: &SandboxHandle,
+    sandbox: &Sandbox,
+) -> Option<String> {
     let lowercase = output.to_lowercase();
     let shows = |signs: &[&str]| signs.iter().any(|sign| lowercase.contains(sign));
     let limit = if shows(&CLEAR_FILE_SIGNS) {

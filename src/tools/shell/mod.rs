@@ -3,26 +3,25 @@
 mod arguments;
 mod capture;
 mod confined;
-mod planted;
+mod quarantine;
 mod report;
 mod running;
 mod spill;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use self::arguments::Arguments;
-use self::capture::Capture;
-use self::running::{Outcome, Running};
-use self::spill::{Spill, Spills};
-use super::{Context, Target, Tool, ToolError};
-use crate::config::Paths;
+use self::arguments::BashArguments;
+use self::capture::OutputCapture;
+use self::running::{CommandOutcome, RunningCommand};
+use self::spill::{SpillFile, SpillFiles};
+use super::{ChangeTarget, Tool, ToolContext, ToolError, ToolInfo};
+
 use crate::conversation::{ToolResult, ToolSpec};
 use crate::disk::blocking;
-use crate::guard::{Action, Confinement, Entry, Watch};
-use crate::process::{Launch, Supervisor};
+use crate::guard::{Action, Confinement, ProtectedPathWatch, SandboxHandle};
+use crate::process::ProcessSpec;
 use crate::protocol::ToolStatus;
 use crate::text::one_line;
 
@@ -43,20 +42,16 @@ const UNATTENDED: [(&str, &str); 10] = [
 /// Of a command, in the list of tasks.
 const DESCRIPTION_CHARS: usize = 200;
 
+/// Runs shell commands in the workspace of the calling run.
+#[derive(Default)]
 pub struct Shell {
-    paths: Arc<Paths>,
-    supervisor: Supervisor,
-    spills: Spills,
+    spills: SpillFiles,
 }
 
 impl Shell {
-    pub fn new(paths: Arc<Paths>, supervisor: Supervisor) -> Arc<Self> {
-        Arc::new(Self { paths, supervisor, spills: Spills::default() })
-    }
-
     /// Runs the user's own command: supervised, but with no ruling, sandbox or timeout.
-    pub async fn run_for_user(&self, command: &str, context: &Context) -> ToolResult {
-        match self.start(self.launch(command), context).await {
+    pub async fn run_for_user(&self, command: &str, context: &ToolContext) -> ToolResult {
+        match self.start(launch(command, context), context).await {
             Ok(running) => self.finish(running, command, Duration::MAX, context).await,
             Err(error) => error.into(),
         }
@@ -67,16 +62,11 @@ impl Shell {
         self.spills.remove_all().await;
     }
 
-    fn launch(&self, command: &str) -> Launch {
-        let launch = Launch::shell(command, &self.paths.cwd).merge_output();
-        UNATTENDED.into_iter().fold(launch, |launch, (name, value)| launch.env(name, value))
-    }
-
-    async fn start(&self, launch: Launch, context: &Context) -> Result<Running, ToolError> {
+    async fn start(&self, launch: ProcessSpec, context: &ToolContext) -> Result<RunningCommand, ToolError> {
         if context.cancel.is_cancelled() {
             return Err(ToolError::Cancelled);
         }
-        self.supervisor.spawn(launch).await.map(Running::new).map_err(|error| {
+        context.workspace.supervisor.spawn(launch).await.map(RunningCommand::new).map_err(|error| {
             ToolError::Failed(match error.kind() {
                 std::io::ErrorKind::ArgumentListTooLong => {
                     "The command is too long for the system. Write it to a file, and run that.".into()
@@ -86,10 +76,16 @@ impl Shell {
         })
     }
 
-    async fn finish(&self, mut running: Running, command: &str, timeout: Duration, context: &Context) -> ToolResult {
+    async fn finish(
+        &self,
+        mut running: RunningCommand,
+        command: &str,
+        timeout: Duration,
+        context: &ToolContext,
+    ) -> ToolResult {
         let mut spill = self.spills.begin();
         let outcome = running.follow(timeout, &mut spill, context).await;
-        let left_behind = matches!(outcome, Outcome::LeftBehind(_));
+        let left_behind = matches!(outcome, CommandOutcome::LeftBehind(_));
         let stopped = if left_behind { Ok(()) } else { running.stop().await };
         let mut result = report::of(outcome, excerpt(running.take_output(), spill).await);
         if left_behind {
@@ -108,7 +104,12 @@ impl Shell {
     }
 }
 
-async fn excerpt(mut capture: Capture, spill: Spill) -> String {
+fn launch(command: &str, context: &ToolContext) -> ProcessSpec {
+    let launch = ProcessSpec::shell(command, &context.workspace.paths.cwd).merge_output();
+    UNATTENDED.into_iter().fold(launch, |launch, (name, value)| launch.env(name, value))
+}
+
+async fn excerpt(mut capture: OutputCapture, spill: SpillFile) -> String {
     if capture.fits_excerpt() {
         return capture.excerpt("");
     }
@@ -125,20 +126,24 @@ impl Tool for Shell {
         arguments::spec()
     }
 
-    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
-        let Arguments { command, timeout, background, unsandboxed } = Arguments::parse(arguments)?;
+    fn info(&self) -> Option<&'static ToolInfo> {
+        Some(&arguments::INFO)
+    }
+
+    async fn run(&self, arguments: &str, context: &ToolContext) -> Result<ToolResult, ToolError> {
+        let BashArguments { command, timeout, background, unsandboxed } = BashArguments::parse(arguments)?;
         let action = Action::Run { command: command.clone(), unsandboxed };
         let permit = context.authorize(action, None).await;
-        for warning in context.guard.sandbox().take_warnings() {
+        for warning in context.workspace.guard.sandbox().take_warnings() {
             context.host.warn(&warning);
         }
         let permit = permit?;
         let command = permit.edited.as_deref().unwrap_or(&command);
         if permit.confinement != Confinement::TempOnly {
-            context.host.will_change(Target::Anything).await;
+            context.host.will_change(ChangeTarget::Anything).await;
         }
         let sandbox = enter_sandbox(command, permit.confinement, context).await?;
-        let launch = sandbox.iter().fold(self.launch(command), |launch, (entry, _)| entry.confine(launch));
+        let launch = sandbox.iter().fold(launch(command, context), |launch, (entry, _)| entry.confine(launch));
         let running = self.start(launch, context).await?;
         let mut result = if background {
             send_to_background(running, command, context).await?
@@ -148,11 +153,11 @@ impl Tool for Shell {
         if let Some((entry, watch)) = sandbox {
             let failed = result.status == ToolStatus::Failed;
             if let Some(hint) =
-                confined::hint(&result.text, failed, permit.confinement, &entry, context.guard.sandbox())
+                confined::hint(&result.text, failed, permit.confinement, &entry, context.workspace.guard.sandbox())
             {
                 report::advise(&mut result, &hint);
             }
-            planted::review(watch, &mut result, context).await;
+            quarantine::review(watch, &mut result, context).await;
         }
         if permit.edited.is_some() {
             result.text.insert_str(0, &format!("[the user changed the command to: {command}]\n"));
@@ -164,12 +169,12 @@ impl Tool for Shell {
 async fn enter_sandbox(
     command: &str,
     confinement: Confinement,
-    context: &Context,
-) -> Result<Option<(Entry, Watch)>, ToolError> {
+    context: &ToolContext,
+) -> Result<Option<(SandboxHandle, ProtectedPathWatch)>, ToolError> {
     if confinement == Confinement::Unconfined {
         return Ok(None);
     }
-    let (guard, command) = (context.guard.clone(), command.to_owned());
+    let (guard, command) = (context.workspace.guard.clone(), command.to_owned());
     let enter = move || guard.sandbox().enter(confinement).map(|entry| (entry, guard.watch(&command, confinement)));
     blocking(enter).await.map(Some).map_err(|error| {
         ToolError::Failed(format!(
@@ -178,10 +183,14 @@ async fn enter_sandbox(
     })
 }
 
-async fn send_to_background(mut running: Running, command: &str, context: &Context) -> Result<ToolResult, ToolError> {
+async fn send_to_background(
+    mut running: RunningCommand,
+    command: &str,
+    context: &ToolContext,
+) -> Result<ToolResult, ToolError> {
     running.take_output();
     match context.host.adopt(running.into_job(one_line(command, DESCRIPTION_CHARS), true)).await {
         Some(id) => Ok(ToolResult::done(format!("Running in the background as task {id}."))),
-        None => Err(ToolError::Failed("The command was started, but could not become a task and was stopped.".into())),
+        None => Ok(ToolResult::new(ToolStatus::Interrupted, "Interrupted: the command was started, and then stopped.")),
     }
 }

@@ -1,23 +1,23 @@
 //! A command's result in words. Ours go in brackets, on lines after the command's own output.
 
-use super::running::Outcome;
+use super::running::CommandOutcome;
 use crate::conversation::ToolResult;
 use crate::protocol::ToolStatus;
 
-pub fn of(outcome: Outcome, output: String) -> ToolResult {
+pub fn of(outcome: CommandOutcome, output: String) -> ToolResult {
     let mut result = ToolResult::done(output);
     match outcome {
-        Outcome::Exited(exit) | Outcome::LeftBehind(exit) if exit.success() => {}
-        Outcome::Exited(exit) | Outcome::LeftBehind(exit) => {
+        CommandOutcome::Exited(exit) | CommandOutcome::LeftBehind(exit) if exit.success() => {}
+        CommandOutcome::Exited(exit) | CommandOutcome::LeftBehind(exit) => {
             result.status = ToolStatus::Failed;
             note(&mut result, &exit.to_string());
         }
-        Outcome::TimedOut(limit) => {
+        CommandOutcome::TimedOut(limit) => {
             result.status = ToolStatus::Failed;
             note(&mut result, &format!("timed out after {} s and was killed", limit.as_secs_f64()));
             advise(&mut result, "if it needs longer, raise `timeout` or set `background`");
         }
-        Outcome::Cancelled => {
+        CommandOutcome::Cancelled => {
             result.status = ToolStatus::Interrupted;
             advise(&mut result, "interrupted by the user and killed; it may have done part of its work");
         }

@@ -8,10 +8,10 @@ use tokio::net::unix::pipe;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::capture::{Capture, printable, starting_cleanly, whole_characters};
-use super::spill::Spill;
-use crate::process::{Child, Exit, Survivors, widen_pipe};
-use crate::tools::{Context, Host, Job};
+use super::capture::{OutputCapture, printable, starting_cleanly, whole_characters};
+use super::spill::SpillFile;
+use crate::process::{Child, ProcessExit, Survivors, widen_pipe};
+use crate::tools::{BackgroundJob, ToolContext, ToolHost};
 
 /// Live output is shown this often at most, and only its latest part. A quick command shows none.
 const SHOW_EVERY: Duration = Duration::from_millis(100);
@@ -25,29 +25,31 @@ const DRAIN_BYTES: usize = 1024 * 1024;
 /// A wide pipe lets a command write on between our reads. A user has a quota of them, so only this much output gets one.
 const WIDE_PIPE_BYTES: usize = 256 * 1024;
 
+/// How the wait for a command in the foreground ended.
 #[derive(Clone, Copy)]
-pub enum Outcome {
-    Exited(Exit),
+pub enum CommandOutcome {
+    Exited(ProcessExit),
     /// The shell has exited, and processes that it started run on.
-    LeftBehind(Exit),
+    LeftBehind(ProcessExit),
     TimedOut(Duration),
     Cancelled,
 }
 
-pub struct Running {
+/// A command that has been started, with the output that it has written so far.
+pub struct RunningCommand {
     child: Child,
-    output: Output,
+    output: OutputReader,
 }
 
-impl Running {
+impl RunningCommand {
     pub fn new(mut child: Child) -> Self {
         let output =
-            Output { pipe: child.stdout.take(), buffer: Vec::with_capacity(READ_BYTES), capture: Arc::default() };
+            OutputReader { pipe: child.stdout.take(), buffer: Vec::with_capacity(READ_BYTES), capture: Arc::default() };
         Self { child, output }
     }
 
     /// Follows the command in the foreground. It is the caller's to stop or adopt whatever still runs.
-    pub async fn follow(&mut self, timeout: Duration, spill: &mut Spill, context: &Context) -> Outcome {
+    pub async fn follow(&mut self, timeout: Duration, spill: &mut SpillFile, context: &ToolContext) -> CommandOutcome {
         let deadline = sleep(timeout);
         tokio::pin!(deadline);
         let (mut shown, mut show_at) = (0, None);
@@ -57,12 +59,12 @@ impl Running {
                 async { if exit.is_none() { self.child.wait().await } else { self.child.wait_for_all().await } };
             tokio::select! {
                 biased;
-                () = context.cancel.cancelled() => break Outcome::Cancelled,
+                () = context.cancel.cancelled() => break CommandOutcome::Cancelled,
                 ended = next_end => match exit.replace(ended) {
-                    Some(_) => break Outcome::Exited(ended),
+                    Some(_) => break CommandOutcome::Exited(ended),
                     None => deadline.as_mut().reset(Instant::now() + STRAGGLER_WAIT),
                 },
-                () = &mut deadline => break exit.map_or(Outcome::TimedOut(timeout), Outcome::LeftBehind),
+                () = &mut deadline => break exit.map_or(CommandOutcome::TimedOut(timeout), CommandOutcome::LeftBehind),
                 () = at(show_at) => (shown, show_at) = (self.output.show_since(shown, &*context.host), None),
                 () = self.output.read() => show_at = show_at.or_else(|| Some(Instant::now() + SHOW_EVERY)),
             }
@@ -82,14 +84,14 @@ impl Running {
     }
 
     /// The output so far. From here on only an excerpt's worth is kept.
-    pub fn take_output(&mut self) -> Capture {
+    pub fn take_output(&mut self) -> OutputCapture {
         let mut capture = lock(&self.output.capture);
         let small = capture.shrunk();
         std::mem::replace(&mut capture, small)
     }
 
     /// With `judge_exit`, the task fails if the command does.
-    pub fn into_job(mut self, description: String, judge_exit: bool) -> Job {
+    pub fn into_job(mut self, description: String, judge_exit: bool) -> BackgroundJob {
         let (capture, stop) = (self.output.capture.clone(), CancellationToken::new());
         let stopped = stop.clone();
         let ended = async move {
@@ -100,18 +102,23 @@ impl Running {
                 _ => Ok(()),
             }
         };
-        Job { description, output: Arc::new(move || lock(&capture).excerpt("")), stop, ended: Box::pin(ended) }
+        BackgroundJob {
+            description,
+            output: Arc::new(move || lock(&capture).excerpt("")),
+            stop,
+            ended: Box::pin(ended),
+        }
     }
 }
 
-struct Output {
+struct OutputReader {
     /// `None` after its end.
     pipe: Option<pipe::Receiver>,
     buffer: Vec<u8>,
-    capture: Arc<Mutex<Capture>>,
+    capture: Arc<Mutex<OutputCapture>>,
 }
 
-impl Output {
+impl OutputReader {
     /// Reads once. After the pipe's end it never returns. Safe to drop.
     async fn read(&mut self) {
         let Some(pipe) = &mut self.pipe else { return std::future::pending().await };
@@ -147,7 +154,7 @@ impl Output {
 
     fn keep(&mut self) {
         let mut capture = lock(&self.capture);
-        let is_flood = |capture: &Capture| capture.total() > WIDE_PIPE_BYTES as u64;
+        let is_flood = |capture: &OutputCapture| capture.total() > WIDE_PIPE_BYTES as u64;
         let was_flood = is_flood(&capture);
         capture.push(&self.buffer);
         self.buffer.clear();
@@ -157,7 +164,7 @@ impl Output {
     }
 
     /// Shows what came after the first `shown` bytes, and returns the new count.
-    fn show_since(&self, shown: u64, host: &dyn Host) -> u64 {
+    fn show_since(&self, shown: u64, host: &dyn ToolHost) -> u64 {
         let capture = lock(&self.capture);
         let fresh = capture.total() - shown;
         let latest = capture.last(fresh.min(SHOW_BYTES as u64) as usize);
@@ -178,6 +185,6 @@ async fn at(moment: Option<Instant>) {
     }
 }
 
-fn lock(capture: &Mutex<Capture>) -> MutexGuard<'_, Capture> {
+fn lock(capture: &Mutex<OutputCapture>) -> MutexGuard<'_, OutputCapture> {
     capture.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::capture::{Capture, KEPT_HEAD, KEPT_TAIL};
+use super::capture::{KEPT_HEAD, KEPT_TAIL, OutputCapture};
 use crate::disk::{blocking, private_file};
 use crate::process::TempFolder;
 
@@ -15,7 +15,7 @@ const MAX_TOTAL_BYTES: u64 = 8 * 1024 * 1024;
 
 /// These are all the spill files of a session, which share a limit on their total size.
 #[derive(Clone, Default)]
-pub struct Spills(Arc<Mutex<SpillFolder>>);
+pub struct SpillFiles(Arc<Mutex<SpillFolder>>);
 
 #[derive(Default)]
 struct SpillFolder {
@@ -26,14 +26,14 @@ struct SpillFolder {
 }
 
 /// This is one command's spill file. It is created at the first write.
-pub struct Spill {
-    spills: Spills,
+pub struct SpillFile {
+    spills: SpillFiles,
     file: Option<io::Result<(PathBuf, File)>>,
 }
 
-impl Spills {
-    pub fn begin(&self) -> Spill {
-        Spill { spills: self.clone(), file: None }
+impl SpillFiles {
+    pub fn begin(&self) -> SpillFile {
+        SpillFile { spills: self.clone(), file: None }
     }
 
     pub async fn remove_all(&self) {
@@ -57,14 +57,14 @@ impl Spills {
     }
 }
 
-impl Spill {
+impl SpillFile {
     pub async fn append(&mut self, piece: Vec<u8>) {
         let (spills, file) = (self.spills.clone(), self.file.take());
         self.file = Some(blocking(move || spills.write(file, |file| file.write_all(&piece))).await);
     }
 
     /// Saves the rest of the output, and returns the sentence that tells the model where. Blocks.
-    pub fn finish(self, capture: &mut Capture) -> String {
+    pub fn finish(self, capture: &mut OutputCapture) -> String {
         let path = match self.spills.write(self.file, |file| capture.write_rest(file)) {
             // Something has cleaned the temporary folder meanwhile.
             Ok((path, _)) if !path.exists() => return String::new(),

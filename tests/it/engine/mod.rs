@@ -5,6 +5,7 @@ mod attachments;
 mod batch;
 mod cancelling;
 mod compaction;
+mod environment;
 mod moving;
 mod new;
 mod steering;

@@ -34,7 +34,7 @@ fn a_stray_byte_spoils_nothing_else_and_its_file_is_named() {
     assert_has(&missed, "[In old, line 1 has bytes that are not valid UTF-8.");
 
     let model = Model::script([says("seen")]);
-    scratch.run(&model, &["-p", "see @menu"]).exits(0);
+    scratch.run(&model, &["-p", "see @menu"]).exits(0).warns("menu: line 2 has bytes that are not valid UTF-8");
     assert_has(model.request(0).last_user_text(), &read);
 }
 
@@ -144,4 +144,21 @@ fn a_syntax_error_names_a_character_that_only_looks_right() {
 
     let ran = scratch.config("[settings]\nbell =\u{a0}true\n").run(&model, &["-p", "hi"]).exits(2);
     ran.warns("config.toml:2: ").warns("; the line has a special space (U+00A0)");
+}
+
+#[test]
+fn piped_input_with_invalid_bytes_is_sent_with_a_warning() {
+    for args in [&[][..], &["--stdin", "-p", "see"]] {
+        let (scratch, model) = (Scratch::new(), Model::always(says("ok")));
+        scratch.script(&model, args, STRAY).exits(0).warns("stdin: line 2 has bytes that are not valid UTF-8");
+        assert!(model.request(0).contains("café"));
+    }
+}
+
+#[test]
+fn a_batch_file_with_invalid_bytes_starts_nothing() {
+    let (scratch, model) = (Scratch::new(), Model::script([]));
+    let ran = scratch.write("jobs", STRAY).script(&model, &[], "/batch jobs\n");
+    ran.warns("Nothing was started. In jobs, line 2 has bytes that are not valid UTF-8");
+    assert_eq!(model.requests().len(), 0);
 }

@@ -18,11 +18,12 @@ pub struct LiveProcess {
     /// Dead, and only waiting to be reaped.
     zombie: bool,
 }
+use crate::text::lossy;
 
 impl LiveProcess {
     fn read(pid: Pid) -> Option<Self> {
         let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
+        let stat = lossy(&stat);
         let (name, fields) = stat.split_once('(')?.1.rsplit_once(") ")?;
         let fields: Vec<&str> = fields.split(' ').collect();
         let (&[state, parent, group, ..], &threads) = (fields.as_slice(), fields.get(17)?) else { return None };

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 pub use descendants::{LiveProcess, ORPHAN_POLL, adopt_orphans, descendants, has_orphans, orphans};
 
-use crate::process::Policy;
+use crate::process::SandboxPolicy;
 
 /// The path of this very binary, which stays valid after an upgrade has replaced the file.
 pub fn own_program() -> io::Result<PathBuf> {
@@ -32,7 +32,7 @@ pub fn widen_pipe(pipe: impl AsFd, bytes: usize) {
 }
 
 /// Confines this process and all that it will start. Returns the namespaces for later sandboxes to join.
-pub fn confine(policy: &Policy, to_join: Vec<OwnedFd>) -> io::Result<Vec<OwnedFd>> {
+pub fn confine(policy: &SandboxPolicy, to_join: Vec<OwnedFd>) -> io::Result<Vec<OwnedFd>> {
     let shared = namespaces::enter(to_join, policy.network).map_err(with_context("namespaces can't be made"))?;
     mounts::mount_all(policy).map_err(with_context("mounts can't be made"))?;
     let sockets = restrict::apply_landlock(policy).map_err(with_context("Landlock of Linux 6.12 or later is needed"))?;

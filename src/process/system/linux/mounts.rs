@@ -16,7 +16,7 @@ use rustix::mount::{
     mount_bind_recursive, mount_change, move_mount, open_tree,
 };
 
-use crate::process::Policy;
+use crate::process::SandboxPolicy;
 
 /// These are the only devices in the sandbox. They include no disk and none of the user's terminals.
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
@@ -30,7 +30,7 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
 /// Stands in for a hidden file. Tools go on without an empty credentials file, but stop at an unreadable one.
 const EMPTY_FILE: &str = "/dev/.empty";
 
-pub fn mount_all(policy: &Policy) -> io::Result<()> {
+pub fn mount_all(policy: &SandboxPolicy) -> io::Result<()> {
     let root = Path::new("/");
     mount_change(root, MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     let mut copies = Vec::new();

@@ -12,7 +12,7 @@ use landlock::{
 use rustix::process::{DumpableBehavior, geteuid, getppid, set_dumpable_behavior, test_kill_process};
 use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, remove_capability_from_bounding_set, set_capabilities};
 
-use crate::process::Policy;
+use crate::process::SandboxPolicy;
 
 /// This is the first version of Landlock that keeps signals and abstract sockets inside the sandbox.
 const REQUIRED_ABI: ABI = ABI::V6;
@@ -34,7 +34,7 @@ pub enum HostSockets {
     Reachable,
 }
 
-pub fn apply_landlock(policy: &Policy) -> io::Result<HostSockets> {
+pub fn apply_landlock(policy: &SandboxPolicy) -> io::Result<HostSockets> {
     let _made_outside = UnixListener::bind(PROBE_SOCKET)?;
     restrict_self(policy).map_err(|_| io::Error::other("this kernel lacks it, or has it switched off"))?;
     if getppid().is_some_and(|steerline| test_kill_process(steerline).is_ok()) {
@@ -45,7 +45,7 @@ pub fn apply_landlock(policy: &Policy) -> io::Result<HostSockets> {
     Ok(sockets)
 }
 
-fn restrict_self(policy: &Policy) -> Result<(), RulesetError> {
+fn restrict_self(policy: &SandboxPolicy) -> Result<(), RulesetError> {
     let writes = AccessFs::from_write(REQUIRED_ABI);
     let writable = policy.writable.iter().map(AsRef::as_ref).chain([Path::new("/dev")]);
     Ruleset::default()

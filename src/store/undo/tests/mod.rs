@@ -64,7 +64,7 @@ impl UndoFixture {
         assert_eq!([self.command_runs(script), self.undo.end_turn()].concat(), [""; 0]);
     }
 
-    fn apply(&self, direction: Direction) -> String {
+    fn apply(&self, direction: UndoDirection) -> String {
         self.undo.apply(self.undo.plan(direction).unwrap()).unwrap()
     }
 

@@ -77,12 +77,12 @@ proptest! {
         }
         tree_states.dedup();
         for tree_state in tree_states.iter().rev().skip(1) {
-            let report = project.apply(Direction::Undo);
+            let report = project.apply(UndoDirection::Undo);
             prop_assert_eq!(&project.tree_state(), tree_state, "{}", report);
         }
-        prop_assert!(matches!(project.undo.plan(Direction::Undo), Err(UndoError::NothingToUndo)));
+        prop_assert!(matches!(project.undo.plan(UndoDirection::Undo), Err(UndoError::NothingToUndo)));
         for tree_state in &tree_states[1..] {
-            let report = project.apply(Direction::Redo);
+            let report = project.apply(UndoDirection::Redo);
             prop_assert_eq!(&project.tree_state(), tree_state, "{}", report);
         }
     }

@@ -13,17 +13,30 @@ use serde::Deserialize;
 use serde_json::json;
 
 use self::locate::{EditError, Leniency};
-use super::change::{FileChange, NewContent, OldContent, Writer};
+use super::change::{FileChange, FileWriter, NewContent, OldContent};
 use super::path::ResolvedPath;
 use super::suggest;
 use super::text_file::{MAX_FILE_BYTES, Replacement, unescape_tags};
 use super::write;
 use crate::conversation::{ToolResult, ToolSpec};
+use crate::protocol::CallDetail;
 use crate::text::count;
-use crate::tools::{Consent, Context, Tool, ToolError, lenient, parse, spec};
+use crate::tools::{Consent, Parameter, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
+
+const INFO: ToolInfo = ToolInfo {
+    name: "edit",
+    aliases: &["Edit", "MultiEdit", "NotebookEdit"],
+    parameters: &[
+        Parameter::FILE,
+        Parameter::new("old_string", &["old_str", "old_text", "oldString", "oldText", "old"]),
+        Parameter::new("new_string", &["new_str", "new_text", "newString", "newText", "new"]),
+        Parameter::new("replace_all", &["replaceAll"]),
+    ],
+    describe: |call| CallDetail::Edit { path: call.text("path") },
+};
 
 /// This is the `edit` tool, which replaces a piece of a file.
-pub struct Edit(pub Writer);
+pub struct Edit(pub FileWriter);
 
 #[derive(Deserialize)]
 struct EditArguments {
@@ -36,6 +49,10 @@ struct EditArguments {
 
 #[async_trait]
 impl Tool for Edit {
+    fn info(&self) -> Option<&'static ToolInfo> {
+        Some(&INFO)
+    }
+
     fn spec(&self) -> ToolSpec {
         let properties = json!({
             "path": {"type": "string", "description": "Relative path of the file"},
@@ -44,19 +61,19 @@ impl Tool for Edit {
             "replace_all": {"type": "boolean"},
         });
         spec(
-            "edit",
+            INFO.name,
             "Replace text inside a file. old_string must occur once, unless replace_all is true.",
             json!({"type": "object", "properties": properties, "required": ["path", "old_string", "new_string"]}),
         )
     }
 
-    async fn run(&self, arguments: &str, context: &Context) -> Result<ToolResult, ToolError> {
+    async fn run(&self, arguments: &str, context: &ToolContext) -> Result<ToolResult, ToolError> {
         let arguments: EditArguments = parse(arguments)?;
         let target = ResolvedPath::resolve(&arguments.path, context).await?;
         // A failed edit shows lines of the file, so it needs permission to read.
         // If a hook demands approval, the user is asked only once, for the write.
         let consent = if context.consent == Consent::MustAsk { Consent::AsRuled } else { context.consent };
-        target.authorize_read(&Context { consent, ..context.clone() }).await?;
+        target.authorize_read(&ToolContext { consent, ..context.clone() }).await?;
         self.0.apply(target, arguments, context).await
     }
 }
@@ -66,7 +83,7 @@ impl FileChange for EditArguments {
         &self,
         target: &ResolvedPath,
         old: Option<&OldContent>,
-        context: &Context,
+        context: &ToolContext,
     ) -> Result<NewContent, ToolError> {
         let file = match old {
             _ if self.old_string.is_empty() && old.is_none_or(|old| old.file.bytes.is_empty()) => {

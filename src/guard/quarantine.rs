@@ -1,4 +1,5 @@
-//! Protected paths that a command has made. A mount guards only what exists, so these are caught afterwards.
+//! Moves aside the protected paths that a command has made. A read-only mount can guard only a path that exists, so new
+//! ones are caught after the command.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -9,15 +10,15 @@ const ASIDE: &str = "unapproved";
 
 /// The protected paths that no mount can guard: each is missing, or a symlink with this target.
 #[derive(Default)]
-pub struct Watch(Vec<(PathBuf, Option<PathBuf>)>);
+pub struct ProtectedPathWatch(Vec<(PathBuf, Option<PathBuf>)>);
 
-/// A protected path that appeared, and where it now lies, without effect.
-pub struct Planted {
+/// A protected path that a command made, and the harmless name that it was moved to.
+pub struct QuarantinedPath {
     pub path: PathBuf,
     pub aside: io::Result<PathBuf>,
 }
 
-impl Watch {
+impl ProtectedPathWatch {
     /// Blocks.
     pub(super) fn new(protected: impl Iterator<Item = PathBuf>) -> Self {
         let unguarded = |path: PathBuf| {
@@ -28,7 +29,7 @@ impl Watch {
     }
 
     /// Renames what has appeared or been replaced since. Blocks.
-    pub fn set_aside(&self) -> Vec<Planted> {
+    pub fn set_aside(&self) -> Vec<QuarantinedPath> {
         let changed = self
             .0
             .iter()
@@ -37,11 +38,11 @@ impl Watch {
             let is_repository = path.ends_with(".git") && path.is_dir() && !path.is_symlink();
             if is_repository { git::unusual_settings(path) } else { vec![path.clone()] }
         });
-        paths.map(|path| Planted { aside: rename_aside(&path), path }).collect()
+        paths.map(|path| QuarantinedPath { aside: rename_aside(&path), path }).collect()
     }
 }
 
-impl Planted {
+impl QuarantinedPath {
     /// Blocks.
     pub fn put_back(&self) -> io::Result<()> {
         self.aside.iter().try_for_each(|aside| fs::rename(aside, &self.path))

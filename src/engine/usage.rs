@@ -2,15 +2,16 @@
 
 use crate::protocol::Usage;
 
+/// The sums of tokens and cost over a conversation and its tasks.
 #[derive(Clone, Default)]
-pub struct Ledger {
+pub struct UsageTotals {
     all: Usage,
     of_tasks: Usage,
     cost: f64,
     unpriced_requests: usize,
 }
 
-impl Ledger {
+impl UsageTotals {
     pub fn add(&mut self, is_of_task: bool, usage: Usage, cost: Option<f64>) {
         self.all += usage;
         if is_of_task {

@@ -10,10 +10,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, mpsc, oneshot};
 
 use crate::conversation::{ToolResult, ToolSpec};
-use crate::tools::{Context, Tool, ToolError, spec};
+use crate::tools::{Tool, ToolContext, ToolError, spec};
 
 #[derive(Clone, Debug)]
-pub enum Move {
+pub enum MockAction {
     /// One delta; the reply stays open.
     Say,
     Stop,
@@ -24,43 +24,43 @@ pub enum Move {
 }
 
 #[derive(Default)]
-pub struct Stage {
+pub struct MockServer {
     /// The messages of every request so far.
     pub requests: Mutex<Vec<Vec<Value>>>,
     /// Calls that began although their run had been cancelled.
     pub late_calls: AtomicUsize,
     pub running_calls: AtomicUsize,
-    replies: Mutex<Vec<mpsc::UnboundedSender<Move>>>,
+    replies: Mutex<Vec<mpsc::UnboundedSender<MockAction>>>,
     calls: Mutex<Vec<oneshot::Sender<()>>>,
     ids: AtomicUsize,
     pub arrived: Notify,
 }
 
-impl Stage {
+impl MockServer {
     /// With the server's base URL.
     pub async fn open() -> (Arc<Self>, String) {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
-        let stage = Arc::new(Self::default());
-        let server = stage.clone();
+        let mock = Arc::new(Self::default());
+        let server = mock.clone();
         tokio::spawn(async move {
             while let Ok((connection, _)) = listener.accept().await {
                 tokio::spawn(server.clone().serve(connection));
             }
         });
-        (stage, url)
+        (mock, url)
     }
 
     /// Moves one of the open replies on, if there is any.
-    pub fn reply(&self, which: usize, with: Move) -> bool {
+    pub fn reply(&self, which: usize, with: MockAction) -> bool {
         let mut replies = self.replies.lock().unwrap();
         replies.retain(|reply| !reply.is_closed());
         let Some(index) = which.checked_rem(replies.len()) else { return false };
-        let reply = if matches!(with, Move::Say) { replies[index].clone() } else { replies.remove(index) };
+        let reply = if matches!(with, MockAction::Say) { replies[index].clone() } else { replies.remove(index) };
         reply.send(with).is_ok()
     }
 
-    pub async fn reply_when_asked(&self, with: Move) {
+    pub async fn reply_when_asked(&self, with: MockAction) {
         while !self.reply(0, with.clone()) {
             self.arrived.notified().await;
         }
@@ -103,16 +103,18 @@ impl Stage {
                 json!({"index": index, "id": id, "function": {"name": name, "arguments": arguments.to_string()}})
             };
             let (delta, finish) = match next {
-                Move::Fail if !head.is_empty() => {
+                MockAction::Fail if !head.is_empty() => {
                     return connection.write_all(b"HTTP/1.1 400 No\r\nconnection: close\r\n\r\nno").await.ok();
                 }
-                Move::Say => (json!({"content": "word "}), None),
-                Move::Stop | Move::Fail => (json!({"content": "end"}), Some("stop")),
-                Move::Work(count) => {
+                MockAction::Say => (json!({"content": "word "}), None),
+                MockAction::Stop | MockAction::Fail => (json!({"content": "end"}), Some("stop")),
+                MockAction::Work(count) => {
                     let calls: Vec<_> = (0..count).map(|index| call(index, "work", json!({}))).collect();
                     (json!({"tool_calls": calls}), Some("tool_calls"))
                 }
-                Move::Call(name, arguments) => (json!({"tool_calls": [call(0, name, arguments)]}), Some("tool_calls")),
+                MockAction::Call(name, arguments) => {
+                    (json!({"tool_calls": [call(0, name, arguments)]}), Some("tool_calls"))
+                }
             };
             let chunk = json!({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]});
             connection.write_all(format!("{}data: {chunk}\n\n", std::mem::take(&mut head)).as_bytes()).await.ok()?;
@@ -124,12 +126,12 @@ impl Stage {
 }
 
 #[async_trait]
-impl Tool for Stage {
+impl Tool for MockServer {
     fn spec(&self) -> ToolSpec {
         spec("work", "Works.", json!({"type": "object"}))
     }
 
-    async fn run(&self, _: &str, context: &Context) -> Result<ToolResult, ToolError> {
+    async fn run(&self, _: &str, context: &ToolContext) -> Result<ToolResult, ToolError> {
         self.late_calls.fetch_add(usize::from(context.cancel.is_cancelled()), Ordering::Relaxed);
         self.running_calls.fetch_add(1, Ordering::Relaxed);
         let (sender, ended) = oneshot::channel();

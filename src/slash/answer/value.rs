@@ -1,48 +1,18 @@
-//! Reads a typed answer the way people write it. Each error says why, for the user.
+//! Reads a URL, number, date or email address in the forms that people write. Each error says why, for the user.
 
 use super::date;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum InputType {
-    Text,
-    Url,
-    Number,
-    Date,
-    Email,
-    Textarea,
-}
+use crate::protocol::InputType;
 
-impl InputType {
-    pub fn named(name: &str) -> Self {
-        match name.to_lowercase().as_str() {
-            "url" => Self::Url,
-            "number" | "integer" => Self::Number,
-            "date" => Self::Date,
-            "email" => Self::Email,
-            "textarea" => Self::Textarea,
-            _ => Self::Text,
-        }
-    }
-
-    pub fn hint(self) -> &'static str {
-        match self {
-            Self::Text => "",
-            Self::Url => "a URL",
-            Self::Number => "a number",
-            Self::Date => "a date",
-            Self::Email => "an email address",
-            Self::Textarea => "several lines; end with an empty line",
-        }
-    }
-
-    pub fn read(self, answer: &str) -> Result<String, String> {
-        match self {
-            Self::Text | Self::Textarea => Ok(answer.to_owned()),
-            Self::Url => url(answer).ok_or_else(|| "That is not a URL. Try the form example.com/page.".into()),
-            Self::Number => number(answer),
-            Self::Date => date::read(answer, jiff::ZonedDateTime::now().date()).map(|date| date.to_string()),
-            Self::Email => email(answer).ok_or_else(|| "That is not an email address, like name@example.com.".into()),
-        }
+pub fn read(kind: InputType, line: &str) -> Result<String, String> {
+    let answer = line.trim();
+    match kind {
+        InputType::Text => Ok(answer.to_owned()),
+        InputType::Textarea => Ok(line.trim_end().to_owned()),
+        InputType::Url => url(answer).ok_or_else(|| "That is not a URL. Try the form example.com/page.".into()),
+        InputType::Number => number(answer),
+        InputType::Date => date::read(answer, jiff::ZonedDateTime::now().date()).map(|date| date.to_string()),
+        InputType::Email => email(answer).ok_or_else(|| "That is not an email address, like name@example.com.".into()),
     }
 }
 
@@ -127,7 +97,7 @@ fn number(answer: &str) -> Result<String, String> {
 mod tests {
     use proptest::prelude::*;
 
-    use super::InputType::*;
+    use super::{InputType::*, read};
 
     #[test]
     fn values_are_taken_as_people_type_them() {
@@ -145,7 +115,7 @@ mod tests {
             (Url, "postgres://db/app", "postgres://db/app"),
             (Email, "Support <help@example.com>", "help@example.com"),
         ] {
-            assert_eq!(kind.read(typed).as_deref(), Ok(meant), "{typed}");
+            assert_eq!(read(kind, typed).as_deref(), Ok(meant), "{typed}");
         }
     }
 
@@ -163,17 +133,17 @@ mod tests {
             (Email, "a@b"),
             (Email, "a@b@example.com"),
         ] {
-            assert!(kind.read(typed).is_err(), "{typed}");
+            assert!(read(kind, typed).is_err(), "{typed}");
         }
     }
 
     proptest! {
         #[test]
         fn what_passes_as_a_number_or_date_is_one(answer in "[0-9]{0,4}([0-9 ,./+e\u{a0}é-]|mar|th){0,8}") {
-            if let Ok(number) = Number.read(&answer) {
+            if let Ok(number) = read(Number, &answer) {
                 prop_assert!(number.parse::<f64>().is_ok(), "{number}");
             }
-            if let Ok(date) = Date.read(&answer) {
+            if let Ok(date) = read(Date, &answer) {
                 prop_assert!(date.parse::<jiff::civil::Date>().is_ok(), "{date}");
             }
         }

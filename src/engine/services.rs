@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use crate::agent::Toolbox;
 use crate::agent::plugin::{NamedAgent, Plugins};
-use crate::config::{Config, Paths};
+use crate::config::Config;
 use crate::guard::Guard;
 use crate::model::{Catalog, Model};
+use crate::process::Supervisor;
 use crate::protocol::Usage;
 use crate::store::sessions::Sessions;
 use crate::tools::Tool;
@@ -14,13 +15,14 @@ use crate::tools::ask_user::AskUser;
 use crate::tools::shell::Shell;
 use crate::tools::task::TaskTool;
 
-pub struct Kit {
-    pub paths: Arc<Paths>,
+/// The parts that outlive a conversation, which the wiring builds once and hands to the engine.
+pub struct Services {
     pub config: Config,
-    pub limits: Limits,
+    pub limits: RunLimits,
     pub catalog: Arc<Catalog>,
     pub model: Model,
     pub guard: Arc<Guard>,
+    pub supervisor: Supervisor,
     pub shell: Arc<Shell>,
     /// Those that turns and tasks share.
     pub tools: Vec<Arc<dyn Tool>>,
@@ -30,15 +32,16 @@ pub struct Kit {
     pub attended: bool,
 }
 
+/// The limits that `--max-rounds` and `--max-cost` set.
 #[derive(Clone, Copy, Default)]
-pub struct Limits {
+pub struct RunLimits {
     /// Requests a turn.
     pub max_rounds: Option<u32>,
     /// US dollars for the whole process.
     pub max_cost: Option<f64>,
 }
 
-impl Limits {
+impl RunLimits {
     /// A cost limit can't be kept on a model whose price is unknown.
     pub fn admit(&self, model: Model) -> Result<Model, String> {
         if self.max_cost.is_some() && model.cost(&Usage::default()).is_none() {
@@ -52,7 +55,7 @@ impl Limits {
     }
 }
 
-impl Kit {
+impl Services {
     pub(super) fn resolve(&self, name: &str) -> Result<Model, String> {
         self.limits.admit(self.catalog.resolve(name).map_err(|error| error.to_string())?)
     }

@@ -1,0 +1,97 @@
+//! The checkpoints at which a run asks the engine whether to go on. There, a pause holds it, a limit ends it, and
+//! waiting messages join it.
+
+use tokio::sync::oneshot;
+
+use super::Engine;
+use super::foreground::ForegroundPhase;
+use super::messages::{MessageRoute, PendingMessage};
+use super::runs::RunOwner;
+use crate::agent::{MessageId, NextStep, Round};
+use crate::conversation::Change;
+use crate::protocol::Event;
+
+/// A run that waits for the engine's answer before it goes on.
+pub enum Checkpoint {
+    BeforeRequest(oneshot::Sender<NextStep>),
+    BeforeTool(oneshot::Sender<()>),
+}
+
+impl Engine {
+    pub(super) fn on_checkpoint(&mut self, owner: RunOwner, checkpoint: Checkpoint) {
+        let goes_on = matches!(checkpoint, Checkpoint::BeforeTool(_)) || self.has_more_to_do(owner);
+        match &mut self.session.foreground {
+            Some(foreground) if owner == RunOwner::Foreground && self.session.is_paused && goes_on => {
+                foreground.held = Some(checkpoint);
+            }
+            _ => self.release_checkpoint(owner, checkpoint),
+        }
+    }
+
+    pub(super) fn release_checkpoint(&mut self, owner: RunOwner, checkpoint: Checkpoint) {
+        // A run that no longer listens has been cancelled, and its end is on the way.
+        match checkpoint {
+            Checkpoint::BeforeTool(gate) => drop(gate.send(())),
+            Checkpoint::BeforeRequest(answer) => drop(answer.send(self.next_for(owner))),
+        }
+    }
+
+    fn has_more_to_do(&mut self, owner: RunOwner) -> bool {
+        self.session
+            .run_at(owner)
+            .is_some_and(|(handle, tracked)| !handle.inbox.is_empty() || tracked.conversation.awaits_reply())
+    }
+
+    /// If a run asks for more work and its queue is empty, the turn is closed in this same step. A later message then
+    /// starts the next turn, instead of waiting for a run that will never ask again.
+    fn next_for(&mut self, owner: RunOwner) -> NextStep {
+        if !self.has_more_to_do(owner) {
+            if let (RunOwner::Foreground, Some(foreground)) = (owner, &mut self.session.foreground) {
+                foreground.phase = ForegroundPhase::Closing;
+            }
+            return NextStep::Done;
+        }
+        if let Some(reason) = self.limit_reached(owner) {
+            return NextStep::Limited(reason);
+        }
+        if let Some(pending) = self.session.run_at(owner).and_then(|(handle, _)| handle.inbox.front()) {
+            let is_from_a_person = pending.route != MessageRoute::Task { by_user: false };
+            let text = is_from_a_person.then(|| pending.message.text.clone());
+            return NextStep::Message { message_id: pending.message_id, text, is_steer: pending.is_steer() };
+        }
+        self.report_task_results(owner);
+        let compact = self.session.compaction.take_if(|_| owner == RunOwner::Foreground);
+        let Some((handle, tracked)) = self.session.run_at(owner) else { return NextStep::Done };
+        handle.has_begun = true;
+        NextStep::Round(Round { conversation: tracked.conversation.clone(), tokens: tracked.tokens(), compact })
+    }
+
+    fn limit_reached(&mut self, owner: RunOwner) -> Option<String> {
+        if let Some(limit) = self.services.limits.max_cost.filter(|limit| self.spent >= *limit) {
+            return Some(format!("Stopped by --max-cost: ${:.4} spent, of ${limit}.", self.spent));
+        }
+        let (limit, setting) = match owner {
+            RunOwner::Foreground => (self.services.limits.max_rounds?, "--max-rounds"),
+            RunOwner::Task(id) => (self.session.state.tasks.agent(id)?.max_rounds, "the task's round limit"),
+        };
+        let rounds = self.session.run_at(owner)?.0.rounds;
+        (rounds >= limit)
+            .then(|| format!("Stopped by {setting} after {}.", crate::text::count(rounds as usize, "round")))
+    }
+
+    pub(super) fn deliver(&mut self, owner: RunOwner, message_id: MessageId, context: Vec<String>) {
+        let Some(PendingMessage { message, route, .. }) = self.take_pending(owner, message_id) else { return };
+        if let (RunOwner::Foreground, MessageRoute::Waited(delivery)) = (owner, route) {
+            self.outbox.push(Event::Delivered { text: message.as_typed().into(), delivery });
+        }
+        // Task results go first, so that the user's message is the last thing that the model reads.
+        self.report_task_results(owner);
+        self.session.record(owner, Change::User(message));
+        context.into_iter().for_each(|text| self.session.note(owner, text));
+    }
+
+    /// `None` where the user has dropped the message meanwhile.
+    pub(super) fn take_pending(&mut self, owner: RunOwner, message_id: MessageId) -> Option<PendingMessage> {
+        self.session.run_at(owner)?.0.inbox.pop_front_if(|pending| pending.message_id == message_id)
+    }
+}

@@ -1,0 +1,63 @@
+//! The part of a session that its log determines. Live and on resume, it changes only by [`SessionState::apply`].
+
+use super::outputs::CallOutputs;
+use super::tasks::Tasks;
+use super::usage::UsageTotals;
+use crate::agent::ContextUsage;
+use crate::conversation::{Change, Conversation};
+use crate::store::sessions::{LogEvent, Record};
+
+/// What the records of a session add up to.
+#[derive(Default)]
+pub struct SessionState {
+    pub foreground: TrackedConversation,
+    pub tasks: Tasks,
+    pub outputs: CallOutputs,
+    pub usage: UsageTotals,
+}
+
+/// A conversation, together with how much of the context window it takes.
+#[derive(Clone, Default)]
+pub struct TrackedConversation {
+    pub conversation: Conversation,
+    context_usage: ContextUsage,
+    /// Set between a reply and its token count. Any other count belongs to the request for a summary.
+    awaits_count: bool,
+}
+
+impl SessionState {
+    pub fn apply(&mut self, Record { task, event }: &Record) {
+        if let LogEvent::Usage { usage, cost } = event {
+            self.usage.add(task.is_some(), *usage, *cost);
+        }
+        if let Some(id) = task {
+            return self.tasks.apply(*id, event);
+        }
+        if let LogEvent::Change(change) = event {
+            self.outputs.observe(change);
+        }
+        self.foreground.apply(event);
+    }
+}
+
+impl TrackedConversation {
+    pub fn apply(&mut self, event: &LogEvent) {
+        match event {
+            LogEvent::Change(change) => {
+                if matches!(change, Change::Epoch(_) | Change::Compacted { .. } | Change::MediaDropped) {
+                    self.context_usage = ContextUsage::default();
+                }
+                self.awaits_count = matches!(change, Change::Reply(_));
+                self.conversation.apply(change.clone());
+            }
+            LogEvent::Usage { usage, .. } if std::mem::take(&mut self.awaits_count) => {
+                self.context_usage = ContextUsage::new(*usage, &self.conversation);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn tokens(&self) -> u64 {
+        self.context_usage.read(&self.conversation)
+    }
+}
