@@ -2,28 +2,18 @@
 
 mod agent;
 mod app;
-mod cli;
 mod config;
-mod conversation;
-mod disk;
 mod engine;
 mod extensions;
-mod guard;
-mod headless;
+mod frontend;
 mod model;
-mod process;
 mod protocol;
-mod remote;
-mod signals;
-mod slash;
-mod store;
-mod terminal;
-mod text;
+mod session;
 mod tools;
-mod transcript;
+mod util;
 mod workspace;
 
 fn main() -> std::process::ExitCode {
-    process::serve_if_helper();
-    app::run(cli::Cli::from_args()).into()
+    workspace::process::serve_if_helper();
+    app::run(app::cli::Cli::from_args()).into()
 }

@@ -42,7 +42,7 @@ for part; do
     case $part in
     interrupts | kills) abuse "abuse::$part" ;;
     faults) abuse abuse:: --skip abuse::interrupts --skip abuse::kills ;;
-    parsers) properties "$parser_cases" terminal::keys store::sessions tools:: guard:: front_matter transcript:: ;;
+    parsers) properties "$parser_cases" terminal::keys session::log tools:: guard:: input::answer front_matter render:: ;;
     interleavings) interleave ;;
     *)
         echo "There is no part named $part. $(sed -n '2s/.*Usage/Usage/p' tests/abuse.sh)" >&2

@@ -5,10 +5,10 @@ use async_trait::async_trait;
 use super::compaction::CompactionCause;
 use super::toolbox::RoundTools;
 use super::{EngineLink, Round, Run, RunReport, Step, prompt};
-use crate::conversation::{Body, Change, Conversation, Epoch, PromptOrigin, Reply, UserKind};
-use crate::disk::blocking;
 use crate::model::{Completion, ModelError, ModelErrorKind, ModelRequest, ReplyListener, ReplyProgress};
 use crate::protocol::{Event, Outcome};
+use crate::session::conversation::{Body, Change, Conversation, Epoch, PromptOrigin, Reply, UserKind};
+use crate::util::disk::blocking;
 
 impl Run {
     /// `None` means that the conversation had to change first, so the round begins again.

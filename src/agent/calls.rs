@@ -9,9 +9,9 @@ use super::plugin::HookEvent;
 use super::run::halted;
 use super::toolbox::RoundTools;
 use super::{CANCELLED, Run, RunReport, Step};
-use crate::conversation::{Change, ToolCall, ToolResult};
 use crate::model::Completion;
 use crate::protocol::{Outcome, ToolStatus};
+use crate::session::conversation::{Change, ToolCall, ToolResult};
 use crate::tools::{ToolError, standardize};
 
 const MAX_SIDE_BY_SIDE: usize = 8;

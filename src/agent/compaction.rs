@@ -6,10 +6,12 @@ use async_trait::async_trait;
 
 use super::plugin::HookEvent;
 use super::{EngineLink, Round, Run, Step};
-use crate::conversation::{Attachment, Body, Change, Content, Conversation, Entry, Epoch, UserKind, UserMessage};
 use crate::model::{Completion, ModelError, ModelErrorKind, ModelRequest, ReplyListener, ReplyProgress};
 use crate::protocol::{Event, Outcome, Usage};
-use crate::text::{cut_middle, head};
+use crate::session::conversation::{
+    Attachment, Body, Change, Content, Conversation, Entry, Epoch, UserKind, UserMessage,
+};
+use crate::util::text::{cut_middle, head};
 
 const BYTES_A_TOKEN: u64 = 4;
 const TOKENS_AN_IMAGE: u64 = 1500;

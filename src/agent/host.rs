@@ -8,12 +8,12 @@ use tokio::sync::oneshot;
 
 use super::plugin::HookEvent;
 use super::{RunContext, RunReport};
-use crate::conversation::ToolResult;
-use crate::disk::blocking;
 use crate::protocol::{ApprovalRequest, ApprovalSubject, Decision, Event, TaskId};
+use crate::session::conversation::ToolResult;
 use crate::tools::ask_user::Survey;
 use crate::tools::task::TaskRequest;
 use crate::tools::{BackgroundJob, ChangeTarget, Consent, ToolContext, ToolError, ToolHost, Unanswered};
+use crate::util::disk::blocking;
 
 /// The engine as one tool call sees it.
 struct CallHost {

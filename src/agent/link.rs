@@ -2,8 +2,8 @@
 
 use tokio::sync::{mpsc, oneshot, watch};
 
-use crate::conversation::{Change, Conversation, ToolResult, UserMessage};
 use crate::protocol::{ApprovalRequest, Decision, Event, Outcome, TaskId, Usage};
+use crate::session::conversation::{Change, Conversation, ToolResult, UserMessage};
 use crate::tools::ask_user::Survey;
 use crate::tools::task::TaskRequest;
 use crate::tools::{BackgroundJob, ToolError, Unanswered};

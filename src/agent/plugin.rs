@@ -6,8 +6,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use crate::conversation::{ToolCall, ToolResult};
 use crate::protocol::{CustomCommand, SessionId, TaskId};
+use crate::session::conversation::{ToolCall, ToolResult};
 use crate::tools::{Consent, Tool};
 use crate::workspace::Workspace;
 

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::plugin::NamedAgent;
-use crate::conversation::{Environment, UserMessage};
-use crate::disk::ignores::walker;
-use crate::guard::Guard;
 use crate::protocol::Mode;
+use crate::session::conversation::{Environment, UserMessage};
+use crate::util::disk::ignores::walker;
 use crate::workspace::Workspace;
+use crate::workspace::guard::Guard;
 
 const ENGINEER: &str = "\
 You are steerline, a coding agent in the user's terminal. Do the work yourself with the tools.

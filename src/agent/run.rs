@@ -9,10 +9,10 @@ use tokio_util::sync::CancellationToken;
 use super::calls::RepeatedCalls;
 use super::plugin::{HookContext, HookEvent, HookResult, Hooks};
 use super::{CANCELLED, EngineLink, Step, Toolbox};
-use crate::disk::blocking;
 use crate::model::Model;
 use crate::protocol::{Event, Outcome, SessionId};
 use crate::tools::files::ReadTracker;
+use crate::util::disk::blocking;
 use crate::workspace::Workspace;
 
 /// One turn or task of the agent, with everything that it works with.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::plugin::ToolSource;
 use super::{Run, Step};
-use crate::conversation::ToolSpec;
-use crate::text::nearest;
+use crate::session::conversation::ToolSpec;
 use crate::tools::{Tool, ToolError};
+use crate::util::text::nearest;
 
 /// All the tools that a run may use.
 #[derive(Clone)]

@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::compaction::CompactionCause;
 use super::plugin::HookEvent;
 use super::{Run, RunContext, RunReport};
-use crate::conversation::{Change, Conversation, UserKind, UserMessage};
 use crate::protocol::{Event, Outcome};
+use crate::session::conversation::{Change, Conversation, UserKind, UserMessage};
 use crate::tools::Consent;
 use crate::tools::shell::Shell;
 

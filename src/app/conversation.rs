@@ -6,19 +6,21 @@ use std::sync::Arc;
 use super::dialog::{StartupDialog, StartupExit};
 use super::first_run::{self, ChosenModel, LocalServer};
 use super::project::ProjectSettings;
+use super::slash::slash_commands;
 use super::{on_runtime, remote};
-use crate::cli::Cli;
+use crate::app::cli::Cli;
 use crate::config::Paths;
-use crate::disk::{blocking, private_file};
 use crate::engine::{self, RestoredSession, RunLimits, SESSIONS_OFFERED, Services};
-use crate::guard::Guard;
+use crate::frontend::{headless, render, terminal};
 use crate::model::Catalog;
-use crate::process::Supervisor;
 use crate::protocol::{self, Event, FrontPort, exit};
-use crate::signals::Signals;
-use crate::store::sessions::{SessionSelector, Sessions};
+use crate::session::log::{SessionSelector, Sessions};
 use crate::tools::shell::Shell;
-use crate::{extensions, headless, terminal, tools, transcript};
+use crate::util::disk::{blocking, private_file};
+use crate::util::signals::Signals;
+use crate::workspace::guard::Guard;
+use crate::workspace::process::Supervisor;
+use crate::{extensions, tools};
 
 /// `remark` is shown after the history of a resumed session.
 pub fn run(cli: &Cli, paths: Arc<Paths>, remark: Option<String>) -> anyhow::Result<u8> {
@@ -31,7 +33,7 @@ pub fn run(cli: &Cli, paths: Arc<Paths>, remark: Option<String>) -> anyhow::Resu
         let (front, back) = protocol::ports();
         let dialog = StartupDialog::new(back, headless.is_none());
         let front = with_transcript(front, transcript, async |front| match headless {
-            Some(options) => headless::run(front, options, engine::slash_commands()).await,
+            Some(options) => headless::run(front, options, slash_commands()).await,
             None => remote::host(front, &paths, terminal_options(cli, &paths)).await,
         });
         tokio::join!(front, serve(cli, &paths, project, remark, dialog)).0
@@ -44,7 +46,7 @@ pub fn terminal_options(cli: &Cli, paths: &Paths) -> terminal::TerminalOptions {
         plain: cli.plain,
         verbose: cli.verbose,
         history: paths.data.join("history"),
-        commands: engine::slash_commands(),
+        commands: slash_commands(),
         first_line,
     }
 }
@@ -65,7 +67,7 @@ pub async fn with_transcript(
     front: impl AsyncFnOnce(FrontPort) -> u8,
 ) -> u8 {
     let Some(file) = file else { return front(port).await };
-    let (port, written) = transcript::tap(port, file);
+    let (port, written) = render::tap(port, file);
     let code = front(port).await;
     let _ = written.await;
     code
@@ -117,7 +119,7 @@ async fn set_up(
     let (paths, attended) = (paths.clone(), dialog.can_ask);
     let (services, warnings) = blocking(move || {
         let guard = Arc::new(Guard::load(&paths, &config)?);
-        let built_in = engine::slash_commands().names();
+        let built_in = slash_commands().names();
         let (plugins, warnings) = extensions::load(&paths, &config, is_trusted, &supervisor, &built_in);
         let shell = Arc::<Shell>::default();
         let tools = tools::all(shell.clone());

@@ -9,16 +9,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::project::ProjectSettings;
 use super::{first_run, on_runtime};
-use crate::cli::Cli;
+use crate::app::cli::Cli;
 use crate::config::{Config, Paths};
-use crate::conversation::{Change, Conversation, Epoch, Json, ToolSpec, UserKind, UserMessage};
-use crate::guard;
+use crate::frontend::render::safe;
 use crate::model::local::{LocalServer, SetupListener};
 use crate::model::{Catalog, Model, ModelRequest, ReplyListener, ReplyProgress};
-use crate::process::Supervisor;
 use crate::protocol::exit;
-use crate::text::one_line;
-use crate::transcript::safe;
+use crate::session::conversation::{Change, Conversation, Epoch, Json, ToolSpec, UserKind, UserMessage};
+use crate::util::text::one_line;
+use crate::workspace::guard;
+use crate::workspace::process::Supervisor;
 
 /// A smaller context window is full after a few files.
 const MIN_USEFUL_WINDOW: u64 = 16_384;

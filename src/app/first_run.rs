@@ -8,14 +8,14 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::dialog::{StartupDialog, StartupExit};
-use crate::cli::Cli;
+use crate::app::cli::Cli;
 use crate::config::{self, Config, Paths};
-use crate::disk::blocking;
 pub use crate::model::local::LocalServer;
 use crate::model::local::{self, LocalError, LocalPlan, SetupListener};
 use crate::model::{Catalog, DirectServer, DiscoveredModel, Model};
-use crate::process::Supervisor;
 use crate::protocol::{Activity, Event, Status};
+use crate::util::disk::blocking;
+use crate::workspace::process::Supervisor;
 
 const MAX_OFFERED: usize = 30;
 

@@ -1,5 +1,6 @@
 //! This module puts the parts together for a conversation or a subcommand.
 
+pub mod cli;
 mod conversation;
 mod diagnostics;
 mod dialog;
@@ -8,19 +9,20 @@ mod first_run;
 mod project;
 mod remote;
 mod sessions;
+mod slash;
 
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::cli::{Cli, Subcommand};
 use self::diagnostics::DiagnosticLog;
-use crate::cli::{self, Cli, Subcommand};
+use self::slash::slash_commands;
 use crate::config::Paths;
-use crate::engine::slash_commands;
+use crate::frontend::render::safe;
 use crate::protocol::exit;
-use crate::store::sessions::Sessions;
-use crate::transcript::safe;
+use crate::session::log::Sessions;
 
 /// This is short, so that an unused thread of the blocking pool ends soon and doesn't wake an idle process later.
 const BLOCKING_THREAD_KEEP_ALIVE: Duration = Duration::from_millis(500);

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::dialog::{StartupDialog, StartupExit};
-use crate::cli::Cli;
+use crate::app::cli::Cli;
 use crate::config::{self, Config, ConfigError, Paths};
-use crate::disk::blocking;
-use crate::guard::trust::{self, Trust, UntrustedSettings};
 use crate::protocol::Event;
+use crate::util::disk::blocking;
+use crate::workspace::guard::trust::{self, Trust, UntrustedSettings};
 
 /// The config in force for this folder, and whether the project's own files are part of it.
 pub struct ProjectSettings {

@@ -2,9 +2,9 @@
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 
+use crate::frontend::render::safe;
 use crate::protocol::exit;
-use crate::store::sessions::{MarkdownExport, SessionError, SessionSelector, Sessions};
-use crate::transcript::safe;
+use crate::session::log::{MarkdownExport, SessionError, SessionSelector, Sessions};
 
 pub fn list(sessions: &Sessions) -> u8 {
     let summaries = sessions.list();

@@ -3,7 +3,7 @@
 
 use encoding_rs::{UTF_8, mem::decode_latin1};
 
-use crate::text::{DecodedText, decode_fragment, with_lf};
+use crate::util::text::{DecodedText, decode_fragment, with_lf};
 
 /// Returns the text with LF endings, and a warning if the file has invalid bytes.
 /// Only the lines that are not UTF-8 are read as Latin-1, so a stray byte in a comment spoils no rule.

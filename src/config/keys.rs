@@ -4,7 +4,7 @@ use serde::de::{self, DeserializeOwned, Visitor};
 use serde_ignored::Path;
 
 use super::settings::*;
-use crate::text::nearest;
+use crate::util::text::nearest;
 
 /// Returns each table with its keys. `*` stands for a name that the user chooses, or a place in a list.
 pub fn tables() -> [(&'static [&'static str], &'static [&'static str]); 12] {

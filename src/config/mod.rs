@@ -74,7 +74,7 @@ pub struct FileLine {
 
 impl FileLine {
     fn new(path: &Path, text: &str, span: Option<Range<usize>>) -> Self {
-        let before = crate::text::head(text, span.map_or(0, |span| span.start));
+        let before = crate::util::text::head(text, span.map_or(0, |span| span.start));
         Self { path: path.to_owned(), line: before.matches('\n').count() + 1 }
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use toml_edit::{Document, Item, Key, Table, TomlError, Value};
 
 use super::{ConfigError, FileLine, MAX_FILE_BYTES};
-use crate::disk;
+use crate::util::disk;
 
 const BOM: &str = "\u{feff}";
 const MAX_LINKS: usize = 40;

@@ -8,8 +8,8 @@ use super::foreground::ForegroundPhase;
 use super::messages::{MessageRoute, PendingMessage};
 use super::runs::RunOwner;
 use crate::agent::{MessageId, NextStep, Round};
-use crate::conversation::Change;
 use crate::protocol::Event;
+use crate::session::conversation::Change;
 
 /// A run that waits for the engine's answer before it goes on.
 pub enum Checkpoint {
@@ -76,7 +76,7 @@ impl Engine {
         };
         let rounds = self.session.run_at(owner)?.0.rounds;
         (rounds >= limit)
-            .then(|| format!("Stopped by {setting} after {}.", crate::text::count(rounds as usize, "round")))
+            .then(|| format!("Stopped by {setting} after {}.", crate::util::text::count(rounds as usize, "round")))
     }
 
     pub(super) fn deliver(&mut self, owner: RunOwner, message_id: MessageId, context: Vec<String>) {

@@ -6,8 +6,8 @@ use super::Engine;
 use super::slow_command::OnCancel;
 use crate::agent::plugin::CustomCommands;
 use crate::config::Paths;
-use crate::conversation::{UserKind, UserMessage};
 use crate::model::Model;
+use crate::session::conversation::{UserKind, UserMessage};
 use crate::tools::files::attachments;
 
 /// What composing needs from the engine, so that it can run off the actor.

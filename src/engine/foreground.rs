@@ -7,9 +7,9 @@ use super::checkpoints::Checkpoint;
 use super::messages::PendingMessage;
 use super::runs::{RunHandle, RunOwner};
 use crate::agent::{Run, RunContext, RunRole};
-use crate::conversation::{Change, ToolResult};
 use crate::protocol::{Activity, Call, Event, Outcome, StopKey, ToolStatus, TurnReport};
-use crate::store::sessions::LogEvent;
+use crate::session::conversation::{Change, ToolResult};
+use crate::session::log::LogEvent;
 
 /// Also read after `/continue`, which adds no message of its own.
 const INTERRUPTED_NOTE: &str = "The user interrupted you here, and your work was stopped. If a message from them \

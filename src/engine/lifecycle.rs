@@ -13,12 +13,12 @@ use super::session::Session;
 use super::slow_command::OnCancel;
 use super::{Engine, Presence, RestoredSession, Services};
 use crate::agent::{RunId, RunReport};
-use crate::conversation::ToolResult;
-use crate::disk::blocking;
 use crate::protocol::{
     Command, Confirmation, Event, LeaveTarget, PickList, Preferences, RunningWork, SessionInfo, exit,
 };
-use crate::store::sessions::SessionSelector;
+use crate::session::conversation::ToolResult;
+use crate::session::log::SessionSelector;
+use crate::util::disk::blocking;
 
 /// How many sessions `/resume` offers.
 pub const SESSIONS_OFFERED: usize = 20;

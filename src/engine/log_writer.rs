@@ -7,9 +7,9 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
-use crate::disk::blocking;
 use crate::protocol::{Event, SessionId};
-use crate::store::sessions::{Record, SessionLog};
+use crate::session::log::{Record, SessionLog};
+use crate::util::disk::blocking;
 
 /// How long a slow disk may hold up the end of cancelled work.
 const WAIT_AFTER_CANCEL: Duration = Duration::from_millis(250);

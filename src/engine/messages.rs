@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use super::Engine;
 use super::runs::RunOwner;
 use crate::agent::MessageId;
-use crate::conversation::{UserKind, UserMessage};
 use crate::protocol::{Delivery, Event, Origin, Submission};
-use crate::store::sessions::LogEvent;
-use crate::text::one_line;
+use crate::session::conversation::{UserKind, UserMessage};
+use crate::session::log::LogEvent;
+use crate::util::text::one_line;
 
 /// For each of the two queues.
 const QUEUE_LIMIT: usize = 100;

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use super::Engine;
-use crate::conversation::{Change, UserKind};
+use crate::protocol::slash::Number;
 use crate::protocol::{CallNumber, Event, ToolView};
-use crate::slash::Number;
+use crate::session::conversation::{Change, UserKind};
 
 const KEPT: usize = 100;
 

@@ -4,9 +4,9 @@ use super::Engine;
 use super::checkpoints::Checkpoint;
 use super::runs::RunOwner;
 use crate::agent::{RunId, RunReport};
-use crate::conversation::{Change, ToolResult, UserKind};
 use crate::protocol::{CallNumber, Event, Usage};
-use crate::store::sessions::LogEvent;
+use crate::session::conversation::{Change, ToolResult, UserKind};
+use crate::session::log::LogEvent;
 use crate::tools;
 
 impl Engine {

@@ -7,10 +7,10 @@ use super::outputs::numbers_taken;
 use super::runs::RunOwner;
 use super::session::Session;
 use super::state::SessionState;
-use crate::conversation::{Change, UserKind};
 use crate::protocol::Event;
-use crate::store::sessions::{LogEvent, Record, Replay, SessionError, SessionLog, SessionSelector, Sessions};
-use crate::text::{count, cut_middle};
+use crate::session::conversation::{Change, UserKind};
+use crate::session::log::{LogEvent, Record, Replay, SessionError, SessionLog, SessionSelector, Sessions};
+use crate::util::text::{count, cut_middle};
 
 /// How much is shown again: the last few turns, within a number of records.
 const REPLAYED_TURNS: usize = 3;

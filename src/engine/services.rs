@@ -5,15 +5,15 @@ use std::sync::Arc;
 use crate::agent::Toolbox;
 use crate::agent::plugin::{NamedAgent, Plugins};
 use crate::config::Config;
-use crate::guard::Guard;
 use crate::model::{Catalog, Model};
-use crate::process::Supervisor;
 use crate::protocol::Usage;
-use crate::store::sessions::Sessions;
+use crate::session::log::Sessions;
 use crate::tools::Tool;
 use crate::tools::ask_user::AskUser;
 use crate::tools::shell::Shell;
 use crate::tools::task::TaskTool;
+use crate::workspace::guard::Guard;
+use crate::workspace::process::Supervisor;
 
 /// The parts that outlive a conversation, which the wiring builds once and hands to the engine.
 pub struct Services {

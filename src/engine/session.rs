@@ -12,9 +12,9 @@ use super::log_writer::LogWriter;
 use super::messages::PendingMessage;
 use super::runs::{RunHandle, RunOwner};
 use super::state::{SessionState, TrackedConversation};
-use crate::conversation::{Change, UserMessage};
 use crate::protocol::Waiting;
-use crate::store::sessions::{LogEvent, Record, SessionLog};
+use crate::session::conversation::{Change, UserMessage};
+use crate::session::log::{LogEvent, Record, SessionLog};
 use crate::tools::files::ReadTracker;
 use crate::workspace::Workspace;
 

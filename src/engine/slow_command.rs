@@ -3,8 +3,8 @@
 use futures_util::future::LocalBoxFuture;
 
 use super::Engine;
-use crate::disk::blocking;
 use crate::protocol::Event;
+use crate::util::disk::blocking;
 
 /// The part of a slow command that runs on the actor, once the slow part is done.
 pub type Continuation = Box<dyn FnOnce(&mut Engine)>;

@@ -4,8 +4,8 @@ use super::outputs::CallOutputs;
 use super::tasks::Tasks;
 use super::usage::UsageTotals;
 use crate::agent::ContextUsage;
-use crate::conversation::{Change, Conversation};
-use crate::store::sessions::{LogEvent, Record};
+use crate::session::conversation::{Change, Conversation};
+use crate::session::log::{LogEvent, Record};
 
 /// What the records of a session add up to.
 #[derive(Default)]

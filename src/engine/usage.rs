@@ -34,7 +34,11 @@ impl UsageTotals {
         lines.push(match self.unpriced_requests {
             0 if is_priced || self.cost > 0.0 => format!("Cost:    ${:.4}", self.cost),
             unpriced if self.cost > 0.0 => {
-                format!("Cost:    ${:.4}, and {} of unknown price", self.cost, crate::text::count(unpriced, "request"))
+                format!(
+                    "Cost:    ${:.4}, and {} of unknown price",
+                    self.cost,
+                    crate::util::text::count(unpriced, "request")
+                )
             }
             _ => "Cost:    unknown (set the model's price under [prices] in the config file)".into(),
         });

@@ -7,7 +7,7 @@ use super::front_matter::{FrontMatterError, MarkdownFile};
 use super::sources::{SourceLoader, slug};
 use super::tool_names;
 use crate::agent::plugin::NamedAgent;
-use crate::text;
+use crate::util::text;
 
 const MAX_DESCRIPTION_CHARS: usize = 1024;
 /// These values mean the session's own model. The last three are one vendor's nicknames, which no provider lists.

@@ -10,7 +10,7 @@ use super::template::Template;
 use crate::agent::plugin::CustomCommands;
 use crate::config::Paths;
 use crate::protocol::CustomCommand;
-use crate::text;
+use crate::util::text;
 
 const MAX_DESCRIPTION_CHARS: usize = 100;
 /// Other agents run a file's inline commands themselves. We leave them to the model, so that the rules and the

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::json;
 use super::sources::{SourceLoader, SourcePath};
 use crate::config::Config;
-use crate::text;
+use crate::util::text;
 
 const MAX_LIST_CHARS: usize = 300;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::sources::{SourceLoader, SourcePath, is_markdown};
-use crate::text;
+use crate::util::text;
 
 /// For the user's files, and again for all of the project's.
 const MAX_BYTES: usize = 32 * 1024;

@@ -24,7 +24,7 @@ const SYNTAX: ParseOptions = ParseOptions {
 /// Reads a whole file. An empty one sets nothing, and a syntax error names its line.
 pub fn parse<T: DeserializeOwned>(text: &str) -> anyhow::Result<T> {
     let object: Option<JsonObject> = jsonc_parser::parse_to_serde_value(text, &SYNTAX)
-        .map_err(|error| anyhow::anyhow!("{error}{}", crate::text::lookalike_note(text, error.line_display())))?;
+        .map_err(|error| anyhow::anyhow!("{error}{}", crate::util::text::lookalike_note(text, error.line_display())))?;
     Ok(fields(object.unwrap_or_default().into())?)
 }
 

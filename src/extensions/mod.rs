@@ -22,8 +22,8 @@ use self::mcp::McpServers;
 use self::sources::SourceLoader;
 use crate::agent::plugin::Plugins;
 use crate::config::{Config, Paths};
-use crate::process::Supervisor;
-use crate::text;
+use crate::util::text;
+use crate::workspace::process::Supervisor;
 
 /// Reads every file, and returns a warning for each bad one. Blocks, and needs a runtime to start MCP servers in.
 /// `built_in` names the slash commands that no file may replace, each with its slash.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::front_matter::{FrontMatterError, MarkdownFile};
 use super::sources::{MAX_DEPTH, SourceLoader, SourcePath, slug};
-use crate::text;
+use crate::util::text;
 
 const MAX_DESCRIPTION_CHARS: usize = 1024;
 /// What the list may take of the prompt.

@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::config::Paths;
-use crate::disk;
-use crate::text::DecodedText;
+use crate::util::disk;
+use crate::util::text::DecodedText;
 
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
 /// How deep commands, agents and skills may lie in sub-folders. It also ends a loop of symlinks.

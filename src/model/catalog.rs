@@ -12,7 +12,7 @@ use super::window::ContextWindow;
 use super::{local, prices, server_info};
 use crate::config::{Config, Price, Provider, variable};
 use crate::protocol::Api;
-use crate::text::nearest;
+use crate::util::text::nearest;
 
 const DIRECT_KEY_VARIABLE: &str = "STEERLINE_API_KEY";
 

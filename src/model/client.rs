@@ -11,8 +11,8 @@ use super::providers::Vendor;
 use super::window::{ASSUMED_TOKENS, ContextWindow};
 use super::{prices, server_info};
 use crate::config::Price;
-use crate::conversation::{Attachment, Content};
 use crate::protocol::Usage;
+use crate::session::conversation::{Attachment, Content};
 
 /// This is one model of one provider. Clones share connections, and what has been learnt about the server.
 #[derive(Clone)]

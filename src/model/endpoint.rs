@@ -12,7 +12,7 @@ use super::dialect::{self, Dialect};
 use super::http;
 use super::providers::{self, ANTHROPIC_BEARER_VARIABLE, BuiltInProvider, Vendor};
 use crate::config::{Provider, variable};
-use crate::text::expand;
+use crate::util::text::expand;
 
 const MAX_RETRIES: u32 = 4;
 const HOSTED_FIRST_BYTE_SECS: u64 = 600;

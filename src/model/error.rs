@@ -8,7 +8,7 @@ use reqwest::header::LOCATION;
 use super::api_error::{ApiError, ApiErrorKind};
 use super::http;
 use super::media::MediaPresence;
-use crate::text::lossy;
+use crate::util::text::lossy;
 
 const MAX_ERROR_BODY_BYTES: usize = 64 << 10;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(10);

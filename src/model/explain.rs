@@ -6,7 +6,7 @@ use super::api_error::{ApiError, ApiErrorKind};
 use super::endpoint::Endpoint;
 use super::error::{ModelError, ModelErrorKind, RequestError};
 use super::media::MediaPresence;
-use crate::text::one_line;
+use crate::util::text::one_line;
 
 const MAX_QUOTED_CHARS: usize = 600;
 

@@ -1,6 +1,6 @@
 //! This module tells whether a conversation holds images or PDFs.
 
-use crate::conversation::{Conversation, Entry};
+use crate::session::conversation::{Conversation, Entry};
 
 /// This says whether a request holds images or PDFs, and so whether they can be why it failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,8 +6,8 @@ use serde::de::IgnoredAny;
 
 use super::error::RequestError;
 use super::request::{Completion, ReplyProgress};
-use crate::conversation::{Block, Body, CallId, Conversation, Entry, Json, Reply, ToolCall};
 use crate::protocol::Usage;
+use crate::session::conversation::{Block, Body, CallId, Conversation, Entry, Json, Reply, ToolCall};
 
 const MAX_REPLY_BYTES: usize = 8 << 20;
 const MAX_BLOCKS: usize = 2000;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::conversation::{Conversation, Reply};
 use crate::protocol::Usage;
+use crate::session::conversation::{Conversation, Reply};
 
 /// This asks a model for the next reply of a conversation.
 #[derive(Clone, Copy)]

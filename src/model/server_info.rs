@@ -11,7 +11,7 @@ use super::error::RequestError;
 use super::explain::log_summary;
 use super::http;
 use super::providers::Vendor;
-use crate::text::lossy;
+use crate::util::text::lossy;
 
 const HOSTED_TIMEOUT: Duration = Duration::from_secs(10);
 const SELF_HOSTED_TIMEOUT: Duration = Duration::from_secs(3);

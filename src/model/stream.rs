@@ -15,7 +15,7 @@ use super::endpoint::Endpoint;
 use super::error::RequestError;
 use super::partial_reply::PartialReply;
 use super::request::{ReplyListener, ReplyProgress};
-use crate::text::lossy;
+use crate::util::text::lossy;
 
 const MAX_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(16 << 20).unwrap();
 const MAX_STREAM_BYTES: usize = 256 << 20;

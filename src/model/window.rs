@@ -6,7 +6,7 @@ use tokio::sync::OnceCell;
 
 use super::endpoint::Endpoint;
 use super::server_info;
-use crate::conversation::{Body, Content, Conversation, Entry};
+use crate::session::conversation::{Body, Content, Conversation, Entry};
 
 pub const ASSUMED_TOKENS: u64 = 128_000;
 /// An overflow error that names no size never lowers the window below this.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::one_line;
+use crate::util::text::one_line;
 
 /// The most characters in a call's subject.
 const SUBJECT_CHARS: usize = 400;

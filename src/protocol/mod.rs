@@ -4,6 +4,7 @@ mod call;
 mod command;
 mod event;
 mod question;
+pub mod slash;
 mod survey;
 mod values;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{CallNumber, SurveyInput, SurveyQuestion, TaskId, Waiting};
-use crate::text::{count, one_line, some_of};
+use crate::util::text::{count, one_line, some_of};
 
 /// Identifies one asking of a question. A question that is asked again gets a new id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

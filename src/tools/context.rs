@@ -6,10 +6,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::files::ReadTracker;
 use super::{ToolError, ToolHost, Unanswered};
-use crate::disk::blocking;
-use crate::guard::{Action, Confinement, Grant, Ruling};
 use crate::protocol::{ApprovalRequest, ApprovalSubject, Decision};
+use crate::util::disk::blocking;
 use crate::workspace::Workspace;
+use crate::workspace::guard::{Action, Grant, Ruling};
+use crate::workspace::sandbox::Confinement;
 
 /// Everything that a tool gets from the run that calls it.
 #[derive(Clone)]

@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 use super::ToolError;
 use super::ask_user::{self, Survey};
 use super::task::{self, TaskRequest};
-use crate::conversation::ToolResult;
 use crate::protocol::{ApprovalRequest, Decision, TaskId};
+use crate::session::conversation::ToolResult;
 
 /// What a running tool call can ask of the engine.
 #[async_trait]

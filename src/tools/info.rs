@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::protocol::CallDetail;
-use crate::text::cut_middle;
+use crate::util::text::cut_middle;
 
 /// The most of one argument that goes into a description. It is more than the longest command that Linux runs.
 const DETAIL_BYTES: usize = 256 * 1024;

@@ -44,7 +44,7 @@ pub fn optional_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<
 fn word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     Ok(match Value::deserialize(deserializer)? {
         Value::Null => String::new(),
-        Value::String(text) => crate::text::one_line(&text, 40).to_lowercase(),
-        other => crate::text::one_line(&other.to_string(), 40),
+        Value::String(text) => crate::util::text::one_line(&text, 40).to_lowercase(),
+        other => crate::util::text::one_line(&other.to_string(), 40),
     })
 }

@@ -18,8 +18,8 @@ pub use context::{Consent, ToolContext};
 pub use host::*;
 pub use info::{HookForm, Parameter, ToolInfo};
 
-use crate::conversation::{Json, ToolCall, ToolResult, ToolSpec};
 use crate::protocol::{Call, CallDetail, CallNumber, ToolStatus, ToolView};
+use crate::session::conversation::{Json, ToolCall, ToolResult, ToolSpec};
 
 /// The built-in tools that both turns and tasks have, in the order in which the model is told of them.
 pub fn all(shell: Arc<shell::Shell>) -> Vec<Arc<dyn Tool>> {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{HookForm, Parameter, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
-use crate::conversation::{ToolResult, ToolSpec};
+use crate::session::conversation::{ToolResult, ToolSpec};
 
 use crate::protocol::CallDetail;
 

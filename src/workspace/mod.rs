@@ -1,12 +1,19 @@
 //! Where a run works: a folder, with the guard, sandbox, undo recorder and process supervisor that go with it.
 
+mod git;
+pub mod guard;
+pub mod places;
+pub mod process;
+pub mod sandbox;
+pub mod undo;
+
 use std::sync::Arc;
 
 use crate::config::Paths;
-use crate::guard::Guard;
-use crate::process::Supervisor;
 use crate::protocol::SessionId;
-use crate::store::undo::Undo;
+use crate::workspace::guard::Guard;
+use crate::workspace::process::Supervisor;
+use crate::workspace::undo::Undo;
 
 /// Everything that ties a run to its folder. Tools and hooks take all of it from here, and keep no copy.
 #[derive(Clone)]

@@ -5,44 +5,69 @@ use std::path::Path;
 /// Each may use only those in later rows.
 const LAYERS: &[&[&str]] = &[
     &["app"],
-    &["cli"],
-    &["terminal", "headless", "remote"],
-    &["transcript"],
+    &["frontend/terminal", "frontend/headless", "frontend/remote"],
+    &["frontend/render"],
+    &["frontend/input"],
     &["engine"],
     &["extensions"],
     &["agent"],
     &["tools"],
+    &["model"],
+    &["session/log"],
+    &["session/conversation"],
     &["workspace"],
-    &["model", "store"],
-    &["guard"],
-    &["process"],
-    &["conversation", "config"],
-    &["slash"],
+    &["workspace/guard", "workspace/undo"],
+    &["workspace/sandbox"],
+    &["workspace/places"],
+    &["workspace/git", "workspace/process"],
+    &["config"],
     &["protocol"],
-    &["disk", "signals"],
-    &["text"],
+    &["util"],
 ];
-/// The rows of the front ends and what they share, which know nothing between there and `slash`.
-const FRONT: std::ops::RangeInclusive<usize> = 2..=3;
+/// All that a front end may use outside `frontend/`.
+const KNOWN_TO_FRONT_ENDS: [&str; 2] = ["protocol", "util"];
+
+/// The row and name of the innermost layer that holds a path such as `workspace/guard/rules`.
+fn layer_of(path: &str) -> Option<(usize, &'static str)> {
+    let layers = LAYERS.iter().enumerate().flat_map(|(row, names)| names.iter().map(move |name| (row, *name)));
+    layers.filter(|(_, name)| Path::new(path).starts_with(name)).max_by_key(|(_, name)| name.len())
+}
+
+/// The paths that a source file names from the crate's root, with `/` for `::`.
+fn used_paths(source: &str) -> Vec<String> {
+    let is_in_path = |c: char| c.is_alphanumeric() || c == '_' || c == ':';
+    let mut paths = Vec::new();
+    for rest in source.split("crate::").skip(1) {
+        let (start, after) = rest.split_at(rest.find(|c| !is_in_path(c)).unwrap_or(rest.len()));
+        let group = after.strip_prefix('{').and_then(|group| group.split(';').next());
+        let ends =
+            group.map_or(vec![""], |group| group.split(|c| !is_in_path(c)).filter(|end| !end.is_empty()).collect());
+        paths.extend(ends.iter().map(|end| format!("{start}{end}").replace("::", "/")));
+    }
+    paths
+}
 
 #[test]
 fn no_folder_uses_one_above_or_beside_it() {
-    let row = |name: &str| LAYERS.iter().position(|row| row.contains(&name));
     let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let files = ignore::Walk::new(&src).flatten().map(ignore::DirEntry::into_path);
     let mut faults = Vec::new();
-    for file in
-        files.filter(|file| file.extension().is_some_and(|extension| extension == "rs") && !file.ends_with("main.rs"))
-    {
-        let user = file.strip_prefix(&src).unwrap().iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
-        let own = row(user).unwrap_or_else(|| panic!("{user} is in no layer"));
-        for rest in std::fs::read_to_string(&file).unwrap().split("crate::").skip(1) {
-            let path = if rest.starts_with('{') { rest.split(';').next() } else { rest.split([':', ';', ' ']).next() };
-            for used in path.unwrap().split(|c: char| !c.is_alphabetic()).filter(|used| *used != user) {
-                let is_hidden = |other| FRONT.contains(&own) && other > *FRONT.end() && Some(other) < row("slash");
-                if row(used).is_some_and(|other| other <= own || is_hidden(other)) {
-                    faults.push(format!("{} uses {used}", file.display()));
-                }
+    for file in ignore::Walk::new(&src).flatten().map(ignore::DirEntry::into_path).filter(|path| path.is_file()) {
+        let Some(module) = file.strip_prefix(&src).unwrap().to_str().unwrap().strip_suffix(".rs") else { continue };
+        let source = std::fs::read_to_string(&file).unwrap();
+        let Some((own_row, own)) = layer_of(module) else {
+            // Only a file that does no more than list its folder's modules needs no layer.
+            assert!(
+                module == "main" || module.ends_with("/mod") && !source.contains("use "),
+                "{module} is in no layer"
+            );
+            continue;
+        };
+        for (row, used) in used_paths(&source).iter().filter_map(|path| layer_of(path)).filter(|(_, used)| *used != own)
+        {
+            let is_hidden =
+                own.starts_with("frontend") && !used.starts_with("frontend") && !KNOWN_TO_FRONT_ENDS.contains(&used);
+            if row <= own_row || is_hidden {
+                faults.push(format!("{module} uses {used}"));
             }
         }
     }

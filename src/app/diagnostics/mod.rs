@@ -17,7 +17,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
 use self::writer::WriterThread;
-use crate::disk::private_file;
+use crate::util::disk::private_file;
 
 const PRIVATE_MODE: u32 = 0o600;
 

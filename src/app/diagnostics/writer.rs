@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::time::{Duration, Instant};
 
-use crate::signals;
-use crate::text::lossy;
-use crate::text::{count, head};
+use crate::util::signals;
+use crate::util::text::lossy;
+use crate::util::text::{count, head};
 
 const MAX_QUEUED_LINES: usize = 4096;
 const MAX_EVENT_BYTES: usize = 4096;

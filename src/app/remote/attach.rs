@@ -6,18 +6,18 @@ use std::sync::Arc;
 use anyhow::bail;
 
 use super::{LiveSessionSearch, client_info, describe, find_saved, no_socket_message};
+use crate::app::cli::Cli;
 use crate::app::conversation::{self, open_transcript, terminal_options, with_transcript};
 use crate::app::dialog::{StartupDialog, StartupExit};
 use crate::app::on_runtime;
 use crate::app::project::ProjectSettings;
-use crate::cli::Cli;
 use crate::config::Paths;
-use crate::conversation::{Change, UserKind};
+use crate::frontend::remote::{self, AttachedSession, ClientError, ClientInfo, LiveSession};
+use crate::frontend::terminal;
 use crate::protocol::{self, EnginePort, Event, Outcome, exit};
-use crate::remote::{self, AttachedSession, ClientError, ClientInfo, LiveSession};
-use crate::store::sessions::{LogEvent, SessionError, SessionSummary, Sessions};
-use crate::terminal;
-use crate::text::one_line;
+use crate::session::conversation::{Change, UserKind};
+use crate::session::log::{LogEvent, SessionError, SessionSummary, Sessions};
+use crate::util::text::one_line;
 
 const REASON_CHARS: usize = 200;
 

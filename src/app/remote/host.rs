@@ -13,11 +13,11 @@ use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
 use tokio::time::timeout;
 
 use crate::config::Paths;
-use crate::disk::blocking;
+use crate::frontend::remote::{DETACH_TIMEOUT, SessionHost};
+use crate::frontend::terminal::{self, TerminalOptions};
 use crate::protocol::{FrontPort, exit};
-use crate::remote::{DETACH_TIMEOUT, SessionHost};
-use crate::signals::Signals;
-use crate::terminal::{self, TerminalOptions};
+use crate::util::disk::blocking;
+use crate::util::signals::Signals;
 
 const STANDBY_NOTICE: &str = "It still runs in this process. Enter takes it back; closing this window does it no harm.";
 

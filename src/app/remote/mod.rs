@@ -15,11 +15,11 @@ pub use host::host;
 pub use send::send;
 
 use crate::config::Paths;
+use crate::frontend::remote::{ClientInfo, LiveSession, Registry};
+use crate::frontend::terminal;
 use crate::protocol::SessionId;
-use crate::remote::{ClientInfo, LiveSession, Registry};
-use crate::store::sessions::{SessionError, SessionSelector, SessionSummary, Sessions};
-use crate::terminal;
-use crate::text::one_line;
+use crate::session::log::{SessionError, SessionSelector, SessionSummary, Sessions};
+use crate::util::text::one_line;
 
 /// A session makes its socket just after its prompt, so a search that finds nothing is repeated after this delay.
 const SEARCH_RETRY_DELAY: Duration = Duration::from_millis(100);

@@ -7,14 +7,14 @@ use anyhow::bail;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{LiveSessionSearch, describe, find_saved, no_socket_message};
+use crate::app::cli::SendArgs;
 use crate::app::on_runtime;
-use crate::cli::SendArgs;
 use crate::config::Paths;
-use crate::headless;
+use crate::frontend::headless;
+use crate::frontend::remote::{self, LiveSession};
+use crate::frontend::render::safe;
 use crate::protocol::{Delivery, exit};
-use crate::remote::{self, LiveSession};
-use crate::store::sessions::Sessions;
-use crate::transcript::safe;
+use crate::session::log::Sessions;
 
 /// Returns the exit code. Bad usage is an `Err`; a message that reaches no session gives `exit::FAILED`.
 pub fn send(paths: Arc<Paths>, message: &SendArgs) -> anyhow::Result<u8> {

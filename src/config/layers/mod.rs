@@ -80,7 +80,7 @@ struct ConfigLayer {
 
 impl ConfigLayer {
     fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Self, ConfigError> {
-        let bytes = match crate::disk::read_limited(path, MAX_FILE_BYTES) {
+        let bytes = match crate::util::disk::read_limited(path, MAX_FILE_BYTES) {
             Ok(bytes) => bytes,
             Err(_) if path == Path::new("/dev/null") => Vec::new(),
             Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
@@ -94,7 +94,7 @@ impl ConfigLayer {
     fn parse(&self) -> Result<SpannedTable<'_>, ConfigError> {
         DeTable::parse(&self.text).map_err(|error| {
             let location = FileLine::new(&self.path, &self.text, error.span());
-            let note = crate::text::lookalike_note(&self.text, location.line);
+            let note = crate::util::text::lookalike_note(&self.text, location.line);
             ConfigError::invalid(location, &format!("{}{note}", error.message().trim()))
         })
     }
@@ -131,7 +131,7 @@ impl ConfigLayer {
         }
         *value.get_mut() = DeValue::String(Delivery::Steer.to_string().into());
         let location = FileLine::new(&self.path, &self.text, Some(value.span()));
-        let given = crate::text::one_line(self.text.get(value.span()).unwrap_or_default(), 40);
+        let given = crate::util::text::one_line(self.text.get(value.span()).unwrap_or_default(), 40);
         Some(format!("{location}: followup_behavior is {given}, not steer or followup; using steer"))
     }
 

@@ -6,10 +6,10 @@ use tokio::sync::oneshot;
 
 use super::RunQuestion;
 use crate::config;
-use crate::conversation::{Change, ToolResult};
 use crate::engine::Engine;
 use crate::engine::runs::RunOwner;
 use crate::protocol::{CallNumber, SurveyAnswer, SurveyInput, ToolStatus};
+use crate::session::conversation::{Change, ToolResult};
 use crate::tools::ToolError;
 use crate::tools::ask_user::{Survey, nobody_can_answer};
 

@@ -8,8 +8,8 @@ mod usage;
 
 use super::Engine;
 use super::lifecycle::Destination;
-use crate::slash::{Argument, Builtin, Commands, Misuse, Names, Number};
-use crate::store::undo::UndoDirection;
+use crate::protocol::slash::{Argument, Misuse, Number, SlashCommand};
+use crate::workspace::undo::UndoDirection;
 
 #[rustfmt::skip]
 fn table() -> Vec<Row> {
@@ -44,66 +44,37 @@ fn table() -> Vec<Row> {
     ]
 }
 
-/// Every built-in command, for a front end to read lines by.
-pub fn slash_commands() -> Commands {
-    Commands::new(table().into_iter().map(|row| row.builtin))
+/// The table without its handlers, for the front ends.
+pub fn slash_commands() -> impl Iterator<Item = SlashCommand> {
+    table().into_iter().map(|row| row.command)
 }
 
 struct Row {
-    builtin: Builtin,
+    command: SlashCommand,
     run: Handler,
 }
 
 type Handler = Box<dyn FnOnce(&mut Engine, &str) -> Result<(), Misuse>>;
 
 fn row<A: Argument + 'static>(
-    names: Names,
+    names: &'static [&'static str],
     arguments: &'static str,
     about: &'static str,
     handler: impl FnOnce(&mut Engine, A) + 'static,
 ) -> Row {
     Row {
-        builtin: Builtin::of_engine::<A>(names, arguments, about),
+        command: SlashCommand::new::<A>(names, arguments, about),
         run: Box::new(|engine, text| A::read(text).map(|argument| handler(engine, argument))),
     }
 }
 
 impl Engine {
     pub(super) fn run_slash(&mut self, name: &str, argument: &str) {
-        let Some(Row { builtin, run }) = table().into_iter().find(|row| row.builtin.names.contains(&name)) else {
+        let Some(Row { command, run }) = table().into_iter().find(|row| row.command.names.contains(&name)) else {
             return self.warn(format!("This session has no command /{name}."));
         };
         if let Err(misuse) = run(self, argument) {
-            self.warn(builtin.explain(misuse));
+            self.warn(command.explain(misuse));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::slash_commands;
-    use crate::slash::Input;
-
-    #[test]
-    fn a_typo_says_what_would_work() {
-        for (line, problem) in [
-            ("/followup-behavior later", "`later` is not one of: steer, followup"),
-            ("/survey maybe", "Usage: /survey [on|off]"),
-            ("/unqueue 0", "Usage: /unqueue N"),
-            ("/new start over", "Usage: /new"),
-            ("/bg --agent tester", "Usage: /background [--agent NAME] PROMPT"),
-        ] {
-            assert_eq!(slash_commands().parse(line), Input::Problem(problem.into()));
-        }
-    }
-
-    #[test]
-    fn no_name_is_taken_twice() {
-        assert_eq!(slash_commands().names().windows(2).find(|pair| pair[0] == pair[1]), None);
-    }
-
-    #[test]
-    fn help_fits_eighty_columns() {
-        assert_eq!(slash_commands().help().lines().find(|line| line.len() >= 80), None);
     }
 }

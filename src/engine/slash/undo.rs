@@ -3,9 +3,9 @@
 use crate::engine::Engine;
 use crate::engine::runs::RunOwner;
 use crate::engine::slow_command::OnCancel;
+use crate::protocol::slash::All;
 use crate::protocol::{Confirmation, Event};
-use crate::slash::All;
-use crate::store::undo::{UndoDirection, UndoPlan};
+use crate::workspace::undo::{UndoDirection, UndoPlan};
 
 impl Engine {
     pub(super) fn show_diff(&mut self, all: Option<All>) {

@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use crate::conversation::Change;
 use crate::protocol::{Call, CallNumber, Event, ToolStatus};
-use crate::text::{one_line, tail};
+use crate::session::conversation::Change;
 use crate::tools;
+use crate::util::text::{one_line, tail};
 
 const LINES_KEPT: usize = 20;
 const LINE_CHARS: usize = 160;

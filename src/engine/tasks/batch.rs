@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::disk::read_limited;
 use crate::engine::Engine;
 use crate::engine::questions::CommandQuestion;
 use crate::engine::slow_command::OnCancel;
 use crate::protocol::{TaskId, TaskStatus};
-use crate::text::{DecodedText, count, some_of};
+use crate::util::disk::read_limited;
+use crate::util::text::{DecodedText, count, some_of};
 
 pub const MAX_PROMPTS: usize = 1000;
 const MAX_FILE_BYTES: u64 = 8 << 20;

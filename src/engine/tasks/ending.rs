@@ -1,12 +1,12 @@
 //! Stopping tasks, their end, and getting each result to the model once.
 
 use super::{ActiveTask, TaskWork, Tasks, now};
-use crate::conversation::{Change, UserKind, UserMessage};
 use crate::engine::Engine;
 use crate::engine::runs::RunOwner;
 use crate::protocol::{Event, Outcome, TaskId, TaskStatus};
-use crate::store::sessions::LogEvent;
-use crate::text::{count, cut_middle, one_line};
+use crate::session::conversation::{Change, UserKind, UserMessage};
+use crate::session::log::LogEvent;
+use crate::util::text::{count, cut_middle, one_line};
 
 const OUTPUT_BYTES: usize = 64 * 1024;
 /// Results that reach the model together share this, though each gets a few lines.

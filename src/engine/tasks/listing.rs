@@ -4,7 +4,7 @@ use super::activity::RecentLines;
 use super::{TaskWork, Tasks, now};
 use crate::engine::Engine;
 use crate::protocol::{RunningWork, TaskId, Usage};
-use crate::text::some_of;
+use crate::util::text::some_of;
 
 impl Engine {
     pub(in crate::engine) fn show_tasks(&mut self, id: Option<String>) {

@@ -18,7 +18,7 @@ use super::runs::RunHandle;
 use super::state::TrackedConversation;
 use crate::agent::{Run, RunId};
 use crate::protocol::{Event, TaskId, TaskStatus, Usage};
-use crate::store::sessions::LogEvent;
+use crate::session::log::LogEvent;
 
 /// The tasks of one conversation.
 #[derive(Default)]

@@ -4,10 +4,10 @@ use tokio::sync::oneshot;
 
 use super::Tasks;
 use super::batch::MAX_PROMPTS;
-use crate::conversation::{UserKind, UserMessage};
 use crate::engine::Engine;
 use crate::engine::runs::RunOwner;
 use crate::protocol::{TaskId, TaskStatus};
+use crate::session::conversation::{UserKind, UserMessage};
 use crate::tools::ToolError;
 use crate::tools::task::{TaskRequest, not_from_a_task};
 

@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, mpsc, oneshot};
 
-use crate::conversation::{ToolResult, ToolSpec};
+use crate::session::conversation::{ToolResult, ToolSpec};
 use crate::tools::{Tool, ToolContext, ToolError, spec};
 
 #[derive(Clone, Debug)]

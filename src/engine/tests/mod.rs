@@ -15,11 +15,11 @@ use tempfile::TempDir;
 use self::mock::MockServer;
 use super::{RunLimits, Services};
 use crate::config::{Config, Paths};
-use crate::guard::Guard;
 use crate::model::{Catalog, DirectServer};
-use crate::process::Supervisor;
 use crate::protocol::{self, Api, Command, Event, FrontPort, Submission};
-use crate::store::sessions::Sessions;
+use crate::session::log::Sessions;
+use crate::workspace::guard::Guard;
+use crate::workspace::process::Supervisor;
 
 struct TestEngine {
     port: FrontPort,

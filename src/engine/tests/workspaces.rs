@@ -17,7 +17,7 @@ use crate::{extensions, tools};
 #[unsafe(link_section = ".init_array")]
 static SERVE_IF_HELPER: extern "C" fn() = {
     extern "C" fn serve() {
-        crate::process::serve_if_helper();
+        crate::workspace::process::serve_if_helper();
     }
     serve
 };

@@ -8,9 +8,9 @@ use super::run::HookOutcome;
 use super::settings::Hook;
 use crate::agent::plugin::{HookEvent, HookResult};
 use crate::extensions::json::JsonObject;
-use crate::process::ProcessExit;
-use crate::text;
 use crate::tools::Consent;
+use crate::util::text;
+use crate::workspace::process::ProcessExit;
 
 const BLOCKING_EXIT_CODE: i32 = 2;
 /// This limits the text that one hook gives the model or the user.

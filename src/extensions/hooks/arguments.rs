@@ -5,8 +5,8 @@ use std::path::{Component, PathBuf};
 use serde_json::Value;
 
 use crate::config::Paths;
-use crate::conversation::ToolCall;
 use crate::extensions::json::JsonObject;
+use crate::session::conversation::ToolCall;
 
 use crate::tools::{self, HookForm, Parameter};
 

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::arguments;
 use crate::agent::plugin::{HookContext, HookEvent};
 use crate::config::Paths;
-use crate::conversation::{ToolCall, ToolResult};
 use crate::extensions::sources::normalize_key;
 use crate::extensions::tool_names;
 use crate::protocol::{Mode, ToolStatus};
+use crate::session::conversation::{ToolCall, ToolResult};
 
 /// The name under which a settings file lists the hooks of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

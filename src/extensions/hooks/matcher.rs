@@ -9,9 +9,9 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use super::{arguments, event};
 use crate::agent::plugin::HookEvent;
 use crate::config::Paths;
-use crate::conversation::ToolCall;
 use crate::extensions::tool_names;
 use crate::protocol::{CallDetail, CallNumber};
+use crate::session::conversation::ToolCall;
 use crate::tools;
 
 /// The error for a `matcher` or an `if` that can't be read.

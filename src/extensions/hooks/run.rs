@@ -8,9 +8,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::settings::Hook;
 use crate::config::Paths;
-use crate::process::{Child, ProcessExit, ProcessSpec, Survivors};
-use crate::text::lossy;
+use crate::util::text::lossy;
 use crate::workspace::Workspace;
+use crate::workspace::process::{Child, ProcessExit, ProcessSpec, Survivors};
 
 /// Of each stream. It leaves room for a whole file in `updatedInput`.
 const MAX_OUTPUT_BYTES: u64 = 4 * 1024 * 1024;

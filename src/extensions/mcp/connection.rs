@@ -20,8 +20,8 @@ use super::overflow::{OutputLimitError, OutputLimiter};
 use super::settings::McpAddress;
 use crate::config::Paths;
 use crate::model;
-use crate::process::{Child, ProcessSpec, Supervisor};
-use crate::text;
+use crate::util::text;
+use crate::workspace::process::{Child, ProcessSpec, Supervisor};
 
 /// A server gets this long to exit by itself before it is stopped.
 pub const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
@@ -145,7 +145,7 @@ impl McpConnection {
 }
 
 async fn stderr_tail(stderr: Option<pipe::Receiver>) -> String {
-    text::one_line(&crate::disk::stream::read_log_tail(stderr, STDERR_BYTES).await, STDERR_BYTES)
+    text::one_line(&crate::util::disk::stream::read_log_tail(stderr, STDERR_BYTES).await, STDERR_BYTES)
 }
 
 async fn http(

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::conversation::Json;
 use crate::extensions::json::JsonObject;
-use crate::text;
+use crate::session::conversation::Json;
+use crate::util::text;
 
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 4 * 1024;

@@ -19,8 +19,8 @@ use self::tool::McpTool;
 use super::sources::SourceLoader;
 use crate::agent::plugin::ToolSource;
 use crate::config::{Config, Paths};
-use crate::process::Supervisor;
 use crate::tools::Tool;
+use crate::workspace::process::Supervisor;
 
 /// How long a request waits for a server that is starting, or whose tools have changed.
 const TOOL_LIST_WAIT: Duration = Duration::from_secs(3);

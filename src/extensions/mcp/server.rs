@@ -17,8 +17,8 @@ use super::listing::ListedTool;
 use super::overflow::OutputLimiter;
 use super::settings::{self, McpAddress};
 use crate::config::{McpServerConfig, Paths};
-use crate::process::Supervisor;
-use crate::text;
+use crate::util::text;
+use crate::workspace::process::Supervisor;
 
 /// For the handshake, and again for the tool list. A first `npx` run downloads the server in this time.
 const START_TIMEOUT: Duration = Duration::from_secs(120);

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::config::{Config, McpServerConfig, Paths};
 use crate::extensions::json::{self, JsonObject};
 use crate::extensions::sources::{SourceLoader, SourcePath, normalize_key};
-use crate::text::expand;
+use crate::util::text::expand;
 
 const DEFAULT_CALL_TIMEOUT_SECS: u64 = 120;
 

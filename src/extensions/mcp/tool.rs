@@ -7,13 +7,13 @@ use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ResourceC
 
 use super::listing::ListedTool;
 use super::server::McpServer;
-use crate::conversation::{Attachment, Content, ToolResult, ToolSpec};
-use crate::disk::blocking;
 use crate::extensions::json::JsonObject;
-use crate::guard::{Action, Ruling};
 use crate::protocol::ToolStatus;
-use crate::text;
+use crate::session::conversation::{Attachment, Content, ToolResult, ToolSpec};
 use crate::tools::{self, Tool, ToolContext, ToolError};
+use crate::util::disk::blocking;
+use crate::util::text;
+use crate::workspace::guard::{Action, Ruling};
 
 const MAX_TEXT_BYTES: usize = 50 * 1024;
 const MAX_IMAGES: usize = 8;

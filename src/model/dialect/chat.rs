@@ -9,12 +9,12 @@ use serde_json::value::RawValue;
 
 use super::common::{self, CacheControl, CacheDetails, DataUrl, PDF, TextOr, unwrap_opaque, wrap_opaque};
 use super::{DecodeProgress, Dialect, EventDecoder, WireRequest};
-use crate::conversation::{Attachment, Body, CallId, Content, Entry, Exchange, ToolCall};
 use crate::model::api_error::ApiError;
 use crate::model::error::RequestError;
 use crate::model::partial_reply::{BlockIndex, FinishReason, PartialReply};
 use crate::model::providers::Vendor;
 use crate::protocol::{Api, Usage};
+use crate::session::conversation::{Attachment, Body, CallId, Content, Entry, Exchange, ToolCall};
 
 const MAX_ID_BYTES: usize = 40;
 /// Gemini requires a signature on each reply's first call, and accepts this one for another model's calls.

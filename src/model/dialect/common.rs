@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::conversation::{Block, CallId, Json, ToolCall};
 use crate::protocol::Api;
+use crate::session::conversation::{Block, CallId, Json, ToolCall};
 
 const MAX_NAME_BYTES: usize = 64;
 

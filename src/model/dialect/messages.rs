@@ -8,11 +8,13 @@ use serde_json::value::RawValue;
 
 use super::common::{self, CacheControl, PDF, TextOr, unwrap_opaque, wrap_opaque};
 use super::{DecodeProgress, Dialect, EventDecoder, WireRequest};
-use crate::conversation::{self, Attachment, Body, CallId, Content, Conversation, Entry, ToolCall, ToolResult};
 use crate::model::api_error::ApiError;
 use crate::model::error::RequestError;
 use crate::model::partial_reply::{BlockIndex, FinishReason, PartialReply};
 use crate::protocol::{Api, ToolStatus};
+use crate::session::conversation::{
+    self, Attachment, Body, CallId, Content, Conversation, Entry, ToolCall, ToolResult,
+};
 
 /// The dialect demands an output cap. These stand in where the config has none.
 const CLAUDE_OUTPUT_TOKENS: u64 = 32_000;

@@ -8,11 +8,11 @@ use serde_json::value::RawValue;
 
 use super::common::{self, CacheDetails, DataUrl, PDF, TextOr, unwrap_opaque, wrap_opaque};
 use super::{DecodeProgress, Dialect, EventDecoder, WireRequest};
-use crate::conversation::{Attachment, Body, CallId, Content, Conversation, Entry, Reply};
 use crate::model::api_error::ApiError;
 use crate::model::error::RequestError;
 use crate::model::partial_reply::{BlockIndex, FinishReason, PartialReply};
 use crate::protocol::{Api, Usage};
+use crate::session::conversation::{Attachment, Body, CallId, Content, Conversation, Entry, Reply};
 
 const MAX_ID_BYTES: usize = 64;
 
@@ -44,7 +44,7 @@ impl Dialect for ResponsesDialect {
                 .reasoning_effort
                 .as_deref()
                 .map(|effort| ResponsesReasoning { effort, summary: "auto" }),
-            prompt_cache_key: crate::text::head(request.cache_key, MAX_ID_BYTES),
+            prompt_cache_key: crate::util::text::head(request.cache_key, MAX_ID_BYTES),
             tool_choice: (!request.allow_tools && !epoch.tools.is_empty()).then_some("none"),
             tools: tools.collect(),
             instructions: &epoch.system,

@@ -16,8 +16,8 @@ use url::Url;
 
 use super::error::LocalError;
 use super::progress::SetupListener;
-use crate::disk::{blocking, create_private_dir, private_file};
 use crate::model::http;
+use crate::util::disk::{blocking, create_private_dir, private_file};
 
 /// A download that receives nothing for this long counts as broken.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);

@@ -18,7 +18,7 @@ pub use server::{LocalServer, PROVIDER};
 
 use self::source::WeightsSource;
 use crate::config::{LocalModelConfig, Paths};
-use crate::process::Supervisor;
+use crate::workspace::process::Supervisor;
 
 /// This says which server and weights would run, and which of them are already on this machine.
 pub struct LocalPlan {

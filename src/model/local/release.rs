@@ -12,9 +12,9 @@ use super::download::{DownloadHost, RemoteFile, Sha256};
 use super::error::LocalError;
 use super::progress::{SetupListener, size_in_words};
 use crate::config::variable;
-use crate::disk::blocking;
-use crate::process::{ProcessSpec, Supervisor};
-use crate::text::lossy;
+use crate::util::disk::blocking;
+use crate::util::text::lossy;
+use crate::workspace::process::{ProcessSpec, Supervisor};
 
 pub const DESCRIPTION: &str = "llama.cpp's server (about 17 MB)";
 const PROGRAM: &str = "llama-server";
@@ -98,7 +98,7 @@ async fn unpack(archive: &Path, into: &Path, supervisor: &Supervisor) -> Result<
     }
     match tar.wait_for_all().await.success() {
         true => Ok(()),
-        false => Err(github().failure(crate::text::one_line(&lossy(&output_text), 300))),
+        false => Err(github().failure(crate::util::text::one_line(&lossy(&output_text), 300))),
     }
 }
 

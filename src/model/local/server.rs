@@ -13,10 +13,10 @@ use super::error::LocalError;
 use super::progress::SetupListener;
 use super::source;
 use crate::config::{LocalModelConfig, Provider};
-use crate::disk::stream::read_log_tail;
 use crate::model::endpoint::{Endpoint, parse_url};
 use crate::model::providers;
-use crate::process::{Child, ProcessSpec, Supervisor};
+use crate::util::disk::stream::read_log_tail;
+use crate::workspace::process::{Child, ProcessSpec, Supervisor};
 
 /// This is the local provider's name. Used as a model's name, it means whichever model `[local]` gives.
 pub const PROVIDER: &str = "local";

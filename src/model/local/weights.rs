@@ -12,7 +12,7 @@ use super::error::LocalError;
 use super::progress::{SetupListener, size_in_words};
 use super::source::HubWeights;
 use crate::config::variable;
-use crate::disk::{blocking, create_private_dir, read_text, write_private};
+use crate::util::disk::{blocking, create_private_dir, read_text, write_private};
 
 const HUB: &str = "https://huggingface.co";
 const MAX_TOKEN_BYTES: u64 = 4096;

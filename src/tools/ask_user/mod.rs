@@ -9,7 +9,7 @@ use serde_json::json;
 pub use survey::Survey;
 
 use super::{Tool, ToolContext, ToolError, ToolInfo, parse, spec};
-use crate::conversation::{ToolResult, ToolSpec};
+use crate::session::conversation::{ToolResult, ToolSpec};
 
 use crate::protocol::CallDetail;
 

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::protocol::{Choice, ChoiceOption, InputType, SurveyForm};
-use crate::text::{head, one_line};
 use crate::tools::lenient;
+use crate::util::text::{head, one_line};
 
 /// No turn asks more than ten, so the rest of a longer list is only counted.
 const MAX_QUESTIONS_READ: usize = 50;

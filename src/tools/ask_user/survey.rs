@@ -1,11 +1,11 @@
 //! A survey in progress: which question is next, what has been answered, and the result so far.
 
 use super::questions::{ModelQuestion, QuestionBatch};
-use crate::conversation::ToolResult;
 use crate::protocol::{
     InputType, SurveyAnswer, SurveyForm, SurveyInput, SurveyItem, SurveyQuestion, SurveyStep, ToolStatus, ToolView,
 };
-use crate::text::count;
+use crate::session::conversation::ToolResult;
+use crate::util::text::count;
 
 const MAX_ANSWER_BYTES: usize = 64 * 1024;
 
@@ -26,7 +26,6 @@ pub struct Survey {
 pub struct AnswerTooLong;
 
 /// What has been entered so far of an answer that takes more than one input.
-
 enum PartialAnswer {
     Fresh,
     /// The options that were picked along with Other.

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use super::media::{self, FileKind, MAX_IMAGE_BYTES};
 use super::text_file::invalid_bytes_note;
 use crate::config::Paths;
-use crate::conversation::{Attachment, Content};
-use crate::disk;
-use crate::text::{self, DecodedText};
+use crate::session::conversation::{Attachment, Content};
+use crate::util::disk;
+use crate::util::text::{self, DecodedText};
 
 const MAX_TEXT_BYTES: u64 = 256 << 10;
 const MAX_PDF_BYTES: u64 = 10 << 20;

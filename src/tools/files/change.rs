@@ -10,12 +10,12 @@ use std::time::{Duration, Instant};
 use super::path::{ResolvedPath, has_no_symlink};
 use super::read_tracker::ReadState;
 use super::text_file::{MAX_FILE_BYTES, TextFile};
-use crate::conversation::ToolResult;
-use crate::disk::{self, blocking};
-use crate::guard::{Action, Ruling};
 use crate::protocol::ToolView;
-use crate::text::{self, diff};
+use crate::session::conversation::ToolResult;
 use crate::tools::{ChangeTarget, ToolContext, ToolError};
+use crate::util::disk::{self, blocking};
+use crate::util::text::{self, diff};
+use crate::workspace::guard::{Action, Ruling};
 
 const MAX_DIFF_BYTES: usize = 64 << 10;
 /// How long to wait for another steerline that is writing in the same folder.

@@ -9,12 +9,12 @@ use super::filter::GlobFilter;
 use super::path::{ResolvedPath, display_name};
 use super::search::{SearchOutput, SearchScope};
 use super::suggest;
-use crate::conversation::{ToolResult, ToolSpec};
-use crate::disk::blocking;
 use crate::protocol::CallDetail;
 use crate::protocol::ToolView;
-use crate::text::count;
+use crate::session::conversation::{ToolResult, ToolSpec};
 use crate::tools::{Parameter, Tool, ToolContext, ToolError, ToolInfo, parse, spec};
+use crate::util::disk::blocking;
+use crate::util::text::count;
 
 const MAX_FILES: usize = 500;
 

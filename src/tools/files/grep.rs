@@ -17,12 +17,12 @@ use super::filter::GlobFilter;
 use super::path::display_name;
 use super::search::{CancellableReader, SearchOutput, SearchScope};
 use super::text_file::{MAX_FILE_BYTES, TextFile};
-use crate::conversation::{ToolResult, ToolSpec};
-use crate::disk::{self, blocking};
 use crate::protocol::CallDetail;
 use crate::protocol::ToolView;
-use crate::text::{self, count};
+use crate::session::conversation::{ToolResult, ToolSpec};
 use crate::tools::{Parameter, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
+use crate::util::disk::{self, blocking};
+use crate::util::text::{self, count};
 
 const MAX_MATCHES: usize = 200;
 const MAX_SHOWN_LINE_BYTES: usize = 500;

@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use crate::conversation::Content;
+use crate::session::conversation::Content;
 
 /// 5 MB as base64, which is the most that every provider takes.
 pub const MAX_IMAGE_BYTES: u64 = 3_750_000;

@@ -29,7 +29,7 @@ mod tests {
 
     #[test]
     fn the_specs_stay_small() {
-        let as_chat = |spec: crate::conversation::ToolSpec| {
+        let as_chat = |spec: crate::session::conversation::ToolSpec| {
             let parameters: Value = serde_json::from_str(&spec.parameters.0).unwrap();
             json!({"type": "function", "function": {"name": spec.name, "description": spec.description, "parameters": parameters}})
         };

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::MAX_RESULT_BYTES;
 use super::text_file::split_ending;
-use crate::text::{self, InvalidBytes};
+use crate::util::text::{self, InvalidBytes};
 
 pub const MAX_LINES: usize = 2000;
 /// The first line of a page may fill it, so that a longer line can still be read.

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use crate::config::Paths;
-use crate::disk::blocking;
-use crate::guard::{Action, resolve};
-use crate::text;
 use crate::tools::{ToolContext, ToolError};
+use crate::util::disk::blocking;
+use crate::util::text;
+use crate::workspace::guard::Action;
+use crate::workspace::places::resolve;
 
 const MAX_PATH_BYTES: usize = 4096;
 

@@ -14,12 +14,12 @@ use super::path::ResolvedPath;
 use super::search::CancellableReader;
 use super::suggest::{self, list_folder};
 use super::text_file::{MAX_FILE_BYTES, TextFile, invalid_bytes_note};
-use crate::conversation::{Attachment, ToolResult, ToolSpec};
-use crate::disk::{self, blocking};
 use crate::protocol::CallDetail;
 use crate::protocol::ToolView;
-use crate::text::{InvalidBytes, count};
+use crate::session::conversation::{Attachment, ToolResult, ToolSpec};
 use crate::tools::{Parameter, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
+use crate::util::disk::{self, blocking};
+use crate::util::text::{InvalidBytes, count};
 
 const MAX_FOLDER_NAMES: usize = 200;
 

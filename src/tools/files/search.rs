@@ -11,9 +11,9 @@ use tokio_util::sync::CancellationToken;
 use super::MAX_RESULT_BYTES;
 use super::path::ResolvedPath;
 use super::suggest;
-use crate::disk::blocking;
-use crate::disk::ignores::walker;
 use crate::tools::{ToolContext, ToolError};
+use crate::util::disk::blocking;
+use crate::util::disk::ignores::walker;
 
 /// Whether a deny rule covers the path, or what it links to.
 pub fn is_hidden(path: &Path, context: &ToolContext) -> bool {
@@ -121,7 +121,7 @@ impl SearchResults {
         if more {
             text += &format!("[These are the first {lines}, and there are more. Narrow the pattern or the path.]\n");
         } else if self.unreadable > 0 {
-            text += &format!("[{} could not be searched.]\n", crate::text::count(self.unreadable, "path"));
+            text += &format!("[{} could not be searched.]\n", crate::util::text::count(self.unreadable, "path"));
         }
         SearchOutput { text, lines, more }
     }

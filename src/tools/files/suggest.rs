@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::path::{ResolvedPath, display_name};
 use super::search;
-use crate::disk::ignores::walker;
 use crate::tools::{ToolContext, ToolError};
+use crate::util::disk::ignores::walker;
 
 const MAX_VISITED: usize = 20_000;
 const MAX_SUGGESTED: usize = 5;
@@ -49,7 +49,7 @@ fn similar_paths(missing: &Path, context: &ToolContext) -> Vec<PathBuf> {
 
 fn resemblance(wanted: &Path, candidate: &Path) -> f64 {
     let normalized = |part: Option<&std::ffi::OsStr>| {
-        crate::text::head(&part.unwrap_or_default().to_string_lossy(), 64).trim_matches(['@', ' ']).to_lowercase()
+        crate::util::text::head(&part.unwrap_or_default().to_string_lossy(), 64).trim_matches(['@', ' ']).to_lowercase()
     };
     if wanted.file_name() == candidate.file_name() {
         return SAME_NAME_SCORE;

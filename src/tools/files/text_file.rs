@@ -5,8 +5,8 @@ use std::ops::Range;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::media::FileKind;
-use crate::conversation::ToolResult;
-use crate::text::{DecodedText, InvalidBytes};
+use crate::session::conversation::ToolResult;
+use crate::util::text::{DecodedText, InvalidBytes};
 
 /// Larger files can be read and searched, but not changed.
 pub const MAX_FILE_BYTES: u64 = 10 << 20;
@@ -139,7 +139,7 @@ pub fn unescape_tags(text: &str) -> String {
     let mut pieces = text.split("&lt;");
     let mut restored = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let is_tag = has_tags(&format!("<{}", crate::text::head(piece, 64).replace('<', ">")));
+        let is_tag = has_tags(&format!("<{}", crate::util::text::head(piece, 64).replace('<', ">")));
         restored += if is_tag { "<" } else { "&lt;" };
         restored += piece;
     }

@@ -8,10 +8,10 @@ use super::change::{FileChange, FileWriter, NewContent, OldContent};
 use super::path::ResolvedPath;
 use super::read_tracker::ReadState;
 use super::text_file::{MAX_FILE_BYTES, TextFile, has_tags, unescape_tags};
-use crate::conversation::{ToolResult, ToolSpec};
 use crate::protocol::CallDetail;
-use crate::text::count;
+use crate::session::conversation::{ToolResult, ToolSpec};
 use crate::tools::{Parameter, Tool, ToolContext, ToolError, ToolInfo, parse, spec};
+use crate::util::text::count;
 
 const INFO: ToolInfo = ToolInfo {
     name: "write",

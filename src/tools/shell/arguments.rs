@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::conversation::ToolSpec;
 use crate::protocol::CallDetail;
+use crate::session::conversation::ToolSpec;
 use crate::tools::{self, HookForm, Parameter, ToolError, ToolInfo, lenient};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);

@@ -98,7 +98,7 @@ impl OutputCapture {
 
 /// Output as text. Bytes that are no text shrink to `?`, so that binary output can't outgrow its limit.
 pub fn printable(bytes: &[u8]) -> String {
-    crate::text::decode_fragment(bytes).0.replace(['\0', char::REPLACEMENT_CHARACTER], "?")
+    crate::util::text::decode_fragment(bytes).0.replace(['\0', char::REPLACEMENT_CHARACTER], "?")
 }
 
 /// Drops an incomplete character from the end.

@@ -1,6 +1,6 @@
 //! Tells the model when the sandbox is the likely cause of a failure, which programs don't know themselves.
 
-use crate::guard::{Confinement, Sandbox, SandboxHandle};
+use crate::workspace::sandbox::{Confinement, Sandbox, SandboxHandle};
 
 /// These point at the sandbox even when the exit code is lost in a pipeline.
 const CLEAR_FILE_SIGNS: [&str; 3] = ["read-only file system", "erofs", "could not write config file"];

@@ -18,12 +18,13 @@ use self::running::{CommandOutcome, RunningCommand};
 use self::spill::{SpillFile, SpillFiles};
 use super::{ChangeTarget, Tool, ToolContext, ToolError, ToolInfo};
 
-use crate::conversation::{ToolResult, ToolSpec};
-use crate::disk::blocking;
-use crate::guard::{Action, Confinement, ProtectedPathWatch, SandboxHandle};
-use crate::process::ProcessSpec;
 use crate::protocol::ToolStatus;
-use crate::text::one_line;
+use crate::session::conversation::{ToolResult, ToolSpec};
+use crate::util::disk::blocking;
+use crate::util::text::one_line;
+use crate::workspace::guard::Action;
+use crate::workspace::process::ProcessSpec;
+use crate::workspace::sandbox::{Confinement, ProtectedPathWatch, SandboxHandle};
 
 /// Nobody is at the keyboard, so nothing may wait for a key.
 const UNATTENDED: [(&str, &str); 10] = [

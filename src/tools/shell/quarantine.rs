@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::report;
-use crate::conversation::ToolResult;
-use crate::disk::blocking;
-use crate::guard::{ProtectedPathWatch, QuarantinedPath};
 use crate::protocol::{ApprovalRequest, ApprovalSubject, Decision};
+use crate::session::conversation::ToolResult;
 use crate::tools::ToolContext;
+use crate::util::disk::blocking;
+use crate::workspace::sandbox::{ProtectedPathWatch, QuarantinedPath};
 
 pub async fn review(watch: ProtectedPathWatch, result: &mut ToolResult, context: &ToolContext) {
     for path in blocking(move || watch.set_aside()).await {

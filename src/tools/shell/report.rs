@@ -1,8 +1,8 @@
 //! A command's result in words. Ours go in brackets, on lines after the command's own output.
 
 use super::running::CommandOutcome;
-use crate::conversation::ToolResult;
 use crate::protocol::ToolStatus;
+use crate::session::conversation::ToolResult;
 
 pub fn of(outcome: CommandOutcome, output: String) -> ToolResult {
     let mut result = ToolResult::done(output);

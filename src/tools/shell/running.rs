@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::capture::{OutputCapture, printable, starting_cleanly, whole_characters};
 use super::spill::SpillFile;
-use crate::process::{Child, ProcessExit, Survivors, widen_pipe};
 use crate::tools::{BackgroundJob, ToolContext, ToolHost};
+use crate::workspace::process::{Child, ProcessExit, Survivors, widen_pipe};
 
 /// Live output is shown this often at most, and only its latest part. A quick command shows none.
 const SHOW_EVERY: Duration = Duration::from_millis(100);

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::capture::{KEPT_HEAD, KEPT_TAIL, OutputCapture};
-use crate::disk::{blocking, private_file};
-use crate::process::TempFolder;
+use crate::util::disk::{blocking, private_file};
+use crate::workspace::process::TempFolder;
 
 /// The oldest files are removed to stay within this.
 const MAX_TOTAL_BYTES: u64 = 8 * 1024 * 1024;

@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 
 use super::locate::EditError;
-use crate::text::head;
 use crate::tools::files::text_file::MAX_FILE_BYTES;
+use crate::util::text::head;
 
 const MAX_MATCHES_SHOWN: usize = 5;
 const MAX_LINE_BYTES: usize = 300;

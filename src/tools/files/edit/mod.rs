@@ -18,10 +18,10 @@ use super::path::ResolvedPath;
 use super::suggest;
 use super::text_file::{MAX_FILE_BYTES, Replacement, unescape_tags};
 use super::write;
-use crate::conversation::{ToolResult, ToolSpec};
 use crate::protocol::CallDetail;
-use crate::text::count;
+use crate::session::conversation::{ToolResult, ToolSpec};
 use crate::tools::{Consent, Parameter, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
+use crate::util::text::count;
 
 const INFO: ToolInfo = ToolInfo {
     name: "edit",

@@ -1,0 +1,131 @@
+//! The `--json` schema. Scripts rely on it, so it is kept apart from [`Event`], which may change freely.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use crate::frontend::render::{question_text, requested_text};
+use crate::protocol::{
+    Delivery, Event, Level, Mode, Outcome, SessionId, SurveyAnswer, TaskStatus, ToolStatus, ToolView, TurnReport, Usage,
+};
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum JsonLine<'a> {
+    Session { id: &'a SessionId, model: &'a str, mode: Mode, folder: Cow<'a, str> },
+    User { text: &'a str, waits: Option<Delivery> },
+    Unsent { text: &'a str, reason: &'a str },
+    Reasoning { text: String },
+    Assistant { text: String },
+    ToolStart { call: usize, tool: &'a str, subject: String },
+    ToolEnd { call: usize, tool: &'a str, subject: String, status: ToolStatus, output: Cow<'a, str> },
+    TurnEnd { outcome: &'a str, reason: Option<&'a str>, answer: &'a str, usage: Usage, milliseconds: u128 },
+    TaskStart { task: String, description: &'a str },
+    TaskEnd { task: String, status: TaskStatus, summary: &'a str },
+    Output { text: Cow<'a, str> },
+    Notice { level: Level, text: Cow<'a, str> },
+    Exit { code: u8 },
+}
+
+/// Turns events into `--json` lines. It gathers a streaming reply, so that a script sees it once and whole, and never
+/// sees one that was abandoned for a retry.
+#[derive(Default)]
+pub struct JsonLines {
+    reasoning: String,
+    text: String,
+}
+
+impl JsonLines {
+    pub fn render(&mut self, event: &Event) -> String {
+        let mut lines = Vec::new();
+        match event {
+            Event::Text(text) => self.text.push_str(text),
+            Event::Reasoning(text) => self.reasoning.push_str(text),
+            Event::Retrying { .. } => *self = Self::default(),
+            Event::ReplyEnded | Event::TurnEnded(_) => {
+                let Self { reasoning, text } = std::mem::take(self);
+                lines.extend((!reasoning.is_empty()).then_some(JsonLine::Reasoning { text: reasoning }));
+                lines.extend((!text.is_empty()).then_some(JsonLine::Assistant { text }));
+            }
+            Event::Dropped(texts) => {
+                lines.extend(texts.iter().map(|text| JsonLine::Unsent { text, reason: "dropped" }))
+            }
+            _ => {}
+        }
+        lines.extend(line(event));
+        lines
+            .iter()
+            .filter_map(|line| serde_json::to_string(line).ok())
+            .map(|json| escape_controls(&json) + "\n")
+            .collect()
+    }
+}
+
+fn line(event: &Event) -> Option<JsonLine<'_>> {
+    Some(match event {
+        Event::Started(info) => JsonLine::Session {
+            id: &info.id,
+            model: &info.model,
+            mode: info.mode,
+            folder: info.folder.to_string_lossy(),
+        },
+        Event::Accepted { text, waits, .. } => JsonLine::User { text, waits: *waits },
+        Event::Refused { text, reason, .. } => JsonLine::Unsent { text, reason },
+        Event::ToolStarted(call) => {
+            JsonLine::ToolStart { call: call.number.0, tool: &call.tool, subject: call.subject() }
+        }
+        Event::ToolEnded { call, status, view } => {
+            let (tool, subject) = (&call.tool, call.subject());
+            JsonLine::ToolEnd { call: call.number.0, tool, subject, status: *status, output: output(view) }
+        }
+        Event::TurnEnded(TurnReport { outcome, answer, usage, elapsed }) => {
+            let (outcome, reason) = match outcome {
+                Outcome::Done => ("done", None),
+                Outcome::Interrupted(_) => ("interrupted", None),
+                Outcome::Failed(reason) => ("failed", Some(reason.as_str())),
+                Outcome::Limited(reason) => ("limited", Some(reason.as_str())),
+                Outcome::Moved(_) => ("moved", None),
+            };
+            JsonLine::TurnEnd { outcome, reason, answer, usage: *usage, milliseconds: elapsed.as_millis() }
+        }
+        Event::TaskStarted { id, description } => JsonLine::TaskStart { task: id.to_string(), description },
+        Event::TaskEnded { id, status, summary } => {
+            JsonLine::TaskEnd { task: id.to_string(), status: *status, summary }
+        }
+        Event::Asked(question) => {
+            JsonLine::Output { text: Some(question_text(question)).filter(|text| !text.is_empty())?.into() }
+        }
+        Event::Notice { level, text } => JsonLine::Notice { level: *level, text: text.into() },
+        Event::Retrying { reason, wait } => {
+            JsonLine::Notice { level: Level::Warning, text: format!("Retrying in {wait:.1?}: {reason}").into() }
+        }
+        Event::Exit(code) => JsonLine::Exit { code: *code },
+        _ => JsonLine::Output { text: requested_text(event)? },
+    })
+}
+
+fn output(view: &ToolView) -> Cow<'_, str> {
+    match view {
+        ToolView::Summary(text) | ToolView::Output(text) | ToolView::Diff(text) => text.into(),
+        ToolView::Survey(items) => {
+            let answers = items.iter().map(|item| match &item.answer {
+                SurveyAnswer::Given(answer) => format!("{}\n{answer}\n", item.question),
+                _ => format!("{}\n(no answer)\n", item.question),
+            });
+            answers.collect::<String>().into()
+        }
+    }
+}
+
+/// JSON allows these characters unescaped. But a terminal acts on U+007F to U+009F, and some readers split lines at
+/// U+2028 and U+2029.
+fn escape_controls(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' => escaped += &format!("\\u{:04x}", u32::from(c)),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}

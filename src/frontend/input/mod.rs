@@ -1,0 +1,184 @@
+//! What a typed line means: a message, a `/command` or a `!shell` command.
+
+pub mod answer;
+
+mod builtin;
+
+use self::builtin::Builtin;
+use crate::protocol::slash::{SlashCommand, first_word};
+
+use crate::protocol::{Command, CustomCommand, Submission};
+use crate::util::text::{nearest, one_line};
+
+/// The rest of `/help`.
+const KEYS: &[(&str, &str)] = &[
+    ("!COMMAND", "run a command; the model sees its output"),
+    ("@PATH", "attach a file"),
+    ("Esc, Ctrl+C", "stop the turn"),
+    ("Ctrl+X", "drop the waiting messages"),
+    ("Ctrl+B, /bg", "move the turn to the background"),
+    ("Alt+Enter, \\ then Enter", "start a new line"),
+];
+
+/// The meaning of one typed line.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    Nothing,
+    Send(Command),
+    Help,
+    Editor,
+    /// Nothing is sent; this says why.
+    Problem(String),
+}
+
+/// The commands that a line can name.
+#[derive(Clone)]
+pub struct Commands {
+    builtins: Vec<Builtin>,
+    custom: Vec<CustomCommand>,
+}
+
+impl Commands {
+    pub fn new(of_engine: impl IntoIterator<Item = SlashCommand>) -> Self {
+        Self {
+            builtins: builtin::OF_FRONT_ENDS
+                .iter()
+                .copied()
+                .chain(of_engine.into_iter().map(Builtin::of_engine))
+                .collect(),
+            custom: Vec::new(),
+        }
+    }
+
+    /// None of them shadows a built-in.
+    pub fn set_custom(&mut self, custom: &[CustomCommand]) {
+        self.custom = custom.iter().filter(|command| self.builtin(&command.name).is_none()).cloned().collect();
+    }
+
+    pub fn parse(&self, line: &str) -> Input {
+        let message = || Input::Send(Command::Submit(Submission::typed(line.trim_end())));
+        let trimmed = line.trim();
+        if trimmed.is_empty() {
+            return Input::Nothing;
+        }
+        if let Some(command) = trimmed.strip_prefix('!') {
+            return match command.trim() {
+                "" => Input::Problem("Usage: !COMMAND".to_owned()),
+                // A Markdown image.
+                _ if command.starts_with('[') && command.contains("](") => message(),
+                command => Input::Send(Command::Shell(command.to_owned())),
+            };
+        }
+        let Some((name, argument)) = trimmed.strip_prefix('/').map(first_word) else { return message() };
+        if let Some(builtin) = self.builtin(name) {
+            return builtin.read(argument);
+        }
+        if let Some(command) = self.custom.iter().find(|command| command.name.eq_ignore_ascii_case(name)) {
+            let text = format!("/{}{}", command.name, &trimmed[1 + name.len()..]);
+            return Input::Send(Command::Submit(Submission::typed(text)));
+        }
+        if is_path_or_prose(name) && trimmed != "/" {
+            return message();
+        }
+        let names = self.names();
+        Input::Problem(match nearest(name, names.iter().map(|name| &name[1..])) {
+            Some(near) => format!("Unknown command /{}. Did you mean /{near}?", one_line(name, 40)),
+            None => format!("Unknown command /{}. /help lists the commands.", one_line(name, 40)),
+        })
+    }
+
+    pub fn help(&self) -> String {
+        let row = |usage: &str, about: &str| format!("{usage:<35}  {about}").trim_end().to_owned();
+        let mut rows: Vec<_> =
+            self.builtins.iter().map(|builtin| row(&builtin.command.usage(), builtin.command.about)).collect();
+        rows.extend(self.custom.iter().map(|command| {
+            row(
+                &format!("/{} {}", command.name, one_line(&command.argument_hint, 40)),
+                &one_line(&command.description, 39),
+            )
+        }));
+        rows.push(String::new());
+        rows.extend(KEYS.iter().map(|(key, about)| row(key, about)));
+        rows.join("\n")
+    }
+
+    /// Every command, with its slash, in order.
+    pub fn names(&self) -> Vec<String> {
+        let builtins = self.builtins.iter().flat_map(|builtin| builtin.command.names.iter().copied());
+        let mut names: Vec<_> = builtins
+            .chain(self.custom.iter().map(|command| command.name.as_str()))
+            .map(|name| format!("/{name}"))
+            .collect();
+        names.sort();
+        names
+    }
+
+    fn builtin(&self, name: &str) -> Option<&Builtin> {
+        self.builtins.iter().find(|builtin| builtin.command.names.iter().any(|known| known.eq_ignore_ascii_case(name)))
+    }
+}
+
+/// `/usr/bin/env`, `/notes.txt`, `/tmp` and `// a comment` are not typos for a command.
+fn is_path_or_prose(name: &str) -> bool {
+    let could_be_command = name.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | ':'));
+    !could_be_command || std::path::Path::new("/").join(name).exists()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::Delivery;
+
+    fn commands() -> Commands {
+        let command = |name: &str| CustomCommand {
+            name: name.to_owned(),
+            argument_hint: String::new(),
+            description: format!("custom {name}"),
+        };
+        let mut commands = Commands::new([SlashCommand::new::<Option<String>>(&["new", "clear"], "[TEXT]", "")]);
+        commands.set_custom(&[command("review"), command("new")]);
+        commands
+    }
+
+    fn sent(line: &str) -> Command {
+        match commands().parse(line) {
+            Input::Send(command) => command,
+            other => panic!("{line}: {other:?}"),
+        }
+    }
+
+    fn problem(line: &str) -> String {
+        match commands().parse(line) {
+            Input::Problem(problem) => problem,
+            other => panic!("{line}: {other:?}"),
+        }
+    }
+
+    #[test]
+    fn paths_comments_and_custom_commands_are_sent_as_typed() {
+        for line in ["/usr/bin/env fails", "/dev is full", "/a.txt", "// why", "/* why */", "![a](b)", "/review a  b"] {
+            assert_eq!(sent(line), Command::Submit(Submission::typed(line)));
+        }
+    }
+
+    #[test]
+    fn a_custom_command_never_shadows_a_built_in() {
+        assert_eq!(sent("/new"), Command::slash("new", ""));
+        assert!(commands().help().contains("custom review") && !commands().help().contains("custom new"));
+        assert_eq!(commands().names().iter().filter(|name| *name == "/new").count(), 1);
+    }
+
+    #[test]
+    fn a_built_in_is_sent_by_its_first_name_or_as_a_message() {
+        assert_eq!(sent(" /CLEAR  It all "), Command::slash("new", "It all"));
+        let queued = Submission { delivery: Some(Delivery::FollowUp), ..Submission::typed("a\nb") };
+        assert_eq!(sent("/queue a\nb"), Command::Submit(queued));
+    }
+
+    #[test]
+    fn a_typo_says_what_would_work() {
+        assert_eq!(problem("/hlep"), "Unknown command /hlep. Did you mean /help?");
+        assert_eq!(problem("/reveiw"), "Unknown command /reveiw. Did you mean /review?");
+        assert_eq!(problem("/steer"), "Usage: /steer TEXT");
+    }
+}

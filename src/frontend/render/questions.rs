@@ -1,0 +1,91 @@
+//! The words of a question, as they are printed above its answer row.
+
+use crate::frontend::input::answer::{approval_keys, choice};
+use crate::protocol::{
+    ApprovalRequest, ApprovalSubject, Confirmation, InputType, LeaveTarget, PickList, Question, QuestionBody,
+    SurveyForm, SurveyQuestion, SurveyStep,
+};
+use crate::util::text::numbered;
+
+/// The text may be empty, or have several lines. It does not include an approval's diff.
+pub fn question_text(question: &Question) -> String {
+    match &question.body {
+        QuestionBody::Approval { request, .. } => format!("{}\n{}", approval(request), approval_keys(request)),
+        QuestionBody::Survey { question: asked, .. } => match asked.step {
+            // The question itself is still on the screen.
+            SurveyStep::OwnAnswer if question.expected => OWN_ANSWER.into(),
+            SurveyStep::NextLine if question.expected => String::new(),
+            _ => survey(asked, question.timeout.unwrap_or_default().as_secs()),
+        },
+        QuestionBody::Confirm(confirmation) => confirm(confirmation),
+        QuestionBody::Pick(list) => pick(list),
+        QuestionBody::BatchLine { so_far: 0 } => "One task a line. An empty line starts them.".into(),
+        QuestionBody::BatchLine { .. } => String::new(),
+    }
+}
+
+const OWN_ANSWER: &str = "Your own answer:";
+
+fn approval(ApprovalRequest { subject, reason, .. }: &ApprovalRequest) -> String {
+    let why = if reason.is_empty() { String::new() } else { format!(" ({reason})") };
+    match subject {
+        ApprovalSubject::Read { path } => format!("Read {path}{why}?"),
+        ApprovalSubject::Write { path, .. } => format!("Write {path}{why}?"),
+        ApprovalSubject::Run { command } => format!("Run this command{why}?\n{command}"),
+        ApprovalSubject::Mcp { tool } => format!("Call {tool}{why}?"),
+        ApprovalSubject::Restore { path, quarantine } => {
+            format!("{path} {reason}. It is set aside as {quarantine}. Put it back?")
+        }
+    }
+}
+
+fn confirm(confirmation: &Confirmation) -> String {
+    match confirmation {
+        Confirmation::Leave { to, cancels } => {
+            let question = match to {
+                LeaveTarget::NewConversation => "Start a new conversation?",
+                LeaveTarget::OtherConversation => "Resume the other conversation?",
+                LeaveTarget::Exit => "Exit?",
+            };
+            format!("{question} This will cancel {cancels}.")
+        }
+        Confirmation::Undo { plan: text } | Confirmation::Setup { text } => text.trim_end().into(),
+    }
+}
+
+fn pick(PickList { title, labels, current, .. }: &PickList) -> String {
+    let mark = |index| if Some(index) == *current { " (current)" } else { "" };
+    let list = numbered(labels.iter().enumerate().map(|(index, label)| format!("{label}{}", mark(index))));
+    if title.is_empty() { list } else { format!("{title}\n{list}") }
+}
+
+fn survey(SurveyQuestion { number, total, text, form, step, earlier }: &SurveyQuestion, seconds: u64) -> String {
+    let back = if *number > 1 { ", /back goes back" } else { "" };
+    let heading = match total {
+        1 => format!("Question ({seconds} s; Enter skips)"),
+        _ => format!("Question {number} of {total} ({seconds} s; Enter skips, /skip skips the rest{back})"),
+    };
+    let details = match form {
+        _ if *step == SurveyStep::OwnAnswer => format!("\n{OWN_ANSWER}"),
+        SurveyForm::Choice(options) => format!("\n{}", choice::listing(options)),
+        SurveyForm::Input { kind, placeholder } => match (hint(*kind), placeholder.as_str()) {
+            ("", "") => String::new(),
+            (hint, "") => format!(" ({hint})"),
+            ("", example) => format!(" (e.g. {example})"),
+            (hint, example) => format!(" ({hint}; e.g. {example})"),
+        },
+    };
+    let earlier = earlier.as_ref().map(|answer| format!("\nEnter keeps your answer: {answer}")).unwrap_or_default();
+    format!("{heading}\n{text}{details}{earlier}")
+}
+
+fn hint(kind: InputType) -> &'static str {
+    match kind {
+        InputType::Text => "",
+        InputType::Url => "a URL",
+        InputType::Number => "a number",
+        InputType::Date => "a date",
+        InputType::Email => "an email address",
+        InputType::Textarea => "several lines; end with an empty line",
+    }
+}

@@ -1,0 +1,256 @@
+//! The console thread does all of the terminal's output. It carries out the effects that the input state machine asks
+//! for, and it may block while writing.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use tokio::sync::OwnedSemaphorePermit;
+use unicode_width::UnicodeWidthStr;
+
+use super::draft::Draft;
+use super::editor;
+use super::key_reader::KeyReader;
+use super::keys::{Key, KeyPress};
+use super::link::EngineSender;
+use super::output::ConsoleOutput;
+use super::prompt::{LineEditor, PROMPT};
+use super::state::{Effect, InputState};
+use super::tty::{Tty, WindowSize};
+use crate::frontend::input::answer::AnswerRow;
+use crate::protocol::{Activity, Command, Event, Status, exit};
+
+/// Streamed text is gathered for this long between writes. Keys never wait.
+const FRAME: Duration = Duration::from_millis(8);
+
+/// A message to the console thread, from the key reader or the async runtime.
+pub enum ConsoleInput {
+    Keys(Vec<KeyPress>),
+    /// A batch of engine events. The next batch is not sent until the permit is dropped.
+    Events(Vec<Event>, OwnedSemaphorePermit),
+    Resized,
+    /// Another process sent SIGTSTP.
+    Suspend,
+    /// SIGCONT arrived. A shell may have changed the terminal's modes while we were stopped.
+    Continued,
+    End,
+}
+
+/// The state of the console thread, which connects keys and engine events to the screen.
+pub struct Console {
+    pub tty: Arc<Tty>,
+    pub link: Arc<EngineSender>,
+    pub key_reader: Arc<KeyReader>,
+    pub session: InputState,
+    pub output: ConsoleOutput,
+    /// `None` on a plain screen, where the draft row does all the editing.
+    pub prompt: Option<LineEditor>,
+}
+
+impl Console {
+    pub fn run(mut self, inbox: &Receiver<ConsoleInput>) {
+        self.tty.set_modes();
+        let mut frame: Option<(Instant, OwnedSemaphorePermit)> = None;
+        loop {
+            let deadlines =
+                [self.session.deadline(Instant::now()), self.output.deadline(), frame.as_ref().map(|frame| frame.0)];
+            let first = match deadlines.into_iter().flatten().min() {
+                Some(deadline) => inbox.recv_timeout(deadline.saturating_duration_since(Instant::now())),
+                None => inbox.recv().map_err(RecvTimeoutError::from),
+            };
+            let first = match first {
+                Ok(input) => Some(input),
+                Err(RecvTimeoutError::Timeout) => None,
+                Err(RecvTimeoutError::Disconnected) => Some(ConsoleInput::End),
+            };
+            for input in first.into_iter().chain(inbox.try_iter()) {
+                match input {
+                    ConsoleInput::Keys(presses) => self.session.queue_keys(presses),
+                    ConsoleInput::Events(events, permit) => {
+                        let wait = if events.last().is_some_and(is_streamed) { FRAME } else { Duration::ZERO };
+                        events.into_iter().for_each(|event| self.event(event));
+                        frame = Some((Instant::now() + wait, permit));
+                    }
+                    ConsoleInput::Resized => self.output.resize(),
+                    ConsoleInput::Suspend => self.suspend(),
+                    ConsoleInput::Continued => self.tty.set_modes(),
+                    ConsoleInput::End => return self.end(),
+                }
+                while let Some(press) = self.session.next_key() {
+                    self.key(press);
+                }
+            }
+            self.draw();
+            frame.take_if(|frame| frame.0 <= Instant::now());
+        }
+    }
+
+    fn event(&mut self, event: Event) {
+        if !matches!(event, Event::Synced | Event::Status(Status { activity: Activity::Idle, .. })) {
+            self.close_prompt();
+        }
+        self.session.event(event, Instant::now());
+        self.apply_effects();
+    }
+
+    fn key(&mut self, mut press: KeyPress) {
+        if press.cancel_sent {
+            self.link.cancel_handled();
+        }
+        if self.session.awaits_second_key() {
+            press.key = self.session.second_key(press.key);
+        }
+        if press.key == Key::Ctrl('z') {
+            return self.suspend();
+        }
+        if press.key == Key::Ctrl('r')
+            && self.prompt.as_ref().is_some_and(|prompt| !prompt.has_history(self.session.history.entries()))
+        {
+            self.close_prompt();
+            self.open_prompt_if_idle(true);
+        }
+        // A paste, Up or Down closes the prompt. It stays closed until the next draw, or until a key needs rustyline.
+        if !matches!(press.key, Key::Paste(_) | Key::Up | Key::Down) {
+            self.open_prompt_if_idle(false);
+        }
+        let Some(prompt) = self.prompt.as_mut().filter(|prompt| prompt.is_open()) else {
+            self.session.key(press);
+            return self.apply_effects();
+        };
+        if !press.cancel_sent && prompt.edit(&press.key) {
+            return;
+        }
+
+        let before = prompt.draft().unwrap_or_default();
+        self.session.draft = before.clone();
+        self.session.key(press);
+        let effects = self.session.take_effects();
+        let is_entered = effects.iter().any(|effect| matches!(effect, Effect::Entered { .. }));
+        // When stdout is a pipe, its reader prints the entered line with the rest of the conversation, so we erase
+        // ours.
+        let stays = is_entered && !self.output.is_piped();
+        if stays {
+            prompt.accept(PROMPT.len() + before.text().width() > self.tty.size().columns);
+        } else if !effects.is_empty() || self.session.draft != before {
+            self.tty.write(prompt.withdraw());
+        }
+        effects.into_iter().for_each(|effect| self.apply(effect, stays));
+    }
+
+    fn apply_effects(&mut self) {
+        self.session.take_effects().into_iter().for_each(|effect| self.apply(effect, false));
+    }
+
+    fn apply(&mut self, effect: Effect, is_on_screen: bool) {
+        match effect {
+            Effect::Send(command) => {
+                if let Err(overtaken) = self.link.send_in_order(command) {
+                    self.event(Event::Dropped(vec![overtaken.text]));
+                }
+            }
+            Effect::Show(event) => self.output.event(&event),
+            Effect::Hint(text) => self.output.hint(&text),
+            Effect::Entered { line, is_message } => {
+                self.output.entered(&line, is_message, is_on_screen);
+                if !is_message && !line.trim().is_empty() {
+                    self.link.send(Command::Typed { prompt: PROMPT.into(), line });
+                }
+            }
+            Effect::Answered { prompt, line } => {
+                self.output.answered(prompt, &line);
+                // A survey's answers are not sent one by one, as the transcript records them together when it ends.
+                if prompt != AnswerRow::Survey.prompt() {
+                    self.link.send(Command::Typed { prompt: prompt.into(), line });
+                }
+            }
+            Effect::Bell => self.tty.write("\x07"),
+            Effect::Edit => self.edit(),
+        }
+    }
+
+    fn draw(&mut self) {
+        let now = Instant::now();
+        self.session.tick(now);
+        self.apply_effects();
+        if !self.open_prompt_if_idle(false) {
+            self.flush_redirected();
+            self.session.view(now, |live| self.output.draw(live));
+        }
+    }
+
+    /// Opens the rustyline prompt if the session is idle and the draft fits the window. Returns whether it is open.
+    fn open_prompt_if_idle(&mut self, with_history: bool) -> bool {
+        let Some(is_open) = self.prompt.as_ref().map(LineEditor::is_open) else { return false };
+        if is_open || !self.session.is_idle() || !fits(&self.session.draft, self.tty.size()) {
+            return is_open;
+        }
+        self.release_screen();
+        let InputState { draft, history, .. } = &mut self.session;
+        self.prompt.as_mut().is_some_and(|prompt| {
+            prompt.open(draft, with_history.then(|| history.entries()));
+            prompt.is_open()
+        })
+    }
+
+    fn close_prompt(&mut self) {
+        if let Some(prompt) = self.prompt.as_mut().filter(|prompt| prompt.is_open())
+            && let Some(draft) = prompt.draft()
+        {
+            self.session.draft = draft;
+            self.tty.write(prompt.withdraw());
+        }
+    }
+
+    fn release_screen(&mut self) {
+        self.close_prompt();
+        self.flush_redirected();
+        self.output.release();
+    }
+
+    fn end(&mut self) {
+        self.release_screen();
+        // Save a draft that a signal or a hang-up interrupted, so that Up recalls it next time.
+        if let Err(error) = self.session.history.add(self.session.draft.text()) {
+            tracing::warn!(%error, "can't save the draft in the history");
+        }
+    }
+
+    fn flush_redirected(&mut self) {
+        match self.output.flush_redirected() {
+            Ok(()) => {}
+            // A hang-up also ends the pipe's reader. The `on_hangup` setting decides what happens then, not this error.
+            Err(_) if self.tty.has_hung_up() => {}
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.link.send(Command::Shutdown(exit::DONE)),
+            Err(error) => self.output.event(&Event::warning(format!("stdout can't be written any more: {error}"))),
+        }
+    }
+
+    fn suspend(&mut self) {
+        self.release_screen();
+        self.key_reader.while_paused(|| self.tty.suspend());
+        self.output.resize();
+    }
+
+    fn edit(&mut self) {
+        self.release_screen();
+        let draft = self.session.edited();
+        match self.key_reader.while_paused(|| editor::edit(draft.text(), &self.tty)) {
+            Ok(text) => *draft = Draft::new(&text),
+            Err(error) => self.output.event(&Event::error(error.to_string())),
+        }
+        self.output.resize();
+    }
+}
+
+fn is_streamed(event: &Event) -> bool {
+    matches!(event, Event::Text(_) | Event::Reasoning(_) | Event::ToolOutput { .. } | Event::Progress { .. })
+}
+
+/// rustyline repaints a whole draft, which fills the scrollback with copies once it is taller than the window.
+fn fits(draft: &Draft, size: WindowSize) -> bool {
+    let rows = |line: &str| 1 + (PROMPT.len() + line.width() + 7 * line.matches('\t').count()) / size.columns;
+    draft.is_empty()
+        || (draft.text().len() < 4 * size.columns * size.rows
+            && draft.text().split('\n').map(rows).sum::<usize>() < size.rows)
+}

@@ -1,0 +1,47 @@
+//! The `/editor` command, which opens the draft in the user's own editor.
+
+use std::io::{self, Write};
+use std::process::Command;
+
+use super::signals;
+use super::tty::Tty;
+use crate::util::disk;
+
+const MAX_BYTES: u64 = 16 << 20;
+
+/// Runs the editor on the real terminal, with its original modes, and returns the edited text. The caller must have
+/// paused the key reader.
+pub fn edit(text: &str, tty: &Tty) -> io::Result<String> {
+    let set = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+    let editor = set("VISUAL").or_else(|| set("EDITOR")).unwrap_or_else(|| "vi".into());
+    let mut file = tempfile::Builder::new().prefix("steerline-").suffix(".md").tempfile()?;
+    file.write_all(text.as_bytes())?;
+
+    // The variable may hold arguments, as in `code --wait`.
+    let mut command = Command::new("/bin/sh");
+    command.arg("-c").arg(format!("exec {editor} \"$1\"")).arg("sh").arg(file.path());
+    command.stdin(tty.input.try_clone()?).stdout(tty.output.try_clone()?).stderr(tty.output.try_clone()?);
+    end_with_parent(&mut command);
+    tty.restore_modes();
+    let status = signals::stoppable(|| command.status());
+    tty.set_modes();
+
+    match status? {
+        status if status.success() => Ok(disk::read_text(file.path(), MAX_BYTES)?.trim_end().to_owned()),
+        status => Err(io::Error::other(format!("`{editor}` ended with {status}; VISUAL or EDITOR names the editor"))),
+    }
+}
+
+/// Ends the editor when steerline ends. If it outlived us, it would compete with the shell for keyboard input.
+#[cfg(target_os = "linux")]
+fn end_with_parent(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+
+    use rustix::process::{Signal, set_parent_process_death_signal};
+
+    // SAFETY: between fork and exec it makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::TERM))?)) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn end_with_parent(_: &mut Command) {}

@@ -1,4 +1,0 @@
-//! What steerline keeps on disk: session logs and undo snapshots.
-
-pub mod sessions;
-pub mod undo;

@@ -1,0 +1,5 @@
+//! Small helpers that know nothing of the rest of steerline.
+
+pub mod disk;
+pub mod signals;
+pub mod text;

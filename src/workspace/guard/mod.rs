@@ -1,0 +1,231 @@
+//! Decides what the model may do without asking: modes, rules, and trust in a project.
+
+mod judge;
+
+mod rules;
+
+mod script;
+mod store;
+#[cfg(test)]
+mod tests;
+pub mod trust;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
+
+use self::judge::Judge;
+use self::rules::{MalformedRule, Rule, RuleEffect};
+use crate::config::{Config, Paths};
+use crate::protocol::{AlwaysScope, Mode};
+use crate::workspace::places::Places;
+use crate::workspace::sandbox::{Confinement, ProtectedPathWatch, Sandbox};
+
+/// Something that a tool call wants to do, and that the guard rules on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    Read(PathBuf),
+    Write(PathBuf),
+    Run {
+        command: String,
+        unsandboxed: bool,
+    },
+    /// By the tool's full name, `mcp__SERVER__TOOL`.
+    Mcp(String),
+}
+
+/// The guard's decision about an action.
+#[derive(Clone, Debug)]
+pub enum Ruling {
+    Allow(Confinement),
+    /// `always` is what answering `a` would add, where that can be offered.
+    Ask {
+        reason: String,
+        always: Option<Grant>,
+        confinement: Confinement,
+    },
+    Deny(String),
+}
+
+/// The lasting permission that the user gives by answering "always".
+#[derive(Clone, Debug)]
+pub struct Grant(GrantScope);
+
+#[derive(Clone, Debug)]
+enum GrantScope {
+    Project(Vec<Rule>),
+    /// One action, for cases that no rule can express safely.
+    Conversation(Action),
+}
+
+impl Grant {
+    pub fn scope(&self) -> AlwaysScope {
+        match &self.0 {
+            GrantScope::Project(rules) => AlwaysScope::Project(rules.iter().map(Rule::to_string).collect()),
+            GrantScope::Conversation(_) => AlwaysScope::Conversation,
+        }
+    }
+}
+
+/// The error for permission rules that can't be loaded.
+#[derive(Debug, thiserror::Error)]
+pub enum GuardError {
+    #[error(transparent)]
+    Malformed(#[from] MalformedRule),
+    #[error("the rules in {} can't be read: {source}", file.display())]
+    Unreadable { file: PathBuf, source: io::Error },
+}
+
+/// Decides what one run may do in its workspace.
+pub struct Guard {
+    shared: Arc<SharedPolicy>,
+    /// What the user allows the foreground now.
+    current: Arc<Mutex<RunPolicy>>,
+    /// Set when the run becomes a task, to what was allowed at that moment.
+    at_task_start: OnceLock<RunPolicy>,
+}
+
+/// The rules and the sandbox, which all runs in one folder share.
+struct SharedPolicy {
+    places: Arc<Places>,
+    deny: Vec<Rule>,
+    allow: RwLock<Vec<Rule>>,
+    sandbox: Sandbox,
+}
+
+/// The mode, and the actions that the user has allowed for this conversation.
+#[derive(Clone)]
+struct RunPolicy {
+    mode: Mode,
+    approved: Vec<Action>,
+}
+
+impl Guard {
+    /// May block.
+    pub fn load(paths: &Arc<Paths>, config: &Config) -> Result<Self, GuardError> {
+        let places = Arc::new(Places::new(paths.clone()));
+        let parse = |rules: &[String], effect, key| -> Result<Vec<Rule>, MalformedRule> {
+            rules.iter().map(|rule| Rule::parse(rule, effect, key, &places)).collect()
+        };
+        let deny = parse(&config.permissions.deny, RuleEffect::Deny, "permissions.deny")?;
+        let mut allow = parse(&config.permissions.allow, RuleEffect::Allow, "permissions.allow")?;
+        allow.extend(store::load_rules(&places)?);
+        let sandbox = Sandbox::new(places.clone(), config.sandbox.clone());
+        Ok(Self {
+            shared: Arc::new(SharedPolicy { places, deny, allow: RwLock::new(allow), sandbox }),
+            current: Arc::new(Mutex::new(RunPolicy { mode: config.permissions.mode, approved: Vec::new() })),
+            at_task_start: OnceLock::new(),
+        })
+    }
+
+    pub fn paths(&self) -> &Arc<Paths> {
+        &self.shared.places.paths
+    }
+
+    /// A guard for a new run. It follows the user's changes of mode until the run becomes a task.
+    pub fn for_run(&self) -> Self {
+        Self { shared: self.shared.clone(), current: self.current.clone(), at_task_start: OnceLock::new() }
+    }
+
+    /// From now on, a change of mode can restrict this run but never widen it.
+    pub fn become_task(&self) {
+        self.at_task_start.get_or_init(|| self.current().clone());
+    }
+
+    pub fn mode(&self) -> Mode {
+        let current = self.current().mode;
+        self.at_task_start.get().map_or(current, |start| start.mode.min(current))
+    }
+
+    pub fn set_mode(&self, mode: Mode) {
+        self.current().mode = mode;
+    }
+
+    fn is_approved(&self, action: &Action) -> bool {
+        match self.at_task_start.get() {
+            Some(start) => start.approved.contains(action),
+            None => self.current().approved.contains(action),
+        }
+    }
+
+    /// May block.
+    pub fn judge(&self, action: &Action) -> Ruling {
+        match self.with_judge(|judge| judge.rule_on(action)) {
+            // Earlier approvals don't count where "always" is not on offer, as in `read-only`.
+            Ruling::Ask { always: Some(_), confinement, .. } if self.is_approved(action) => Ruling::Allow(confinement),
+            ruling => ruling,
+        }
+    }
+
+    /// May block. On an error the grant still holds for this session.
+    pub fn grant(&self, grant: Grant) -> io::Result<()> {
+        match grant.0 {
+            GrantScope::Conversation(action) => {
+                self.current().approved.push(action);
+                Ok(())
+            }
+            GrantScope::Project(rules) => {
+                self.shared.allow.write().unwrap_or_else(PoisonError::into_inner).extend(rules.clone());
+                store::save_rules(&self.shared.places.paths, &rules)
+            }
+        }
+    }
+
+    /// Drops what was allowed for this conversation only.
+    pub fn forget_approvals(&self) {
+        self.current().approved.clear();
+    }
+
+    /// Whether searches and diffs must leave out this resolved path.
+    pub fn hides(&self, path: &Path) -> bool {
+        self.with_judge(|judge| judge.hides(path))
+    }
+
+    /// Whether a run that nobody answers would be blocked at most steps. May block.
+    pub fn much_would_ask(&self) -> bool {
+        match self.mode() {
+            Mode::Ask => true,
+            Mode::Full => false,
+            Mode::Auto => self.sandbox().probe(Confinement::Workspace).is_err(),
+            Mode::ReadOnly => self.sandbox().probe(Confinement::TempOnly).is_err(),
+        }
+    }
+
+    /// Notes which protected paths are missing, just before a command runs. Those that the command visibly creates are
+    /// left out, as the user has been asked about them. Blocks.
+    pub fn watch(&self, command: &str, confinement: Confinement) -> ProtectedPathWatch {
+        if confinement != Confinement::Workspace {
+            return ProtectedPathWatch::default();
+        }
+        let approved = self.with_judge(|judge| judge.plainly_made(command));
+        ProtectedPathWatch::new(self.sandbox().protected_in_reach().into_iter().filter(|path| !approved.contains(path)))
+    }
+
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.shared.sandbox
+    }
+
+    /// Ends the sandbox and removes its temp folder. Blocks.
+    pub fn close(&self) {
+        self.sandbox().close();
+    }
+
+    fn with_judge<T>(&self, ask: impl FnOnce(Judge) -> T) -> T {
+        let SharedPolicy { places, deny, allow, sandbox } = &*self.shared;
+        let allow = allow.read().unwrap_or_else(PoisonError::into_inner);
+        let probe = |confinement| sandbox.probe(confinement).is_ok();
+        ask(Judge { mode: self.mode(), places, allow: &allow, deny, sandbox_works: &probe })
+    }
+
+    fn current(&self) -> MutexGuard<'_, RunPolicy> {
+        self.current.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Makes a sandbox to see whether that works: what it enforces, or why there is none. Blocks.
+pub fn sandbox_report(paths: &Paths, config: &Config) -> Result<String, String> {
+    Sandbox::new(Arc::new(Places::new(Arc::new(paths.clone()))), config.sandbox.clone())
+        .probe(Confinement::TempOnly)?;
+    let network = if config.sandbox.network { "the network is open" } else { "there is no outside network" };
+    Ok(format!("Landlock, seccomp and namespaces are enforced; {network}"))
+}

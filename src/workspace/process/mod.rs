@@ -1,0 +1,151 @@
+//! This module runs every child process under a supervisor, so that none outlives the work that started it.
+//!
+//! The first spawn starts a *launcher*: this binary run again, with one thread. For each program
+//! the launcher forks a *supervisor*, which holds one end of a socket. When the other end closes,
+//! by a cancel or by steerline's death, the supervisor ends the program and all its descendants.
+//! A sandbox is a launcher that has confined itself, so a command pays nothing to enter it.
+
+mod child;
+mod helper;
+mod launcher;
+mod policy;
+mod system;
+mod temp;
+mod wire;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub use child::{Child, ProcessExit, Survivors};
+pub use helper::serve_if_helper;
+pub use launcher::Launcher;
+pub use policy::{Namespaces, SandboxPolicy};
+pub use system::widen_pipe;
+pub use temp::TempFolder;
+
+use crate::util::disk::blocking;
+
+/// This describes a program to run. It never has a terminal, and its standard input is empty unless piped.
+#[derive(Clone)]
+pub struct ProcessSpec {
+    /// `None` is the system's shell.
+    program: Option<OsString>,
+    args: Vec<OsString>,
+    env: Vec<(OsString, Option<OsString>)>,
+    cwd: PathBuf,
+    pipe_stdin: bool,
+    merge_output: bool,
+    sandbox: Option<Arc<Launcher>>,
+}
+
+impl ProcessSpec {
+    pub fn new(program: impl Into<OsString>, cwd: impl Into<PathBuf>) -> Self {
+        Self {
+            program: Some(program.into()),
+            args: Vec::new(),
+            env: Vec::new(),
+            cwd: cwd.into(),
+            pipe_stdin: false,
+            merge_output: false,
+            sandbox: None,
+        }
+    }
+
+    /// A script for `bash`, or for `sh` where there is no `bash`.
+    pub fn shell(script: &str, cwd: impl Into<PathBuf>) -> Self {
+        Self { program: None, ..Self::new("", cwd) }.args(["-c", "--", script])
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets a variable, even one that would be withheld as a secret.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.env.push((name.into(), Some(value.into())));
+        self
+    }
+
+    pub fn without_env(mut self, name: impl Into<OsString>) -> Self {
+        self.env.push((name.into(), None));
+        self
+    }
+
+    pub fn pipe_stdin(self) -> Self {
+        Self { pipe_stdin: true, ..self }
+    }
+
+    /// Sends standard error down the pipe of standard output, in the order written.
+    pub fn merge_output(self) -> Self {
+        Self { merge_output: true, ..self }
+    }
+
+    pub fn inside(self, sandbox: Arc<Launcher>) -> Self {
+        Self { sandbox: Some(sandbox), ..self }
+    }
+}
+
+/// This starts programs, each under its own supervisor process. Clones share one unconfined launcher.
+#[derive(Clone)]
+pub struct Supervisor {
+    secret_variables: Arc<[String]>,
+    unconfined: Arc<Mutex<Option<Arc<Launcher>>>>,
+}
+
+impl Supervisor {
+    /// Starts nothing yet. Children inherit the environment without `secret_variables`.
+    pub fn new(secret_variables: Vec<String>) -> Self {
+        Self { secret_variables: secret_variables.into(), unconfined: Arc::default() }
+    }
+
+    /// Returns once the program runs. A missing program is `ErrorKind::NotFound`. Safe to drop.
+    pub async fn spawn(&self, spec: ProcessSpec) -> io::Result<Child> {
+        // The program's name is left out here. One that could not start may be a whole command line, keys included.
+        self.start(spec).await.inspect_err(|error| tracing::warn!(%error, "process did not start"))
+    }
+
+    async fn start(&self, spec: ProcessSpec) -> io::Result<Child> {
+        let (this, sandboxed) = (self.clone(), spec.sandbox.is_some());
+        let (ends, request) = blocking(move || {
+            let launcher = spec.sandbox.clone().map_or_else(|| this.unconfined(), Ok)?;
+            io::Result::Ok((launcher.fork_supervisor(spec.pipe_stdin, spec.merge_output)?, this.spawn_request(spec)))
+        })
+        .await?;
+        Child::start(ends, &request, sandboxed).await
+    }
+
+    fn unconfined(&self) -> io::Result<Arc<Launcher>> {
+        let mut slot = self.unconfined.lock().unwrap_or_else(PoisonError::into_inner);
+        match slot.as_ref().filter(|launcher| launcher.is_alive()) {
+            Some(launcher) => Ok(launcher.clone()),
+            None => Ok(slot.insert(Arc::new(Launcher::unconfined()?)).clone()),
+        }
+    }
+
+    fn spawn_request(&self, spec: ProcessSpec) -> wire::SpawnRequest {
+        let mut env: std::collections::BTreeMap<_, _> = std::env::vars_os().collect();
+        env.retain(|name, _| !self.secret_variables.iter().any(|secret| name == secret.as_str()));
+        env.insert("PWD".into(), spec.cwd.clone().into());
+        for (name, value) in spec.env {
+            match value {
+                Some(value) => env.insert(name, value),
+                None => env.remove(&name),
+            };
+        }
+        wire::SpawnRequest {
+            program: spec.program.unwrap_or_else(find_shell),
+            args: spec.args,
+            env: env.into_iter().collect(),
+            cwd: spec.cwd.into(),
+        }
+    }
+}
+
+fn find_shell() -> OsString {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute()).chain(["/bin".into()]);
+    folders.map(|folder| folder.join("bash")).find(|bash| bash.is_file()).map_or_else(|| "/bin/sh".into(), Into::into)
+}

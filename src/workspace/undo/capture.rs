@@ -1,0 +1,109 @@
+//! Captures the state of one path, and stores a copy of its content.
+
+use std::fs::Metadata;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use super::objects::ObjectStore;
+use super::tree::{Node, NotCopiedReason, PathState};
+use crate::util::disk;
+
+pub const MAX_FILE_BYTES: u64 = 10 << 20;
+
+/// A reader of files that saves their contents in the object store, except for those that `hides` matches.
+pub struct FileCapture<'a> {
+    pub objects: &'a ObjectStore,
+    pub hides: &'a (dyn Fn(&Path) -> bool + Send + Sync),
+}
+
+impl FileCapture<'_> {
+    /// Captures `path`, reusing `earlier` if the file is unchanged. Fails only when the copy can't be stored.
+    pub fn capture(&self, path: &Path, earlier: Option<&Node>) -> io::Result<Node> {
+        match path.symlink_metadata() {
+            _ if has_symlink_ancestor(path) => Ok(PathState::Absent.into()),
+            Ok(metadata) => node_from_metadata(&metadata, earlier).map_or_else(|| self.copy(path, &metadata), Ok),
+            Err(error) => Ok(state_for_error(&error).into()),
+        }
+    }
+
+    /// Reads a file or a symlink, and stores its content.
+    pub fn copy(&self, path: &Path, metadata: &Metadata) -> io::Result<Node> {
+        let node = |state, stamp| Node { state, stamp, inode: metadata.ino() };
+        if (self.hides)(path) {
+            return Ok(node(PathState::NotCopied(NotCopiedReason::Denied), stamp(metadata)));
+        }
+        let lasting_stamp = if is_settled(metadata) { stamp(metadata) } else { 0 };
+        Ok(match contents(path, metadata) {
+            Ok(bytes) if bytes.len() as u64 > MAX_FILE_BYTES => {
+                node(PathState::NotCopied(NotCopiedReason::TooLarge), stamp(metadata))
+            }
+            Ok(bytes) if metadata.is_symlink() => {
+                node(PathState::Link { target: self.objects.put(&bytes)? }, lasting_stamp)
+            }
+            Ok(bytes) => {
+                node(PathState::File { mode: mode(metadata), content: self.objects.put(&bytes)? }, lasting_stamp)
+            }
+            Err(error) => node(state_for_error(&error), stamp(metadata)),
+        })
+    }
+}
+
+/// Returns the path's node if the metadata is enough to determine it, so that the content need not be read.
+pub fn node_from_metadata(metadata: &Metadata, earlier: Option<&Node>) -> Option<Node> {
+    if metadata.is_dir() {
+        Some(PathState::Folder { mode: mode(metadata) }.into())
+    } else if !metadata.is_file() && !metadata.is_symlink() {
+        Some(PathState::NotCopied(NotCopiedReason::Ignored).into())
+    } else if metadata.len() > MAX_FILE_BYTES {
+        Some(Node {
+            state: PathState::NotCopied(NotCopiedReason::TooLarge),
+            stamp: stamp(metadata),
+            inode: metadata.ino(),
+        })
+    } else {
+        earlier.filter(|earlier| earlier.state.object().is_some() && earlier.stamp == stamp(metadata)).copied()
+    }
+}
+
+/// Whether a folder above `path` is a symlink. If so, the path no longer names the file that was recorded under it.
+pub fn has_symlink_ancestor(path: &Path) -> bool {
+    path.ancestors().skip(1).any(Path::is_symlink)
+}
+
+pub fn state_for_error(error: &io::Error) -> PathState {
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => PathState::Absent,
+        _ => PathState::NotCopied(NotCopiedReason::Unreadable),
+    }
+}
+
+fn contents(path: &Path, metadata: &Metadata) -> io::Result<Vec<u8>> {
+    if metadata.is_symlink() {
+        return Ok(path.read_link()?.into_os_string().into_vec());
+    }
+    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+    disk::open_regular(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn mode(metadata: &Metadata) -> u32 {
+    metadata.mode() & 0o7777
+}
+
+fn stamp(metadata: &Metadata) -> u64 {
+    let times = (metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec());
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((times, metadata.len(), metadata.ino(), metadata.mode())) | 1
+}
+
+/// Whether the file's last change is older than one tick of the file system's clock. Within that tick, it could change
+/// again and keep the same stamp.
+fn is_settled(metadata: &Metadata) -> bool {
+    let whole_seconds_only = metadata.ctime_nsec() == 0;
+    let tick = Duration::from_millis(if whole_seconds_only { 2000 } else { 20 });
+    let changed = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+    SystemTime::UNIX_EPOCH.elapsed().is_ok_and(|now| changed + tick < now)
+}
