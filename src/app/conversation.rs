@@ -119,7 +119,7 @@ async fn set_up(
     let (paths, attended) = (paths.clone(), dialog.can_ask);
     let (services, warnings) = blocking(move || {
         let guard = Arc::new(Guard::load(&paths, &config)?);
-        let built_in = slash_commands().names();
+        let built_in = slash_commands().reserved_names();
         let (plugins, warnings) = extensions::load(&paths, &config, is_trusted, &supervisor, &built_in);
         let shell = Arc::<Shell>::default();
         let tools = tools::all(shell.clone());

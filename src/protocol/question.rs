@@ -125,6 +125,14 @@ pub enum Confirmation {
     },
 }
 
+impl Confirmation {
+    /// Whether a script must answer with a line that says `y`. Only the kinds named here take the script's own command
+    /// as consent, as they did in 0.2.0.
+    pub fn needs_explicit_yes(&self) -> bool {
+        !matches!(self, Self::Leave { .. } | Self::Undo { .. } | Self::Setup { .. })
+    }
+}
+
 /// Where the user goes on leaving a conversation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LeaveTarget {

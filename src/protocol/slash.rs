@@ -14,6 +14,8 @@ pub struct SlashCommand {
     pub about: &'static str,
     /// Lets a front end catch a typo without asking the engine.
     pub check: fn(&str) -> Result<(), Misuse>,
+    /// Whether a user's command or skill of the same name wins. This one is then called `/steerline:NAME`.
+    pub yields: bool,
 }
 
 impl SlashCommand {
@@ -22,7 +24,7 @@ impl SlashCommand {
         arguments: &'static str,
         about: &'static str,
     ) -> Self {
-        Self { names, arguments, about, check: |text| A::read(text).map(drop) }
+        Self { names, arguments, about, check: |text| A::read(text).map(drop), yields: false }
     }
 
     pub fn usage(&self) -> String {

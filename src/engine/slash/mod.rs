@@ -54,6 +54,15 @@ struct Row {
     run: Handler,
 }
 
+impl Row {
+    /// Marks a command that 0.2.0 lacked, so that it takes no name that a user already has.
+    #[allow(dead_code)]
+    fn yielding(mut self) -> Self {
+        self.command.yields = true;
+        self
+    }
+}
+
 type Handler = Box<dyn FnOnce(&mut Engine, &str) -> Result<(), Misuse>>;
 
 fn row<A: Argument + 'static>(

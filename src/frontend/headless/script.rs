@@ -3,7 +3,7 @@
 use super::input::InputItem;
 use crate::frontend::input::answer::{AnswerRow, Reading, yes_or_no};
 use crate::frontend::input::{Commands, Input};
-use crate::protocol::{Activity, Answer, Command, Event, Question, StopKey, Submission, exit};
+use crate::protocol::{Activity, Answer, Command, Event, Question, QuestionBody, StopKey, Submission, exit};
 
 /// Something that a script wants its front end to do.
 #[derive(Debug, PartialEq)]
@@ -138,10 +138,12 @@ impl Script {
     fn answer(&mut self, question: &Question, item: InputItem) {
         let row = AnswerRow::of(&question.body);
         let line = if let InputItem::Line(line) = &item { Some(line.trim()) } else { None };
+        let needs_yes = matches!(&question.body, QuestionBody::Confirm(about) if about.needs_explicit_yes());
         let (typed, is_used) = match (row, line) {
             (AnswerRow::BatchLine, _) => (Some(line.unwrap_or_default()), line.is_some()),
             (_, Some("")) => return,
             (AnswerRow::Confirm, Some(line)) if yes_or_no(line).is_some() => (Some(line), true),
+            (AnswerRow::Confirm, _) if needs_yes => (Some("n"), false),
             // The script's own command led to the question, and that counts as consent.
             (AnswerRow::Confirm, _) => (Some("y"), false),
             (AnswerRow::Pick, Some(line)) if !line.starts_with(['/', '!']) => (Some(line), true),

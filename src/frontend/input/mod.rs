@@ -10,6 +10,9 @@ use crate::protocol::slash::{SlashCommand, first_word};
 use crate::protocol::{Command, CustomCommand, Submission};
 use crate::util::text::{nearest, one_line};
 
+/// A built-in can always be called by its name with this in front.
+const OWN_PREFIX: &str = "steerline:";
+
 /// The rest of `/help`.
 const KEYS: &[(&str, &str)] = &[
     ("!COMMAND", "run a command; the model sees its output"),
@@ -50,9 +53,18 @@ impl Commands {
         }
     }
 
-    /// None of them shadows a built-in.
+    /// They shadow only the built-ins that yield.
     pub fn set_custom(&mut self, custom: &[CustomCommand]) {
-        self.custom = custom.iter().filter(|command| self.builtin(&command.name).is_none()).cloned().collect();
+        let reserved = self.reserved_names();
+        let is_free =
+            |command: &&CustomCommand| !reserved.iter().any(|name| name[1..].eq_ignore_ascii_case(&command.name));
+        self.custom = custom.iter().filter(is_free).cloned().collect();
+    }
+
+    /// The names, each with its slash, that no command or skill of the user's may take.
+    pub fn reserved_names(&self) -> Vec<String> {
+        let reserved = self.builtins.iter().filter(|builtin| !builtin.command.yields);
+        reserved.flat_map(|builtin| builtin.command.names).map(|name| format!("/{name}")).collect()
     }
 
     pub fn parse(&self, line: &str) -> Input {
@@ -70,12 +82,12 @@ impl Commands {
             };
         }
         let Some((name, argument)) = trimmed.strip_prefix('/').map(first_word) else { return message() };
-        if let Some(builtin) = self.builtin(name) {
-            return builtin.read(argument);
-        }
-        if let Some(command) = self.custom.iter().find(|command| command.name.eq_ignore_ascii_case(name)) {
+        if let Some(command) = self.custom(name) {
             let text = format!("/{}{}", command.name, &trimmed[1 + name.len()..]);
             return Input::Send(Command::Submit(Submission::typed(text)));
+        }
+        if let Some(builtin) = self.builtin(name.strip_prefix(OWN_PREFIX).unwrap_or(name)) {
+            return builtin.read(argument);
         }
         if is_path_or_prose(name) && trimmed != "/" {
             return message();
@@ -89,8 +101,9 @@ impl Commands {
 
     pub fn help(&self) -> String {
         let row = |usage: &str, about: &str| format!("{usage:<35}  {about}").trim_end().to_owned();
-        let mut rows: Vec<_> =
-            self.builtins.iter().map(|builtin| row(&builtin.command.usage(), builtin.command.about)).collect();
+        let mut rows = Vec::from_iter(self.builtins.iter().map(|Builtin { command, .. }| {
+            row(&format!("/{} {}", self.free_name(command.names[0]), command.arguments), command.about)
+        }));
         rows.extend(self.custom.iter().map(|command| {
             row(
                 &format!("/{} {}", command.name, one_line(&command.argument_hint, 40)),
@@ -104,13 +117,22 @@ impl Commands {
 
     /// Every command, with its slash, in order.
     pub fn names(&self) -> Vec<String> {
-        let builtins = self.builtins.iter().flat_map(|builtin| builtin.command.names.iter().copied());
+        let builtins = self.builtins.iter().flat_map(|builtin| builtin.command.names).map(|name| self.free_name(name));
         let mut names: Vec<_> = builtins
-            .chain(self.custom.iter().map(|command| command.name.as_str()))
+            .chain(self.custom.iter().map(|command| command.name.clone()))
             .map(|name| format!("/{name}"))
             .collect();
         names.sort();
         names
+    }
+
+    /// What to type for the built-in of this name.
+    fn free_name(&self, name: &str) -> String {
+        if self.custom(name).is_some() { format!("{OWN_PREFIX}{name}") } else { name.to_owned() }
+    }
+
+    fn custom(&self, name: &str) -> Option<&CustomCommand> {
+        self.custom.iter().find(|command| command.name.eq_ignore_ascii_case(name))
     }
 
     fn builtin(&self, name: &str) -> Option<&Builtin> {
@@ -166,6 +188,19 @@ mod tests {
         assert_eq!(sent("/new"), Command::slash("new", ""));
         assert!(commands().help().contains("custom review") && !commands().help().contains("custom new"));
         assert_eq!(commands().names().iter().filter(|name| *name == "/new").count(), 1);
+    }
+
+    #[test]
+    fn a_built_in_that_yields_moves_aside_for_the_users_command() {
+        let mut commands =
+            Commands::new([SlashCommand { yields: true, ..SlashCommand::new::<()>(&["review"], "", "") }]);
+        assert_eq!(commands.parse("/review"), Input::Send(Command::slash("review", "")));
+        commands.set_custom(&self::commands().custom);
+        assert_eq!(commands.parse("/review"), Input::Send(Command::Submit(Submission::typed("/review"))));
+        assert_eq!(commands.parse("/steerline:review"), Input::Send(Command::slash("review", "")));
+        assert!(
+            commands.help().contains("/steerline:review") && commands.names().contains(&"/steerline:review".into())
+        );
     }
 
     #[test]
