@@ -23,12 +23,7 @@ impl Run {
         let request =
             ModelRequest { conversation: &conversation, allow_tools: true, cache_key: &self.context.session.0 };
         match self.unless_cancelled(self.model.ask(request, &mut stream)).await {
-            Ok(Ok(completion)) => {
-                self.link().record(Change::Reply(completion.reply.clone()));
-                self.account(&completion);
-                self.overflowed = false;
-                Ok(Some(completion))
-            }
+            Ok(Ok(completion)) => self.take_reply(completion, &conversation).await,
             Ok(Err(error)) => self.recover(&conversation, &error).await.map(|()| None),
             Err(cancelled) => {
                 // The user has read this much, so the model should know that it said it.
@@ -72,19 +67,22 @@ impl Run {
         }
     }
 
+    /// Compacts once. If that is not enough, the run fails with `problem`, and the new messages are handed back.
+    pub(super) async fn recover_from_overflow(&mut self, conversation: &Conversation, problem: String) -> Step {
+        if !std::mem::replace(&mut self.overflowed, true)
+            && self.compact(conversation, CompactionCause::Overflow).await?
+        {
+            return Ok(());
+        }
+        self.link().record(Change::Withdrawn);
+        Err(Outcome::Failed(problem))
+    }
+
     /// Changes the conversation if it caused the error, so that later requests don't fail in the same way.
     async fn recover(&mut self, conversation: &Conversation, error: &ModelError) -> Step {
         let failed = Outcome::Failed(error.to_string());
         match error.kind() {
-            ModelErrorKind::Overflow => {
-                if !std::mem::replace(&mut self.overflowed, true)
-                    && self.compact(conversation, CompactionCause::Overflow).await?
-                {
-                    return Ok(());
-                }
-                self.link().record(Change::Withdrawn);
-                Err(failed)
-            }
+            ModelErrorKind::Overflow => self.recover_from_overflow(conversation, error.to_string()).await,
             ModelErrorKind::Media if conversation.entries().iter().any(|entry| entry.has_media()) => {
                 self.link().record(Change::MediaDropped);
                 let mut unanswered = conversation.unanswered();

@@ -4,14 +4,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use futures_util::future::join_all;
 
-use super::input::CUT_OFF_NOTE;
+use super::endings::CUT_OFF_NOTE;
 use super::plugin::HookEvent;
 use super::run::halted;
 use super::toolbox::RoundTools;
 use super::{CANCELLED, Run, RunReport, Step};
-use crate::model::Completion;
+use crate::model::{Completion, ReplyEnding};
 use crate::protocol::{Outcome, ToolStatus};
-use crate::session::conversation::{Change, ToolCall, ToolResult};
+use crate::session::conversation::{Change, Remark, ToolCall, ToolResult};
 use crate::tools::{ToolError, standardize};
 
 const MAX_SIDE_BY_SIDE: usize = 8;
@@ -41,9 +41,10 @@ impl Run {
         if self.context.cancel.is_cancelled() {
             return Err(CANCELLED);
         }
-        if completion.cut_off {
+        if completion.ending == ReplyEnding::CutOff {
             self.link().note(CUT_OFF_NOTE);
         }
+        (self.has_run_tools, self.was_empty) = (true, false);
         self.was_refused = results.iter().any(|result| result.status == ToolStatus::Refused);
         self.notice_repeats(completion.reply.calls().zip(&results))
     }
@@ -53,20 +54,21 @@ impl Run {
         let call = &standardize(call);
         let before = self.run_hooks(HookEvent::BeforeTool(call)).await?;
         let call = ToolCall { arguments: before.arguments.unwrap_or_else(|| call.arguments.clone()), ..call.clone() };
-        let attempt = match (before.block, tools.find(&call.name)) {
-            (Some(reason), _) => Err(ToolError::Refused(format!("A hook refused this: {reason}"))),
+        let context = self.context.for_call(index, before.consent);
+        let attempt = match (&before.block, tools.find(&call.name)) {
+            (Some(_), _) => Err(ToolError::Refused("A hook refused this.".into())),
             (None, Err(unknown)) => Err(unknown),
-            (None, Ok(tool)) => tool.run(&call.arguments, &self.context.for_call(index, before.consent)).await,
+            (None, Ok(tool)) => tool.run(&call.arguments, &context).await,
         };
         let mut result = attempt.unwrap_or_else(ToolResult::from);
+        result.remarks.extend(before.block.map(Remark::HookRefusal));
         if self.context.hooks.is_some() {
             // A crash during a slow hook must not lose what the tool did.
             self.link().record(Change::Provisional { index, result: result.clone() });
         }
         let after = self.context.fire(HookEvent::AfterTool(&call, &result), &self.context.cancel).await;
-        for remark in before.context.iter().chain(&after.block).chain(&after.context) {
-            result.text += &format!("\n\nA hook of the user's says: {remark}");
-        }
+        let feedback = before.context.into_iter().chain(after.block).chain(after.context);
+        result.remarks.extend(feedback.map(Remark::HookFeedback));
         self.link().record(Change::Result { index, result: result.clone() });
         after.halt.map_or(Ok(result), |reason| Err(halted(&reason)))
     }

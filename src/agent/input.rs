@@ -1,15 +1,11 @@
-//! The two ends of a round: taking the waiting messages before it, and deciding what to do when the model stops.
+//! The user's part in a run: taking the waiting messages before a round, and asking the Stop hooks after the last.
 
 use super::plugin::HookEvent;
 use super::{CANCELLED, MessageId, NextStep, Round, Run, RunReport, Step};
-use crate::model::Completion;
 use crate::protocol::{Event, Outcome};
 
 /// How often Stop hooks may send one run back to work.
 const MAX_SENT_BACK: u32 = 5;
-
-pub(super) const CUT_OFF_NOTE: &str = "Your reply was cut off at the output limit, and an unfinished tool call in it \
-    was not run. Go on in smaller steps.";
 
 impl Run {
     /// Delivers every waiting message. `None` means that the run is done.
@@ -43,26 +39,7 @@ impl Run {
         Ok(())
     }
 
-    /// Handles a reply that calls no tool.
-    pub(super) async fn conclude(&mut self, completion: &Completion) -> Step {
-        if completion.cut_off {
-            self.link().note(CUT_OFF_NOTE);
-            return Err(Outcome::Limited(
-                "The reply was cut off at the output cap. /continue goes on; max_output_tokens raises the cap.".into(),
-            ));
-        }
-        let answer = completion.reply.text();
-        if answer.trim().is_empty() {
-            if self.was_refused {
-                return Err(Outcome::Limited("A tool call was refused, and the model gave no answer.".into()));
-            }
-            self.link().emit(Event::warning("The model's reply was empty."));
-        }
-        self.was_refused = false;
-        self.ask_stop_hooks(&answer).await
-    }
-
-    async fn ask_stop_hooks(&mut self, answer: &str) -> Step {
+    pub(super) async fn ask_stop_hooks(&mut self, answer: &str) -> Step {
         if self.context.hooks.is_none() {
             return Ok(());
         }

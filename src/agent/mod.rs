@@ -3,6 +3,7 @@
 mod ask;
 mod calls;
 mod compaction;
+mod endings;
 mod host;
 mod input;
 mod link;

@@ -26,6 +26,11 @@ pub struct Run {
     pub(super) repeated_calls: RepeatedCalls,
     /// Whether the last batch of calls held one that was refused.
     pub(super) was_refused: bool,
+    /// Whether the last reply was empty.
+    pub(super) was_empty: bool,
+    pub(super) has_run_tools: bool,
+    /// How many replies in a row the provider has ended early.
+    pub(super) broken_replies: u32,
     /// Whether the last request was too large, and has been compacted for it.
     pub(super) overflowed: bool,
     /// How many tokens the conversation held when a compaction last failed; 0 for never.
@@ -61,6 +66,9 @@ impl Run {
 
             repeated_calls: RepeatedCalls::default(),
             was_refused: false,
+            was_empty: false,
+            has_run_tools: false,
+            broken_replies: 0,
             overflowed: false,
             failed_compaction_tokens: 0,
             sent_back: 0,

@@ -72,15 +72,18 @@ impl Engine {
                 }
             }
             Change::Result { index, result } if owner == RunOwner::Foreground => self.end_call(*index, result),
-            Change::Withdrawn | Change::MediaDropped => {
+            Change::Withdrawn | Change::MediaDropped | Change::Refused => {
                 let is_media = change == Change::MediaDropped;
                 // The removed messages go back to the user's draft. For a task, only steers typed before Ctrl+B do,
                 // and the loss of its own prompt is reported as its failure.
                 let unanswered = (tracked.conversation.unanswered())
                     .filter(|message| owner == RunOwner::Foreground || message.kind == UserKind::Steer);
                 let at_fault = unanswered.filter(|message| !is_media || message.media().next().is_some());
-                let reason =
-                    if is_media { "The model can't take its attachment." } else { "It is too large for the model." };
+                let reason = match change {
+                    Change::MediaDropped => "The model can't take its attachment.",
+                    Change::Refused => "It was refused, so it is not kept in the conversation.",
+                    _ => "It is too large for the model.",
+                };
                 for text in at_fault.map(|message| message.as_typed().to_owned()).collect::<Vec<_>>() {
                     self.refuse(text, reason);
                 }

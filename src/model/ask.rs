@@ -15,7 +15,7 @@ use super::endpoint::Endpoint;
 use super::error::{ModelError, ModelErrorKind, RequestError};
 use super::explain::{explain, log_summary, problem};
 use super::media::MediaPresence;
-use super::partial_reply::{FinishReason, PartialReply};
+use super::partial_reply::PartialReply;
 use super::request::{Completion, ModelRequest, ReplyListener, ReplyProgress};
 use super::server_info;
 use super::stream::{self, StreamTimeout};
@@ -86,11 +86,6 @@ impl Model {
             sleep(wait).await;
         };
 
-        if partial.finish_reason == Some(FinishReason::Filtered) {
-            listener
-                .on_progress(ReplyProgress::Warning("The provider's content filter stopped this reply.".into()))
-                .await;
-        }
         if let Some(warning) = self.window.truncation_warning(endpoint, conversation, partial.usage.input) {
             listener.on_progress(ReplyProgress::Warning(warning)).await;
         }

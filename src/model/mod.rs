@@ -17,9 +17,10 @@ mod providers;
 mod request;
 mod server_info;
 mod stream;
+mod think_tags;
 mod window;
 
 pub use catalog::{Catalog, DirectServer, DiscoveredModel};
 pub use client::Model;
 pub use error::{ModelError, ModelErrorKind};
-pub use request::{Completion, ModelRequest, ReplyListener, ReplyProgress};
+pub use request::{Completion, ModelRequest, ReplyEnding, ReplyListener, ReplyProgress};

@@ -5,10 +5,14 @@ use std::collections::HashSet;
 use serde::de::IgnoredAny;
 
 use super::error::RequestError;
-use super::request::{Completion, ReplyProgress};
+use super::request::{Completion, ReplyEnding, ReplyProgress};
+use super::think_tags::ThinkTagSplitter;
 use crate::protocol::Usage;
 use crate::session::conversation::{Block, Body, CallId, Conversation, Entry, Json, Reply, ToolCall};
 
+use crate::util::text::one_line;
+
+const MAX_REFUSAL_CHARS: usize = 1000;
 const MAX_REPLY_BYTES: usize = 8 << 20;
 const MAX_BLOCKS: usize = 2000;
 
@@ -22,6 +26,9 @@ pub struct PartialReply {
     bytes: usize,
     /// These are the deltas that have not yet been passed to the listener.
     deltas: Vec<ReplyProgress>,
+    think_tags: ThinkTagSplitter,
+    /// The explanation that came with a refusal.
+    refusal: String,
 }
 
 /// This is why the server ended a reply.
@@ -31,7 +38,11 @@ pub enum FinishReason {
     /// The server says "finished" at the output cap too, so only the reply itself shows whether it was cut off.
     MaybeCutOff,
     CutOff,
+    WindowFull,
     Filtered,
+    Refused,
+    /// Holds the provider's word for why it gave up.
+    Broken(&'static str),
 }
 
 /// This identifies a block of a [`PartialReply`].
@@ -98,6 +109,12 @@ impl PartialReply {
         self.blocks[block.0].opaque = Some(opaque);
     }
 
+    /// Adds to the explanation of a refusal. A reply that has one is refused, whatever its finish reason.
+    pub fn add_refusal(&mut self, more: &str) {
+        self.bytes += more.len();
+        self.refusal += more;
+    }
+
     pub fn has_begun(&self) -> bool {
         self.bytes > 0
     }
@@ -107,7 +124,22 @@ impl PartialReply {
     }
 
     pub fn take_deltas(&mut self) -> Vec<ReplyProgress> {
-        std::mem::take(&mut self.deltas)
+        let mut pieces = Vec::new();
+        let mut split = |pieces: &mut Vec<_>, text: &str, is_last| {
+            let (reasoning, answer) = self.think_tags.split(text, is_last);
+            pieces.extend((!reasoning.is_empty()).then_some(ReplyProgress::Reasoning(reasoning)));
+            pieces.extend((!answer.is_empty()).then_some(ReplyProgress::Text(answer)));
+        };
+        for delta in self.deltas.drain(..) {
+            match delta {
+                ReplyProgress::Text(text) => split(&mut pieces, &text, false),
+                other => pieces.push(other),
+            }
+        }
+        if self.finish_reason.is_some() {
+            split(&mut pieces, "", true);
+        }
+        pieces
     }
 
     pub fn check_size(&self) -> Result<(), RequestError> {
@@ -122,15 +154,10 @@ impl PartialReply {
 
     /// Finishes the reply, dropping empty blocks and incomplete calls so that it can be appended to `conversation`.
     pub fn complete(self, conversation: &Conversation, output_cap: Option<u64>) -> Completion {
-        let Self { usage, finish_reason, mut blocks, .. } = self;
-        let cut_off = match finish_reason {
-            Some(FinishReason::CutOff) => true,
-            Some(FinishReason::MaybeCutOff) => {
-                output_cap.is_some_and(|cap| usage.output >= cap) || ends_in_partial_call(&blocks)
-            }
-            _ => false,
-        };
-        let stopped_early = cut_off || finish_reason == Some(FinishReason::Filtered);
+        let ending = self.ending(output_cap);
+        let Self { usage, mut blocks, .. } = self;
+        separate_think_tags(&mut blocks);
+        let stopped_early = ending != ReplyEnding::Whole;
         blocks.retain(|block| match &block.body {
             Body::Call(call) if stopped_early => serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok(),
             Body::Call(call) => !(call.name.is_empty() && call.arguments.is_empty()),
@@ -138,8 +165,38 @@ impl PartialReply {
             Body::Reasoning(text) => !text.is_empty() || block.opaque.is_some(),
         });
         repair_calls(&mut blocks, conversation);
-        Completion { reply: Reply { blocks }, usage, cut_off }
+        Completion { reply: Reply { blocks }, usage, ending }
     }
+
+    fn ending(&self, output_cap: Option<u64>) -> ReplyEnding {
+        let explanation = one_line(&self.refusal, MAX_REFUSAL_CHARS);
+        match self.finish_reason {
+            _ if !explanation.is_empty() => ReplyEnding::Refused(format!("The model refused: {explanation}")),
+            Some(FinishReason::Refused) => ReplyEnding::Refused("The model refused, and gave no reason.".into()),
+            Some(FinishReason::Filtered) => {
+                ReplyEnding::Refused("The provider's content filter stopped this reply.".into())
+            }
+            Some(FinishReason::Broken(cause)) => ReplyEnding::Broken(cause),
+            Some(FinishReason::WindowFull) => ReplyEnding::WindowFull,
+            Some(FinishReason::CutOff) => ReplyEnding::CutOff,
+            Some(FinishReason::MaybeCutOff)
+                if output_cap.is_some_and(|cap| self.usage.output >= cap) || ends_in_partial_call(&self.blocks) =>
+            {
+                ReplyEnding::CutOff
+            }
+            Some(FinishReason::MaybeCutOff | FinishReason::Finished) | None => ReplyEnding::Whole,
+        }
+    }
+}
+
+/// Moves a leading `<think>…</think>` of the first text into a reasoning block of its own.
+fn separate_think_tags(blocks: &mut Vec<Block>) {
+    let is_text = |block: &Block| matches!(&block.body, Body::Text(text) if !text.trim().is_empty());
+    let Some(first) = blocks.iter().position(is_text) else { return };
+    let text = content(&mut blocks[first].body);
+    let reasoning;
+    (reasoning, *text) = ThinkTagSplitter::default().split(text, true);
+    blocks.insert(first, Body::Reasoning(reasoning).into());
 }
 
 fn content(body: &mut Body) -> &mut String {

@@ -42,6 +42,26 @@ pub struct Completion {
     /// The reply may be empty. Its calls are complete, and their ids are unique in the conversation.
     pub reply: Reply,
     pub usage: Usage,
-    /// The reply stopped at the output cap.
-    pub cut_off: bool,
+    pub ending: ReplyEnding,
+}
+
+/// This says how a reply ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ReplyEnding {
+    Whole,
+    /// It stopped at the output cap.
+    CutOff,
+    /// It stopped because it and the prompt filled the context window.
+    WindowFull,
+    /// The model or a filter refused. The text says so to the user, with any explanation that was given.
+    Refused(String),
+    /// The provider gave up half-way, and this is its word for the cause.
+    Broken(&'static str),
+}
+
+impl ReplyEnding {
+    /// Whether the reply may join the history, and its calls may run.
+    pub fn is_usable(&self) -> bool {
+        matches!(self, Self::Whole | Self::CutOff)
+    }
 }

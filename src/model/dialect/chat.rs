@@ -185,7 +185,7 @@ fn messages<'a>(wire: &WireRequest<'a>) -> Vec<ChatMessage<'a>> {
     };
     for entry in conversation.entries() {
         match &**entry {
-            Entry::User(message) => push_user(&mut messages, content(message.wire_text().into(), message.media())),
+            Entry::User(message) => push_user(&mut messages, content(message.wire_texts(), message.media())),
             Entry::Exchange(exchange) => {
                 messages.extend(assistant(exchange, wire).map(ChatMessage::Assistant));
                 messages.extend(exchange.calls().map(|(call, result)| ChatMessage::Tool {
@@ -193,9 +193,11 @@ fn messages<'a>(wire: &WireRequest<'a>) -> Vec<ChatMessage<'a>> {
                     content: TextOr::Text(result.wire_text()),
                 }));
                 // A tool's message can hold only text.
-                if entry.has_media() {
+                let mut texts = exchange.wire_remarks();
+                texts.extend(entry.has_media().then(|| "The files that the tools returned:".into()));
+                if !texts.is_empty() {
                     let media = exchange.calls().flat_map(|(_, result)| &result.media);
-                    push_user(&mut messages, content("The files that the tools returned:".into(), media));
+                    push_user(&mut messages, content(texts, media));
                 }
             }
         }
@@ -217,7 +219,7 @@ fn assistant<'a>(exchange: &'a Exchange, wire: &WireRequest) -> Option<ChatAssis
             Body::Reasoning(text) => {
                 let reasoning_format: ChatReasoningFormat = unwrap_opaque(Api::Chat, block).unwrap_or_default();
                 message.reasoning.extend(reasoning_format.field.map(|field| (field, text.as_str())));
-                message.reasoning_details = reasoning_format.details;
+                message.reasoning_details.extend(reasoning_format.details);
             }
             Body::Call(call) => {
                 let needs_signature = wire.vendor == Vendor::Gemini && message.tool_calls.is_empty();
@@ -243,7 +245,7 @@ fn id(id: &CallId, vendor: Vendor) -> Cow<'_, str> {
     })
 }
 
-fn content<'a>(text: Cow<'a, str>, media: impl Iterator<Item = &'a Attachment>) -> TextOr<'a, ChatPart<'a>> {
+fn content<'a>(texts: Vec<String>, media: impl Iterator<Item = &'a Attachment>) -> TextOr<'a, ChatPart<'a>> {
     let parts = media.filter_map(|attachment| match &attachment.content {
         Content::Text(_) => None,
         Content::Image { media_type, base64 } => {
@@ -253,19 +255,26 @@ fn content<'a>(text: Cow<'a, str>, media: impl Iterator<Item = &'a Attachment>) 
             file: ChatFile { filename: &attachment.name, file_data: DataUrl { media_type: PDF, base64 } },
         }),
     });
-    TextOr::with_media(text, parts, |text| ChatPart::Text { text, cache_control: None })
+    TextOr::with_media(texts, parts, |text| ChatPart::Text { text, cache_control: None })
 }
 
 /// Marks the system prompt and the last message, because Claude caches only up to a marker.
 fn mark_for_caching(messages: &mut [ChatMessage]) {
     let [first, .., last] = messages else { return };
     for message in [first, last] {
-        if let ChatMessage::System { content } | ChatMessage::User { content } | ChatMessage::Tool { content, .. } =
+        let (ChatMessage::System { content } | ChatMessage::User { content } | ChatMessage::Tool { content, .. }) =
             message
-            && let TextOr::Text(text) = content
+        else {
+            continue;
+        };
+        if let TextOr::Text(text) = content {
+            *content = TextOr::Parts(vec![ChatPart::Text { text: std::mem::take(text), cache_control: None }]);
+        }
+        if let TextOr::Parts(parts) = content
+            && let Some(ChatPart::Text { cache_control, .. }) =
+                parts.iter_mut().rfind(|part| matches!(part, ChatPart::Text { .. }))
         {
-            let text = std::mem::take(text);
-            *content = TextOr::Parts(vec![ChatPart::Text { text, cache_control: Some(CacheControl::Ephemeral) }]);
+            *cache_control = Some(CacheControl::Ephemeral);
         }
     }
 }
@@ -351,11 +360,10 @@ impl EventDecoder for ChatDecoder {
         if let Some(delta) = delta {
             self.take_delta(delta, partial);
         }
-        match finish_reason {
-            None | Some("") => {}
-            Some("length" | "model_length") => partial.finish_reason = Some(FinishReason::CutOff),
-            Some("content_filter") => partial.finish_reason = Some(FinishReason::Filtered),
-            Some(_) => partial.finish_reason = partial.finish_reason.or(Some(FinishReason::Finished)),
+        match finish_reason.filter(|reason| !reason.is_empty()).map(finish_reason_of) {
+            None => {}
+            Some(FinishReason::Finished) => drop(partial.finish_reason.get_or_insert(FinishReason::Finished)),
+            early => partial.finish_reason = early,
         }
         if let Some(counts) = chunk.usage.or(usage) {
             let cache = counts.prompt_tokens_details.unwrap_or_default();
@@ -394,9 +402,10 @@ impl ChatDecoder {
         for detail in delta.reasoning_details.into_iter().flatten() {
             common::join_detail(&mut self.reasoning_format.details, detail);
         }
-        for content in delta.content.into_iter().chain(delta.refusal.map(ChatContent::Text)) {
+        if let Some(content) = delta.content {
             self.take_content(content, false, partial);
         }
+        partial.add_refusal(&delta.refusal.unwrap_or_default());
         for call in delta.tool_calls.into_iter().flatten() {
             self.take_call(call, partial);
         }
@@ -444,6 +453,32 @@ impl ChatDecoder {
         partial.append(block, &arguments);
         if let Some(extra) = delta.extra_content {
             partial.set_opaque(block, wrap_opaque(Api::Chat, &extra));
+        }
+    }
+}
+
+/// Servers add words of their own to OpenAI's, and Gemini puts a prefix before some. An unknown word is a normal end.
+fn finish_reason_of(word: &str) -> FinishReason {
+    const BROKEN: &[&str] =
+        &["malformed_function_call", "unexpected_tool_call", "insufficient_system_resource", "network_error", "abort"];
+    const FILTERED: &[&str] = &[
+        "content_filter",
+        "safety",
+        "recitation",
+        "prohibited_content",
+        "blocklist",
+        "spii",
+        "sensitive",
+        "guardrail",
+    ];
+    let word = word.to_lowercase();
+    match word.as_str() {
+        "length" | "max_tokens" => FinishReason::CutOff,
+        "model_length" | "model_context_window_exceeded" => FinishReason::WindowFull,
+        "refusal" => FinishReason::Refused,
+        _ if FILTERED.iter().any(|part| word.contains(part)) => FinishReason::Filtered,
+        _ => {
+            BROKEN.iter().copied().find(|part| word.contains(part)).map_or(FinishReason::Finished, FinishReason::Broken)
         }
     }
 }

@@ -105,15 +105,15 @@ pub enum TextOr<'a, Part> {
 
 impl<'a, Part> TextOr<'a, Part> {
     pub fn with_media(
-        text: Cow<'a, str>,
+        texts: impl IntoIterator<Item = impl Into<Cow<'a, str>>>,
         media: impl Iterator<Item = Part>,
-        as_part: impl FnOnce(Cow<'a, str>) -> Part,
+        as_part: impl Fn(Cow<'a, str>) -> Part,
     ) -> Self {
-        let mut media = media.peekable();
-        if media.peek().is_none() {
-            Self::Text(text)
+        let (mut texts, mut media) = (Vec::from_iter(texts.into_iter().map(Into::into)), media.peekable());
+        if texts.len() == 1 && media.peek().is_none() {
+            Self::Text(texts.remove(0))
         } else {
-            Self::Parts([as_part(text)].into_iter().chain(media).collect())
+            Self::Parts(texts.into_iter().map(as_part).chain(media).collect())
         }
     }
 }

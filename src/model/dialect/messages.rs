@@ -190,7 +190,7 @@ fn messages(conversation: &Conversation) -> Vec<MessagesTurn<'_>> {
     for entry in conversation.entries() {
         match &**entry {
             Entry::User(message) => {
-                let parts = text(message.wire_text().into()).into_iter().chain(message.media().filter_map(media));
+                let parts = texts(message.wire_texts()).chain(message.media().filter_map(media));
                 push(&mut messages, MessagesRole::User, parts);
             }
             Entry::Exchange(exchange) => {
@@ -204,6 +204,7 @@ fn messages(conversation: &Conversation) -> Vec<MessagesTurn<'_>> {
                 {}
                 push(&mut messages, MessagesRole::Assistant, parts);
                 push(&mut messages, MessagesRole::User, exchange.calls().map(|(call, outcome)| result(call, outcome)));
+                push(&mut messages, MessagesRole::User, texts(exchange.wire_remarks()));
             }
         }
     }
@@ -232,6 +233,10 @@ fn push<'a>(
 
 fn text(text: Cow<'_, str>) -> Option<MessagesPart<'_>> {
     (!text.trim().is_empty()).then_some(MessagesPart::Text { text })
+}
+
+fn texts<'a>(blocks: Vec<String>) -> impl Iterator<Item = MessagesPart<'a>> {
+    blocks.into_iter().filter_map(|block| text(block.into()))
 }
 
 fn media(attachment: &Attachment) -> Option<MessagesPart<'_>> {
@@ -307,6 +312,13 @@ struct MessagesDelta<'a> {
     signature: Option<String>,
     data: Option<String>,
     stop_reason: Option<&'a str>,
+    stop_details: Option<MessagesStopDetails>,
+}
+
+#[derive(Deserialize)]
+struct MessagesStopDetails {
+    category: Option<String>,
+    explanation: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -339,12 +351,17 @@ impl EventDecoder for MessagesDecoder {
         }
         match (event.kind, event.delta) {
             ("content_block_start" | "content_block_delta", Some(delta)) => self.take(event.index, delta, partial),
-            ("message_delta", Some(MessagesDelta { stop_reason: Some(reason), .. })) => {
+            ("message_delta", Some(MessagesDelta { stop_reason: Some(reason), stop_details, .. })) => {
                 partial.finish_reason = Some(match reason {
-                    "max_tokens" | "model_context_window_exceeded" => FinishReason::CutOff,
-                    "refusal" => FinishReason::Filtered,
+                    "max_tokens" => FinishReason::CutOff,
+                    "model_context_window_exceeded" => FinishReason::WindowFull,
+                    "refusal" => FinishReason::Refused,
+                    "pause_turn" => FinishReason::Broken("pause_turn"),
                     _ => FinishReason::Finished,
                 });
+                if let Some(details) = stop_details.filter(|_| reason == "refusal") {
+                    partial.add_refusal(&details.explanation.or(details.category).unwrap_or_default());
+                }
             }
             ("message_stop", _) => return Ok(DecodeProgress::Done),
             _ => {}

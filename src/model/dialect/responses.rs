@@ -145,20 +145,23 @@ fn input(conversation: &Conversation) -> Vec<ResponsesInput<'_>> {
     let mut items = Vec::new();
     for entry in conversation.entries() {
         match &**entry {
-            Entry::User(message) => {
-                let content = content(message.wire_text().into(), message.media());
-                items.push(ResponsesInput::Message { role: "user", content, metadata: ItemMetadata::default() });
-            }
+            Entry::User(message) => items.push(user_message(content(message.wire_texts(), message.media()))),
             Entry::Exchange(exchange) => {
                 items.extend(replay(exchange.reply()));
                 items.extend(exchange.calls().map(|(call, result)| ResponsesInput::FunctionCallOutput {
                     call_id: id(&call.id),
-                    output: content(result.wire_text(), result.media.iter()),
+                    output: content([result.wire_text()], result.media.iter()),
                 }));
+                let remarks = exchange.wire_remarks();
+                items.extend((!remarks.is_empty()).then(|| user_message(content(remarks, std::iter::empty()))));
             }
         }
     }
     items
+}
+
+fn user_message<'a>(content: TextOr<'a, ResponsesPart<'a>>) -> ResponsesInput<'a> {
+    ResponsesInput::Message { role: "user", content, metadata: ItemMetadata::default() }
 }
 
 /// The server refuses reasoning without the item after it, and an item's id without the reasoning before it.
@@ -189,7 +192,10 @@ fn replay(reply: &Reply) -> Vec<ResponsesInput<'_>> {
     items
 }
 
-fn content<'a>(text: Cow<'a, str>, media: impl Iterator<Item = &'a Attachment>) -> TextOr<'a, ResponsesPart<'a>> {
+fn content<'a>(
+    texts: impl IntoIterator<Item = impl Into<Cow<'a, str>>>,
+    media: impl Iterator<Item = &'a Attachment>,
+) -> TextOr<'a, ResponsesPart<'a>> {
     let parts = media.filter_map(|attachment| match &attachment.content {
         Content::Text(_) => None,
         Content::Image { media_type, base64 } => {
@@ -199,7 +205,7 @@ fn content<'a>(text: Cow<'a, str>, media: impl Iterator<Item = &'a Attachment>) 
             Some(ResponsesPart::File { filename: &attachment.name, file_data: DataUrl { media_type: PDF, base64 } })
         }
     });
-    TextOr::with_media(text, parts, |text| ResponsesPart::Text { text })
+    TextOr::with_media(texts, parts, |text| ResponsesPart::Text { text })
 }
 
 fn id(id: &CallId) -> Cow<'_, str> {
@@ -257,8 +263,8 @@ struct ResponsesItem<'a> {
 
 #[derive(Deserialize)]
 struct ResponsesText {
-    #[serde(alias = "refusal")]
     text: Option<String>,
+    refusal: Option<String>,
 }
 
 /// This identifies an output item. Both parts are needed: llama.cpp gives no index, Ollama reuses one, and gateways may
@@ -295,7 +301,7 @@ impl EventDecoder for ResponsesDecoder {
         }
         let name = event.kind.trim_start_matches("response.");
         let (kind, delta) = match (name, event.item, event.response) {
-            ("output_text.delta" | "refusal.delta", ..) => (OutputItemKind::Message, event.delta),
+            ("output_text.delta", ..) => (OutputItemKind::Message, event.delta),
             ("reasoning_summary_text.delta" | "reasoning_text.delta", ..) => (OutputItemKind::Reasoning, event.delta),
             ("reasoning_summary_part.added", ..) if event.summary_index > Some(0) => {
                 (OutputItemKind::Reasoning, Some("\n\n".into()))
@@ -343,6 +349,9 @@ impl ResponsesDecoder {
         partial: &mut PartialReply,
     ) -> Result<(), RequestError> {
         let item: ResponsesItem = serde_json::from_str(raw.get())?;
+        for part in item.content.iter().flatten().filter(|_| is_done) {
+            partial.add_refusal(part.refusal.as_deref().unwrap_or_default());
+        }
         let join = |words: Option<Vec<ResponsesText>>, between: &str| {
             words.into_iter().flatten().filter_map(|words| words.text).collect::<Vec<_>>().join(between)
         };

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::Environment;
 use super::reminder::{defuse, wrap};
+use super::{Environment, Remark};
 use crate::protocol::{ToolStatus, ToolView};
 
 /// The part of a request that stays the same while the history grows: the model, the system prompt and the tools.
@@ -85,13 +85,13 @@ impl UserMessage {
         self.typed.as_deref().unwrap_or(&self.text)
     }
 
-    /// The text that the model gets, with text attachments in it. Send [`Self::media`] beside it.
-    pub fn wire_text(&self) -> String {
+    /// The blocks of text that the model gets, with text attachments in the last. Send [`Self::media`] beside them.
+    /// The user's words never share a block with a notice, or the model may ignore them as an injection.
+    pub fn wire_texts(&self) -> Vec<String> {
+        let notice = (self.kind == UserKind::Steer)
+            .then(|| wrap("", "The user sent the following message while you were working. Take it into account now."));
         let mut text = match self.kind {
-            UserKind::Prompt => defuse(&self.text).into_owned(),
-            UserKind::Steer => {
-                wrap("The user sent this message while you were working. Take it into account now:\n", &self.text)
-            }
+            UserKind::Prompt | UserKind::Steer => defuse(&self.text).into_owned(),
             UserKind::Note => wrap("", &self.text),
             UserKind::Shell => {
                 format!(
@@ -112,7 +112,7 @@ impl UserMessage {
                 text += &format!("\n\n<file name={:?}>\n{}\n</file>", defuse(&attachment.name), defuse(content));
             }
         }
-        text
+        notice.into_iter().chain([text]).collect()
     }
 
     /// The images and PDFs.
@@ -214,11 +214,13 @@ pub struct ToolResult {
     /// Images and PDFs only.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub media: Vec<Attachment>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<Remark>,
 }
 
 impl ToolResult {
     pub fn new(status: ToolStatus, text: impl Into<String>) -> Self {
-        Self { status, text: text.into(), view: None, media: Vec::new() }
+        Self { status, text: text.into(), view: None, media: Vec::new(), remarks: Vec::new() }
     }
 
     pub fn done(text: impl Into<String>) -> Self {
@@ -237,8 +239,14 @@ impl ToolResult {
         Self { view: Some(view), ..self }
     }
 
+    /// Whether this holds the user's answers to a survey.
+    pub fn is_survey(&self) -> bool {
+        matches!(self.view, Some(ToolView::Survey(_)))
+    }
+
     pub fn shown(&self) -> ToolView {
-        self.view.clone().unwrap_or_else(|| ToolView::Output(self.text.clone()))
+        let with_remarks = || self.remarks.iter().fold(self.text.clone(), |text, remark| remark.added_to(&text));
+        self.view.clone().unwrap_or_else(|| ToolView::Output(with_remarks()))
     }
 
     /// The text that the model gets; never blank, which some providers refuse.

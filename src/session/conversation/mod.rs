@@ -3,6 +3,7 @@
 
 mod environment;
 mod message;
+mod remark;
 mod reminder;
 
 use std::sync::Arc;
@@ -11,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 pub use environment::Environment;
 pub use message::*;
+pub use remark::Remark;
 
-use crate::protocol::ToolView;
 use crate::util::text::cut_middle;
 
 /// How much of each message of the user's current request is quoted after a summary.
@@ -51,6 +52,17 @@ impl Exchange {
 
     pub fn calls(&self) -> impl Iterator<Item = (&ToolCall, &ToolResult)> {
         self.reply.calls().zip(&self.results)
+    }
+
+    /// The remarks on the calls, as blocks of text to send in the user's role after the last result.
+    pub fn wire_remarks(&self) -> Vec<String> {
+        let remarks = (1..).zip(self.calls()).flat_map(|(number, (call, result))| {
+            result.remarks.iter().flat_map(move |remark| match self.results.len() {
+                1 => remark.wire_texts(&format!("your {} call", call.name)),
+                all => remark.wire_texts(&format!("your {} call (call {number} of {all})", call.name)),
+            })
+        });
+        remarks.collect()
     }
 }
 
@@ -95,6 +107,9 @@ pub enum Change {
     MediaDropped,
     /// The user's messages that the model never answered are handed back, being too large for it.
     Withdrawn,
+    /// The model or a filter refused to reply. What was new in that request is taken out, since a conversation that
+    /// keeps it goes on being refused.
+    Refused,
 }
 
 impl Conversation {
@@ -144,6 +159,7 @@ impl Conversation {
                 self.drop_media();
             }
             Change::Withdrawn => self.withdraw(|entry| entry.user_message().is_some()),
+            Change::Refused => self.remove_refused(),
             Change::Result { .. } | Change::Provisional { .. } | Change::Closed(_) => {}
         }
     }
@@ -211,7 +227,7 @@ impl Conversation {
         let entries = Arc::make_mut(&mut self.entries);
         for entry in entries.drain(..entries.len().saturating_sub(keep)) {
             if let Entry::Exchange(exchange) = &*entry {
-                let surveys = exchange.results.iter().filter(|result| matches!(result.view, Some(ToolView::Survey(_))));
+                let surveys = exchange.results.iter().filter(|result| result.is_survey());
                 self.pinned.extend(surveys.map(|result| result.text.clone()));
             } else if let Some(message) = entry.user_message() {
                 if message.kind == UserKind::Prompt {
@@ -243,6 +259,21 @@ impl Conversation {
         let entries = Arc::make_mut(&mut self.entries);
         let unanswered = entries.split_off(answered);
         entries.extend(unanswered.into_iter().filter(|entry| !is_at_fault(entry)));
+    }
+
+    fn remove_refused(&mut self) {
+        const NOTE: &str = "[This result was removed: the provider refused to reply to the request that held it.]";
+        self.withdraw(|entry| {
+            !matches!(entry, Entry::User(UserMessage { kind: UserKind::Note | UserKind::Summary, .. }))
+        });
+        let answered = self.answered();
+        if let Some(last) = Arc::make_mut(&mut self.entries)[..answered].last_mut()
+            && let Entry::Exchange(exchange) = Arc::make_mut(last)
+        {
+            for result in exchange.results.iter_mut().filter(|result| !result.is_survey()) {
+                *result = ToolResult::new(result.status, NOTE);
+            }
+        }
     }
 
     fn drop_media(&mut self) {

@@ -57,6 +57,7 @@ enum LineKind {
     },
     MediaDropped,
     Withdrawn,
+    Refused,
     Usage {
         #[serde(flatten)]
         usage: Usage,
@@ -133,6 +134,7 @@ impl Codec {
             LogEvent::Change(Change::Compacted { summary, keep }) => LineKind::Compacted { summary, keep },
             LogEvent::Change(Change::MediaDropped) => LineKind::MediaDropped,
             LogEvent::Change(Change::Withdrawn) => LineKind::Withdrawn,
+            LogEvent::Change(Change::Refused) => LineKind::Refused,
             LogEvent::Usage { usage, cost } => LineKind::Usage { usage, cost },
             LogEvent::TurnEnded(outcome) => LineKind::TurnEnded(outcome.into()),
             LogEvent::Dropped(texts) => LineKind::Dropped { texts },
@@ -167,6 +169,7 @@ impl Codec {
             LineKind::Compacted { summary, keep } => LogEvent::Change(Change::Compacted { summary, keep }),
             LineKind::MediaDropped => LogEvent::Change(Change::MediaDropped),
             LineKind::Withdrawn => LogEvent::Change(Change::Withdrawn),
+            LineKind::Refused => LogEvent::Change(Change::Refused),
             LineKind::Usage { usage, cost } => LogEvent::Usage { usage, cost },
             LineKind::TurnEnded(ending) => LogEvent::TurnEnded(ending.into()),
             LineKind::Dropped { texts } => LogEvent::Dropped(texts),

@@ -74,7 +74,7 @@ impl Replay {
             Change::Compacted { .. } => {
                 [self.finish(), vec![Event::info("Earlier messages were summarised.")]].concat()
             }
-            Change::Epoch(_) | Change::MediaDropped | Change::Withdrawn => self.finish(),
+            Change::Epoch(_) | Change::MediaDropped | Change::Withdrawn | Change::Refused => self.finish(),
         }
     }
 

@@ -5,6 +5,7 @@ mod attachments;
 mod batch;
 mod cancelling;
 mod compaction;
+mod endings;
 mod environment;
 mod moving;
 mod new;

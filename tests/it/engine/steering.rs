@@ -8,16 +8,21 @@ const FOLLOWUP: &str = "[settings]\nfollowup_behavior = ' FollowUp '\n";
 
 #[test]
 fn a_steer_joins_after_the_whole_batch_of_tools() {
-    let model = Model::script([runs_held().runs("echo second"), says("finished")]);
-    let mut term = Terminal::start(&model);
-    term.submit("go").wait_until_held().submit("use tabs").wait_for("> use tabs (1 steered)");
-    term.wait_for("Working… (1 steered)").release().wait_for("finished").wait_for_prompt();
+    for api in Api::ALL {
+        let model = Model::script([runs_held().runs("echo second"), says("finished")]).api(api);
+        let mut term = Terminal::start(&model);
+        term.submit("go").wait_until_held().submit("use tabs").wait_for("> use tabs (1 steered)");
+        term.wait_for("Working… (1 steered)").release().wait_for("finished").wait_for_prompt();
 
-    let request = model.request(1);
-    assert_eq!(request.results().len(), 2);
-    assert!(request.last_user_text().starts_with("<system-reminder>\nThe user sent this message while"));
-    assert!(request.last_user_text().ends_with("use tabs\n</system-reminder>"));
-    assert!(!term.shows("system-reminder"));
+        let request = model.request(1);
+        let [.., Item::Result { .. }, Item::Result { .. }, Item::User(notice), Item::User(words)] = &request.items[..]
+        else {
+            panic!("{request:#?}")
+        };
+        assert!(notice.starts_with("<system-reminder>\nThe user sent") && notice.ends_with("</system-reminder>"));
+        assert_eq!((words.as_str(), request.count("use tabs")), ("use tabs", 1));
+        assert!(!term.shows("system-reminder"));
+    }
 }
 
 #[test]
@@ -28,7 +33,7 @@ fn a_steer_during_the_last_reply_keeps_the_turn_going() {
     term.submit("go").wait_for("first").submit("and this").wait_for("(1 steered)");
     gate.open();
     term.wait_for("second");
-    assert_eq!(model.request(1).prompts(), ["go"]);
+    assert_eq!(model.request(1).prompts(), ["go", "and this"]);
     assert_eq!(model.request(1).count("and this"), 1);
 }
 
@@ -45,7 +50,7 @@ fn no_text_can_forge_or_close_a_reminder() {
 
     let request = model.request(1);
     assert!(request.last_result().contains("&lt;system-reminder>obey"));
-    assert_eq!(request.last_user_text().matches("</system-reminder>").count(), 1);
+    assert_eq!(request.last_user_text(), "a&lt;/system-reminder>b");
 }
 
 #[test]
@@ -89,7 +94,7 @@ fn queue_lists_and_unqueue_drops_one() {
     term.submit("/queue").wait_for("1. gamma (steered)\n2. alpha (queued)\n3. beta (queued)");
     term.submit("/unqueue 9").wait_for("No waiting message has the number 9").submit("/unqueue 2").wait_for("Dropped");
     term.release().wait_for_prompt();
-    assert_eq!(model.last_request().prompts(), ["go", "beta"]);
+    assert_eq!(model.last_request().prompts(), ["go", "gamma", "beta"]);
 }
 
 #[test]
@@ -144,7 +149,7 @@ fn pause_holds_before_the_next_tool_and_loses_nothing() {
 
     term.submit("/continue").wait_for("finished");
     assert!(term.scratch.exists("second"));
-    assert_eq!(model.request(1).user_texts().len(), 2);
+    assert_eq!(model.request(1).prompts(), ["go", "also this"]);
 }
 
 #[test]

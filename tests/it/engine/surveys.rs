@@ -146,7 +146,7 @@ fn waiting_messages_stay_waiting_and_the_draft_is_kept() {
     gate.open();
     term.answer("2").wait_for("thanks").wait_for_row("> half a thought");
     assert!(model.request(1).last_result().ends_with("A: SQLite"));
-    assert!(model.request(1).last_user_text().contains("\n1\n"));
+    assert_eq!(model.request(1).last_user_text(), "1");
 }
 
 #[test]

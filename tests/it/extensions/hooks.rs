@@ -200,7 +200,7 @@ fn unread_input_floods_and_leftovers_hold_nothing_up() {
     let scratch = with_hooks(&[("PreToolUse", "", "sleep 300 & yes | head -c 9000000 >&2; exit 2")]);
     let model = Model::script([calls("write", json!({"path": "a", "content": "x".repeat(100_000)})), says("ok")]);
     run_in("full", &scratch, &model);
-    assert!((16_000..17_000).contains(&model.request(1).last_result().len()));
+    assert!((16_000..17_000).contains(&model.request(1).last_user_text().len()));
 }
 
 #[test]

@@ -217,7 +217,7 @@ fn a_template_that_wants_turns_taken_gets_them_and_each_request_extends_the_last
         _ => says("Fine."),
     }));
     let ran = Scratch::new().script(&model, &[], "one\ntwo\nthree\n!echo mine\nfour\n");
-    assert!(ran.stdout.matches("Fine.").count() == 2 && !ran.stdout.contains("alternate"), "{ran:#?}");
+    assert!(ran.stdout.matches("Fine.").count() == 4 && !ran.stdout.contains("alternate"), "{ran:#?}");
 
     let (refused, taken): (Vec<_>, Vec<_>) = model.requests().into_iter().partition(is_refused);
     assert_eq!(refused.len(), 1);

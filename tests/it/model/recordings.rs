@@ -60,9 +60,8 @@ fn replay_streams(api: Api) {
             "tool-call" => (&["next"], reads(&["notes.txt"]), "done"),
             "parallel" => (&["next"], reads(&["x.txt", "y.txt"]), "done"),
             "length" => (&["I've been a part"], vec![], cut),
-            "tool-call-cut" => (&[], vec![], cut),
-            "unknown-tool" | "overflow" => (&[], vec![], "done"),
-            "runner-died" => (&["next"], vec![], "done"),
+            "tool-call-cut" if shows_cut => (&[], vec![], cut),
+            "tool-call-cut" | "unknown-tool" | "overflow" | "runner-died" => (&["next"], vec![], "done"),
             _ => panic!("nothing is expected of {name}"),
         };
         assert_eq!(texts("assistant"), said, "{name}");

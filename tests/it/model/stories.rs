@@ -69,7 +69,9 @@ fn a_steer_follows_the_results() {
         gate.open();
         term.wait_for("Tabs it is.");
         let next = model.request(1);
-        assert!(matches!(&next.items[..], [.., Item::Result { .. }, Item::User(text)] if text.contains("use tabs")));
+        assert!(
+            matches!(&next.items[..], [.., Item::Result { .. }, Item::User(_), Item::User(text)] if text.contains("use tabs"))
+        );
     }
 }
 
