@@ -7,6 +7,8 @@ use futures_util::future::join_all;
 
 use super::client::Model;
 use super::endpoint::{self, Endpoint, SetupError};
+use super::known::KnownModel;
+use super::prices::PriceList;
 use super::providers::BUILT_IN;
 use super::window::ContextWindow;
 use super::{local, prices, server_info};
@@ -89,10 +91,13 @@ impl Catalog {
             (_, None) => return Err(ResolveError::Unqualified { name: name.to_owned(), known: self.names() }),
         };
         let configured_price = self.prices.get(name).or(self.prices.get(id)).copied();
+        let known = KnownModel::served_as(endpoint.vendor, id);
+        let list_prices = known.filter(|_| endpoint.vendor.is_hosted()).and_then(|known| known.prices);
         Ok(Model {
             name: name.into(),
             id: id.into(),
-            price: configured_price.or_else(|| prices::built_in(endpoint.vendor, id)),
+            known,
+            prices: configured_price.map(|base| PriceList { base, long: None }).or(list_prices),
             window: Arc::new(ContextWindow::default()),
             alternates: Arc::default(),
             endpoint,

@@ -9,6 +9,7 @@ mod endpoint;
 mod error;
 mod explain;
 pub mod http;
+mod known;
 pub mod local;
 mod media;
 mod partial_reply;
@@ -24,3 +25,5 @@ pub use catalog::{Catalog, DirectServer, DiscoveredModel};
 pub use client::Model;
 pub use error::{ModelError, ModelErrorKind};
 pub use request::{Completion, ModelRequest, ReplyEnding, ReplyListener, ReplyProgress};
+#[allow(unused_imports)]
+pub use {client::ImageLimits, known::EditTool};

@@ -25,12 +25,12 @@ pub struct ContextWindow {
 }
 
 impl ContextWindow {
-    pub async fn tokens(&self, endpoint: &Endpoint, id: &str) -> Option<u64> {
+    pub async fn tokens(&self, endpoint: &Endpoint, id: &str, listed: Option<u64>) -> Option<u64> {
         let known = match endpoint.settings.context_window.filter(|tokens| *tokens > 0) {
             Some(tokens) => Some(tokens),
             None => self.reported.get_or_try_init(|| server_info::window(endpoint, id)).await.ok().copied().flatten(),
         };
-        known.into_iter().chain(Some(self.from_overflow.load(Relaxed)).filter(|tokens| *tokens > 0)).min()
+        known.or(listed).into_iter().chain(Some(self.from_overflow.load(Relaxed)).filter(|tokens| *tokens > 0)).min()
     }
 
     /// Learns from an overflow error, which may have `stated` the window.
