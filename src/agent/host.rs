@@ -60,6 +60,7 @@ impl ToolHost for CallHost {
             ApprovalSubject::Write { path, .. } => format!("Write {path}"),
             ApprovalSubject::Run { command } => format!("Run this command?\n{command}"),
             ApprovalSubject::Mcp { tool } => format!("Call {tool}"),
+            ApprovalSubject::Net { host } => format!("Connect to {host}"),
             ApprovalSubject::Restore { path, .. } => format!("Put back {path}"),
         };
         let notice = format!("steerline needs your approval: {action}");

@@ -38,6 +38,7 @@ impl ProjectSettings {
         let (mut config, warnings) = config::load(paths, is_trusted)?;
         config.model = cli.model.clone().or(config.model);
         config.permissions.mode = cli.mode.unwrap_or(config.permissions.mode);
+        config.permissions.allow.extend(cli.net_rules.iter().cloned());
         config.survey.enabled |= cli.survey;
         Ok(Self { config, warnings, offer, is_trusted })
     }

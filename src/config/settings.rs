@@ -106,13 +106,30 @@ impl Default for SurveyConfig {
     }
 }
 
-/// The `[permissions]` table holds the mode, and the rules that allow or deny tool calls.
-#[derive(Clone, Debug, Default, Deserialize)]
+/// The `[permissions]` table holds the mode, and the rules that allow, ask about or deny tool calls.
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default)]
 pub struct PermissionsConfig {
     pub mode: Mode,
     pub allow: Vec<String>,
+    pub ask: Vec<String>,
     pub deny: Vec<String>,
+    /// Whether the deny and ask rules of `.claude/settings.json` count too.
+    pub import_claude: bool,
+    pub mask_secrets: bool,
+}
+
+impl Default for PermissionsConfig {
+    fn default() -> Self {
+        Self {
+            mode: Mode::default(),
+            allow: Vec::new(),
+            ask: Vec::new(),
+            deny: Vec::new(),
+            import_claude: true,
+            mask_secrets: true,
+        }
+    }
 }
 
 /// The `[sandbox]` table says what a sandboxed command may reach beyond the workspace.
@@ -121,6 +138,7 @@ pub struct PermissionsConfig {
 pub struct SandboxConfig {
     pub network: bool,
     pub writable: Vec<PathBuf>,
+    pub hidden: Vec<PathBuf>,
 }
 
 /// The `[tasks]` table limits background tasks.

@@ -79,6 +79,10 @@ pub enum ApprovalSubject {
     Mcp {
         tool: String,
     },
+    /// A connection to `host`, which has its port unless that is 80 or 443. A plain yes holds for the conversation.
+    Net {
+        host: String,
+    },
     /// A command made a protected path, which was then moved to `quarantine`. Approval moves it back.
     Restore {
         path: String,

@@ -45,10 +45,10 @@ impl ToolContext {
         let (reason, always, confinement) = match (self.judge(&action).await, self.consent) {
             (Ruling::Deny(reason), _) => return Err(denied(&reason)),
             (Ruling::Allow(confinement), Consent::MustAsk) => ("a hook asks".to_owned(), None, confinement),
-            (Ruling::Allow(confinement), _) | (Ruling::Ask { confinement, .. }, Consent::Given) => {
+            (Ruling::Allow(confinement), _) | (Ruling::Ask { confinement, by_rule: false, .. }, Consent::Given) => {
                 return self.permit(confinement, None);
             }
-            (Ruling::Ask { reason, always, confinement }, _) => (reason, always, confinement),
+            (Ruling::Ask { reason, always, confinement, .. }, _) => (reason, always, confinement),
         };
         let request = ApprovalRequest {
             subject: subject(&action, diff),
@@ -56,7 +56,10 @@ impl ToolContext {
             always: always.as_ref().map(Grant::scope),
         };
         match self.host.approve(request).await {
-            Ok(Decision::Once) => self.permit(confinement, None),
+            Ok(Decision::Once) => {
+                self.workspace.guard.note_yes(&action);
+                self.permit(confinement, None)
+            }
             Ok(Decision::Always) => {
                 let guard = self.workspace.guard.clone();
                 if let Some(grant) = always
@@ -106,6 +109,7 @@ fn subject(action: &Action, diff: Option<&str>) -> ApprovalSubject {
         Action::Read(path) => ApprovalSubject::Read { path: path.display().to_string() },
         Action::Write(path) => ApprovalSubject::Write { path: path.display().to_string(), diff: diff.map(Into::into) },
         Action::Run { command, .. } => ApprovalSubject::Run { command: command.clone() },
+        Action::Net(destination) => ApprovalSubject::Net { host: destination.to_string() },
         Action::Mcp(tool) => ApprovalSubject::Mcp { tool: tool.clone() },
     }
 }

@@ -80,19 +80,27 @@ const MOST_LINKS: u8 = 40;
 /// Knows which paths around a workspace are secret, which are protected, and which are build caches.
 pub struct Places {
     pub paths: Arc<Paths>,
+    /// The paths of `sandbox.hidden`, as the user wrote them.
+    hidden: Vec<PathBuf>,
     resolved_secrets: OnceLock<Vec<PathBuf>>,
 }
 
 impl Places {
     pub fn new(paths: Arc<Paths>) -> Self {
-        Self { paths, resolved_secrets: OnceLock::new() }
+        Self { paths, hidden: Vec::new(), resolved_secrets: OnceLock::new() }
     }
 
-    /// steerline's own data, and well-known stores of keys. They need not exist.
+    /// Treats these paths as secret too.
+    pub fn hiding(self, hidden: &[PathBuf]) -> Self {
+        Self { hidden: hidden.to_vec(), ..self }
+    }
+
+    /// steerline's own data, well-known stores of keys, and what the user has hidden. They need not exist.
     pub fn secrets(&self) -> &[PathBuf] {
         self.resolved_secrets.get_or_init(|| {
             let Paths { home, data, config_file, workspace, .. } = &*self.paths;
-            let own = [data.clone(), config_file.clone()];
+            let own =
+                [data.clone(), config_file.clone()].into_iter().chain(self.hidden.iter().map(|path| self.expand(path)));
             let all = SECRETS.iter().map(|name| home.join(name)).chain(own).map(|path| resolve(&path));
             // Starting steerline inside such a folder is consent to work there.
             all.filter(|secret| !workspace.starts_with(secret)).collect()

@@ -90,6 +90,9 @@ pub struct Cli {
     /// What may run unasked: read-only, ask, auto, full
     #[arg(long, global = true, value_parser = word::<Mode>(Mode::WORDS), ignore_case = true, hide_possible_values = true)]
     pub mode: Option<Mode>,
+    /// Allow a host for this run; * is any public host
+    #[arg(long = "net", global = true, value_name = "HOST", value_parser = crate::workspace::guard::net_rule)]
+    pub net_rules: Vec<String>,
     /// For this run, trust the project's config and hooks
     #[arg(long, global = true)]
     pub trust: bool,

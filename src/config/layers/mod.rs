@@ -1,5 +1,7 @@
 //! This module reads the user's config, then applies the project's over it, and the environment over both.
 
+mod stray;
+
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +14,7 @@ use crate::protocol::Delivery;
 
 type SpannedTable<'a> = Spanned<DeTable<'a>>;
 
-/// Returns the settings, and warnings about them. A project that is not trusted gives only its deny rules.
+/// Returns the settings, and warnings about them. A project that is not trusted gives only its deny and ask rules.
 pub fn load(paths: &Paths, project_trusted: bool) -> Result<(Config, Vec<String>), ConfigError> {
     let mut warnings = Vec::new();
     let user = ConfigLayer::read(&paths.config_file, &mut warnings)?;
@@ -37,19 +39,25 @@ fn combine(
     let mut table = user.check(user.parse()?, warnings)?;
     let mut over = project.parse()?;
     if !trusted {
-        keep_only_deny_rules(over.get_mut());
+        keep_only_restrictions(over.get_mut());
     }
     overlay(table.get_mut(), project.check(over, warnings)?.into_inner(), &[]);
-    Config::deserialize(Deserializer::from(table)).map_err(|error| project.invalid(&error))
+    let mut config = Config::deserialize(Deserializer::from(table)).map_err(|error| project.invalid(&error))?;
+    for ConfigLayer { path, text } in [user, project] {
+        for key in stray::adopt_rules(text, &mut config.permissions) {
+            warnings.push(format!("{}: the rules of `{key}` are enforced all the same", path.display()));
+        }
+    }
+    Ok(config)
 }
 
 /// Unknown keys are kept too, so that a misspelt `deny` still gets a warning.
-fn keep_only_deny_rules(table: &mut DeTable) {
+fn keep_only_restrictions(table: &mut DeTable) {
     for key in keys::fields::<Config>().iter().filter(|key| **key != "permissions") {
         table.remove(*key);
     }
     if let Some(DeValue::Table(permissions)) = table.get_mut("permissions").map(Spanned::get_mut) {
-        for key in keys::fields::<PermissionsConfig>().iter().filter(|key| **key != "deny") {
+        for key in keys::fields::<PermissionsConfig>().iter().filter(|key| !matches!(**key, "deny" | "ask")) {
             permissions.remove(*key);
         }
     }

@@ -33,6 +33,7 @@ fn approval(ApprovalRequest { subject, reason, .. }: &ApprovalRequest) -> String
         ApprovalSubject::Write { path, .. } => format!("Write {path}{why}?"),
         ApprovalSubject::Run { command } => format!("Run this command{why}?\n{command}"),
         ApprovalSubject::Mcp { tool } => format!("Call {tool}{why}?"),
+        ApprovalSubject::Net { host } => format!("Connect to {host}{why}?"),
         ApprovalSubject::Restore { path, quarantine } => {
             format!("{path} {reason}. It is set aside as {quarantine}. Put it back?")
         }

@@ -1,9 +1,8 @@
 //! Decides what the model may do without asking: modes, rules, and trust in a project.
 
+mod destination;
 mod judge;
-
 mod rules;
-
 mod script;
 mod store;
 #[cfg(test)]
@@ -14,7 +13,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
+pub use self::destination::Destination;
 use self::judge::Judge;
+pub use self::rules::net_rule;
 use self::rules::{MalformedRule, Rule, RuleEffect};
 use crate::config::{Config, Paths};
 use crate::protocol::{AlwaysScope, Mode};
@@ -32,6 +33,8 @@ pub enum Action {
     },
     /// By the tool's full name, `mcp__SERVER__TOOL`.
     Mcp(String),
+    /// A connection. Judge it before the name is looked up, and again as [`Destination::resolved_to`] says.
+    Net(Destination),
 }
 
 /// The guard's decision about an action.
@@ -43,6 +46,8 @@ pub enum Ruling {
         reason: String,
         always: Option<Grant>,
         confinement: Confinement,
+        /// An ask rule forces the question, so no hook may answer it.
+        by_rule: bool,
     },
     Deny(String),
 }
@@ -89,6 +94,8 @@ pub struct Guard {
 struct SharedPolicy {
     places: Arc<Places>,
     deny: Vec<Rule>,
+    ask: Vec<Rule>,
+    network_is_open: bool,
     allow: RwLock<Vec<Rule>>,
     sandbox: Sandbox,
 }
@@ -103,16 +110,24 @@ struct RunPolicy {
 impl Guard {
     /// May block.
     pub fn load(paths: &Arc<Paths>, config: &Config) -> Result<Self, GuardError> {
-        let places = Arc::new(Places::new(paths.clone()));
+        let places = Arc::new(Places::new(paths.clone()).hiding(&config.sandbox.hidden));
         let parse = |rules: &[String], effect, key| -> Result<Vec<Rule>, MalformedRule> {
             rules.iter().map(|rule| Rule::parse(rule, effect, key, &places)).collect()
         };
-        let deny = parse(&config.permissions.deny, RuleEffect::Deny, "permissions.deny")?;
+        let deny = parse(&config.permissions.deny, RuleEffect::Restrict, "permissions.deny")?;
+        let ask = parse(&config.permissions.ask, RuleEffect::Restrict, "permissions.ask")?;
         let mut allow = parse(&config.permissions.allow, RuleEffect::Allow, "permissions.allow")?;
         allow.extend(store::load_rules(&places)?);
         let sandbox = Sandbox::new(places.clone(), config.sandbox.clone());
         Ok(Self {
-            shared: Arc::new(SharedPolicy { places, deny, allow: RwLock::new(allow), sandbox }),
+            shared: Arc::new(SharedPolicy {
+                places,
+                deny,
+                ask,
+                network_is_open: config.sandbox.network,
+                allow: RwLock::new(allow),
+                sandbox,
+            }),
             current: Arc::new(Mutex::new(RunPolicy { mode: config.permissions.mode, approved: Vec::new() })),
             at_task_start: OnceLock::new(),
         })
@@ -142,19 +157,54 @@ impl Guard {
     }
 
     fn is_approved(&self, action: &Action) -> bool {
+        let includes = |approved: &Action| match (approved, action) {
+            (Action::Net(approved), Action::Net(wanted)) => approved.includes(wanted),
+            _ => approved == action,
+        };
         match self.at_task_start.get() {
-            Some(start) => start.approved.contains(action),
-            None => self.current().approved.contains(action),
+            Some(start) => start.approved.iter().any(includes),
+            None => self.current().approved.iter().any(includes),
         }
     }
 
     /// May block.
     pub fn judge(&self, action: &Action) -> Ruling {
         match self.with_judge(|judge| judge.rule_on(action)) {
-            // Earlier approvals don't count where "always" is not on offer, as in `read-only`.
-            Ruling::Ask { always: Some(_), confinement, .. } if self.is_approved(action) => Ruling::Allow(confinement),
+            // Where "always" is not on offer, as in `read-only`, only an earlier yes to a host counts.
+            Ruling::Ask { always, confinement, .. }
+                if (always.is_some() || matches!(action, Action::Net(_))) && self.is_approved(action) =>
+            {
+                Ruling::Allow(confinement)
+            }
             ruling => ruling,
         }
+    }
+
+    /// Notes a plain yes. For a host it holds until the conversation ends, since one command connects many times.
+    pub fn note_yes(&self, action: &Action) {
+        if let Action::Net(_) = action {
+            self.current().approved.push(action.clone());
+        }
+    }
+
+    /// Whether the user has given `--net` or any `net` rule.
+    pub fn has_net_rules(&self) -> bool {
+        self.with_judge(|judge| judge.all_rules().any(|rule| rule.host().is_some()))
+    }
+
+    /// Whether any rule names this port of the machine's loopback.
+    pub fn names_port(&self, port: u16) -> bool {
+        self.with_judge(|judge| judge.local_ports().any(|named| named == port))
+    }
+
+    /// The ports of the machine's loopback that rules open to commands.
+    pub fn opened_ports(&self) -> Vec<u16> {
+        let named: std::collections::BTreeSet<u16> = self.with_judge(|judge| judge.local_ports().collect());
+        let is_open = |port: &u16| {
+            Destination::new("localhost", *port)
+                .is_some_and(|to| matches!(self.judge(&Action::Net(to)), Ruling::Allow(_)))
+        };
+        named.into_iter().filter(is_open).collect()
     }
 
     /// May block. On an error the grant still holds for this session.
@@ -210,11 +260,19 @@ impl Guard {
         self.sandbox().close();
     }
 
-    fn with_judge<T>(&self, ask: impl FnOnce(Judge) -> T) -> T {
-        let SharedPolicy { places, deny, allow, sandbox } = &*self.shared;
+    fn with_judge<T>(&self, consult: impl FnOnce(Judge) -> T) -> T {
+        let SharedPolicy { places, deny, ask, network_is_open, allow, sandbox } = &*self.shared;
         let allow = allow.read().unwrap_or_else(PoisonError::into_inner);
         let probe = |confinement| sandbox.probe(confinement).is_ok();
-        ask(Judge { mode: self.mode(), places, allow: &allow, deny, sandbox_works: &probe })
+        consult(Judge {
+            mode: self.mode(),
+            places,
+            allow: &allow,
+            deny,
+            ask,
+            network_is_open: *network_is_open,
+            sandbox_works: &probe,
+        })
     }
 
     fn current(&self) -> MutexGuard<'_, RunPolicy> {

@@ -127,8 +127,11 @@ fn summarise_file(path: &Path, kind: TrustSourceKind) -> SourceSummary {
     };
     match (kind, settings.get_mut("permissions")) {
         (TrustSourceKind::Hooks, _) => settings.retain(|key, _| key.trim().eq_ignore_ascii_case("hooks")),
-        // Deny rules apply even without trust.
-        (TrustSourceKind::Config, Some(Value::Object(permissions))) => drop(permissions.remove("deny")),
+        // Deny and ask rules apply even without trust.
+        (TrustSourceKind::Config, Some(Value::Object(permissions))) => {
+            permissions.remove("deny");
+            permissions.remove("ask");
+        }
         _ => {}
     }
     let (settings, mut items) = (Value::Object(settings), Vec::new());

@@ -96,7 +96,8 @@ impl AnswerRow {
 /// The lines that list the keys of an approval.
 pub fn approval_keys(request: &ApprovalRequest) -> String {
     let edit = if request.command().is_some() { "e edit, " } else { "" };
-    let keys = format!("y yes, {edit}n no (or say why not)");
+    let reach = if matches!(request.subject, ApprovalSubject::Net { .. }) { " for this conversation" } else { "" };
+    let keys = format!("y yes{reach}, {edit}n no (or say why not)");
     let always = match (&request.always, &request.subject) {
         (None, _) => return keys,
         (Some(AlwaysScope::Project(rules)), _) => format!("{} in this project", rules.join(", ")),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{ALLOWED, Judge, denied_by};
+use super::{ALLOWED, Judge, asked_by, denied_by, path_restriction};
 use crate::config::Paths;
 use crate::protocol::Mode;
 use crate::workspace::guard::rules::{self, Access, Match, Rule};
@@ -41,6 +41,17 @@ impl ParsedCommand {
         reads.chain(self.script.writes.iter().map(|word| (Access::Write, word)))
     }
 
+    /// The first of these deny or ask rules that certainly covers the command.
+    fn restriction<'r>(&self, rules: &'r [Rule]) -> Option<&'r Rule> {
+        let covers = |rule: &&Rule| {
+            rule.denies_every_command(self.unsandboxed)
+                || self.script.calls.iter().any(|call| rule.denies_call(&call.words, self.unsandboxed) == Match::Yes)
+        };
+        let covers_file =
+            |(access, word)| self.paths(word).iter().find_map(|path| path_restriction(rules, access, path));
+        rules.iter().find(covers).or_else(|| self.redirections().find_map(covers_file))
+    }
+
     fn is_placed(&self, word: &ShellWord) -> bool {
         word.known().is_some_and(|name| name.starts_with('/') || self.folders.is_some())
     }
@@ -52,7 +63,7 @@ impl Judge<'_> {
             return ALLOWED;
         }
         let case = ParsedCommand::new(command, unsandboxed, &self.places.paths);
-        if let Some(rule) = self.command_denial(&case) {
+        if let Some(rule) = case.restriction(self.deny) {
             return denied_by(rule);
         }
 
@@ -65,13 +76,14 @@ impl Judge<'_> {
             _ if unsandboxed => "outside the sandbox",
             _ => "there is no sandbox",
         };
-        let worries = [self.may_be_denied(&case), self.creates_settings(&case, confinement)];
+        let worries =
+            [self.possible_restriction(&case, self.deny, "deny", "forbid"), self.creates_settings(&case, confinement)];
         let reason =
             [outside].into_iter().chain(worries.iter().flatten().map(String::as_str)).filter(|part| !part.is_empty());
         let reason = reason.collect::<Vec<_>>().join("; ");
 
         if self.mode == Mode::ReadOnly && !confined {
-            return Ruling::Ask { reason, always: None, confinement };
+            return Ruling::Ask { reason, always: None, confinement, by_rule: false };
         }
         if worries.iter().any(Option::is_some) {
             return self.ask(action, &reason, None, confinement);
@@ -85,30 +97,26 @@ impl Judge<'_> {
         }
     }
 
-    fn command_denial(&self, case: &ParsedCommand) -> Option<&Rule> {
-        let denies = |rule: &&Rule| {
-            rule.denies_every_command(case.unsandboxed)
-                || case.script.calls.iter().any(|call| rule.denies_call(&call.words, case.unsandboxed) == Match::Yes)
-        };
-        let denies_file =
-            |(access, word)| case.paths(word).iter().find_map(|path| self.denial(access, path, &resolve(path)));
-        self.deny.iter().find(denies).or_else(|| case.redirections().find_map(denies_file))
+    /// Why an ask rule forces a question about this command, if one does.
+    pub(super) fn command_question(&self, command: &str, unsandboxed: bool) -> Option<String> {
+        let case = ParsedCommand::new(command, unsandboxed, &self.places.paths);
+        case.restriction(self.ask).map(asked_by).or_else(|| self.possible_restriction(&case, self.ask, "ask", "cover"))
     }
 
-    /// Why a deny rule might apply to what the command does at run time.
-    fn may_be_denied(&self, case: &ParsedCommand) -> Option<String> {
+    /// Why one of these rules might apply to what the command does at run time. `kind` and `verb` are for the wording.
+    fn possible_restriction(&self, case: &ParsedCommand, rules: &[Rule], kind: &str, verb: &str) -> Option<String> {
         let ShellScript { calls, writes, unclear, .. } = &case.script;
         let runs_unseen_file =
             |call: &SimpleCommand| call.role == CommandRole::RunsFile && !self.is_allowed(call, false);
         let unclear = unclear.or_else(|| calls.iter().any(runs_unseen_file).then_some("it has a shell run a file"));
-        if let Some(why) = unclear.filter(|_| self.deny.iter().any(Rule::is_about_commands)) {
-            return Some(format!("deny rules can't be checked: {why}"));
+        if let Some(why) = unclear.filter(|_| rules.iter().any(Rule::is_about_commands)) {
+            return Some(format!("{kind} rules can't be checked: {why}"));
         }
         let may_apply = |rule: &&Rule| {
             calls.iter().any(|call| rule.denies_call(&call.words, case.unsandboxed) == Match::Maybe)
                 || rule.is_about_writes() && !writes.iter().all(|word| case.is_placed(word))
         };
-        self.deny.iter().find(may_apply).map(|rule| format!("the rule `{rule}` may forbid it"))
+        rules.iter().find(may_apply).map(|rule| format!("the rule `{rule}` may {verb} it"))
     }
 
     /// The sandbox guards only the protected paths that exist, so a command that plainly makes one asks.

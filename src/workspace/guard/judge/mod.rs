@@ -1,11 +1,11 @@
-//! One ruling: deny rules first, then the mode, then allow rules.
+//! Makes one ruling: deny rules come first, then ask rules, then the mode, then allow rules.
 
 mod command;
 
 use std::path::Path;
 
 use super::rules::{self, Access, Rule, RuleEffect};
-use super::{Action, Grant, GrantScope, Ruling};
+use super::{Action, Destination, Grant, GrantScope, Ruling};
 use crate::protocol::Mode;
 use crate::workspace::places::{Places, resolve};
 use crate::workspace::sandbox::Confinement;
@@ -20,13 +20,48 @@ pub struct Judge<'a> {
     pub places: &'a Places,
     pub allow: &'a [Rule],
     pub deny: &'a [Rule],
+    pub ask: &'a [Rule],
+    /// Whether `sandbox.network` is on.
+    pub network_is_open: bool,
     /// Asked only when a command needs one.
     pub sandbox_works: &'a dyn Fn(Confinement) -> bool,
 }
 
 impl Judge<'_> {
     pub fn rule_on(&self, action: &Action) -> Ruling {
+        match self.rule_without_ask_rules(action) {
+            Ruling::Deny(reason) => Ruling::Deny(reason),
+            ruling => match (self.question_by_rule(action), ruling) {
+                (Some(why), Ruling::Ask { reason, confinement, .. }) if !reason.is_empty() => {
+                    Ruling::Ask { reason: format!("{reason}; {why}"), always: None, confinement, by_rule: true }
+                }
+                (Some(reason), Ruling::Allow(confinement) | Ruling::Ask { confinement, .. }) => {
+                    Ruling::Ask { reason, always: None, confinement, by_rule: true }
+                }
+                (_, ruling) => ruling,
+            },
+        }
+    }
+
+    /// Why an ask rule forces a question about this action, if one does.
+    fn question_by_rule(&self, action: &Action) -> Option<String> {
+        let mut rules = self.ask.iter();
+        let rule = match action {
+            _ if self.ask.is_empty() => None,
+            Action::Read(path) | Action::Write(path) => {
+                let access = if matches!(action, Action::Read(_)) { Access::Read } else { Access::Write };
+                path_restriction(self.ask, access, &self.places.paths.cwd.join(path))
+            }
+            Action::Run { command, unsandboxed } => return self.command_question(command, *unsandboxed),
+            Action::Mcp(tool) => rules.find(|rule| rule.covers_mcp(tool)),
+            Action::Net(destination) => rules.find(|rule| rule.covers_host(destination)),
+        };
+        rule.map(asked_by)
+    }
+
+    fn rule_without_ask_rules(&self, action: &Action) -> Ruling {
         match action {
+            Action::Net(destination) => self.connection(action, destination),
             Action::Read(path) => self.file(action, Access::Read, path),
             Action::Write(path) => self.file(action, Access::Write, path),
             Action::Run { command, unsandboxed } => self.command(action, command, *unsandboxed),
@@ -38,15 +73,41 @@ impl Judge<'_> {
         }
     }
 
+    pub fn all_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.allow.iter().chain(self.ask).chain(self.deny)
+    }
+
+    /// The ports of the machine's loopback that rules name.
+    pub fn local_ports(&self) -> impl Iterator<Item = u16> {
+        self.all_rules().filter_map(|rule| rule.host()?.local_port())
+    }
+
     pub fn hides(&self, path: &Path) -> bool {
-        self.deny.iter().any(|rule| rule.covers_path(Access::Read, path))
+        self.deny.iter().chain(self.ask).any(|rule| rule.covers_path(Access::Read, path))
             || self.mode != Mode::Full && self.objection(Access::Read, path).is_some()
+    }
+
+    fn connection(&self, action: &Action, destination: &Destination) -> Ruling {
+        if let Some(rule) = self.deny.iter().find(|rule| rule.covers_host(destination)) {
+            return denied_by(rule);
+        }
+        let is_open = self.mode == Mode::Full || self.network_is_open && self.mode != Mode::Ask;
+        if is_open || self.allow.iter().any(|rule| rule.covers_host(destination)) {
+            return ALLOWED;
+        }
+        let reason = match &destination.resolved_from {
+            Some(name) => format!("{name} leads to this private address"),
+            None if destination.host.is_localhost() => "on this machine".into(),
+            None if destination.host.is_private() => "a private address".into(),
+            None => String::new(),
+        };
+        self.ask(action, &reason, Some(vec![format!("net({destination})")]), Confinement::Unconfined)
     }
 
     fn file(&self, action: &Action, access: Access, named: &Path) -> Ruling {
         let named = self.places.paths.cwd.join(named);
         let path = resolve(&named);
-        if let Some(rule) = self.denial(access, &named, &path) {
+        if let Some(rule) = path_restriction(self.deny, access, &named) {
             return denied_by(rule);
         }
         match (self.mode, access) {
@@ -57,13 +118,6 @@ impl Judge<'_> {
                 self.ask(action, reason, rule, Confinement::Unconfined)
             }),
         }
-    }
-
-    /// A deny rule holds for a symlink's name as for its target. An edit shows content, so `read` rules bar it too.
-    fn denial(&self, access: Access, named: &Path, resolved: &Path) -> Option<&Rule> {
-        let link = named.parent().zip(named.file_name()).map(|(folder, name)| resolve(folder).join(name));
-        let covers = |rule: &Rule, path| rule.covers_path(access, path) || rule.covers_path(Access::Read, path);
-        self.deny.iter().find(|rule| covers(rule, resolved) || link.as_deref().is_some_and(|link| covers(rule, link)))
     }
 
     /// Why this access to a resolved path needs approval, if it does. The reason may go without saying.
@@ -90,8 +144,20 @@ impl Judge<'_> {
         let parse = |rule: &String| Rule::parse(rule, RuleEffect::Allow, "", self.places).ok();
         let rules = rules.filter(fit).and_then(|rules| rules.iter().map(parse).collect());
         let scope = rules.map_or_else(|| GrantScope::Conversation(action.clone()), GrantScope::Project);
-        Ruling::Ask { reason: reason.into(), always: Some(Grant(scope)), confinement }
+        Ruling::Ask { reason: reason.into(), always: Some(Grant(scope)), confinement, by_rule: false }
     }
+}
+
+/// A restriction holds for a symlink's name as for its target. An edit shows content, so `read` rules cover it too.
+fn path_restriction<'r>(rules: &'r [Rule], access: Access, named: &Path) -> Option<&'r Rule> {
+    let resolved = resolve(named);
+    let link = named.parent().zip(named.file_name()).map(|(folder, name)| resolve(folder).join(name));
+    let covers = |rule: &Rule, path| rule.covers_path(access, path) || rule.covers_path(Access::Read, path);
+    rules.iter().find(|rule| covers(rule, &resolved) || link.as_deref().is_some_and(|link| covers(rule, link)))
+}
+
+fn asked_by(rule: &Rule) -> String {
+    format!("the rule `{rule}` asks")
 }
 
 fn denied_by(rule: &Rule) -> Ruling {

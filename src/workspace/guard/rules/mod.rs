@@ -1,6 +1,7 @@
-//! Parses allow and deny rules, and decides what each one covers.
+//! Parses allow, ask and deny rules, and decides what each one covers.
 
 mod command;
+mod host;
 mod path;
 
 use std::fmt;
@@ -9,12 +10,14 @@ use std::path::Path;
 pub use command::Match;
 
 use self::command::CommandPattern;
+use self::host::HostPattern;
 use self::path::PathPattern;
+use super::Destination;
 use super::script::ShellWord;
 use super::script::words::quote;
 use crate::workspace::places::Places;
 
-const SYNTAX_HELP: &str = "rules look like bash(COMMAND *), read(PATH), write(PATH) or mcp__SERVER__TOOL";
+const SYNTAX_HELP: &str = "rules look like bash(COMMAND *), read(PATH), write(PATH), net(HOST) or mcp__SERVER__TOOL";
 
 /// Answering "always" allows these commands with any arguments, since their arguments make little difference. For any
 /// other command, it allows only the exact words.
@@ -31,11 +34,11 @@ const ROUTINE_COMMANDS: [&[&str]; 10] = [
     &["pytest"],
 ];
 
-/// Whether a rule allows or denies what it matches.
+/// Whether a rule allows what it matches, or restricts it as deny and ask rules do. A restriction matches more loosely.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RuleEffect {
     Allow,
-    Deny,
+    Restrict,
 }
 
 /// The kind of file access that a rule or a request is about.
@@ -45,14 +48,14 @@ pub enum Access {
     Write,
 }
 
-/// One parsed allow or deny rule, together with its original text.
+/// One parsed rule, together with its original text.
 #[derive(Clone, Debug)]
 pub struct Rule {
     text: String,
     target: RuleTarget,
 }
 
-/// What a rule applies to: commands, paths or MCP tools.
+/// What a rule applies to: commands, paths, hosts or MCP tools.
 #[derive(Clone, Debug)]
 enum RuleTarget {
     /// With `unsandboxed`, the rule is about commands that ask to run outside the sandbox.
@@ -61,6 +64,7 @@ enum RuleTarget {
         unsandboxed: bool,
     },
     Path(Access, PathPattern),
+    Host(HostPattern),
     Mcp,
 }
 
@@ -119,6 +123,17 @@ impl Rule {
         matches!(&self.target, RuleTarget::Path(kind, pattern) if *kind == access && pattern.covers(path))
     }
 
+    pub fn host(&self) -> Option<&HostPattern> {
+        match &self.target {
+            RuleTarget::Host(pattern) => Some(pattern),
+            _ => None,
+        }
+    }
+
+    pub fn covers_host(&self, destination: &Destination) -> bool {
+        self.host().is_some_and(|pattern| pattern.covers(destination))
+    }
+
     /// `mcp__SERVER` covers all of a server's tools.
     pub fn covers_mcp(&self, tool: &str) -> bool {
         let RuleTarget::Mcp = self.target else { return false };
@@ -163,9 +178,15 @@ impl RuleTarget {
             "unsandboxed" => command(true),
             "read" => path(Access::Read),
             "write" | "edit" => path(Access::Write),
+            "net" => Ok(Self::Host(HostPattern::parse(pattern.unwrap_or("*"), effect)?)),
             _ => Err(SYNTAX_HELP.into()),
         }
     }
+}
+
+/// Returns the rule that `--net HOST` stands for, or what is wrong with the host.
+pub fn net_rule(host: &str) -> Result<String, &'static str> {
+    HostPattern::parse(host.trim(), RuleEffect::Allow).map(|_| format!("net({})", host.trim()))
 }
 
 /// Returns the rule that answering "always" adds for a call, or `None` if no rule can describe it.

@@ -2,6 +2,7 @@
 
 mod commands;
 mod generated;
+mod hosts;
 mod paths;
 
 use std::fs;
@@ -15,6 +16,7 @@ struct Setting {
     mode: Mode,
     allow: Vec<Rule>,
     deny: Vec<Rule>,
+    ask: Vec<Rule>,
     sandboxed: bool,
 }
 
@@ -34,7 +36,7 @@ impl Setting {
         let (config_file, data) = (config_dir.join("config.toml"), home.join("data"));
         let places =
             Places::new(Paths { cwd: workspace.clone(), workspace, home, config_dir, config_file, data }.into());
-        Self { root, places, mode, allow: Vec::new(), deny: Vec::new(), sandboxed: true }
+        Self { root, places, mode, allow: Vec::new(), deny: Vec::new(), ask: Vec::new(), sandboxed: true }
     }
 
     fn rules(&self, rules: &[&str], effect: RuleEffect) -> Vec<Rule> {
@@ -46,7 +48,11 @@ impl Setting {
     }
 
     fn deny(self, rules: &[&str]) -> Self {
-        Self { deny: self.rules(rules, RuleEffect::Deny), ..self }
+        Self { deny: self.rules(rules, RuleEffect::Restrict), ..self }
+    }
+
+    fn ask(self, rules: &[&str]) -> Self {
+        Self { ask: self.rules(rules, RuleEffect::Restrict), ..self }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -54,8 +60,9 @@ impl Setting {
     }
 
     fn ruling(&self, action: &Action) -> Ruling {
-        let Self { mode, places, allow, deny, sandboxed, .. } = self;
-        Judge { mode: *mode, places, allow, deny, sandbox_works: &|_| *sandboxed }.rule_on(action)
+        let Self { mode, places, allow, deny, ask, sandboxed, .. } = self;
+        Judge { mode: *mode, places, allow, deny, ask, network_is_open: false, sandbox_works: &|_| *sandboxed }
+            .rule_on(action)
     }
 
     fn verdict(&self, action: &Action) -> Verdict {
@@ -136,7 +143,7 @@ fn a_malformed_rule_is_named() {
     for rule in
         ["", "bash(ls", "bash()", "bsah(ls)", "git push", "bash(a && b)", "bash('a)", "read([a)", "mcp__", "mcp__a(b)"]
     {
-        let error = Rule::parse(rule, RuleEffect::Deny, "here", &places).unwrap_err().to_string();
+        let error = Rule::parse(rule, RuleEffect::Restrict, "here", &places).unwrap_err().to_string();
         assert!(error.starts_with(&format!("the rule `{rule}` in here is malformed: ")), "{error}");
     }
 }
