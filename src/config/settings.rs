@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::protocol::{Api, Delivery, Mode, OnHangup};
+use crate::protocol::{Api, Delivery, EditMode, MarkdownMode, Mode, OnHangup};
 
 /// The config holds every setting, after all files and variables have been combined.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -74,6 +74,8 @@ pub struct Settings {
     pub esc_timeout_ms: Option<u64>,
     pub bell: bool,
     pub timestamps: bool,
+    pub markdown: MarkdownMode,
+    pub edit_mode: Option<EditMode>,
     /// How long an approval waits while no terminal is attached.
     pub detached_approval_secs: u64,
 }
@@ -86,6 +88,8 @@ impl Default for Settings {
             esc_timeout_ms: None,
             bell: true,
             timestamps: false,
+            markdown: MarkdownMode::Render,
+            edit_mode: None,
             detached_approval_secs: 300,
         }
     }

@@ -20,11 +20,25 @@ pub enum Checkpoint {
 impl Engine {
     pub(super) fn on_checkpoint(&mut self, owner: RunOwner, checkpoint: Checkpoint) {
         let goes_on = matches!(checkpoint, Checkpoint::BeforeTool(_)) || self.has_more_to_do(owner);
+        let is_held = owner == RunOwner::Foreground && goes_on && self.holds_turn();
         match &mut self.session.foreground {
-            Some(foreground) if owner == RunOwner::Foreground && self.session.is_paused && goes_on => {
+            Some(foreground) if is_held => {
                 foreground.held = Some(checkpoint);
             }
             _ => self.release_checkpoint(owner, checkpoint),
+        }
+    }
+
+    /// The turn waits during a pause, and while the user is asked about leaving it.
+    fn holds_turn(&self) -> bool {
+        self.session.is_paused || self.questions.is_about_leaving()
+    }
+
+    /// Lets the turn go on once nothing holds it. A slow command may be about to ask again, as `/resume` does.
+    pub(super) fn release_held_turn(&mut self) {
+        let is_free = !self.holds_turn() && self.slow_command.is_none();
+        if let Some(checkpoint) = self.session.foreground.as_mut().and_then(|work| work.held.take_if(|_| is_free)) {
+            self.release_checkpoint(RunOwner::Foreground, checkpoint);
         }
     }
 

@@ -7,7 +7,7 @@ use super::checkpoints::Checkpoint;
 use super::messages::PendingMessage;
 use super::runs::{RunHandle, RunOwner};
 use crate::agent::{Run, RunContext, RunRole};
-use crate::protocol::{Activity, Call, Event, Outcome, StopKey, ToolStatus, TurnReport};
+use crate::protocol::{Activity, Call, Event, Outcome, Spending, StopKey, ToolStatus, TurnReport};
 use crate::session::conversation::{Change, ToolResult};
 use crate::session::log::LogEvent;
 
@@ -62,9 +62,17 @@ impl Foreground {
         }
     }
 
-    pub fn report(&self, outcome: Outcome) -> Event {
-        let RunHandle { answer, usage, .. } = &self.handle;
-        Event::TurnEnded(TurnReport { outcome, answer: answer.clone(), usage: *usage, elapsed: self.since.elapsed() })
+    pub fn report(&self, outcome: Outcome, engine: &Engine) -> Event {
+        let RunHandle { answer, usage, cost, .. } = &self.handle;
+        let context_tokens = engine.session.state.foreground.tokens();
+        let spending = Spending { context_tokens, window: None, cost: *cost };
+        Event::TurnEnded(TurnReport {
+            outcome,
+            answer: answer.clone(),
+            usage: *usage,
+            spending,
+            elapsed: self.since.elapsed(),
+        })
     }
 }
 
@@ -204,7 +212,7 @@ impl Engine {
             self.session.record(RunOwner::Foreground, LogEvent::TurnEnded(outcome.clone()));
         }
         if foreground.work != WorkKind::Hooks || outcome != Outcome::Done {
-            self.outbox.push(foreground.report(outcome));
+            self.outbox.push(foreground.report(outcome, self));
         }
         if is_interrupted && self.leaving.is_none() {
             self.name_running_tasks();

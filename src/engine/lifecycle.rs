@@ -77,6 +77,8 @@ impl Engine {
             loaded: plugins.loaded.clone(),
             commands: plugins.commands.as_ref().map(|commands| commands.list()).unwrap_or_default(),
             preferences: Preferences {
+                markdown: settings.markdown,
+                edit_mode: settings.edit_mode,
                 bell: settings.bell,
                 timestamps: settings.timestamps,
                 esc_timeout_ms: settings.esc_timeout_ms,

@@ -122,6 +122,7 @@ impl Engine {
                 None => break exit,
             }
         };
+        self.release_held_turn();
         self.session.log.start_write();
         if self.session.foreground.as_ref().is_some_and(|foreground| foreground.activity() == Activity::Stopping) {
             self.session.log.hurry();

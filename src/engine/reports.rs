@@ -105,6 +105,7 @@ impl Engine {
         self.session.record(owner, LogEvent::Usage { usage, cost });
         if let Some((handle, _)) = self.session.run_at(owner) {
             handle.usage += usage;
+            handle.cost = cost.map(|cost| cost + handle.cost.unwrap_or(0.0)).or(handle.cost);
         }
     }
 

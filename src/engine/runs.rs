@@ -42,6 +42,8 @@ pub struct RunHandle {
     /// The text of the last reply.
     pub answer: String,
     pub usage: Usage,
+    /// `None` until a request has had a known price.
+    pub cost: Option<f64>,
 }
 
 impl Engine {
@@ -57,6 +59,7 @@ impl Engine {
             inbox: VecDeque::new(),
             has_begun: false,
             rounds: 0,
+            cost: None,
             answer: String::new(),
             usage: Usage::default(),
         };

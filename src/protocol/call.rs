@@ -58,6 +58,17 @@ impl Call {
         matches!(self.detail, CallDetail::UserCommand(_))
     }
 
+    /// The command of the model's, if it has more lines or characters than [`Self::subject`] holds.
+    pub fn long_command(&self) -> Option<&str> {
+        let CallDetail::Command(command) = &self.detail else { return None };
+        Some(command.trim()).filter(|command| command.contains(['\n', '\r']) || command.chars().count() > SUBJECT_CHARS)
+    }
+
+    /// The tool and its subject, with nothing of a command left out.
+    pub fn in_full(&self) -> String {
+        self.long_command().map_or_else(|| self.to_string(), |command| format!("{} {command}", self.tool))
+    }
+
     /// What the call is about, such as the path or the command. A model's call is cut to one line.
     pub fn subject(&self) -> String {
         match &self.detail {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Call, CallNumber, Delivery, Mode, OnHangup, Origin, Question, QuestionId, SessionId, StopKey, TaskId, TaskStatus,
-    ToolStatus, ToolView, Usage,
+    Call, CallNumber, Delivery, EditMode, MarkdownMode, Mode, OnHangup, Origin, Question, QuestionId, SessionId,
+    StopKey, TaskId, TaskStatus, ToolStatus, ToolView, Usage,
 };
 
 /// One piece of news from the engine to a front end.
@@ -45,6 +45,12 @@ pub enum Event {
     TurnStarted,
     Text(String),
     Reasoning(String),
+    /// The model is writing a call, whose arguments have this size so far. `path` is empty until they name a file.
+    CallStreaming {
+        tool: String,
+        path: String,
+        bytes: usize,
+    },
     /// The reply that was streaming is whole.
     ReplyEnded,
     /// The reply so far is void, and the request goes out again after the wait.
@@ -93,6 +99,11 @@ pub enum Event {
     },
     /// Lines that the user asked for, such as `/tasks`.
     Listing(String),
+    /// What a call printed, for `/output`. The call is given where its own line may not have shown all of it.
+    Output {
+        call: Option<Call>,
+        text: String,
+    },
     /// A unified diff that the user asked for.
     Diff(String),
     /// A download, in bytes. Shown on the live row until the next `Status`.
@@ -164,8 +175,12 @@ pub struct CustomCommand {
 }
 
 /// The settings that front ends act on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Preferences {
+    pub markdown: MarkdownMode,
+    /// `None` leaves it to the user's `.inputrc`.
+    pub edit_mode: Option<EditMode>,
     pub bell: bool,
     pub timestamps: bool,
     /// `None` leaves it to the terminal, which knows whether it is reached over ssh.
@@ -207,6 +222,18 @@ pub struct TurnReport {
     /// Zero where no model was asked, and then not worth a line.
     pub usage: Usage,
     pub elapsed: Duration,
+    #[serde(default)]
+    pub spending: Spending,
+}
+
+/// How full the context is after a turn, and what that turn has cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spending {
+    pub context_tokens: u64,
+    /// `None` where nothing has stated the model's context window yet.
+    pub window: Option<u64>,
+    /// In dollars. `None` where the model has no known price.
+    pub cost: Option<f64>,
 }
 
 /// How a turn or a task ended.

@@ -121,6 +121,16 @@ words! {
     OnHangup { #[default] Auto = "auto", Continue = "continue", Cancel = "cancel" }
 }
 
+words! {
+    /// Whether a screen lays out an answer's Markdown, or shows it as the model wrote it.
+    MarkdownMode { #[default] Render = "render", Raw = "raw" }
+}
+
+words! {
+    /// The keys of the idle prompt.
+    EditMode { #[default] Emacs = "emacs", Vi = "vi" }
+}
+
 impl OnHangup {
     pub fn goes_on(self, over_ssh: bool) -> bool {
         self == Self::Continue || (self == Self::Auto && over_ssh)

@@ -16,7 +16,7 @@ use self::approval::OpenApproval;
 
 use self::survey::OpenSurvey;
 use super::{Engine, Presence};
-use crate::protocol::{Answer, Event, Question, QuestionBody, QuestionId, SurveyAnswer};
+use crate::protocol::{Answer, Confirmation, Event, Question, QuestionBody, QuestionId, SurveyAnswer};
 use crate::tools::Unanswered;
 
 /// The questions that wait for the user, and which of them is on the screen.
@@ -39,6 +39,14 @@ struct ShownQuestion {
 }
 
 impl Questions {
+    /// Whether the open question is one of `/new`, `/resume` or `/exit`, or another list to pick from.
+    pub fn is_about_leaving(&self) -> bool {
+        matches!(
+            self.of_command,
+            Some(CommandQuestion::Confirm { about: Confirmation::Leave { .. }, .. } | CommandQuestion::Pick { .. })
+        )
+    }
+
     pub fn deadline(&self) -> Option<Instant> {
         self.shown.as_ref()?.clock.map(|(allowed, since)| since + allowed)
     }

@@ -133,7 +133,7 @@ impl Engine {
         let prompt = user_message.rev().find(|message| message.kind == UserKind::Prompt);
         let description = prompt.map_or("the moved turn", UserMessage::as_typed).to_owned();
 
-        self.outbox.push(foreground.report(Outcome::Moved(id)));
+        self.outbox.push(foreground.report(Outcome::Moved(id), self));
         let held = foreground.held.take();
         foreground.handle.workspace.guard.become_task();
         let max_rounds = foreground.handle.rounds.saturating_add(self.services.config.tasks.max_rounds.get());

@@ -78,7 +78,7 @@ fn line(event: &Event) -> Option<JsonLine<'_>> {
             let (tool, subject) = (&call.tool, call.subject());
             JsonLine::ToolEnd { call: call.number.0, tool, subject, status: *status, output: output(view) }
         }
-        Event::TurnEnded(TurnReport { outcome, answer, usage, elapsed }) => {
+        Event::TurnEnded(TurnReport { outcome, answer, usage, elapsed, .. }) => {
             let (outcome, reason) = match outcome {
                 Outcome::Done => ("done", None),
                 Outcome::Interrupted(_) => ("interrupted", None),

@@ -54,8 +54,8 @@ impl Backlog {
                 all += tail(text, OUTPUT_BYTES);
                 self.append(Event::ToolOutput { number: *number, text: tail(&all, OUTPUT_BYTES).to_owned() });
             }
-            Event::Progress { .. } => {
-                self.take_last_if(|last| matches!(last, Event::Progress { .. }));
+            Event::Progress { .. } | Event::CallStreaming { .. } => {
+                self.take_last_if(|last| discriminant(last) == discriminant(event));
                 self.append(event.clone());
             }
             _ => self.append(event.clone()),
@@ -131,7 +131,7 @@ impl Gap {
             | Event::Refused { origin: Origin::User, .. } => {
                 self.keep(event);
             }
-            Event::TurnStarted | Event::ToolOutput { .. } | Event::Progress { .. } => {}
+            Event::TurnStarted | Event::CallStreaming { .. } | Event::ToolOutput { .. } | Event::Progress { .. } => {}
             _ => {
                 self.bytes += text_bytes(&event);
                 // Or a code block that was open would run on into what follows the gap.
@@ -174,6 +174,7 @@ fn text_bytes(event: &Event) -> usize {
         | Event::Reasoning(text)
         | Event::Listing(text)
         | Event::Diff(text)
+        | Event::Output { text, .. }
         | Event::Accepted { text, .. }
         | Event::Refused { text, .. }
         | Event::Delivered { text, .. }

@@ -19,6 +19,8 @@ pub fn counts(waiting: Waiting) -> String {
 pub fn requested_text(event: &Event) -> Option<Cow<'_, str>> {
     Some(match event {
         Event::Listing(text) | Event::Diff(text) => text.into(),
+        Event::Output { call: None, text } => text.into(),
+        Event::Output { call: Some(call), text } => format!("{}\n{text}", call.in_full()).into(),
         Event::ModeChanged(mode) => format!("Mode: {mode}").into(),
         Event::ModelChanged { model, is_delayed: false } => format!("Model: {model}").into(),
         Event::ModelChanged { model, is_delayed: true } => format!("Model: {model}, from the next turn").into(),

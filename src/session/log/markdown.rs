@@ -91,7 +91,12 @@ fn tool(call: &Call, status: ToolStatus, view: &ToolView) -> String {
         ToolView::Diff(text) => format!("\n{}", fenced("diff", text)),
         ToolView::Summary(_) | ToolView::Output(_) | ToolView::Survey(_) => "\n".to_owned(),
     };
-    format!("\n{}{status}{shown}", code(&call.to_string()))
+    match call.long_command() {
+        Some(command) => {
+            format!("\n{}{status}\n{}{}", code(&call.tool), fenced("sh", command), shown.trim_start_matches([':', ' ']))
+        }
+        None => format!("\n{}{status}{shown}", code(&call.to_string())),
+    }
 }
 
 fn survey(items: &[SurveyItem]) -> String {

@@ -52,6 +52,8 @@ fn started() -> Event {
         loaded: Vec::new(),
         commands: Vec::new(),
         preferences: Preferences {
+            markdown: Default::default(),
+            edit_mode: None,
             bell: false,
             timestamps: false,
             esc_timeout_ms: None,

@@ -5,9 +5,8 @@ use crate::frontend::input::answer::AnswerRow;
 use crate::frontend::terminal::keys::Key;
 use crate::protocol::slash::SlashCommand;
 use crate::protocol::{
-    Answer, ApprovalRequest, ApprovalSubject, CallNumber, Confirmation, Decision, InputType, Mode, OnHangup,
-    Preferences, QuestionBody, QuestionId, SessionId, StopKey, Submission, SurveyForm, SurveyInput, SurveyQuestion,
-    SurveyStep,
+    Answer, ApprovalRequest, ApprovalSubject, CallNumber, Confirmation, Decision, InputType, Mode, Preferences,
+    QuestionBody, QuestionId, SessionId, StopKey, Submission, SurveyForm, SurveyInput, SurveyQuestion, SurveyStep,
 };
 
 struct TestTerminal {
@@ -83,7 +82,7 @@ impl TestTerminal {
 }
 
 fn started() -> Event {
-    let preferences = Preferences { bell: true, timestamps: false, esc_timeout_ms: None, on_hangup: OnHangup::Auto };
+    let preferences = Preferences { bell: true, ..Preferences::default() };
     let (id, model, folder) = (SessionId("s".into()), "m".into(), "/".into());
     let info = SessionInfo { id, model, mode: Mode::Ask, folder, loaded: vec![], commands: vec![], preferences };
     Event::Started(Box::new(info))
@@ -227,7 +226,13 @@ fn only_a_long_turn_that_ends_by_itself_rings() {
     let ended = |seconds, outcome| {
         let (answer, usage, elapsed) = (String::new(), Default::default(), Duration::from_secs(seconds));
         TestTerminal::working()
-            .receive(Event::TurnEnded(crate::protocol::TurnReport { outcome, answer, usage, elapsed }))
+            .receive(Event::TurnEnded(crate::protocol::TurnReport {
+                outcome,
+                answer,
+                usage,
+                spending: Default::default(),
+                elapsed,
+            }))
             .bells
     };
     assert_eq!([ended(9, Outcome::Done), ended(10, Outcome::Done), ended(10, Outcome::Interrupted(None))], [0, 1, 0]);
