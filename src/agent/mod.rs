@@ -4,6 +4,7 @@ mod ask;
 mod calls;
 mod compaction;
 mod endings;
+mod hook_parts;
 mod host;
 mod input;
 mod link;

@@ -114,7 +114,7 @@ impl RunContext {
     pub(super) async fn fire(&self, event: HookEvent<'_>, cancel: &CancellationToken) -> HookResult {
         let Some(hooks) = self.hooks.as_ref().filter(|_| !cancel.is_cancelled()) else { return HookResult::default() };
         let context = HookContext { session: &self.session, log: &self.log, workspace: &self.workspace };
-        let mut hook_result = hooks.fire(event, &context, cancel).await;
+        let mut hook_result = super::hook_parts::fire(&**hooks, event, &context, cancel).await;
         self.warn_all(std::mem::take(&mut hook_result.warnings));
         hook_result
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::plugin::ToolSource;
 use super::{Run, Step};
+use crate::model::EditTool;
 use crate::session::conversation::ToolSpec;
 use crate::tools::{Tool, ToolError};
 use crate::util::text::nearest;
@@ -26,7 +27,11 @@ pub(super) struct RoundTools {
 }
 
 impl Toolbox {
+    /// A patch can do all that `edit` and `write` can, so it goes only to a run that may use both.
     fn admits(&self, name: &str) -> bool {
+        if name == "apply_patch" {
+            return self.admits("edit") && self.admits("write");
+        }
         let matches =
             |pattern: &String| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
         self.only.as_ref().is_none_or(|patterns| patterns.iter().any(matches))
@@ -58,6 +63,10 @@ impl Run {
                 tools.specs.push(spec);
             }
         }
+        // The form that is not offered still works, since a model may copy the calls of the one before it.
+        let patches = self.model.edit_tool() == EditTool::ApplyPatch && self.toolbox.admits("apply_patch");
+        let other_form: &[&str] = if patches { &["edit", "write"] } else { &["apply_patch"] };
+        tools.specs.retain(|spec| !other_form.contains(&spec.name.as_str()));
         tools.by_name.extend(self.toolbox.withheld.iter().map(|tool| (tool.spec().name, tool.clone())));
         Ok(tools)
     }

@@ -82,6 +82,6 @@ impl Services {
 
     fn task_tool(&self) -> Arc<dyn Tool> {
         let agents = self.plugins.agents.iter().map(|agent| (agent.name.clone(), agent.description.clone()));
-        Arc::new(TaskTool { agents: agents.collect() })
+        Arc::new(TaskTool { agents: agents.collect(), shell: self.shell.clone() })
     }
 }

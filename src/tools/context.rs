@@ -50,17 +50,10 @@ impl ToolContext {
             }
             (Ruling::Ask { reason, always, confinement, .. }, _) => (reason, always, confinement),
         };
-        let request = ApprovalRequest {
-            subject: subject(&action, diff),
-            reason: reason.clone(),
-            always: always.as_ref().map(Grant::scope),
-        };
-        match self.host.approve(request).await {
-            Ok(Decision::Once) => {
-                self.workspace.guard.note_yes(&action);
-                self.permit(confinement, None)
-            }
-            Ok(Decision::Always) => {
+        let request =
+            ApprovalRequest { subject: subject(&action, diff), reason, always: always.as_ref().map(Grant::scope) };
+        match self.ask(request).await? {
+            Decision::Always => {
                 let guard = self.workspace.guard.clone();
                 if let Some(grant) = always
                     && let Err(error) = blocking(move || guard.grant(grant)).await
@@ -69,7 +62,7 @@ impl ToolContext {
                 }
                 self.permit(confinement, None)
             }
-            Ok(Decision::Edited(command)) => {
+            Decision::Edited(command) => {
                 let unsandboxed = matches!(action, Action::Run { unsandboxed: true, .. });
                 match self.judge(&Action::Run { command: command.clone(), unsandboxed }).await {
                     Ruling::Deny(reason) => Err(denied(&reason)),
@@ -78,10 +71,22 @@ impl ToolContext {
                     }
                 }
             }
+            _ => {
+                self.workspace.guard.note_yes(&action);
+                self.permit(confinement, None)
+            }
+        }
+    }
+
+    /// Puts a question to the user. Anything but their approval is an error.
+    pub(super) async fn ask(&self, request: ApprovalRequest) -> Result<Decision, ToolError> {
+        let reason = request.reason.clone();
+        match self.host.approve(request).await {
             Ok(Decision::No { reason }) if reason.is_empty() => {
                 Err(ToolError::Refused("The user refused this.".into()))
             }
             Ok(Decision::No { reason }) => Err(ToolError::Refused(format!("The user refused this: {reason}"))),
+            Ok(approval) => Ok(approval),
             Err(Unanswered::NobodyToAsk) => Err(ToolError::Refused(format!(
                 "Blocked: this needs the user's approval{}, and nobody can be asked. Go on without it, and say what is left to do.",
                 in_brackets(&reason)
@@ -100,7 +105,7 @@ impl ToolContext {
     }
 }
 
-fn denied(reason: &str) -> ToolError {
+pub(super) fn denied(reason: &str) -> ToolError {
     ToolError::Refused(format!("Denied: {reason}. Do not look for a way around this."))
 }
 

@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+use super::OnUnknown;
+use super::parts::CallSplitter;
 use crate::protocol::CallDetail;
 use crate::util::text::cut_middle;
 
@@ -13,8 +15,11 @@ pub struct ToolInfo {
     pub name: &'static str,
     /// What other agents call it. Hooks are told the first of these.
     pub aliases: &'static [&'static str],
-    /// Only those parameters that have other names, or that hooks get in another form.
+    /// Only those parameters that have other names, that hooks get in another form, or that the spec does not list.
     pub parameters: &'static [Parameter],
+    pub on_unknown: OnUnknown,
+    /// This is set where a call can amount to several plain ones, or to another tool's.
+    pub splitter: Option<CallSplitter>,
     pub describe: fn(&CallArguments) -> CallDetail,
 }
 
@@ -61,8 +66,11 @@ impl ToolInfo {
         let mut object: Map<String, Value> = serde_json::from_str(arguments).ok()?;
         for parameter in self.parameters {
             for synonym in parameter.synonyms {
-                if let Some(value) = object.shift_remove(*synonym) {
-                    object.entry(parameter.name).or_insert(value);
+                let Some(value) = object.get(*synonym).cloned() else { continue };
+                // A second, different value stays under its own name, and is then treated as unknown.
+                if object.get(parameter.name).is_none_or(|given| given.is_null() || *given == value) {
+                    object.shift_remove(*synonym);
+                    object.insert(parameter.name.into(), value);
                 }
             }
         }
@@ -80,7 +88,7 @@ impl CallArguments {
         }
     }
 
-    pub fn into_json(self) -> String {
-        Value::Object(self.0).to_string()
+    pub fn to_json(&self) -> String {
+        serde_json::json!(self.0).to_string()
     }
 }

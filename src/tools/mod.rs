@@ -6,8 +6,10 @@ pub mod files;
 mod host;
 mod info;
 mod lenient;
+pub mod parts;
 pub mod shell;
 pub mod task;
+mod unknown;
 
 use std::sync::Arc;
 
@@ -17,6 +19,7 @@ use serde::de::DeserializeOwned;
 pub use context::{Consent, ToolContext};
 pub use host::*;
 pub use info::{HookForm, Parameter, ToolInfo};
+pub use unknown::{OnUnknown, run};
 
 use crate::protocol::{Call, CallDetail, CallNumber, ToolStatus, ToolView};
 use crate::session::conversation::{Json, ToolCall, ToolResult, ToolSpec};
@@ -30,7 +33,8 @@ pub fn all(shell: Arc<shell::Shell>) -> Vec<Arc<dyn Tool>> {
         Arc::new(files::Read),
         Arc::new(files::Glob),
         Arc::new(files::Write(writer.clone())),
-        Arc::new(files::Edit(writer)),
+        Arc::new(files::Edit(writer.clone())),
+        Arc::new(files::ApplyPatch(writer)),
     ]
 }
 
@@ -52,7 +56,7 @@ pub fn describe(call: &ToolCall, number: CallNumber) -> Call {
 /// The call with its arguments under their proper names. Arguments that can't be read are left for the tool to refuse.
 pub fn standardize(call: &ToolCall) -> ToolCall {
     let arguments = info(&call.name).and_then(|tool| tool.standardize(&call.arguments));
-    ToolCall { arguments: arguments.map_or_else(|| call.arguments.clone(), |all| all.into_json()), ..call.clone() }
+    ToolCall { arguments: arguments.map_or_else(|| call.arguments.clone(), |all| all.to_json()), ..call.clone() }
 }
 
 /// Something that the model can call.

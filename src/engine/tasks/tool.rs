@@ -2,8 +2,8 @@
 
 use tokio::sync::oneshot;
 
-use super::Tasks;
 use super::batch::MAX_PROMPTS;
+use super::{TaskWork, Tasks};
 use crate::engine::Engine;
 use crate::engine::runs::RunOwner;
 use crate::protocol::{TaskId, TaskStatus};
@@ -56,7 +56,7 @@ impl Engine {
             }
             TaskRequest::List => Served::Now(tasks.table()),
             TaskRequest::Output { id } => Served::Now(self.take_results(&[tasks.find(&id)?])),
-            TaskRequest::Wait { id: Some(id) } if !["", "all"].contains(&id.as_str()) => {
+            TaskRequest::Wait { id: Some(id), .. } if !["", "all"].contains(&id.as_str()) => {
                 Served::After(vec![tasks.find(&id)?])
             }
             TaskRequest::Wait { .. } => {
@@ -64,6 +64,15 @@ impl Engine {
                     tasks.agents().map(|(id, _)| id).chain(tasks.unreported.iter().copied()).collect();
                 ids.sort_unstable();
                 if ids.is_empty() { Served::Now("No sub-agent is running.".into()) } else { Served::After(ids) }
+            }
+            // The tool does the typing itself, once it knows that the task is a command that runs.
+            TaskRequest::Send { id, .. } => {
+                let id = tasks.find(&id)?;
+                match tasks.active.get(&id).map(|task| &task.work) {
+                    Some(TaskWork::Process(_)) => Served::Now(String::new()),
+                    Some(TaskWork::Agent(_)) => return Err(format!("{id} is a sub-agent, and takes no input.")),
+                    None => return Err(format!("{id} has ended, and takes no input. `output` has its result.")),
+                }
             }
             TaskRequest::Stop { id } => {
                 let id = tasks.find(&id)?;
@@ -75,6 +84,8 @@ impl Engine {
 
     pub(super) fn answer_waiters(&mut self) {
         let Tasks { all, waiters, .. } = &mut self.session.state.tasks;
+        // A wait that has timed out must not take a result, which nobody would then see.
+        waiters.retain(|waiter| !waiter.reply.is_closed());
         let is_due = |waiter: &mut TaskWaiter| waiter.ids.iter().all(|id| all[id].status != TaskStatus::Running);
         for TaskWaiter { ids, reply } in waiters.extract_if(.., is_due).collect::<Vec<_>>() {
             let _ = reply.send(Ok(self.take_results(&ids)));

@@ -93,7 +93,12 @@ impl HookEventName {
         input["hook_event_name"] = self.name().into();
         input["session_id"] = context.session.to_string().into();
         input["transcript_path"] = context.log.to_string_lossy().into();
-        input["cwd"] = paths.cwd.to_string_lossy().into();
+        // A hook that judges a command looks here for the folder that it runs in.
+        input["cwd"] = arguments::absolute(
+            input["tool_input"]["workdir"].as_str().filter(|_| input["tool_name"] == "Bash").unwrap_or("."),
+            paths,
+        )
+        .into();
         input["permission_mode"] = Value::from(match context.workspace.guard.mode() {
             Mode::ReadOnly => "plan",
             Mode::Ask => "default",

@@ -3,6 +3,7 @@
 mod chat;
 mod common;
 mod messages;
+mod patch_tool;
 mod responses;
 
 use super::error::RequestError;

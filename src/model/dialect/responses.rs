@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::common::{self, CacheDetails, DataUrl, PDF, TextOr, unwrap_opaque, wrap_opaque};
+use super::patch_tool;
 use super::{DecodeProgress, Dialect, EventDecoder, WireRequest};
 use crate::model::api_error::ApiError;
 use crate::model::error::RequestError;
 use crate::model::partial_reply::{BlockIndex, FinishReason, PartialReply};
-use crate::protocol::{Api, Usage};
-use crate::session::conversation::{Attachment, Body, CallId, Content, Conversation, Entry, Reply};
+use crate::protocol::{Api, ToolStatus, Usage};
+use crate::session::conversation::{Attachment, Body, CallId, Content, Conversation, Entry, Epoch, Reply};
 
 const MAX_ID_BYTES: usize = 64;
 
@@ -27,11 +28,14 @@ impl Dialect for ResponsesDialect {
     fn encode(&self, wire: &WireRequest) -> Vec<u8> {
         let WireRequest { request, model, settings, .. } = *wire;
         let epoch = request.conversation.epoch();
-        let tools = epoch.tools.iter().map(|tool| ResponsesTool {
-            name: &tool.name,
-            description: &tool.description,
-            parameters: common::object(&tool.parameters.0),
-            strict: false,
+        let tools = epoch.tools.iter().map(|tool| match tool.name.as_str() {
+            patch_tool::NAME => ResponsesTool::ApplyPatch,
+            name => ResponsesTool::Function {
+                name,
+                description: &tool.description,
+                parameters: common::object(&tool.parameters.0),
+                strict: false,
+            },
         });
         let body = ResponsesRequest {
             model,
@@ -84,12 +88,10 @@ struct ResponsesReasoning<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename = "function")]
-struct ResponsesTool<'a> {
-    name: &'a str,
-    description: &'a str,
-    parameters: &'a RawValue,
-    strict: bool,
+#[serde(tag = "type", rename_all = "snake_case")]
+enum ResponsesTool<'a> {
+    Function { name: &'a str, description: &'a str, parameters: &'a RawValue, strict: bool },
+    ApplyPatch,
 }
 
 #[derive(Serialize)]
@@ -111,6 +113,17 @@ enum ResponsesInput<'a> {
     FunctionCallOutput {
         call_id: Cow<'a, str>,
         output: TextOr<'a, ResponsesPart<'a>>,
+    },
+    ApplyPatchCall {
+        call_id: Cow<'a, str>,
+        operation: &'a RawValue,
+        #[serde(flatten)]
+        metadata: ItemMetadata,
+    },
+    ApplyPatchCallOutput {
+        call_id: Cow<'a, str>,
+        status: &'a str,
+        output: Cow<'a, str>,
     },
     /// Reasoning is sent back exactly as it arrived.
     #[serde(untagged)]
@@ -147,10 +160,19 @@ fn input(conversation: &Conversation) -> Vec<ResponsesInput<'_>> {
         match &**entry {
             Entry::User(message) => items.push(user_message(content(message.wire_texts(), message.media()))),
             Entry::Exchange(exchange) => {
-                items.extend(replay(exchange.reply()));
-                items.extend(exchange.calls().map(|(call, result)| ResponsesInput::FunctionCallOutput {
-                    call_id: id(&call.id),
-                    output: content([result.wire_text()], result.media.iter()),
+                items.extend(replay(exchange.reply(), conversation.epoch()));
+                items.extend(exchange.calls().map(|(call, result)| {
+                    match patch_tool::operation(call, conversation.epoch()) {
+                        Some(_) => ResponsesInput::ApplyPatchCallOutput {
+                            call_id: id(&call.id),
+                            status: if result.status == ToolStatus::Done { "completed" } else { "failed" },
+                            output: result.wire_text(),
+                        },
+                        None => ResponsesInput::FunctionCallOutput {
+                            call_id: id(&call.id),
+                            output: content([result.wire_text()], result.media.iter()),
+                        },
+                    }
                 }));
                 let remarks = exchange.wire_remarks();
                 items.extend((!remarks.is_empty()).then(|| user_message(content(remarks, std::iter::empty()))));
@@ -165,7 +187,7 @@ fn user_message<'a>(content: TextOr<'a, ResponsesPart<'a>>) -> ResponsesInput<'a
 }
 
 /// The server refuses reasoning without the item after it, and an item's id without the reasoning before it.
-fn replay(reply: &Reply) -> Vec<ResponsesInput<'_>> {
+fn replay<'a>(reply: &'a Reply, epoch: &Epoch) -> Vec<ResponsesInput<'a>> {
     let mut items = Vec::new();
     for block in &reply.blocks {
         let follows_reasoning = items.iter().any(|item| matches!(item, ResponsesInput::Reasoning(_)));
@@ -179,6 +201,10 @@ fn replay(reply: &Reply) -> Vec<ResponsesInput<'_>> {
             Body::Text(text) => {
                 let content = TextOr::Parts(vec![ResponsesPart::OutputText { text, annotations: [] }]);
                 Some(ResponsesInput::Message { role: "assistant", content, metadata: metadata() })
+            }
+            Body::Call(call) if let Some(operation) = patch_tool::operation(call, epoch) => {
+                let metadata = ItemMetadata { status: Some("completed".into()), ..metadata() };
+                Some(ResponsesInput::ApplyPatchCall { call_id: id(&call.id), operation, metadata })
             }
             Body::Call(call) => Some(ResponsesInput::FunctionCall {
                 call_id: id(&call.id),
@@ -257,6 +283,7 @@ struct ResponsesItem<'a> {
     call_id: Option<String>,
     name: Option<String>,
     arguments: Option<&'a RawValue>,
+    operation: Option<&'a RawValue>,
     content: Option<Vec<ResponsesText>>,
     summary: Option<Vec<ResponsesText>>,
 }
@@ -361,12 +388,16 @@ impl ResponsesDecoder {
                 (OutputItemKind::Reasoning, join(item.summary.filter(|s| !s.is_empty()).or(item.content), "\n\n"))
             }
             "function_call" => (OutputItemKind::Call, item.arguments.map(common::arguments_text).unwrap_or_default()),
+            // Until it is done, the operation is there but its diff is not, and must not pass for a whole call.
+            "apply_patch_call" if is_done && item.status.as_deref().is_none_or(|status| status == "completed") => {
+                (OutputItemKind::Call, item.operation.map(common::arguments_text).unwrap_or_default())
+            }
             _ => return Ok(()),
         };
         let block = self.block(kind, OutputItemKey { index, id: item.id.clone().or(item.call_id.clone()) }, partial);
         if let Some(call) = partial.call(block) {
             call.id = CallId(item.call_id.unwrap_or_default());
-            call.name = item.name.unwrap_or_default();
+            call.name = item.operation.map_or(item.name.unwrap_or_default(), |_| patch_tool::NAME.into());
         }
         if is_done {
             self.items.iter_mut().for_each(|known| known.is_done |= known.block == block);

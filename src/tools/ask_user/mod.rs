@@ -8,13 +8,29 @@ use serde_json::json;
 
 pub use survey::Survey;
 
-use super::{Tool, ToolContext, ToolError, ToolInfo, parse, spec};
+use super::{OnUnknown, Parameter, Tool, ToolContext, ToolError, ToolInfo, parse, spec};
 use crate::session::conversation::{ToolResult, ToolSpec};
 
 use crate::protocol::CallDetail;
 
-pub(super) const INFO: ToolInfo =
-    ToolInfo { name: "ask_user", aliases: &["AskUserQuestion"], parameters: &[], describe: |_| CallDetail::Survey };
+pub(super) const INFO: ToolInfo = ToolInfo {
+    name: "ask_user",
+    aliases: &["AskUserQuestion"],
+    // A lone question may come without the list around it.
+    parameters: &[
+        Parameter::new("question", &[]),
+        Parameter::new("kind", &["type"]),
+        Parameter::new("input_type", &[]),
+        Parameter::new("placeholder", &[]),
+        Parameter::new("options", &["choices"]),
+        Parameter::new("option_descriptions", &[]),
+        Parameter::new("multi_select", &["multiSelect"]),
+        Parameter::new("allow_other", &[]),
+    ],
+    on_unknown: OnUnknown::Mention,
+    splitter: None,
+    describe: |_| CallDetail::Survey,
+};
 
 /// The tool through which the model asks the user questions.
 pub struct AskUser;

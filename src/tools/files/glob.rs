@@ -12,7 +12,7 @@ use super::suggest;
 use crate::protocol::CallDetail;
 use crate::protocol::ToolView;
 use crate::session::conversation::{ToolResult, ToolSpec};
-use crate::tools::{Parameter, Tool, ToolContext, ToolError, ToolInfo, parse, spec};
+use crate::tools::{OnUnknown, Parameter, Tool, ToolContext, ToolError, ToolInfo, parse, spec};
 use crate::util::disk::blocking;
 use crate::util::text::count;
 
@@ -25,6 +25,8 @@ const INFO: ToolInfo = ToolInfo {
         Parameter::new("path", &["directory", "dir", "folder"]),
         Parameter::new("pattern", &["glob", "query", "name", "file_pattern"]),
     ],
+    on_unknown: OnUnknown::Mention,
+    splitter: None,
     describe: |call| CallDetail::Search { pattern: call.text("pattern"), path: call.text("path") },
 };
 

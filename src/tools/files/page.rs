@@ -23,8 +23,18 @@ pub struct LinePage {
     pub invalid: Option<InvalidBytes>,
 }
 
+/// This says which lines a call wants, and in what form.
+#[derive(Clone, Copy)]
+pub struct PageRequest {
+    /// The first line, from 1.
+    pub offset: usize,
+    pub limit: usize,
+    pub line_numbers: bool,
+}
+
 impl LinePage {
-    pub fn take(mut reader: impl BufRead, offset: usize, limit: usize) -> io::Result<Self> {
+    pub fn take(mut reader: impl BufRead, request: PageRequest) -> io::Result<Self> {
+        let PageRequest { offset, limit, line_numbers } = request;
         let mut first = 1;
         while first < offset && reader.skip_until(b'\n')? > 0 {
             first += 1;
@@ -45,6 +55,9 @@ impl LinePage {
             // A character that the size limit split is an error too, but it lies beyond what is kept.
             if had_errors && kept.contains(char::REPLACEMENT_CHARACTER) {
                 page.invalid.get_or_insert(InvalidBytes { line: page.lines.end, encoding: "UTF-8" });
+            }
+            if line_numbers {
+                page.text += &format!("{}\t", page.lines.end);
             }
             page.push(kept, kept.len() == body.len(), !ending.is_empty());
             if ending.is_empty() {

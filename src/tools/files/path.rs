@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::config::Paths;
-use crate::tools::{ToolContext, ToolError};
+use crate::tools::{Consent, ToolContext, ToolError};
 use crate::util::disk::blocking;
 use crate::util::text;
 use crate::workspace::guard::Action;
@@ -43,6 +43,17 @@ impl ResolvedPath {
 
     pub async fn authorize_read(&self, context: &ToolContext) -> Result<(), ToolError> {
         context.authorize(Action::Read(self.path.clone()), None).await.map(drop)
+    }
+
+    /// A failed edit shows lines of the file, so it needs permission to read.
+    /// If a hook demands approval, the user is asked only once, for the write.
+    pub async fn authorize_read_for_change(&self, context: &ToolContext) -> Result<(), ToolError> {
+        let consent = if context.consent == Consent::MustAsk { Consent::AsRuled } else { context.consent };
+        self.authorize_read(&ToolContext { consent, ..context.clone() }).await
+    }
+
+    pub fn changed_meanwhile(&self) -> ToolError {
+        self.cannot("write", "it changed while this call waited. Read it, then try again")
     }
 
     /// Returns an error such as `Can't read src/main.rs: it is a folder.`

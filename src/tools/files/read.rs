@@ -1,4 +1,4 @@
-//! The `read` tool returns a page of a text file, an image, or the names in a folder.
+//! The `read` tool returns a page of a text file or a web page, an image, or the names in a folder.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read as _};
@@ -7,26 +7,37 @@ use async_trait::async_trait;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use serde_json::json;
+use url::{Position, Url};
 
 use super::media::{self, FileKind, MAX_IMAGE_BYTES};
-use super::page::{LinePage, MAX_LINES};
+use super::page::{LinePage, MAX_LINES, PageRequest};
 use super::path::ResolvedPath;
 use super::search::CancellableReader;
 use super::suggest::{self, list_folder};
 use super::text_file::{MAX_FILE_BYTES, TextFile, invalid_bytes_note};
+use super::web::{self, WebPage};
 use crate::protocol::CallDetail;
 use crate::protocol::ToolView;
 use crate::session::conversation::{Attachment, ToolResult, ToolSpec};
-use crate::tools::{Parameter, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
+use crate::tools::{OnUnknown, Parameter, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
 use crate::util::disk::{self, blocking};
-use crate::util::text::{InvalidBytes, count};
+use crate::util::text::{InvalidBytes, count, one_line};
 
 const MAX_FOLDER_NAMES: usize = 200;
+const MAX_ERROR_CHARS: usize = 300;
 
 const INFO: ToolInfo = ToolInfo {
     name: "read",
     aliases: &["Read", "NotebookRead"],
-    parameters: &[Parameter::FILE, Parameter::new("offset", &["start_line"])],
+    parameters: &[
+        Parameter::FILE,
+        Parameter::new("path", &["url"]),
+        Parameter::new("offset", &["start_line"]),
+        Parameter::new("end_line", &[]),
+        Parameter::new("line_numbers", &["lineNumbers"]),
+    ],
+    on_unknown: OnUnknown::Mention,
+    splitter: Some(web::SPLITTER),
     describe: |call| CallDetail::Read { path: call.text("path") },
 };
 
@@ -42,6 +53,8 @@ struct ReadArguments {
     limit: Option<usize>,
     #[serde(default, deserialize_with = "lenient::number")]
     end_line: Option<usize>,
+    #[serde(default, deserialize_with = "lenient::flag")]
+    line_numbers: bool,
 }
 
 #[async_trait]
@@ -52,13 +65,14 @@ impl Tool for Read {
 
     fn spec(&self) -> ToolSpec {
         let properties = json!({
-            "path": {"type": "string", "description": "Relative path of the file"},
+            "path": {"type": "string", "description": "Relative path, or http(s) URL"},
             "offset": {"type": "integer", "description": "First line, from 1"},
             "limit": {"type": "integer", "description": "Number of lines"},
+            "line_numbers": {"type": "boolean"},
         });
         spec(
             INFO.name,
-            "Read a text file or an image, or list a folder. Give offset and limit only for long files.",
+            "Read a text file, image or web page, or list a folder. Give offset and limit only for long files.",
             json!({"type": "object", "properties": properties, "required": ["path"]}),
         )
     }
@@ -68,24 +82,32 @@ impl Tool for Read {
     }
 
     async fn run(&self, arguments: &str, context: &ToolContext) -> Result<ToolResult, ToolError> {
-        let ReadArguments { path, offset, limit, end_line } = parse(arguments)?;
+        let ReadArguments { path, offset, limit, end_line, line_numbers } = parse(arguments)?;
         let offset = offset.unwrap_or(1);
         let limit = limit.or(end_line.map(|end| end.saturating_sub(offset) + 1)).unwrap_or(MAX_LINES);
+        let request = PageRequest { offset, limit, line_numbers };
+        if web::is_url(&path) {
+            let page = web::fetch(&path, context).await?;
+            let present = move || web_page(&page, &path, request).map_err(|error| web::cannot_read(&path, error));
+            return context.cancel.run_until_cancelled(blocking(present)).await.ok_or(ToolError::Cancelled)?;
+        }
         let target = ResolvedPath::resolve(&path, context).await?;
         target.authorize_read(context).await?;
         let context = context.clone();
-        blocking(move || read(&target, offset, limit, &context)).await
+        blocking(move || read(&target, request, &context)).await
     }
 }
 
-fn read(target: &ResolvedPath, offset: usize, limit: usize, context: &ToolContext) -> Result<ToolResult, ToolError> {
+fn read(target: &ResolvedPath, request: PageRequest, context: &ToolContext) -> Result<ToolResult, ToolError> {
     let result = match disk::open_regular(&target.path) {
         Err(error) if error.kind() == io::ErrorKind::IsADirectory => folder(target, context),
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(suggest::not_found(target, context)),
         Err(error) => Err(error),
         Ok(file) => FileKind::of_file(&file).and_then(|kind| match kind {
-            FileKind::Text => text(target, file, offset, limit, context),
-            FileKind::Image(media_type) => image(target, media_type),
+            FileKind::Text => text(target, file, request, context),
+            FileKind::Image(media_type) => {
+                disk::read_limited(&target.path, MAX_IMAGE_BYTES).map(|bytes| image(&target.name, media_type, &bytes))
+            }
             FileKind::Pdf => {
                 Err(io::Error::other("it is a PDF. Convert it to text with bash, or ask the user to attach it"))
             }
@@ -108,36 +130,54 @@ fn folder(target: &ResolvedPath, context: &ToolContext) -> io::Result<ToolResult
     Ok(result.shown_as(ToolView::Summary(format!("a folder, {}", count(names.len().min(MAX_FOLDER_NAMES), "name")))))
 }
 
-fn image(target: &ResolvedPath, media_type: &str) -> io::Result<ToolResult> {
-    let bytes = disk::read_limited(&target.path, MAX_IMAGE_BYTES)?;
+fn image(name: &str, media_type: &str, bytes: &[u8]) -> ToolResult {
     let summary = format!("{media_type}, {} KiB", bytes.len().div_ceil(1024));
-    let mut result = ToolResult::done(format!("{} is an image ({summary}).", target.name));
-    result.media.push(Attachment { name: target.name.clone(), content: media::image(media_type, &bytes) });
-    Ok(result.shown_as(ToolView::Summary(summary)))
+    let mut result = ToolResult::done(format!("{name} is an image ({summary})."));
+    result.media.push(Attachment { name: name.to_owned(), content: media::image(media_type, bytes) });
+    result.shown_as(ToolView::Summary(summary))
 }
 
-fn text(
-    target: &ResolvedPath,
-    file: File,
-    offset: usize,
-    limit: usize,
-    context: &ToolContext,
-) -> io::Result<ToolResult> {
+fn web_page(page: &WebPage, asked_for: &str, request: PageRequest) -> io::Result<ToolResult> {
+    let kind = FileKind::of(&page.body);
+    if !page.status.is_success() {
+        let words = if kind == FileKind::Text { one_line(&page.text()?, MAX_ERROR_CHARS) } else { String::new() };
+        let answer = format!("the server answered {}. {words}", page.status);
+        return Err(io::Error::other(answer.trim_end_matches(['.', ' '])));
+    }
+    let mut result = match kind {
+        FileKind::Text => {
+            let text = page.text()?;
+            present(LinePage::take(text.as_bytes(), request)?, request.offset, Some(text.lines().count()))?
+        }
+        FileKind::Image(media_type) if page.body.len() as u64 <= MAX_IMAGE_BYTES => {
+            image(asked_for, media_type, &page.body)
+        }
+        _ => return Err(io::Error::other("it is neither text nor a small image. Download it with bash")),
+    };
+    if Url::parse(asked_for)
+        .is_ok_and(|asked_for| asked_for[..Position::AfterQuery] != page.url[..Position::AfterQuery])
+    {
+        result.text.insert_str(0, &format!("[Redirected to {}]\n", page.url));
+    }
+    Ok(result)
+}
+
+fn text(target: &ResolvedPath, file: File, request: PageRequest, context: &ToolContext) -> io::Result<ToolResult> {
     if file.metadata()?.len() > MAX_FILE_BYTES {
         // This reader honours a BOM as `DecodedText` does, without holding the whole file.
         let mut decoder = DecodeReaderBytesBuilder::new();
         let reader = decoder.utf8_passthru(true).strip_bom(true).build(CancellableReader(file, &context.cancel));
-        let page = LinePage::take(BufReader::with_capacity(1 << 16, reader), offset, limit)?;
+        let page = LinePage::take(BufReader::with_capacity(1 << 16, reader), request)?;
         let invalid = page.invalid;
-        return Ok(with_invalid_note(present(page, offset, None)?, target, invalid));
+        return Ok(with_invalid_note(present(page, request.offset, None)?, target, invalid));
     }
     let mut bytes = Vec::new();
     file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
     let text_file = TextFile::decode(bytes).ok_or_else(binary)?;
     let total = text_file.text().lines().count();
-    let page = LinePage::take(text_file.text().as_bytes(), offset, limit)?;
+    let page = LinePage::take(text_file.text().as_bytes(), request)?;
     context.read_tracker.record_lines(&target.path, &text_file.bytes, &page.whole, total);
-    Ok(with_invalid_note(present(page, offset, Some(total))?, target, text_file.invalid()))
+    Ok(with_invalid_note(present(page, request.offset, Some(total))?, target, text_file.invalid()))
 }
 
 /// Tells both the model and the user that some bytes could not be read.

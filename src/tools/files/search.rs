@@ -111,7 +111,8 @@ impl SearchResults {
     pub fn output(self) -> SearchOutput {
         let (mut text, mut lines) = (String::new(), 0);
         for line in self.files.values().flatten().take(self.limit) {
-            if text.len() + line.len() > MAX_RESULT_BYTES {
+            let line = &crate::util::text::cut_middle(line, MAX_RESULT_BYTES);
+            if lines > 0 && text.len() + line.len() > MAX_RESULT_BYTES {
                 break;
             }
             text.extend([line, "\n"]);

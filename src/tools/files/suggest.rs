@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::edit::to_plain_punctuation;
 use super::path::{ResolvedPath, display_name};
 use super::search;
 use crate::tools::{ToolContext, ToolError};
@@ -21,14 +22,27 @@ pub fn not_found(missing: &ResolvedPath, context: &ToolContext) -> ToolError {
 
 /// Names the paths that resemble a missing one or, if none does, what the working folder holds. Blocks.
 pub fn did_you_mean(missing: &Path, context: &ToolContext) -> String {
-    let names: Vec<_> =
-        similar_paths(missing, context).iter().map(|path| display_name(path, &context.workspace.paths)).collect();
+    let name = |path: &PathBuf| spelled_out(&display_name(path, &context.workspace.paths));
+    let names: Vec<_> = similar_paths(missing, context).iter().map(name).collect();
     if !names.is_empty() {
         return format!("Did you mean {}?", names.join(" or "));
     }
     let cwd = &context.workspace.paths.cwd;
     let held = list_folder(cwd, MAX_LISTED, context).unwrap_or_default().join(", ");
     format!("Paths are relative to {}, which holds: {}", cwd.display(), if held.is_empty() { "nothing" } else { &held })
+}
+
+/// Shows as JSON escapes the characters that pass for others or can't be seen, such as the narrow space that macOS puts
+/// in the name of a screenshot. Otherwise a suggestion would look just like the name that was not found.
+fn spelled_out(name: &str) -> String {
+    let is_unseen =
+        |c: &char| matches!(c, '\u{ad}' | '\u{300}'..='\u{36f}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}');
+    let misleads = |c: &char| is_unseen(c) || c.is_control() || to_plain_punctuation(*c) != *c;
+    let Some(first) = name.chars().find(misleads) else {
+        return if name == name.trim() { name.to_owned() } else { format!("\"{name}\"") };
+    };
+    let spell = |c: char| if misleads(&c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    format!("\"{}\" (as a JSON string; it has U+{:04X})", name.chars().map(spell).collect::<String>(), u32::from(first))
 }
 
 /// Returns the paths of the workspace that resemble `missing`, best first.

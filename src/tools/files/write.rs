@@ -10,13 +10,15 @@ use super::read_tracker::ReadState;
 use super::text_file::{MAX_FILE_BYTES, TextFile, has_tags, unescape_tags};
 use crate::protocol::CallDetail;
 use crate::session::conversation::{ToolResult, ToolSpec};
-use crate::tools::{Parameter, Tool, ToolContext, ToolError, ToolInfo, parse, spec};
+use crate::tools::{OnUnknown, Parameter, Tool, ToolContext, ToolError, ToolInfo, parse, spec};
 use crate::util::text::count;
 
 const INFO: ToolInfo = ToolInfo {
     name: "write",
     aliases: &["Write"],
     parameters: &[Parameter::FILE, Parameter::new("content", &["contents", "text", "file_text"])],
+    on_unknown: OnUnknown::Refuse,
+    splitter: None,
     describe: |call| CallDetail::Edit { path: call.text("path") },
 };
 
@@ -37,7 +39,7 @@ impl Tool for Write {
 
     fn spec(&self) -> ToolSpec {
         let properties = json!({
-            "path": {"type": "string", "description": "Relative path of the file"},
+            "path": {"type": "string", "description": "Relative path"},
             "content": {"type": "string"},
         });
         spec(
@@ -53,7 +55,7 @@ impl Tool for Write {
         if arguments.path.ends_with('/') {
             return Err(target.cannot("write", "the path ends in `/`. Add the name of the file"));
         }
-        self.0.apply(target, arguments, context).await
+        self.0.apply_all(vec![(target, arguments)], context).await
     }
 }
 
@@ -73,18 +75,10 @@ impl FileChange for WriteArguments {
         let objection = match old.read_state {
             _ if bytes.len() as u64 > MAX_FILE_BYTES => return Err(too_large(target)),
             _ if bytes == old.file.bytes => {
-                return Ok(NewContent {
-                    bytes,
-                    report: format!("{} already holds exactly that.", target.name),
-                    replacements: 1,
-                });
+                return Ok(NewContent::whole(bytes, format!("{} already holds exactly that.", target.name)));
             }
             ReadState::Whole => {
-                return Ok(NewContent {
-                    bytes,
-                    report: format!("Wrote {} ({lines}).{note}", target.name),
-                    replacements: 1,
-                });
+                return Ok(NewContent::whole(bytes, format!("Wrote {} ({lines}).{note}", target.name)));
             }
             ReadState::Unread => "it exists, and you have not read it. Read it first".to_owned(),
             ReadState::Stale => "it has changed since you read it. Read it again first".to_owned(),
@@ -99,15 +93,15 @@ pub fn create(target: &ResolvedPath, content: &str) -> Result<NewContent, ToolEr
         return Err(too_large(target));
     }
     let report = format!("Created {} ({}).", target.name, count(content.lines().count(), "line"));
-    Ok(NewContent { bytes: content.into(), report, replacements: 1 })
+    Ok(NewContent::whole(content.into(), report))
 }
 
-fn too_large(target: &ResolvedPath) -> ToolError {
+pub fn too_large(target: &ResolvedPath) -> ToolError {
     target.cannot("write", format!("it would be larger than {} MiB. Use bash", MAX_FILE_BYTES >> 20))
 }
 
 /// Puts back what `read` does not show the model: CRLF endings, and the `<` of steerline's own tag.
-fn in_the_style_of(old: &TextFile, content: &str) -> String {
+pub fn in_the_style_of(old: &TextFile, content: &str) -> String {
     let has_only_real_tags = has_tags(old.text()) && unescape_tags(old.text()) == old.text();
     let content = if has_only_real_tags { unescape_tags(content) } else { content.to_owned() };
     let mostly_crlf = old.text().matches("\r\n").count() * 2 > old.text().matches('\n').count();

@@ -84,6 +84,19 @@ impl OutputCapture {
         format!("{}\n[{cut} of {} bytes cut here.{where_to_look}]\n{tail}", head.trim_end_matches('\n'), self.total)
     }
 
+    /// What came after the first `seen` bytes, or as much of its end as an excerpt holds.
+    pub fn since(&self, seen: u64) -> String {
+        match self.total - seen {
+            _ if seen == 0 => self.excerpt(""),
+            fresh if fresh <= EXCERPT as u64 => printable(&self.last(fresh as usize)),
+            fresh => {
+                let tail = self.last(EXCERPT);
+                let tail = starting_cleanly(&tail);
+                format!("[{} of {fresh} bytes cut here.]\n{}", fresh - tail.len() as u64, printable(tail))
+            }
+        }
+    }
+
     /// Writes the part of the spill file that `take_piece` has not returned.
     pub fn write_rest(&mut self, file: &mut impl Write) -> io::Result<()> {
         file.write_all(self.unsaved.as_deref().unwrap_or_default())?;

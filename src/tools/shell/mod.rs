@@ -7,15 +7,24 @@ mod quarantine;
 mod report;
 mod running;
 mod spill;
+mod stages;
+mod task_output;
+mod terminal;
 
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use self::arguments::BashArguments;
+use self::arguments::{BashArguments, DEFAULT_TIMEOUT};
 use self::capture::OutputCapture;
 use self::running::{CommandOutcome, RunningCommand};
 use self::spill::{SpillFile, SpillFiles};
+use self::stages::{PRELUDE_VARIABLE, PipelineStages};
+use self::task_output::Patience;
+use self::terminal::{LaunchedCommand, TaskTerminal, TaskTerminals};
+use super::files::ResolvedPath;
 use super::{ChangeTarget, Tool, ToolContext, ToolError, ToolInfo};
 
 use crate::protocol::ToolStatus;
@@ -42,19 +51,40 @@ const UNATTENDED: [(&str, &str); 10] = [
 
 /// Of a command, in the list of tasks.
 const DESCRIPTION_CHARS: usize = 200;
+/// A call that starts a task waits this long at most for its first output.
+const FIRST_OUTPUT_WAIT: Duration = Duration::from_secs(1);
+/// A program on a terminal gets longer, since its prompt is sure to come.
+const FIRST_PROMPT_WAIT: Duration = Duration::from_secs(5);
 
 /// Runs shell commands in the workspace of the calling run.
 #[derive(Default)]
 pub struct Shell {
     spills: SpillFiles,
+    terminals: TaskTerminals,
 }
 
 impl Shell {
     /// Runs the user's own command: supervised, but with no ruling, sandbox or timeout.
     pub async fn run_for_user(&self, command: &str, context: &ToolContext) -> ToolResult {
-        match self.start(launch(command, context), context).await {
+        match self.start(launch(command, &context.workspace.paths.cwd).merge_output(), None, context).await {
             Ok(running) => self.finish(running, command, Duration::MAX, context).await,
             Err(error) => error.into(),
+        }
+    }
+
+    /// Types `input` into the terminal of a task that the engine has found to be running.
+    pub(super) async fn send(
+        &self,
+        id: &str,
+        input: &str,
+        timeout: Option<Duration>,
+        context: &ToolContext,
+    ) -> Result<ToolResult, ToolError> {
+        match id.parse().ok().and_then(|id| Some((id, self.terminals.get(id)?))) {
+            Some((id, terminal)) => terminal.send(id, input, timeout, context).await,
+            None => {
+                Err(ToolError::Failed(format!("Task {id} has no terminal. Start it with `tty: true` to type into it.")))
+            }
         }
     }
 
@@ -63,18 +93,25 @@ impl Shell {
         self.spills.remove_all().await;
     }
 
-    async fn start(&self, launch: ProcessSpec, context: &ToolContext) -> Result<RunningCommand, ToolError> {
+    async fn start(
+        &self,
+        launch: ProcessSpec,
+        stages: Option<PipelineStages>,
+        context: &ToolContext,
+    ) -> Result<RunningCommand, ToolError> {
         if context.cancel.is_cancelled() {
             return Err(ToolError::Cancelled);
         }
-        context.workspace.supervisor.spawn(launch).await.map(RunningCommand::new).map_err(|error| {
-            ToolError::Failed(match error.kind() {
-                std::io::ErrorKind::ArgumentListTooLong => {
-                    "The command is too long for the system. Write it to a file, and run that.".into()
-                }
-                _ => format!("The command could not be started: {error}."),
-            })
-        })
+        context.workspace.supervisor.spawn(launch).await.map(|child| RunningCommand::new(child, stages)).map_err(
+            |error| {
+                ToolError::Failed(match error.kind() {
+                    std::io::ErrorKind::ArgumentListTooLong => {
+                        "The command is too long for the system. Write it to a file, and run that.".into()
+                    }
+                    _ => format!("The command could not be started: {error}."),
+                })
+            },
+        )
     }
 
     async fn finish(
@@ -89,6 +126,9 @@ impl Shell {
         let left_behind = matches!(outcome, CommandOutcome::LeftBehind(_));
         let stopped = if left_behind { Ok(()) } else { running.stop().await };
         let mut result = report::of(outcome, excerpt(running.take_output(), spill).await);
+        for note in running.failed_stages(&result.text) {
+            report::note(&mut result, &note);
+        }
         if left_behind {
             let job = running.into_job(format!("left running by: {}", one_line(command, DESCRIPTION_CHARS)), false);
             let note = match context.host.adopt(job).await {
@@ -103,10 +143,63 @@ impl Shell {
         }
         result
     }
+
+    /// Makes a task of the command, and returns its first output.
+    async fn send_to_background(
+        &self,
+        mut running: RunningCommand,
+        launched: LaunchedCommand,
+        timeout: Option<Duration>,
+        context: &ToolContext,
+    ) -> ToolResult {
+        running.take_output();
+        let (description, output) = (one_line(&launched.command, DESCRIPTION_CHARS), Arc::new(running.task_output()));
+        let terminal = running
+            .take_keyboard()
+            .map(|keyboard| Arc::new(TaskTerminal { keyboard, output: output.clone(), launched }));
+        let weak_terminal = terminal.as_ref().map(Arc::downgrade);
+        let mut job = running.into_job(description, true);
+        let ended = job.ended;
+        job.ended = Box::pin(async move {
+            let _open_while_it_runs = terminal;
+            ended.await
+        });
+        let Some(id) = context.host.adopt(job).await else {
+            return ToolResult::new(ToolStatus::Interrupted, "Interrupted: the command was started, and then stopped.");
+        };
+        let (place, longest) = match weak_terminal {
+            Some(terminal) => {
+                self.terminals.insert(id, terminal);
+                ("on a terminal", timeout.map_or(FIRST_PROMPT_WAIT, |timeout| timeout.min(FIRST_PROMPT_WAIT)))
+            }
+            None => ("in the background", FIRST_OUTPUT_WAIT),
+        };
+        output.settle(0, Patience::brief(longest), &context.cancel).await;
+        let mut result = output.take_unseen();
+        let line_break = if result.text.is_empty() { "" } else { "\n" };
+        result.text.insert_str(0, &format!("Running {place} as task {id}.{line_break}"));
+        result
+    }
 }
 
-fn launch(command: &str, context: &ToolContext) -> ProcessSpec {
-    let launch = ProcessSpec::shell(command, &context.workspace.paths.cwd).merge_output();
+/// Returns a command line that does in the working folder what `command` does in `folder`. The guard judges that line
+/// and the user is shown it, so that both know where the command's paths lead.
+fn in_folder(command: &str, folder: &Path, context: &ToolContext) -> String {
+    let name = match folder.strip_prefix(&context.workspace.paths.cwd) {
+        Ok(relative) if relative.as_os_str().is_empty() => return command.to_owned(),
+        Ok(relative) if !relative.to_string_lossy().starts_with(['-', '+']) => relative.to_string_lossy(),
+        _ => folder.to_string_lossy(),
+    };
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+    if is_plain {
+        format!("cd {name} && {command}")
+    } else {
+        format!("cd '{}' && {command}", name.replace('\'', "'\\''"))
+    }
+}
+
+fn launch(command: &str, folder: &Path) -> ProcessSpec {
+    let launch = ProcessSpec::shell(command, folder);
     UNATTENDED.into_iter().fold(launch, |launch, (name, value)| launch.env(name, value))
 }
 
@@ -132,24 +225,44 @@ impl Tool for Shell {
     }
 
     async fn run(&self, arguments: &str, context: &ToolContext) -> Result<ToolResult, ToolError> {
-        let BashArguments { command, timeout, background, unsandboxed } = BashArguments::parse(arguments)?;
-        let action = Action::Run { command: command.clone(), unsandboxed };
+        let arguments = BashArguments::parse(arguments)?;
+        let BashArguments { timeout, background, tty, unsandboxed, .. } = arguments;
+        let folder = match arguments.workdir() {
+            Some(given) => ResolvedPath::resolve(given, context).await?.path,
+            None => context.workspace.paths.cwd.clone(),
+        };
+        let judged = in_folder(&arguments.command, &folder, context);
+        let action = Action::Run { command: judged.clone(), unsandboxed };
         let permit = context.authorize(action, None).await;
         for warning in context.workspace.guard.sandbox().take_warnings() {
             context.host.warn(&warning);
         }
         let permit = permit?;
-        let command = permit.edited.as_deref().unwrap_or(&command);
+        // The line that the user edited has the `cd` in it.
+        let (command, folder) = match &permit.edited {
+            Some(edited) => (edited, context.workspace.paths.cwd.clone()),
+            None => (&arguments.command, folder),
+        };
         if permit.confinement != Confinement::TempOnly {
             context.host.will_change(ChangeTarget::Anything).await;
         }
-        let sandbox = enter_sandbox(command, permit.confinement, context).await?;
-        let launch = sandbox.iter().fold(launch(command, context), |launch, (entry, _)| entry.confine(launch));
-        let running = self.start(launch, context).await?;
-        let mut result = if background {
-            send_to_background(running, command, context).await?
+        let sandbox = enter_sandbox(permit.edited.as_ref().unwrap_or(&judged), permit.confinement, context).await?;
+        let parsed = command.clone();
+        let stages =
+            if tty || !command.contains('|') { None } else { blocking(move || PipelineStages::of(&parsed)).await };
+        let launch = match &stages {
+            Some(stages) => launch(&stages.script, &folder).env(PRELUDE_VARIABLE.0, PRELUDE_VARIABLE.1),
+            // The model's input stays out of the user's own history.
+            None if tty => launch(command, &folder).on_terminal().env("HISTFILE", "/dev/null"),
+            None => launch(command, &folder).merge_output(),
+        };
+        let launch = sandbox.iter().fold(launch, |launch, (entry, _)| entry.confine(launch));
+        let running = self.start(launch, stages, context).await?;
+        let mut result = if background || tty {
+            let launched = LaunchedCommand { command: command.clone(), folder, confinement: permit.confinement };
+            self.send_to_background(running, launched, timeout, context).await
         } else {
-            self.finish(running, command, timeout, context).await
+            self.finish(running, command, timeout.unwrap_or(DEFAULT_TIMEOUT), context).await
         };
         if let Some((entry, watch)) = sandbox {
             let failed = result.status == ToolStatus::Failed;
@@ -182,16 +295,4 @@ async fn enter_sandbox(
             "Nothing ran, as the sandbox failed ({error}). `unsandboxed: true` would ask the user."
         ))
     })
-}
-
-async fn send_to_background(
-    mut running: RunningCommand,
-    command: &str,
-    context: &ToolContext,
-) -> Result<ToolResult, ToolError> {
-    running.take_output();
-    match context.host.adopt(running.into_job(one_line(command, DESCRIPTION_CHARS), true)).await {
-        Some(id) => Ok(ToolResult::done(format!("Running in the background as task {id}."))),
-        None => Ok(ToolResult::new(ToolStatus::Interrupted, "Interrupted: the command was started, and then stopped.")),
-    }
 }

@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::capture::{OutputCapture, printable, starting_cleanly, whole_characters};
 use super::spill::SpillFile;
+use super::stages::PipelineStages;
+use super::task_output::TaskOutput;
 use crate::tools::{BackgroundJob, ToolContext, ToolHost};
 use crate::workspace::process::{Child, ProcessExit, Survivors, widen_pipe};
 
@@ -42,10 +45,30 @@ pub struct RunningCommand {
 }
 
 impl RunningCommand {
-    pub fn new(mut child: Child) -> Self {
-        let output =
-            OutputReader { pipe: child.stdout.take(), buffer: Vec::with_capacity(READ_BYTES), capture: Arc::default() };
+    pub fn new(mut child: Child, stages: Option<PipelineStages>) -> Self {
+        let output = OutputReader {
+            pipe: child.stdout.take(),
+            buffer: Vec::with_capacity(READ_BYTES),
+            capture: Arc::default(),
+            progress: watch::Sender::default(),
+            report_pipe: child.stderr.take(),
+            stages,
+        };
         Self { child, output }
+    }
+
+    /// This is `None` unless the command runs on a terminal.
+    pub fn take_keyboard(&mut self) -> Option<pipe::Sender> {
+        self.child.stdin.take()
+    }
+
+    pub fn task_output(&self) -> TaskOutput {
+        TaskOutput::new(self.output.capture.clone(), self.output.progress.subscribe())
+    }
+
+    /// Returns a note on each earlier stage of a pipeline that has failed.
+    pub fn failed_stages(&self, output: &str) -> Vec<String> {
+        self.output.stages.as_ref().map(|stages| stages.notes(output)).unwrap_or_default()
     }
 
     /// Follows the command in the foreground. It is the caller's to stop or adopt whatever still runs.
@@ -97,6 +120,14 @@ impl RunningCommand {
         let ended = async move {
             let exit = stopped.run_until_cancelled(self.output.read_during(self.child.wait_for_all())).await;
             self.stop().await.map_err(|survivors| survivors.to_string())?;
+            if judge_exit {
+                let mut capture = lock(&self.output.capture);
+                for note in self.failed_stages(&capture.excerpt("")) {
+                    let line_break = if capture.last(1).iter().all(|byte| *byte == b'\n') { "" } else { "\n" };
+                    capture.push(format!("{line_break}[{note}]\n").as_bytes());
+                }
+            }
+            self.output.progress.send_replace(exit);
             match exit {
                 Some(exit) if judge_exit && !exit.success() => Err(exit.to_string()),
                 _ => Ok(()),
@@ -116,15 +147,26 @@ struct OutputReader {
     pipe: Option<pipe::Receiver>,
     buffer: Vec<u8>,
     capture: Arc<Mutex<OutputCapture>>,
+    progress: watch::Sender<Option<ProcessExit>>,
+    /// The stages of pipelines report on this. It is `None` if there are none, and after its end.
+    report_pipe: Option<pipe::Receiver>,
+    stages: Option<PipelineStages>,
 }
 
 impl OutputReader {
-    /// Reads once. After the pipe's end it never returns. Safe to drop.
+    /// Reads once. After the end of both pipes it never returns. Safe to drop.
     async fn read(&mut self) {
-        let Some(pipe) = &mut self.pipe else { return std::future::pending().await };
-        match pipe.read_buf(&mut self.buffer).await {
-            Ok(0) | Err(_) => self.pipe = None,
-            Ok(_) => self.keep(),
+        let mut reports = Vec::new();
+        tokio::select! {
+            biased;
+            () = read_from(&mut self.report_pipe, &mut reports) => self.take_reports(&reports),
+            () = read_from(&mut self.pipe, &mut self.buffer) => self.keep(),
+        }
+    }
+
+    fn take_reports(&mut self, bytes: &[u8]) {
+        if let Some(stages) = &mut self.stages {
+            lock(&self.capture).push(&stages.receive(bytes));
         }
     }
 
@@ -142,6 +184,11 @@ impl OutputReader {
 
     /// Takes what is in the pipe now, which the runtime may not have noticed yet.
     fn drain(&mut self) {
+        if let Some(pipe) = &self.report_pipe {
+            let mut reports = Vec::with_capacity(READ_BYTES);
+            rustix::io::read(pipe, rustix::buffer::spare_capacity(&mut reports)).ok();
+            self.take_reports(&reports);
+        }
         let mut taken = 0;
         while taken < DRAIN_BYTES
             && let Some(pipe) = &self.pipe
@@ -158,6 +205,7 @@ impl OutputReader {
         let was_flood = is_flood(&capture);
         capture.push(&self.buffer);
         self.buffer.clear();
+        self.progress.send_modify(|_| ());
         if let Some(pipe) = self.pipe.as_ref().filter(|_| !was_flood && is_flood(&capture)) {
             widen_pipe(pipe, WIDE_PIPE_BYTES);
         }
@@ -178,6 +226,13 @@ impl OutputReader {
     }
 }
 
+async fn read_from(slot: &mut Option<pipe::Receiver>, buffer: &mut Vec<u8>) {
+    let Some(pipe) = slot else { return std::future::pending().await };
+    if !matches!(pipe.read_buf(buffer).await, Ok(1..)) {
+        *slot = None;
+    }
+}
+
 async fn at(moment: Option<Instant>) {
     match moment {
         Some(moment) => sleep_until(moment).await,
@@ -185,6 +240,6 @@ async fn at(moment: Option<Instant>) {
     }
 }
 
-fn lock(capture: &Mutex<OutputCapture>) -> MutexGuard<'_, OutputCapture> {
+pub fn lock(capture: &Mutex<OutputCapture>) -> MutexGuard<'_, OutputCapture> {
     capture.lock().unwrap_or_else(PoisonError::into_inner)
 }

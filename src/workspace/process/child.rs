@@ -63,9 +63,11 @@ pub struct Survivors(Vec<String>);
 impl Child {
     pub(super) async fn start(ends: ParentEnds, request: &SpawnRequest, sandboxed: bool) -> io::Result<Self> {
         ends.control.set_nonblocking(true)?;
+        // These two may be a terminal, which tokio can drive as a pipe but would not accept as one.
+        ends.stdin.iter().chain([&ends.stdout]).try_for_each(|end| rustix::io::ioctl_fionbio(end, true))?;
         let mut child = Self {
-            stdin: ends.stdin.map(pipe::Sender::from_owned_fd).transpose()?,
-            stdout: Some(pipe::Receiver::from_owned_fd(ends.stdout)?),
+            stdin: ends.stdin.map(pipe::Sender::from_owned_fd_unchecked).transpose()?,
+            stdout: Some(pipe::Receiver::from_owned_fd_unchecked(ends.stdout)?),
             stderr: ends.stderr.map(pipe::Receiver::from_owned_fd).transpose()?,
             reports: BufReader::with_capacity(256, UnixStream::from_std(ends.control)?).lines(),
             pid: None,

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::{Namespaces, SandboxPolicy, system, wire};
+use super::{Namespaces, ProcessSpec, SandboxPolicy, system, terminal, wire};
 
 /// This is a running launcher. Once it is dropped, the launcher exits as soon as its last program has ended.
 pub struct Launcher {
@@ -58,8 +58,14 @@ impl Launcher {
         poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
     }
 
-    pub(super) fn fork_supervisor(&self, pipe_stdin: bool, merge_output: bool) -> io::Result<ParentEnds> {
+    pub(super) fn fork_supervisor(&self, spec: &ProcessSpec) -> io::Result<ParentEnds> {
+        let ProcessSpec { pipe_stdin, merge_output, on_terminal, .. } = *spec;
         let (control, their_control) = UnixStream::pair()?;
+        if on_terminal {
+            let (ours, theirs) = terminal::open()?;
+            wire::send_files(&self.socket, &[their_control.into(), theirs.try_clone()?, theirs.try_clone()?, theirs])?;
+            return Ok(ParentEnds { control, stdin: Some(ours.try_clone()?), stdout: ours, stderr: None });
+        }
         let (stdout, their_stdout) = io::pipe()?;
         let (stderr, their_stderr) = if merge_output {
             (None, their_stdout.try_clone()?)

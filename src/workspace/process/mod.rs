@@ -11,6 +11,7 @@ mod launcher;
 mod policy;
 mod system;
 mod temp;
+mod terminal;
 mod wire;
 
 use std::ffi::OsString;
@@ -27,7 +28,7 @@ pub use temp::TempFolder;
 
 use crate::util::disk::blocking;
 
-/// This describes a program to run. It never has a terminal, and its standard input is empty unless piped.
+/// This describes a program to run. It never gets the user's terminal, and by default its standard input is empty.
 #[derive(Clone)]
 pub struct ProcessSpec {
     /// `None` is the system's shell.
@@ -37,6 +38,7 @@ pub struct ProcessSpec {
     cwd: PathBuf,
     pipe_stdin: bool,
     merge_output: bool,
+    on_terminal: bool,
     sandbox: Option<Arc<Launcher>>,
 }
 
@@ -49,6 +51,7 @@ impl ProcessSpec {
             cwd: cwd.into(),
             pipe_stdin: false,
             merge_output: false,
+            on_terminal: false,
             sandbox: None,
         }
     }
@@ -83,6 +86,11 @@ impl ProcessSpec {
         Self { merge_output: true, ..self }
     }
 
+    /// Runs it on a new pseudo-terminal, which the child's `stdin` and `stdout` then write and read.
+    pub fn on_terminal(self) -> Self {
+        Self { on_terminal: true, ..self }
+    }
+
     pub fn inside(self, sandbox: Arc<Launcher>) -> Self {
         Self { sandbox: Some(sandbox), ..self }
     }
@@ -111,7 +119,7 @@ impl Supervisor {
         let (this, sandboxed) = (self.clone(), spec.sandbox.is_some());
         let (ends, request) = blocking(move || {
             let launcher = spec.sandbox.clone().map_or_else(|| this.unconfined(), Ok)?;
-            io::Result::Ok((launcher.fork_supervisor(spec.pipe_stdin, spec.merge_output)?, this.spawn_request(spec)))
+            io::Result::Ok((launcher.fork_supervisor(&spec)?, this.spawn_request(spec)))
         })
         .await?;
         Child::start(ends, &request, sandboxed).await

@@ -35,15 +35,19 @@ pub fn explain(failure: &EditError, text: &str, old: &str, new: &str) -> String 
         }
         EditError::Missing if lines.is_empty() => "the file is empty. Use write.".to_owned(),
         EditError::Missing => {
-            let old_lines: Vec<_> = old.lines().collect();
-            let nearest = by_shared_lines(&lines, &old_lines).unwrap_or_else(|| by_spelling(&lines, &old_lines));
             format!(
                 "old_string was not found.{} Copy it exactly from the file. Nearest are {}",
                 likely_cause(text, old, new),
-                excerpt(&lines, nearest, CONTEXT_LINES)
+                nearest_lines(text, &old.lines().collect::<Vec<_>>())
             )
         }
     }
+}
+
+/// Shows the part of the text that is most like `wanted`.
+pub fn nearest_lines(text: &str, wanted: &[&str]) -> String {
+    let lines: Vec<_> = text.lines().collect();
+    excerpt(&lines, by_shared_lines(&lines, wanted).unwrap_or_else(|| by_spelling(&lines, wanted)), CONTEXT_LINES)
 }
 
 /// The line, from 0, that holds this offset.

@@ -56,7 +56,7 @@ pub fn locate(text: &str, old: &str, new: &str, all: bool) -> Result<(Leniency, 
 }
 
 /// Maps a typographic character to one ASCII character, so that positions in a line stay comparable.
-fn to_plain_punctuation(c: char) -> char {
+pub fn to_plain_punctuation(c: char) -> char {
     match c {
         '\u{2018}'..='\u{201b}' => '\'',
         '\u{201c}'..='\u{201f}' => '"',

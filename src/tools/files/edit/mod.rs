@@ -1,5 +1,6 @@
-//! The `edit` tool replaces a piece of a file and leaves every other byte alone.
+//! The `edit` tool replaces pieces of a file and leaves every other byte alone.
 
+mod arguments;
 mod explain;
 mod locate;
 mod splice;
@@ -9,43 +10,39 @@ mod tests;
 use std::borrow::Cow;
 
 use async_trait::async_trait;
-use serde::Deserialize;
+
 use serde_json::json;
 
+use self::arguments::{EditArguments, TextEdit};
+pub(super) use self::explain::nearest_lines;
+pub(super) use self::locate::to_plain_punctuation;
 use self::locate::{EditError, Leniency};
 use super::change::{FileChange, FileWriter, NewContent, OldContent};
 use super::path::ResolvedPath;
 use super::suggest;
-use super::text_file::{MAX_FILE_BYTES, Replacement, unescape_tags};
+use super::text_file::{MAX_FILE_BYTES, Replacement, TextFile, unescape_tags};
 use super::write;
 use crate::protocol::CallDetail;
 use crate::session::conversation::{ToolResult, ToolSpec};
-use crate::tools::{Consent, Parameter, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
+use crate::tools::{OnUnknown, Parameter, Tool, ToolContext, ToolError, ToolInfo, spec};
 use crate::util::text::count;
 
 const INFO: ToolInfo = ToolInfo {
     name: "edit",
-    aliases: &["Edit", "MultiEdit", "NotebookEdit"],
+    aliases: &["Edit", "MultiEdit", "NotebookEdit", "apply_patch"],
     parameters: &[
         Parameter::FILE,
         Parameter::new("old_string", &["old_str", "old_text", "oldString", "oldText", "old"]),
         Parameter::new("new_string", &["new_str", "new_text", "newString", "newText", "new"]),
         Parameter::new("replace_all", &["replaceAll"]),
     ],
+    on_unknown: OnUnknown::Refuse,
+    splitter: Some(arguments::SPLITTER),
     describe: |call| CallDetail::Edit { path: call.text("path") },
 };
 
 /// This is the `edit` tool, which replaces a piece of a file.
 pub struct Edit(pub FileWriter);
-
-#[derive(Deserialize)]
-struct EditArguments {
-    path: String,
-    old_string: String,
-    new_string: String,
-    #[serde(default, deserialize_with = "lenient::flag")]
-    replace_all: bool,
-}
 
 #[async_trait]
 impl Tool for Edit {
@@ -54,27 +51,28 @@ impl Tool for Edit {
     }
 
     fn spec(&self) -> ToolSpec {
+        let (string, boolean) = (json!({"type": "string"}), json!({"type": "boolean"}));
+        let edit = json!({"old_string": string, "new_string": string, "replace_all": boolean});
         let properties = json!({
-            "path": {"type": "string", "description": "Relative path of the file"},
+            "path": {"type": "string", "description": "Relative path"},
             "old_string": {"type": "string", "description": "Exact text now in the file"},
-            "new_string": {"type": "string"},
-            "replace_all": {"type": "boolean"},
+            "new_string": string,
+            "replace_all": boolean,
+            "edits": {"type": "array", "items": {"type": "object", "properties": edit}},
         });
         spec(
             INFO.name,
-            "Replace text inside a file. old_string must occur once, unless replace_all is true.",
-            json!({"type": "object", "properties": properties, "required": ["path", "old_string", "new_string"]}),
+            "Replace text inside a file. old_string must occur once, unless replace_all is true. For several changes \
+             give edits instead: made in order, all or none.",
+            json!({"type": "object", "properties": properties, "required": ["path"]}),
         )
     }
 
     async fn run(&self, arguments: &str, context: &ToolContext) -> Result<ToolResult, ToolError> {
-        let arguments: EditArguments = parse(arguments)?;
+        let arguments = EditArguments::parse(arguments)?;
         let target = ResolvedPath::resolve(&arguments.path, context).await?;
-        // A failed edit shows lines of the file, so it needs permission to read.
-        // If a hook demands approval, the user is asked only once, for the write.
-        let consent = if context.consent == Consent::MustAsk { Consent::AsRuled } else { context.consent };
-        target.authorize_read(&ToolContext { consent, ..context.clone() }).await?;
-        self.0.apply(target, arguments, context).await
+        target.authorize_read_for_change(context).await?;
+        self.0.apply_all(vec![(target, arguments)], context).await
     }
 }
 
@@ -85,12 +83,41 @@ impl FileChange for EditArguments {
         old: Option<&OldContent>,
         context: &ToolContext,
     ) -> Result<NewContent, ToolError> {
+        let old = old.map(|old| &old.file);
+        if let [edit] = &self.edits[..] {
+            return edit.make(target, old, context);
+        }
+        let (mut edited, mut reports, mut replacements) = (None, Vec::new(), 0);
+        for (edit, number) in self.edits.iter().zip(1..) {
+            if context.cancel.is_cancelled() {
+                return Err(ToolError::Cancelled);
+            }
+            let failure = |why| {
+                ToolError::Failed(format!("Edit {number} of {} failed, so none was made. {why}", self.edits.len()))
+            };
+            let new = edit.make(target, edited.as_ref().or(old), context).map_err(failure)?;
+            let file = new.bytes.and_then(TextFile::decode);
+            edited = Some(file.ok_or_else(|| failure(target.cannot("edit", "it would become a binary file")))?);
+            reports.push(new.report);
+            replacements += new.replacements;
+        }
+        Ok(NewContent { bytes: edited.map(|file| file.bytes), mode: None, report: reports.join("\n"), replacements })
+    }
+}
+
+impl TextEdit {
+    fn make(
+        &self,
+        target: &ResolvedPath,
+        old: Option<&TextFile>,
+        context: &ToolContext,
+    ) -> Result<NewContent, ToolError> {
         let file = match old {
-            _ if self.old_string.is_empty() && old.is_none_or(|old| old.file.bytes.is_empty()) => {
+            _ if self.old_string.is_empty() && old.is_none_or(|old| old.bytes.is_empty()) => {
                 return write::create(target, &self.new_string);
             }
             None => return Err(suggest::not_found(target, context)),
-            Some(old) => &old.file,
+            Some(old) => old,
         };
         // A file whose lines end in CR alone is edited as if they ended in LF.
         let ends_in_cr = file.text().contains('\r') && !file.text().contains('\n');
@@ -111,7 +138,7 @@ impl FileChange for EditArguments {
         };
         let replacements = edited.replacements.len();
         let at = if replacements == 1 { format!("line {}", edited.line) } else { count(replacements, "place") };
-        Ok(NewContent { bytes, report: format!("Edited {} at {at}.{how}", target.name), replacements })
+        Ok(NewContent { replacements, ..NewContent::whole(bytes, format!("Edited {} at {at}.{how}", target.name)) })
     }
 }
 

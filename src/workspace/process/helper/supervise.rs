@@ -11,7 +11,7 @@ use rustix::process::{Pid, WaitOptions};
 
 use super::{signals, stop};
 use crate::workspace::process::wire::{self, SpawnRequest, SupervisorReport};
-use crate::workspace::process::{ProcessExit, system};
+use crate::workspace::process::{ProcessExit, system, terminal};
 
 /// `streams` are standard output, standard error and, if it is piped, standard input.
 pub fn run(control: &UnixStream, streams: impl Iterator<Item = OwnedFd>) {
@@ -47,7 +47,7 @@ pub fn run(control: &UnixStream, streams: impl Iterator<Item = OwnedFd>) {
     report(SupervisorReport::Ended { survivors: Vec::new() });
 }
 
-fn start(control: &UnixStream, mut streams: impl Iterator<Item = OwnedFd>) -> io::Result<Pid> {
+fn start(control: &UnixStream, streams: impl Iterator<Item = OwnedFd>) -> io::Result<Pid> {
     rustix::stdio::dup2_stdin(control)?;
     rustix::process::setsid()?;
     system::adopt_orphans()?;
@@ -57,11 +57,14 @@ fn start(control: &UnixStream, mut streams: impl Iterator<Item = OwnedFd>) -> io
     std::env::set_current_dir(&request.cwd).map_err(|error| {
         io::Error::other(format!("the folder {} can't be entered: {error}", Path::new(&request.cwd).display()))
     })?;
+    let mut streams = streams.peekable();
+    let on_terminal = streams.peek().is_some_and(rustix::termios::isatty);
     let mut stream = || streams.next().map_or_else(Stdio::null, Stdio::from);
     let mut command = Command::new(request.program);
     command.args(request.args).env_clear().envs(request.env).stdout(stream()).stderr(stream()).stdin(stream());
     // In a group of its own, the program's `kill 0` does not reach us.
-    Ok(Pid::from_child(&command.process_group(0).spawn()?))
+    let command = if on_terminal { terminal::take_control(&mut command) } else { command.process_group(0) };
+    Ok(Pid::from_child(&command.spawn()?))
 }
 
 pub fn not_started(error: &io::Error) -> SupervisorReport {

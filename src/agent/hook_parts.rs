@@ -1,0 +1,58 @@
+//! This module fires the hooks of a tool call once for each of its parts, and combines what they decide.
+
+use tokio_util::sync::CancellationToken;
+
+use super::plugin::{HookContext, HookEvent, HookResult, Hooks};
+use crate::session::conversation::ToolCall;
+use crate::tools::{Consent, parts};
+
+const CANNOT_REWRITE: &str = "A hook rewrote part of this call in a way that one call can't express. Make each change \
+    in a call of its own.";
+
+pub async fn fire(
+    hooks: &dyn Hooks,
+    event: HookEvent<'_>,
+    context: &HookContext<'_>,
+    cancel: &CancellationToken,
+) -> HookResult {
+    let (call, result) = match event {
+        HookEvent::BeforeTool(call) => (call, None),
+        HookEvent::AfterTool(call, result) => (call, Some(result)),
+        _ => return hooks.fire(event, context, cancel).await,
+    };
+    let Some(mut split) = parts::split(call) else { return hooks.fire(event, context, cancel).await };
+    let (mut combined, mut is_rewritten) = (None, false);
+    for part in &mut split {
+        let event = result.map_or(HookEvent::BeforeTool(part), |result| HookEvent::AfterTool(part, result));
+        let mut decided = hooks.fire(event, context, cancel).await;
+        if let Some(arguments) = decided.arguments.take() {
+            (*part, is_rewritten) = (ToolCall { arguments, ..part.clone() }, true);
+        }
+        combined = Some(match combined {
+            Some(earlier) => combine(earlier, decided),
+            None => decided,
+        });
+    }
+    let mut combined = combined.unwrap_or_default();
+    if is_rewritten {
+        combined.arguments = parts::join(call, &split);
+        combined.block = combined.block.or_else(|| combined.arguments.is_none().then(|| CANNOT_REWRITE.into()));
+    }
+    combined
+}
+
+/// One part is enough to block the call or to ask about it, but only all of them together allow it.
+fn combine(mut all: HookResult, next: HookResult) -> HookResult {
+    all.block = all.block.or(next.block);
+    all.halt = all.halt.or(next.halt);
+    all.consent = match (all.consent, next.consent) {
+        (Consent::MustAsk, _) | (_, Consent::MustAsk) => Consent::MustAsk,
+        (Consent::Given, Consent::Given) => Consent::Given,
+        _ => Consent::AsRuled,
+    };
+    for (texts, more) in [(&mut all.context, next.context), (&mut all.warnings, next.warnings)] {
+        let new: Vec<_> = more.into_iter().filter(|text| !texts.contains(text)).collect();
+        texts.extend(new);
+    }
+    all
+}
