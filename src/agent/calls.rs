@@ -55,12 +55,15 @@ impl Run {
         let before = self.run_hooks(HookEvent::BeforeTool(call)).await?;
         let call = ToolCall { arguments: before.arguments.unwrap_or_else(|| call.arguments.clone()), ..call.clone() };
         let context = self.context.for_call(index, before.consent);
-        let attempt = match (&before.block, tools.find(&call.name)) {
+        self.context.learn_secrets().await;
+        let tool = tools.find(&call.name).and_then(|tool| self.context.refuse_masks(tool, &call.arguments));
+        let attempt = match (&before.block, tool) {
             (Some(_), _) => Err(ToolError::Refused("A hook refused this.".into())),
-            (None, Err(unknown)) => Err(unknown),
+            (None, Err(error)) => Err(error),
             (None, Ok(tool)) => tool.run(&call.arguments, &context).await,
         };
         let mut result = attempt.unwrap_or_else(ToolResult::from);
+        self.context.mask(&mut result);
         result.remarks.extend(before.block.map(Remark::HookRefusal));
         if self.context.hooks.is_some() {
             // A crash during a slow hook must not lose what the tool did.

@@ -81,7 +81,9 @@ impl ToolHost for CallHost {
     fn show(&self, output: &str) {
         // The result holds the output anyway, so a front end that is behind can do without this.
         if *self.context.link.room.borrow() {
-            self.context.link.report(RunReport::CallOutput(self.index, output.into()));
+            let mut output = output.to_owned();
+            self.context.workspace.guard.masks().apply(&mut output);
+            self.context.link.report(RunReport::CallOutput(self.index, output));
         }
     }
 
@@ -100,7 +102,13 @@ impl ToolHost for CallHost {
             .warn_all(blocking(move || context.workspace.undo.will_change(file.as_deref(), &context.cancel)).await);
     }
 
-    async fn adopt(&self, job: BackgroundJob) -> Option<TaskId> {
+    async fn adopt(&self, mut job: BackgroundJob) -> Option<TaskId> {
+        let (guard, unmasked) = (self.context.workspace.guard.clone(), job.output);
+        job.output = Arc::new(move || {
+            let mut output = unmasked();
+            guard.masks().apply(&mut output);
+            output
+        });
         match self.context.link.request(|id| RunReport::Adopt(job, id)).await? {
             Ok(id) => Some(id),
             Err(job) => {

@@ -8,6 +8,7 @@ mod hook_parts;
 mod host;
 mod input;
 mod link;
+mod masking;
 pub mod plugin;
 mod prompt;
 mod run;

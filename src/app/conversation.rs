@@ -121,6 +121,7 @@ async fn set_up(
         let guard = Arc::new(Guard::load(&paths, &config)?);
         let built_in = slash_commands().reserved_names();
         let (plugins, warnings) = extensions::load(&paths, &config, is_trusted, &supervisor, &built_in);
+        let warnings = [guard.warnings(), &warnings].concat();
         let shell = Arc::<Shell>::default();
         let tools = tools::all(shell.clone());
         let catalog = Arc::new(catalog);

@@ -3,7 +3,6 @@
 
 mod agents;
 mod commands;
-mod foreign_rules;
 mod front_matter;
 mod hooks;
 mod instructions;
@@ -40,7 +39,6 @@ pub fn load(
     let mut commands = CommandSet::load(paths, built_in, &mut sources);
     let agents = agents::load(&mut sources);
     let hooks = HookSet::load(config, &mut sources);
-    foreign_rules::warn(config, &mut sources);
     let servers = McpServers::start(paths, config, supervisor, &mut sources);
 
     let counts = [

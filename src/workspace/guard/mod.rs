@@ -1,7 +1,9 @@
 //! Decides what the model may do without asking: modes, rules, and trust in a project.
 
 mod destination;
+mod imported;
 mod judge;
+mod masks;
 mod rules;
 mod script;
 mod store;
@@ -14,12 +16,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 pub use self::destination::Destination;
+use self::imported::ImportedRules;
 use self::judge::Judge;
+use self::masks::SecretMasks;
 pub use self::rules::net_rule;
-use self::rules::{MalformedRule, Rule, RuleEffect};
+use self::rules::{Access, MalformedRule, Rule, RuleEffect};
 use crate::config::{Config, Paths};
 use crate::protocol::{AlwaysScope, Mode};
-use crate::workspace::places::Places;
+use crate::workspace::places::{Places, resolve};
 use crate::workspace::sandbox::{Confinement, ProtectedPathWatch, Sandbox};
 
 /// Something that a tool call wants to do, and that the guard rules on.
@@ -94,7 +98,12 @@ pub struct Guard {
 struct SharedPolicy {
     places: Arc<Places>,
     deny: Vec<Rule>,
+    /// The config's come first, and then the imported ones.
     ask: Vec<Rule>,
+    masks: SecretMasks,
+    may_deny_env_files: bool,
+    /// What is wrong with the rules, short of stopping start-up.
+    warnings: Vec<String>,
     network_is_open: bool,
     allow: RwLock<Vec<Rule>>,
     sandbox: Sandbox,
@@ -111,19 +120,46 @@ impl Guard {
     /// May block.
     pub fn load(paths: &Arc<Paths>, config: &Config) -> Result<Self, GuardError> {
         let places = Arc::new(Places::new(paths.clone()).hiding(&config.sandbox.hidden));
-        let parse = |rules: &[String], effect, key| -> Result<Vec<Rule>, MalformedRule> {
-            rules.iter().map(|rule| Rule::parse(rule, effect, key, &places)).collect()
+        let mut warnings = Vec::new();
+        let mut parse = |texts: &[String], effect, key| -> Result<Vec<Rule>, MalformedRule> {
+            let mut rules = Vec::new();
+            for text in texts {
+                let forms = Rule::parse_written(text, effect, key, &places)?;
+                let flaw = forms.first().and_then(Rule::flaw);
+                warnings.extend(flaw.map(|flaw| format!("The rule `{text}` in {key} will never match: {flaw}.")));
+                rules.extend(forms);
+            }
+            Ok(rules)
         };
-        let deny = parse(&config.permissions.deny, RuleEffect::Restrict, "permissions.deny")?;
-        let ask = parse(&config.permissions.ask, RuleEffect::Restrict, "permissions.ask")?;
+        let mut deny = parse(&config.permissions.deny, RuleEffect::Restrict, "permissions.deny")?;
+        let mut ask = parse(&config.permissions.ask, RuleEffect::Restrict, "permissions.ask")?;
         let mut allow = parse(&config.permissions.allow, RuleEffect::Allow, "permissions.allow")?;
         allow.extend(store::load_rules(&places)?);
+        if config.permissions.import_claude {
+            let imported = ImportedRules::load(&places);
+            deny.extend(imported.deny);
+            ask.extend(imported.ask);
+            warnings.extend(imported.warnings);
+        }
+        let is_pattern = |path: &&PathBuf| path.to_string_lossy().contains(['*', '$']) && !places.expand(path).exists();
+        for path in config.sandbox.hidden.iter().filter(is_pattern) {
+            warnings.push(format!("sandbox.hidden takes plain paths, so `{}` hides nothing.", path.display()));
+        }
+        let masks = SecretMasks::default();
+        if config.permissions.mask_secrets {
+            masks.learn_environment();
+        }
+        let may_deny_env_files = config.permissions.mask_secrets
+            && (deny.iter().any(Rule::is_about_reads) || !config.sandbox.hidden.is_empty());
         let sandbox = Sandbox::new(places.clone(), config.sandbox.clone());
         Ok(Self {
             shared: Arc::new(SharedPolicy {
                 places,
                 deny,
                 ask,
+                masks,
+                may_deny_env_files,
+                warnings,
                 network_is_open: config.sandbox.network,
                 allow: RwLock::new(allow),
                 sandbox,
@@ -135,6 +171,28 @@ impl Guard {
 
     pub fn paths(&self) -> &Arc<Paths> {
         &self.shared.places.paths
+    }
+
+    /// What the user should be told at start-up about rules that have no effect.
+    pub fn warnings(&self) -> &[String] {
+        &self.shared.warnings
+    }
+
+    pub fn masks(&self) -> &SecretMasks {
+        &self.shared.masks
+    }
+
+    /// Whether [`Self::learn_env_files`] could find anything.
+    pub fn may_deny_env_files(&self) -> bool {
+        self.shared.may_deny_env_files
+    }
+
+    /// Adds the secrets of the denied and hidden `.env` files to the masks. Blocks.
+    pub fn learn_env_files(&self) {
+        let SharedPolicy { places, deny, masks, .. } = &*self.shared;
+        masks.learn_env_files(&places.paths.workspace, |file| {
+            places.is_secret(&resolve(file)) || judge::path_restriction(deny, Access::Read, file).is_some()
+        });
     }
 
     /// A guard for a new run. It follows the user's changes of mode until the run becomes a task.
@@ -261,11 +319,14 @@ impl Guard {
     }
 
     fn with_judge<T>(&self, consult: impl FnOnce(Judge) -> T) -> T {
-        let SharedPolicy { places, deny, ask, network_is_open, allow, sandbox } = &*self.shared;
+        let SharedPolicy { places, deny, ask, network_is_open, allow, sandbox, .. } = &*self.shared;
+        // Imported ask rules don't apply in `full`, so that scripts which never wrote them keep working.
+        let mode = self.mode();
+        let ask = if mode == Mode::Full { &ask[..ask.partition_point(|rule| !rule.is_imported())] } else { ask };
         let allow = allow.read().unwrap_or_else(PoisonError::into_inner);
         let probe = |confinement| sandbox.probe(confinement).is_ok();
         consult(Judge {
-            mode: self.mode(),
+            mode,
             places,
             allow: &allow,
             deny,

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::GuardError;
-use super::rules::{Rule, RuleEffect};
+use super::rules::Rule;
 use crate::config::Paths;
 use crate::util::disk;
 use crate::workspace::places::Places;
@@ -28,9 +28,7 @@ pub fn load_rules(places: &Places) -> Result<Vec<Rule>, GuardError> {
     };
     let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
     lines
-        .map(|(line, number)| {
-            Ok(Rule::parse(line, RuleEffect::Allow, &format!("{}:{number}", file.display()), places)?)
-        })
+        .map(|(line, number)| Ok(Rule::parse_answered(line, &format!("{}:{number}", file.display()), places)?))
         .collect()
 }
 

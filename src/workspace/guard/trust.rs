@@ -5,7 +5,7 @@ use std::fmt;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::store;
 use crate::config::Paths;
@@ -39,9 +39,10 @@ const SOURCES: [(&str, TrustSourceKind); 10] = [
 const MAX_FILE_BYTES: u64 = 4 * 1024 * 1024;
 /// A folder with more entries can't be checked for changes, so the user is asked every time.
 const MAX_ENTRIES: usize = 2_000;
-/// The most items of one file or folder that the trust question lists.
+/// The most items of one file or folder that the trust question lists, besides its hooks and servers.
 const MAX_LISTED: usize = 30;
 const MAX_LINE_CHARS: usize = 300;
+const MAX_PROGRAM_CHARS: usize = 2_000;
 
 /// Whether a project has settings that need the user's trust, and whether they have it.
 pub enum Trust {
@@ -83,11 +84,11 @@ pub fn check(paths: &Paths) -> Trust {
         if !path.exists() || at_home && name.starts_with(".claude") {
             continue;
         }
-        let SourceSummary { items, content } =
+        let SourceSummary { programs, items, content } =
             if kind == TrustSourceKind::Folder { summarise_folder(&path) } else { summarise_file(&path, kind) };
-        if !items.is_empty() {
+        if !programs.is_empty() || !items.is_empty() {
             digest.update(name.as_bytes()).update(content.as_bytes());
-            lines.extend(list(name, kind, &items));
+            lines.extend(list(name, kind, &programs, &items));
         }
     }
     if lines.is_empty() {
@@ -103,7 +104,9 @@ pub fn check(paths: &Paths) -> Trust {
 
 /// The settings that one file or folder contains, and a hash that detects changes to them.
 struct SourceSummary {
-    /// Empty if nothing here needs trust.
+    /// The hooks and servers, which are always listed in full.
+    programs: Vec<String>,
+    /// The other settings or files. If both lists are empty, nothing here needs trust.
     items: Vec<String>,
     content: blake3::Hash,
 }
@@ -112,19 +115,31 @@ fn summarise_file(path: &Path, kind: TrustSourceKind) -> SourceSummary {
     let bytes = match disk::read_limited(path, MAX_FILE_BYTES) {
         Ok(bytes) => bytes,
         Err(error) => {
-            return SourceSummary { items: vec![format!("can't be read: {error}")], content: blake3::hash(&[]) };
+            return SourceSummary {
+                programs: Vec::new(),
+                items: vec![format!("can't be read: {error}")],
+                content: blake3::hash(&[]),
+            };
         }
     };
     // The digest must be of the text that takes effect, and a config may be Latin-1.
     let text = if kind == TrustSourceKind::Config { crate::config::decode(&bytes).0 } else { decode(&bytes) };
     let parsed =
         if kind == TrustSourceKind::Config { toml::from_str(&text).ok() } else { serde_json::from_str(&text).ok() };
-    let Some(Value::Object(mut settings)) = parsed else {
-        // The file's real loader may accept text that this parser rejects, so it still needs trust, and is shown
-        // verbatim.
-        let items = text.lines().map(str::trim).filter(|line| !line.is_empty()).map(Into::into).collect();
-        return SourceSummary { items, content: blake3::hash(&bytes) };
-    };
+    if let Some(Value::Object(settings)) = parsed {
+        return summarise_settings(settings, kind);
+    }
+    // The file's real loader may accept text that the strict parser rejects, so it still needs trust.
+    let lenient = jsonc_parser::parse_to_serde_value(&text, &Default::default()).ok();
+    let lenient = lenient.map(|settings| summarise_settings(settings, kind)).filter(|found| !found.programs.is_empty());
+    let (programs, items) = lenient.map_or_else(
+        || (Vec::new(), text.lines().map(str::trim).filter(|line| !line.is_empty()).map(Into::into).collect()),
+        |found| (found.programs, found.items),
+    );
+    SourceSummary { programs, items, content: blake3::hash(&bytes) }
+}
+
+fn summarise_settings(mut settings: Map<String, Value>, kind: TrustSourceKind) -> SourceSummary {
     match (kind, settings.get_mut("permissions")) {
         (TrustSourceKind::Hooks, _) => settings.retain(|key, _| key.trim().eq_ignore_ascii_case("hooks")),
         // Deny and ask rules apply even without trust.
@@ -134,23 +149,40 @@ fn summarise_file(path: &Path, kind: TrustSourceKind) -> SourceSummary {
         }
         _ => {}
     }
-    let (settings, mut items) = (Value::Object(settings), Vec::new());
-    flatten("", &settings, &mut items);
-    SourceSummary { items, content: blake3::hash(settings.to_string().as_bytes()) }
+    let settings = Value::Object(settings);
+    let content = blake3::hash(settings.to_string().as_bytes());
+    let mut summary = SourceSummary { programs: Vec::new(), items: Vec::new(), content };
+    summary.add("", &settings);
+    summary
 }
 
-/// Appends one `key.path = value` item for each setting.
-fn flatten(key: &str, value: &Value, items: &mut Vec<String>) {
-    match value {
-        Value::Object(table) => {
-            for (name, value) in table.iter().filter(|(name, value)| *name != "type" || *value != "command") {
-                flatten(format!("{key}.{name}").trim_start_matches('.'), value, items);
+impl SourceSummary {
+    /// Adds one line for each hook or server in `value`, and one `key.path = value` item for each other setting.
+    fn add(&mut self, key: &str, value: &Value) {
+        let starts_program = |(name, value): (&String, &Value)| {
+            ["command", "url"].contains(&name.trim().to_lowercase().as_str()) && value.is_string()
+        };
+        match value {
+            Value::Object(table) if table.iter().any(starts_program) => {
+                let is_default = |(name, value): &(&String, &Value)| *name == "type" && *value == "command";
+                let (mut fields, rest): (Vec<_>, Vec<_>) = table
+                    .iter()
+                    .filter(|field| !is_default(field))
+                    .partition(|field| starts_program(*field) || field.0 == "args");
+                fields.extend(rest);
+                let fields: Vec<_> = fields.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+                self.programs.push(format!("{key}: {}", fields.join(", ")));
             }
+            Value::Object(table) => {
+                for (name, value) in table.iter().filter(|(name, value)| *name != "type" || *value != "command") {
+                    self.add(format!("{key}.{name}").trim_start_matches('.'), value);
+                }
+            }
+            Value::Array(list) if list.iter().all(Value::is_object) => {
+                list.iter().for_each(|value| self.add(key, value))
+            }
+            _ => self.items.push(format!("{key} = {value}")),
         }
-        Value::Array(list) if list.iter().all(Value::is_object) => {
-            list.iter().for_each(|value| flatten(key, value, items))
-        }
-        _ => items.push(format!("{key} = {value}")),
     }
 }
 
@@ -172,13 +204,14 @@ fn summarise_folder(path: &Path) -> SourceSummary {
         items.insert(0, format!("over {MAX_ENTRIES} files and folders"));
         content.update(&fastrand::u128(..).to_le_bytes());
     }
-    SourceSummary { items, content: content.finalize() }
+    SourceSummary { programs: Vec::new(), items, content: content.finalize() }
 }
 
-fn list(name: &str, kind: TrustSourceKind, items: &[String]) -> Vec<String> {
+fn list(name: &str, kind: TrustSourceKind, programs: &[String], items: &[String]) -> Vec<String> {
     let (shown, unshown) = items.split_at(items.len().min(MAX_LISTED));
     let more = (!unshown.is_empty()).then(|| format!("and {}", count(unshown.len(), "more item")));
-    let shown = shown.iter().map(|item| one_line(item, MAX_LINE_CHARS)).chain(more);
+    let programs = programs.iter().map(|program| one_line(program, MAX_PROGRAM_CHARS));
+    let shown = programs.chain(shown.iter().map(|item| one_line(item, MAX_LINE_CHARS))).chain(more);
     match kind {
         TrustSourceKind::Folder => vec![format!("  {name}/: {}", shown.collect::<Vec<_>>().join(", "))],
         _ => [format!("  {name}:")].into_iter().chain(shown.map(|item| format!("    {item}"))).collect(),

@@ -250,17 +250,3 @@ fn an_async_hook_is_not_waited_for_or_heard_and_outlives_its_turn() {
     assert!(eventually(|| term.scratch.exists("heard")));
     assert_eq!(heard(&term.scratch)[0]["tool_input"]["command"], "touch made");
 }
-
-#[test]
-fn another_agents_deny_rules_are_named_until_the_config_has_them() {
-    let (scratch, model) = (Scratch::new(), Model::always(says("ok")));
-    let rules = r#"["Bash(git push:*)", "Read(./.env)"]"#;
-    scratch.write(".claude/settings.json", format!(r#"{{"permissions": {{"deny": {rules}}}}}"#));
-    scratch.write(".claude/settings.local.json", r#"{"permissions": {"deny": ["WebFetch"]}}"#);
-    run_in("auto", &scratch, &model).warns("deny rules of .claude/settings.json are not enforced").warns(rules);
-
-    scratch.config(format!("[permissions]\ndeny = {rules}")).write(".env", "private-words");
-    let model = Model::script([calls("read", json!({"path": ".env"})), says("ok")]);
-    assert!(!run_in("full", &scratch, &model).stderr.contains("not enforced"));
-    assert!(!model.request(1).contains("private-words"));
-}

@@ -1,6 +1,9 @@
 //! These tests cover the shell tool, the supervisor, rules and trust. Those of the sandbox are in `tests/sandbox/`.
 
+mod always;
+mod restrictions;
 mod rules;
+mod secrets;
 mod shell;
 #[cfg(target_os = "linux")]
 mod stopping;

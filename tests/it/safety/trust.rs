@@ -65,3 +65,21 @@ fn text_and_deny_rules_ask_nothing() {
         .file(".steerline/config.toml", "permissions.deny = ['read(.env)']");
     assert!(!setup.start().shows("rust"));
 }
+
+#[test]
+fn the_question_names_every_hook_and_server() {
+    let server = |number| json!({"command": "true", "args": [format!("arg-{number}.")], "env": {"A": "1", "B": "2"}});
+    let servers: serde_json::Map<_, _> = (0..35).map(|number| (format!("server-{number}"), server(number))).collect();
+    let group =
+        |number| json!({"matcher": "Bash", "hooks": [{"type": "command", "command": format!("hook-{number}.")}]});
+    let hooks = json!({"hooks": {"PreToolUse": (0..35).map(group).collect::<Vec<_>>()}});
+    let setup =
+        Terminal::with(&Model::script([])).size(200, 200).file(".claude/settings.json", format!("// ours\n{hooks:#}"));
+    let mut term = setup.file(".mcp.json", json!({"mcpServers": servers}).to_string()).spawn();
+    term.wait_for("Trust this folder?");
+    for number in 0..35 {
+        for part in [format!("server-{number}:"), format!("arg-{number}."), format!("hook-{number}.")] {
+            assert!(term.shows(&part), "{part}");
+        }
+    }
+}

@@ -6,7 +6,7 @@ use crate::frontend::input::answer::{AnswerRow, Reading};
 use crate::frontend::terminal::completion;
 use crate::frontend::terminal::draft::Draft;
 use crate::frontend::terminal::keys::{Key, KeyPress, MAX_PASTE_BYTES};
-use crate::protocol::{Activity, Answer, Command, Event, Origin, StopKey, Submission};
+use crate::protocol::{Activity, Answer, Command, Decision, Event, Origin, StopKey, Submission};
 
 /// Which buffer a key belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -171,6 +171,10 @@ impl InputState {
             return self.act_on(input);
         }
         match row.read(&open.question.body, &line) {
+            // A lone `a` could be the last word of the draft, and a rule outlasts the session.
+            Reading::Answer(Answer::Approval(Decision::Always)) if !self.draft.is_empty() && line.trim().len() == 1 => {
+                self.effects.push(Effect::Hint("You have an unfinished message, so type always in full.".into()));
+            }
             Reading::Answer(answer) => return self.send(Command::Answer { id, answer }),
             Reading::TakenAsNo => {
                 self.hand_back(&line);

@@ -147,7 +147,7 @@ impl InputState {
         }
         let counts_down = self.counts_down();
         let Some(open) = self.question.as_mut().filter(|_| self.late.is_none() && self.unsynced == 0) else { return };
-        open.tick(now);
+        open.tick(now, !self.draft.is_empty());
         if !counts_down && open.warning_time().is_some_and(|time| time <= now) {
             open.warned = true;
             self.effects.extend(open.seconds_left(now).map(|left| Effect::Hint(format!("{left} s left to answer"))));

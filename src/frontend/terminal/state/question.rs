@@ -8,6 +8,8 @@ use crate::protocol::{Question, QuestionBody};
 
 /// The keyboard silence after which an answer row goes live.
 const GUARD: Duration = Duration::from_millis(500);
+/// An approval waits this much longer while a message is unfinished, since its writer may only be thinking.
+const DRAFT_GUARD: Duration = Duration::from_millis(1500);
 /// For this long after a question closes by itself, and after each key since, typing is a late answer.
 const LATE: Duration = Duration::from_secs(2);
 /// When a screen with no countdown gets its one warning.
@@ -19,6 +21,8 @@ pub struct OpenQuestion {
     pub row: AnswerRow,
     pub answer: Draft,
     gate: AnswerGate,
+    /// How long the gate stays shut beyond its time.
+    delay: Duration,
     /// The timeout counts from here.
     clock: Instant,
     pub warned: bool,
@@ -42,7 +46,17 @@ impl OpenQuestion {
         let until = last_key.map_or(now, |at| at + GUARD);
         let gate = if question.expected { AnswerGate::Open } else { AnswerGate::Shut { until } };
         let (row, answer) = (AnswerRow::of(&question.body), Draft::default());
-        Self { question, row, answer, gate, clock: now, warned: false, dismissed: false, needs_repeating: false }
+        Self {
+            question,
+            row,
+            answer,
+            gate,
+            delay: Duration::ZERO,
+            clock: now,
+            warned: false,
+            dismissed: false,
+            needs_repeating: false,
+        }
     }
 
     /// Whether the answer row holds nothing but the command that was put there for editing.
@@ -72,8 +86,9 @@ impl OpenQuestion {
         }
     }
 
-    pub fn tick(&mut self, now: Instant) {
-        if matches!(self.gate, AnswerGate::Shut { until } if until <= now) {
+    pub fn tick(&mut self, now: Instant, has_draft: bool) {
+        self.delay = if has_draft && self.row == AnswerRow::Approval { DRAFT_GUARD } else { Duration::ZERO };
+        if matches!(self.gate, AnswerGate::Shut { until } if until + self.delay <= now) {
             self.gate = AnswerGate::OpenSince(now);
         }
     }
@@ -91,7 +106,7 @@ impl OpenQuestion {
     /// When its row next changes.
     pub fn deadline(&self, counts_down: bool, now: Instant) -> Option<Instant> {
         match self.gate {
-            AnswerGate::Shut { until } => Some(until),
+            AnswerGate::Shut { until } => Some(until + self.delay),
             _ if counts_down => {
                 let next = Duration::from_secs(self.seconds_left(now)?.checked_sub(1)?);
                 Some(self.clock + self.question.timeout? - next)

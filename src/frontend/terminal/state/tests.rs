@@ -145,7 +145,7 @@ fn a_key_from_before_the_row_was_drawn_does_not_answer() {
 #[test]
 fn the_draft_returns_after_a_question() {
     let mut terminal = TestTerminal::working();
-    terminal.write("half a").receive(asked(1, AnswerRow::Approval)).wait(500).enter("y").receive(Event::Synced);
+    terminal.write("half a").receive(asked(1, AnswerRow::Approval)).wait(2000).enter("y").receive(Event::Synced);
     assert_eq!(terminal.row(), "Working… > half a");
 }
 

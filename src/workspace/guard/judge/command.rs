@@ -44,12 +44,16 @@ impl ParsedCommand {
     /// The first of these deny or ask rules that certainly covers the command.
     fn restriction<'r>(&self, rules: &'r [Rule]) -> Option<&'r Rule> {
         let covers = |rule: &&Rule| {
-            rule.denies_every_command(self.unsandboxed)
+            rule.denies_script(&self.script, self.unsandboxed)
                 || self.script.calls.iter().any(|call| rule.denies_call(&call.words, self.unsandboxed) == Match::Yes)
         };
         let covers_file =
             |(access, word)| self.paths(word).iter().find_map(|path| path_restriction(rules, access, path));
         rules.iter().find(covers).or_else(|| self.redirections().find_map(covers_file))
+    }
+
+    fn has_input(&self, call: &SimpleCommand) -> bool {
+        call.is_piped || self.script.redirects_input
     }
 
     fn is_placed(&self, word: &ShellWord) -> bool {
@@ -106,17 +110,18 @@ impl Judge<'_> {
     /// Why one of these rules might apply to what the command does at run time. `kind` and `verb` are for the wording.
     fn possible_restriction(&self, case: &ParsedCommand, rules: &[Rule], kind: &str, verb: &str) -> Option<String> {
         let ShellScript { calls, writes, unclear, .. } = &case.script;
+        let mut rules = rules.iter().filter(|rule| !rule.is_imported());
         let runs_unseen_file =
-            |call: &SimpleCommand| call.role == CommandRole::RunsFile && !self.is_allowed(call, false);
+            |call: &SimpleCommand| call.role == CommandRole::RunsFile && !self.is_allowed(case, call, false);
         let unclear = unclear.or_else(|| calls.iter().any(runs_unseen_file).then_some("it has a shell run a file"));
-        if let Some(why) = unclear.filter(|_| rules.iter().any(Rule::is_about_commands)) {
+        if let Some(why) = unclear.filter(|_| rules.clone().any(Rule::is_about_commands)) {
             return Some(format!("{kind} rules can't be checked: {why}"));
         }
         let may_apply = |rule: &&Rule| {
             calls.iter().any(|call| rule.denies_call(&call.words, case.unsandboxed) == Match::Maybe)
                 || rule.is_about_writes() && !writes.iter().all(|word| case.is_placed(word))
         };
-        rules.iter().find(may_apply).map(|rule| format!("the rule `{rule}` may {verb} it"))
+        rules.find(may_apply).map(|rule| format!("the rule `{rule}` may {verb} it"))
     }
 
     /// The sandbox guards only the protected paths that exist, so a command that plainly makes one asks.
@@ -155,11 +160,13 @@ impl Judge<'_> {
         let needs_rule = |call: &&SimpleCommand| match call.role {
             CommandRole::Wrapper => false,
             CommandRole::ChangesFolder if stays_inside => false,
-            _ => !self.is_allowed(call, case.unsandboxed),
+            _ if case.unsandboxed && call.is_plain_filter() => false,
+            _ => !self.is_allowed(case, call, case.unsandboxed),
         };
         let calls = case.script.calls.iter().filter(needs_rule);
-        let mut missing =
-            calls.map(|call| rules::for_call(&call.words, case.unsandboxed)).collect::<Option<Vec<_>>>()?;
+        let mut missing = calls
+            .map(|call| rules::for_call(call, case.has_input(call), case.unsandboxed))
+            .collect::<Option<Vec<_>>>()?;
         for (access, word) in case.redirections() {
             let paths = case.is_placed(word).then(|| case.paths(word))?;
             // Bash takes these names for network connections.
@@ -171,7 +178,7 @@ impl Judge<'_> {
             }
         }
         // A command with no program, such as `> file`, has no rule to stand on.
-        if missing.is_empty() && !case.script.calls.iter().any(|call| self.is_allowed(call, case.unsandboxed)) {
+        if missing.is_empty() && !case.script.calls.iter().any(|call| self.is_allowed(case, call, case.unsandboxed)) {
             return None;
         }
         missing.sort();
@@ -179,7 +186,7 @@ impl Judge<'_> {
         Some(missing)
     }
 
-    fn is_allowed(&self, call: &SimpleCommand, unsandboxed: bool) -> bool {
-        self.allow.iter().any(|rule| rule.allows_call(&call.words, unsandboxed))
+    fn is_allowed(&self, case: &ParsedCommand, call: &SimpleCommand, unsandboxed: bool) -> bool {
+        self.allow.iter().any(|rule| rule.allows_call(call, case.has_input(call), unsandboxed))
     }
 }

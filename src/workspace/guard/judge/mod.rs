@@ -4,7 +4,7 @@ mod command;
 
 use std::path::Path;
 
-use super::rules::{self, Access, Rule, RuleEffect};
+use super::rules::{self, Access, Rule};
 use super::{Action, Destination, Grant, GrantScope, Ruling};
 use crate::protocol::Mode;
 use crate::workspace::places::{Places, resolve};
@@ -141,7 +141,7 @@ impl Judge<'_> {
         let fit = |rules: &Vec<String>| {
             (1..=LONGEST_OFFER).contains(&rules.concat().len()) && !rules.concat().contains(char::is_control)
         };
-        let parse = |rule: &String| Rule::parse(rule, RuleEffect::Allow, "", self.places).ok();
+        let parse = |rule: &String| Rule::parse_answered(rule, "", self.places).ok();
         let rules = rules.filter(fit).and_then(|rules| rules.iter().map(parse).collect());
         let scope = rules.map_or_else(|| GrantScope::Conversation(action.clone()), GrantScope::Project);
         Ruling::Ask { reason: reason.into(), always: Some(Grant(scope)), confinement, by_rule: false }
@@ -149,7 +149,7 @@ impl Judge<'_> {
 }
 
 /// A restriction holds for a symlink's name as for its target. An edit shows content, so `read` rules cover it too.
-fn path_restriction<'r>(rules: &'r [Rule], access: Access, named: &Path) -> Option<&'r Rule> {
+pub fn path_restriction<'r>(rules: &'r [Rule], access: Access, named: &Path) -> Option<&'r Rule> {
     let resolved = resolve(named);
     let link = named.parent().zip(named.file_name()).map(|(folder, name)| resolve(folder).join(name));
     let covers = |rule: &Rule, path| rule.covers_path(access, path) || rule.covers_path(Access::Read, path);

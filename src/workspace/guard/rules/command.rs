@@ -2,12 +2,19 @@
 
 use std::path::Path;
 
+use super::RuleEffect;
 use crate::workspace::guard::script::ShellWord;
-use crate::workspace::guard::script::words::{self, QuotedChar, base_name};
+use crate::workspace::guard::script::words::{self, QuotedChar, Quoting, base_name};
 
 /// The parsed pattern of a `bash(...)` or `unsandboxed(...)` rule.
 #[derive(Clone, Debug)]
-pub struct CommandPattern(Vec<PatternPart>);
+pub struct CommandPattern {
+    parts: Vec<PatternPart>,
+    /// Whether it has an operator or a variable, and so describes a command line as written, not one call.
+    is_about_text: bool,
+    /// Whether a restriction leaves a command with further arguments alone, as an imported one does.
+    is_whole: bool,
+}
 
 /// One element of a command pattern.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,33 +35,63 @@ pub enum Match {
 }
 
 impl CommandPattern {
-    pub fn parse(pattern: &str, home: &Path) -> Result<Self, &'static str> {
-        let words = words::split(pattern).ok_or("a quote is left open")?;
-        if words.iter().flatten().any(|quoted| quoted.is_operator()) {
+    pub fn parse(pattern: &str, effect: RuleEffect, home: &Path) -> Result<Self, &'static str> {
+        let mut words = words::split(pattern).ok_or("a quote is left open")?;
+        let has_operator = words.iter().flatten().any(|quoted| quoted.is_operator());
+        if has_operator && effect == RuleEffect::Allow {
             return Err("it must be one command, so write a rule for each part, or put `|&;<>()` in quotes");
         }
-        let open_ended = words.last().and_then(|word| word.last()).is_some_and(|quoted| quoted.is_bare('*'));
-        let mut parts: Vec<PatternPart> = words.iter().map(|word| PatternPart::parse(word, home)).collect();
-        parts.extend(open_ended.then_some(PatternPart::Rest));
+        let has_variable =
+            words.iter().flatten().any(|quoted| quoted.char == '$' && quoted.quoting != Quoting::Literal);
+        let is_about_text = effect != RuleEffect::Allow && (has_operator || has_variable);
+        if is_about_text {
+            words = words::split_with_operators(pattern).unwrap_or_default();
+        }
+        let is_star = |quoted: Option<&QuotedChar>| quoted.is_some_and(|quoted| quoted.is_bare('*'));
+        let is_imported = effect == RuleEffect::Imported;
+        let mut parts = Vec::new();
+        for (at, word) in words.iter().enumerate() {
+            // In an imported rule, a `*` at the edge of a word also spans other words.
+            parts.extend((is_imported && is_star(word.first())).then_some(PatternPart::Rest));
+            parts.push(PatternPart::parse(word, (!is_about_text).then_some(home)));
+            parts.extend(((is_imported || at + 1 == words.len()) && is_star(word.last())).then_some(PatternPart::Rest));
+        }
         parts.dedup_by(|next, last| *next == PatternPart::Rest && *last == PatternPart::Rest);
-        Ok(Self(parts))
+        Ok(Self { parts, is_about_text, is_whole: is_imported })
     }
 
     pub fn is_everything(&self) -> bool {
-        self.0 == [PatternPart::Rest]
+        self.parts == [PatternPart::Rest]
+    }
+
+    /// Whether it takes any further arguments.
+    pub fn is_open_ended(&self) -> bool {
+        self.parts.last() == Some(&PatternPart::Rest)
+    }
+
+    /// Whether a pattern about text occurs in these words and operators.
+    pub fn occurs_in(&self, tokens: &[ShellWord]) -> bool {
+        let anywhere = vec![Match::Yes; tokens.len() + 1];
+        self.is_about_text
+            && self
+                .parts
+                .iter()
+                .fold(anywhere, |reached, part| part.advance(&reached, tokens, false))
+                .contains(&Match::Yes)
     }
 
     /// Matches strictly, for an allow rule: the program must be as written, every word must match, and nothing is
     /// guessed.
     pub fn allows(&self, words: &[ShellWord]) -> bool {
-        let reached = self.0.iter().fold(initial_state(words), |reached, part| part.advance(&reached, words, false));
+        let reached =
+            self.parts.iter().fold(initial_state(words), |reached, part| part.advance(&reached, words, false));
         reached[words.len()] == Match::Yes
     }
 
     /// Matches loosely, for a deny rule: the program is compared by its base name, and further arguments or options in
     /// between are ignored.
     pub fn denies(&self, words: &[ShellWord]) -> Match {
-        let (mut parts, mut words) = (self.0.clone(), words.to_vec());
+        let (mut parts, mut words) = (self.parts.clone(), words.to_vec());
         if let (Some(PatternPart::ShellWord(pieces)), Some(ShellWord::Known(program))) =
             (parts.first_mut(), words.first_mut())
         {
@@ -64,14 +101,16 @@ impl CommandPattern {
             }
         }
         let mut reached = initial_state(&words);
+        let mut exactly = reached.clone();
         for part in &parts {
             // An option may come later than in the pattern: `git push --force` also matches `git push origin --force`.
             if matches!(part, PatternPart::ShellWord(pieces) if pieces[0].starts_with('-')) {
                 reached = PatternPart::Rest.advance(&reached, &words, true);
             }
-            reached = skip_options(part.advance(&reached, &words, true), &words);
+            exactly = part.advance(&reached, &words, true);
+            reached = skip_options(exactly.clone(), &words);
         }
-        reached.into_iter().max().unwrap_or(Match::No)
+        if self.is_whole { exactly[words.len()] } else { reached.into_iter().max().unwrap_or(Match::No) }
     }
 }
 
@@ -98,11 +137,12 @@ fn skip_options(mut reached: Vec<Match>, words: &[ShellWord]) -> Vec<Match> {
 }
 
 impl PatternPart {
-    fn parse(quoted_chars: &[QuotedChar], home: &Path) -> Self {
+    fn parse(quoted_chars: &[QuotedChar], home: Option<&Path>) -> Self {
         match quoted_chars {
             [only] if only.is_bare('*') => Self::Rest,
             _ => {
-                let quoted_chars = words::with_home(quoted_chars, home).unwrap_or_else(|| quoted_chars.to_vec());
+                let quoted_chars =
+                    home.and_then(|home| words::with_home(quoted_chars, home)).unwrap_or_else(|| quoted_chars.to_vec());
                 Self::ShellWord(quoted_chars.split(|quoted| quoted.is_bare('*')).map(words::text_of).collect())
             }
         }

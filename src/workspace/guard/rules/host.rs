@@ -12,6 +12,7 @@ pub struct HostPattern {
     hosts: HostSet,
     ports: PortSet,
     effect: RuleEffect,
+    only_pages: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -52,10 +53,15 @@ impl HostPattern {
         } else {
             HostSet::One(HostName::parse(host).ok_or(HOST_HELP)?)
         };
-        Ok(Self { hosts, ports, effect })
+        Ok(Self { hosts, ports, effect, only_pages: false })
     }
 
-    pub fn covers(&self, Destination { host, port, .. }: &Destination) -> bool {
+    /// Narrows the pattern to what the `read` tool fetches.
+    pub fn only_pages(self) -> Self {
+        Self { only_pages: true, ..self }
+    }
+
+    pub fn covers(&self, Destination { host, port, is_page, .. }: &Destination) -> bool {
         let covers_host = match &self.hosts {
             HostSet::One(named) => named.is_same(host),
             // A private address is allowed only by a rule that names it.
@@ -63,6 +69,7 @@ impl HostPattern {
             HostSet::Wildcard(pieces) => matches_pieces(pieces, &host.to_string()),
         };
         covers_host
+            && (*is_page || !self.only_pages)
             && match self.ports {
                 PortSet::Web => WEB_PORTS.contains(port),
                 PortSet::One(named) => named == *port,

@@ -3,6 +3,7 @@
 mod command;
 mod host;
 mod path;
+mod text;
 
 use std::fmt;
 use std::path::Path;
@@ -13,8 +14,8 @@ use self::command::CommandPattern;
 use self::host::HostPattern;
 use self::path::PathPattern;
 use super::Destination;
-use super::script::ShellWord;
 use super::script::words::quote;
+use super::script::{ShellScript, ShellWord, SimpleCommand};
 use crate::workspace::places::Places;
 
 const SYNTAX_HELP: &str = "rules look like bash(COMMAND *), read(PATH), write(PATH), net(HOST) or mcp__SERVER__TOOL";
@@ -34,11 +35,32 @@ const ROUTINE_COMMANDS: [&[&str]; 10] = [
     &["pytest"],
 ];
 
-/// Whether a rule allows what it matches, or restricts it as deny and ask rules do. A restriction matches more loosely.
+/// Outside the sandbox, only these get a final `*`. They run no code from the workspace or from their arguments.
+const ROUTINE_UNSANDBOXED_COMMANDS: [&[&str]; 14] = [
+    &["gh", "issue", "list"],
+    &["gh", "issue", "status"],
+    &["gh", "issue", "view"],
+    &["gh", "pr", "checks"],
+    &["gh", "pr", "diff"],
+    &["gh", "pr", "list"],
+    &["gh", "pr", "status"],
+    &["gh", "pr", "view"],
+    &["gh", "release", "list"],
+    &["gh", "release", "view"],
+    &["gh", "repo", "view"],
+    &["gh", "run", "list"],
+    &["gh", "run", "view"],
+    &["gh", "workflow", "list"],
+];
+
+/// What a rule does with what it matches, which decides how it matches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RuleEffect {
     Allow,
+    /// A deny or ask rule of our own config. It matches loosely, and asks where it might match.
     Restrict,
+    /// A deny or ask rule of another agent's settings. It acts only on a definite match.
+    Imported,
 }
 
 /// The kind of file access that a rule or a request is about.
@@ -53,6 +75,9 @@ pub enum Access {
 pub struct Rule {
     text: String,
     target: RuleTarget,
+    effect: RuleEffect,
+    /// Whether it came from answering "always". The user saw only its words then, and not the command's input.
+    is_from_answer: bool,
 }
 
 /// What a rule applies to: commands, paths, hosts or MCP tools.
@@ -88,28 +113,83 @@ impl Rule {
     pub fn parse(text: &str, effect: RuleEffect, origin: &str, places: &Places) -> Result<Self, MalformedRule> {
         let text = text.trim();
         let malformed = |problem| MalformedRule { rule: text.into(), origin: origin.into(), problem };
-        Ok(Self { text: text.into(), target: RuleTarget::parse(text, effect, places).map_err(malformed)? })
+        let target = RuleTarget::parse(text, effect, places).map_err(malformed)?;
+        Ok(Self { text: text.into(), target, effect, is_from_answer: false })
+    }
+
+    /// Parses a rule of the config. If it has odd spaces, the result is both the mended rule and the one as written,
+    /// since a file's name may really have them.
+    pub fn parse_written(
+        text: &str,
+        effect: RuleEffect,
+        origin: &str,
+        places: &Places,
+    ) -> Result<Vec<Self>, MalformedRule> {
+        let mended = Self::parse(&text::mend(text), effect, origin, places)?;
+        let as_written = Self::parse(text, effect, origin, places).ok().filter(|rule| rule.text != mended.text);
+        Ok([mended].into_iter().chain(as_written).collect())
+    }
+
+    /// Parses a rule that answering "always" offers or has saved.
+    pub fn parse_answered(text: &str, origin: &str, places: &Places) -> Result<Self, MalformedRule> {
+        Ok(Self { is_from_answer: true, ..Self::parse(text, RuleEffect::Allow, origin, places)? })
+    }
+
+    /// Parses a restriction of Claude Code's, or says what is wrong with it.
+    pub fn import(text: &str, places: &Places) -> Result<Self, String> {
+        let text = text::mend(text);
+        let target = RuleTarget::parse(text.trim(), RuleEffect::Imported, places);
+        let target = target
+            .map_err(|problem| if problem == SYNTAX_HELP { "no rule here covers that tool".into() } else { problem })?;
+        Ok(Self { text: text.trim().into(), target, effect: RuleEffect::Imported, is_from_answer: false })
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.effect == RuleEffect::Imported
+    }
+
+    /// Why the rule would never match, if that is plain from its text.
+    pub fn flaw(&self) -> Option<&'static str> {
+        let pattern = self.text.split_once('(')?.1.trim();
+        match self.target {
+            RuleTarget::Command { .. } => text::command_flaw(pattern),
+            RuleTarget::Path(..) => text::path_flaw(pattern),
+            RuleTarget::Host(_) | RuleTarget::Mcp => None,
+        }
     }
 
     pub fn is_about_commands(&self) -> bool {
         matches!(self.target, RuleTarget::Command { unsandboxed: false, .. })
     }
 
+    pub fn is_about_reads(&self) -> bool {
+        matches!(self.target, RuleTarget::Path(Access::Read, _))
+    }
+
     pub fn is_about_writes(&self) -> bool {
         matches!(self.target, RuleTarget::Path(Access::Write, _))
     }
 
-    pub fn allows_call(&self, words: &[ShellWord], unsandboxed: bool) -> bool {
+    /// Input that may be a program is part of the command, so only a rule with a final `*` covers it.
+    pub fn allows_call(&self, call: &SimpleCommand, has_input: bool, unsandboxed: bool) -> bool {
+        let input_matters =
+            has_input && if self.is_from_answer { !call.reads_input_as_data() } else { call.may_run_input() };
+        let allows =
+            |pattern: &CommandPattern| pattern.allows(&call.words) && (!input_matters || pattern.is_open_ended());
         matches!(&self.target, RuleTarget::Command { patterns, unsandboxed: outside }
-            if (*outside || !unsandboxed) && patterns.iter().any(|pattern| pattern.allows(words)))
+            if (*outside || !unsandboxed) && patterns.iter().any(allows))
     }
 
     pub fn denies_call(&self, words: &[ShellWord], unsandboxed: bool) -> Match {
         self.denied_commands(unsandboxed).iter().map(|pattern| pattern.denies(words)).max().unwrap_or(Match::No)
     }
 
-    pub fn denies_every_command(&self, unsandboxed: bool) -> bool {
-        self.denied_commands(unsandboxed).iter().any(CommandPattern::is_everything)
+    /// Whether it covers the command line as a whole, whatever its calls are.
+    pub fn denies_script(&self, script: &ShellScript, unsandboxed: bool) -> bool {
+        let covers = |pattern: &CommandPattern| {
+            pattern.is_everything() || script.texts.iter().any(|text| pattern.occurs_in(text))
+        };
+        self.denied_commands(unsandboxed).iter().any(covers)
     }
 
     fn denied_commands(&self, unsandboxed: bool) -> &[CommandPattern] {
@@ -166,7 +246,7 @@ impl RuleTarget {
             let forms =
                 [pattern.to_owned()].into_iter().chain(pattern.strip_suffix(":*").map(|start| format!("{start} *")));
             let patterns =
-                forms.map(|form| CommandPattern::parse(&form, &places.paths.home)).collect::<Result<_, _>>()?;
+                forms.map(|form| CommandPattern::parse(&form, effect, &places.paths.home)).collect::<Result<_, _>>()?;
             Ok(Self::Command { patterns, unsandboxed })
         };
         let path = |access| {
@@ -179,6 +259,12 @@ impl RuleTarget {
             "read" => path(Access::Read),
             "write" | "edit" => path(Access::Write),
             "net" => Ok(Self::Host(HostPattern::parse(pattern.unwrap_or("*"), effect)?)),
+            "multiedit" | "notebookedit" if effect != RuleEffect::Allow && pattern.is_some() => path(Access::Write),
+            "glob" | "grep" if effect != RuleEffect::Allow && pattern.is_some() => path(Access::Read),
+            "webfetch" if effect != RuleEffect::Allow => {
+                let host = pattern.map_or("*", |pattern| pattern.trim_start_matches("domain:").trim());
+                Ok(Self::Host(HostPattern::parse(host, effect)?.only_pages()))
+            }
             _ => Err(SYNTAX_HELP.into()),
         }
     }
@@ -190,11 +276,14 @@ pub fn net_rule(host: &str) -> Result<String, &'static str> {
 }
 
 /// Returns the rule that answering "always" adds for a call, or `None` if no rule can describe it.
-pub fn for_call(words: &[ShellWord], unsandboxed: bool) -> Option<String> {
+pub fn for_call(call: &SimpleCommand, has_input: bool, unsandboxed: bool) -> Option<String> {
+    let words = &call.words;
+    let routine: &[&[&str]] = if unsandboxed { &ROUTINE_UNSANDBOXED_COMMANDS } else { &ROUTINE_COMMANDS };
     let starts_with =
         |start: &[&str]| words.iter().map(ShellWord::known).take(start.len()).eq(start.iter().copied().map(Some));
-    let pattern = match ROUTINE_COMMANDS.into_iter().find(|start| !unsandboxed && starts_with(start)) {
+    let pattern = match routine.iter().find(|start| starts_with(start)) {
         Some(start) => format!("{} *", start.join(" ")),
+        None if has_input && !call.reads_input_as_data() => return None,
         None => words.iter().map(|word| word.known().map(quote)).collect::<Option<Vec<_>>>()?.join(" "),
     };
     Some(format!("{}({pattern})", if unsandboxed { "unsandboxed" } else { "bash" }))

@@ -25,7 +25,10 @@ impl PathPattern {
         let path = Path::new(pattern);
         let mut anchored = vec![anchor(path, places)?];
         // In an ignore file a leading slash means the project's root. A deny rule may mean either.
-        if let (RuleEffect::Restrict, Ok(inside)) = (effect, path.strip_prefix("/")) {
+        if let Ok(inside) = path.strip_prefix("/")
+            && effect != RuleEffect::Allow
+            && !pattern.starts_with("//")
+        {
             anchored.push(anchor(inside, places)?);
         }
         let name = pattern.trim_start_matches("**/").trim_end_matches('/');
@@ -38,7 +41,7 @@ impl PathPattern {
         let by_name = |name: &GlobSet| {
             // Skip the components shared with the workspace's path, or a parent folder's name would match every file.
             let shared = path.iter().zip(&self.workspace).take_while(|(ours, theirs)| ours == theirs).count();
-            (self.effect == RuleEffect::Restrict || path.starts_with(&self.workspace))
+            (self.effect != RuleEffect::Allow || path.starts_with(&self.workspace))
                 && path.iter().skip(shared).any(|part| name.is_match(part))
         };
         self.name.as_ref().is_some_and(by_name) || path.ancestors().any(|folder| self.anchored.is_match(folder))

@@ -1,6 +1,7 @@
 //! Parses a command line to find the programs that it runs and the files that it redirects.
 
 mod ambiguity;
+mod input;
 mod walk;
 pub mod words;
 mod wrappers;
@@ -23,6 +24,10 @@ pub struct ShellScript {
     pub unclear: Option<&'static str>,
     /// Whether it does something that no allow rule can cover, such as setting `PATH`.
     pub not_covered_by_rules: bool,
+    /// Whether it has a here-document, a `<` or the like, through which any of its programs might get input.
+    pub redirects_input: bool,
+    /// The words and operators of each text that a shell reads, in order. See [`words::tokens`].
+    pub texts: Vec<Vec<ShellWord>>,
 }
 
 /// One simple command in a script.
@@ -31,6 +36,8 @@ pub struct SimpleCommand {
     /// The program and its arguments.
     pub words: Vec<ShellWord>,
     pub role: CommandRole,
+    /// Whether it comes after a `|`.
+    pub is_piped: bool,
 }
 
 /// What a simple command does, which decides whether it needs an allow rule.
@@ -46,7 +53,7 @@ pub enum CommandRole {
 
 impl ShellScript {
     pub fn parse(command: &str, home: &Path) -> Self {
-        let mut walker = walk::ScriptWalker { script: Self::default(), home, depth: 0 };
+        let mut walker = walk::ScriptWalker { script: Self::default(), home, depth: 0, is_piped: false };
         walker.read(command);
         walker.script
     }
@@ -64,4 +71,8 @@ impl ShellScript {
         }
         Some(folders)
     }
+}
+
+fn list_contains(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
 }

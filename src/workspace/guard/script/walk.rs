@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tree_sitter::{Node, Parser};
 
-use super::{ShellScript, ShellWord, ambiguity};
+use super::{ShellScript, ShellWord, ambiguity, words};
 
 /// Linux does not allow a longer argument, so a longer command could not run.
 const MAX_COMMAND_BYTES: usize = 128 * 1024;
@@ -22,6 +22,8 @@ pub struct ScriptWalker<'a> {
     pub script: ShellScript,
     pub home: &'a Path,
     pub depth: usize,
+    /// Whether the node being visited comes after a `|`.
+    pub is_piped: bool,
 }
 
 impl ScriptWalker<'_> {
@@ -33,7 +35,10 @@ impl ScriptWalker<'_> {
         // still read from the original source.
         let parsed = source.replace(" - <<", " _ <<").replace(" - 2>", " _ 2>");
         match ready.then(|| parser.parse(parsed, None)).flatten() {
-            Some(tree) => self.visit(tree.root_node(), source, &[]),
+            Some(tree) => {
+                self.script.texts.push(words::tokens(&without_prose(tree.root_node(), source)).unwrap_or_default());
+                self.visit(tree.root_node(), source, &[]);
+            }
             None => self.mark_unclear("it is too long"),
         }
     }
@@ -101,9 +106,12 @@ impl ScriptWalker<'_> {
         if last_command.is_none() && !all.is_empty() {
             self.mark_unclear(ambiguity::UNUSUAL_SYNTAX);
         }
+        let was_piped = self.is_piped;
         for &child in children {
+            self.is_piped |= matches!(child.kind(), "|" | "|&");
             self.visit(child, source, if Some(child) == last_command { &all } else { &[] });
         }
+        self.is_piped = was_piped;
     }
 
     fn command<'t>(&mut self, node: Node<'t>, source: &str, trailing_args: &[Node<'t>]) {
@@ -121,6 +129,10 @@ impl ScriptWalker<'_> {
         let text = |node: Node| &source[node.byte_range()];
         match node.kind() {
             "file_redirect" => self.redirect(node, children, source),
+            // A function's body is not where it is called, which may be after a `|`.
+            "heredoc_redirect" | "herestring_redirect" | "function_definition" | ">(" => {
+                self.script.redirects_input = true
+            }
             "variable_assignment" => {
                 let exported = node.parent().is_some_and(|parent| parent.kind().ends_with("command"));
                 self.assign(node.child_by_field_name("name").map_or("?", text), exported);
@@ -141,6 +153,8 @@ impl ScriptWalker<'_> {
 
     fn redirect(&mut self, node: Node, children: &[Node], source: &str) {
         let operator = children.iter().find(|child| !child.is_named()).map_or("", |operator| operator.kind());
+        let is_input = operator.contains('<') || source[node.byte_range()].starts_with('0');
+        self.script.redirects_input |= is_input && !source[node.byte_range()].replace(' ', "").ends_with("</dev/null");
         let Some(target) = node.child_by_field_name("destination").filter(|_| !operator.ends_with('-')) else { return };
         if target.kind() == "process_substitution" {
             return;
@@ -159,6 +173,20 @@ impl ScriptWalker<'_> {
     fn word(&self, node: Node, source: &str) -> ShellWord {
         ShellWord::parse(&source[node.byte_range()], self.home)
     }
+}
+
+/// Returns the source without its comments and the bodies of its here-documents.
+fn without_prose(root: Node, source: &str) -> String {
+    let (mut text, mut copied, mut pending) = (String::new(), 0, vec![root]);
+    while let Some(node) = pending.pop() {
+        if matches!(node.kind(), "comment" | "heredoc_body") {
+            text += source.get(copied..node.start_byte()).unwrap_or_default();
+            copied = node.end_byte();
+        } else {
+            pending.extend(node.children(&mut node.walk()).collect::<Vec<_>>().into_iter().rev());
+        }
+    }
+    text + source.get(copied..).unwrap_or_default()
 }
 
 fn trailing_args_of(node: Node) -> Vec<Node> {

@@ -97,6 +97,21 @@ pub fn split(source: &str) -> Option<Vec<Vec<QuotedChar>>> {
     (quoting == Quoting::Bare).then_some(words)
 }
 
+/// Like [`split`], but each operator becomes a word too. It starts with a NUL, so that no quoted word equals it.
+pub fn split_with_operators(source: &str) -> Option<Vec<Vec<QuotedChar>>> {
+    let nul = QuotedChar { char: '\0', quoting: Quoting::Literal };
+    let words = split(source)?;
+    let belong_together =
+        |a: &QuotedChar, b: &QuotedChar| a.is_operator() == b.is_operator() && (!a.is_operator() || a.char == b.char);
+    let runs = words.iter().flat_map(|word| word.chunk_by(belong_together));
+    Some(runs.map(|run| run[0].is_operator().then_some(nul).into_iter().chain(run.iter().copied()).collect()).collect())
+}
+
+/// The words and operators of `source` as they are written, with nothing expanded.
+pub fn tokens(source: &str) -> Option<Vec<ShellWord>> {
+    Some(split_with_operators(source)?.iter().map(|token| ShellWord::Known(text_of(token))).collect())
+}
+
 /// Expands a leading `~`. `None` for `~user` and the like.
 pub fn with_home(quoted_chars: &[QuotedChar], home: &Path) -> Option<Vec<QuotedChar>> {
     match quoted_chars {

@@ -2,7 +2,7 @@
 
 use super::walk::ScriptWalker;
 use super::words::base_name;
-use super::{CommandRole, ShellWord, SimpleCommand, ambiguity};
+use super::{CommandRole, ShellWord, SimpleCommand, ambiguity, list_contains};
 
 const SHELLS: [&str; 8] = ["sh", "bash", "rbash", "dash", "ash", "ksh", "mksh", "zsh"];
 /// These programs run commands, or change what a name runs, in ways that we don't analyse.
@@ -89,7 +89,7 @@ impl ScriptWalker<'_> {
                     CommandRole::Wrapper | CommandRole::ChangesFolder if program.contains('/') => CommandRole::Program,
                     role => role,
                 };
-                this.script.calls.push(SimpleCommand { words: words.to_vec(), role });
+                this.script.calls.push(SimpleCommand { words: words.to_vec(), role, is_piped: this.is_piped });
             }
         });
     }
@@ -226,8 +226,4 @@ fn with_placeholder_unknown(command: &[ShellWord], placeholder: &str) -> Vec<She
         if word.known().is_some_and(|text| text.contains(placeholder)) { ShellWord::Unknown } else { word.clone() }
     };
     command.iter().map(fill).collect()
-}
-
-fn list_contains(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
 }

@@ -143,7 +143,7 @@ fn a_malformed_rule_is_named() {
     for rule in
         ["", "bash(ls", "bash()", "bsah(ls)", "git push", "bash(a && b)", "bash('a)", "read([a)", "mcp__", "mcp__a(b)"]
     {
-        let error = Rule::parse(rule, RuleEffect::Restrict, "here", &places).unwrap_err().to_string();
+        let error = Rule::parse(rule, RuleEffect::Allow, "here", &places).unwrap_err().to_string();
         assert!(error.starts_with(&format!("the rule `{rule}` in here is malformed: ")), "{error}");
     }
 }
