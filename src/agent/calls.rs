@@ -60,7 +60,7 @@ impl Run {
         let attempt = match (&before.block, tool) {
             (Some(_), _) => Err(ToolError::Refused("A hook refused this.".into())),
             (None, Err(error)) => Err(error),
-            (None, Ok(tool)) => tool.run(&call.arguments, &context).await,
+            (None, Ok(tool)) => crate::tools::run(tool, &call.arguments, &context).await,
         };
         let mut result = attempt.unwrap_or_else(ToolResult::from);
         self.context.mask(&mut result);

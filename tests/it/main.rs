@@ -12,3 +12,4 @@ mod safety;
 mod scripting;
 mod support;
 mod terminal;
+mod tools;

@@ -13,9 +13,9 @@ use ignore::DirEntry;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::MAX_RESULT_BYTES;
 use super::filter::GlobFilter;
 use super::path::display_name;
+use super::result_bytes;
 use super::search::{CancellableReader, SearchOutput, SearchScope};
 use super::text_file::{MAX_FILE_BYTES, TextFile};
 use crate::protocol::CallDetail;
@@ -238,7 +238,7 @@ impl Sink for MatchSink<'_> {
             self.matches.push(self.name());
             return Ok(false);
         }
-        let had_room = self.matches.is_empty() || self.bytes <= MAX_RESULT_BYTES;
+        let had_room = self.matches.is_empty() || self.bytes <= result_bytes(self.context);
         let line = self.line(':', found.line_number(), found.bytes());
         self.matches.push(std::mem::take(&mut self.before) + &line);
         Ok(had_room && self.matches.len() <= MAX_MATCHES)
@@ -246,9 +246,16 @@ impl Sink for MatchSink<'_> {
 
     fn context(&mut self, _: &Searcher, near: &SinkContext) -> io::Result<bool> {
         let line = self.line('-', near.line_number(), near.bytes());
+        // One match's context must not crowd out the match itself, so the lines that are furthest from it go.
+        let room = result_bytes(self.context) / 2;
         match (near.kind(), self.matches.last_mut()) {
+            (SinkContextKind::After, Some(last)) if last.len() > room + room / 2 => {}
             (SinkContextKind::After, Some(last)) => last.extend(["\n", &line]),
             _ => self.before.extend([&line, "\n"]),
+        }
+        if self.before.len() > room {
+            let kept = text::tail(&self.before, room).split_once('\n').map_or("", |(_, lines)| lines);
+            self.before = [GROUP_SEPARATOR, kept].concat();
         }
         Ok(true)
     }

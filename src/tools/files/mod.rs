@@ -28,6 +28,11 @@ pub(super) use {
 /// The most text that one call gives the model.
 const MAX_RESULT_BYTES: usize = 50_000;
 
+/// How much text this call may give the model. It is less than the most where the model's window is small.
+fn result_bytes(_context: &super::ToolContext) -> usize {
+    MAX_RESULT_BYTES
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};

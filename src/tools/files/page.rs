@@ -3,7 +3,6 @@
 use std::io::{self, BufRead, Read};
 use std::ops::Range;
 
-use super::MAX_RESULT_BYTES;
 use super::text_file::split_ending;
 use crate::util::text::{self, InvalidBytes};
 
@@ -30,11 +29,12 @@ pub struct PageRequest {
     pub offset: usize,
     pub limit: usize,
     pub line_numbers: bool,
+    pub max_bytes: usize,
 }
 
 impl LinePage {
     pub fn take(mut reader: impl BufRead, request: PageRequest) -> io::Result<Self> {
-        let PageRequest { offset, limit, line_numbers } = request;
+        let PageRequest { offset, limit, line_numbers, max_bytes } = request;
         let mut first = 1;
         while first < offset && reader.skip_until(b'\n')? > 0 {
             first += 1;
@@ -43,12 +43,12 @@ impl LinePage {
         let mut bytes = Vec::new();
         while !reader.fill_buf()?.is_empty() {
             bytes.clear();
-            let room = if page.lines.is_empty() { MAX_RESULT_BYTES } else { MAX_LINE_BYTES };
+            let room = if page.lines.is_empty() { max_bytes } else { MAX_LINE_BYTES };
             reader.by_ref().take((room + "\r\n".len()) as u64).read_until(b'\n', &mut bytes)?;
             let (line, had_errors) = text::decode_fragment(&bytes);
             let (body, ending) = split_ending(&line);
             let kept = text::head(body, room);
-            if page.lines.len() == limit.min(MAX_LINES) || page.text.len() + kept.len() > MAX_RESULT_BYTES {
+            if page.lines.len() == limit.min(MAX_LINES) || page.text.len() + kept.len() > max_bytes {
                 page.more = true;
                 break;
             }

@@ -85,7 +85,7 @@ impl Tool for Read {
         let ReadArguments { path, offset, limit, end_line, line_numbers } = parse(arguments)?;
         let offset = offset.unwrap_or(1);
         let limit = limit.or(end_line.map(|end| end.saturating_sub(offset) + 1)).unwrap_or(MAX_LINES);
-        let request = PageRequest { offset, limit, line_numbers };
+        let request = PageRequest { offset, limit, line_numbers, max_bytes: super::result_bytes(context) };
         if web::is_url(&path) {
             let page = web::fetch(&path, context).await?;
             let present = move || web_page(&page, &path, request).map_err(|error| web::cannot_read(&path, error));

@@ -8,7 +8,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use ignore::{DirEntry, WalkState};
 use tokio_util::sync::CancellationToken;
 
-use super::MAX_RESULT_BYTES;
 use super::path::ResolvedPath;
 use super::suggest;
 use crate::tools::{ToolContext, ToolError};
@@ -52,7 +51,8 @@ impl SearchScope {
     where
         V: FnMut(&DirEntry) -> io::Result<Vec<String>> + Send,
     {
-        let results = Mutex::new(SearchResults { limit, ..SearchResults::default() });
+        let results =
+            Mutex::new(SearchResults { limit, max_bytes: super::result_bytes(context), ..SearchResults::default() });
         let shared = || -> MutexGuard<'_, SearchResults> { results.lock().unwrap_or_else(PoisonError::into_inner) };
         walker(&self.root.path).build_parallel().run(|| {
             let mut visit = visitor();
@@ -85,6 +85,7 @@ pub struct SearchResults {
     files: BTreeMap<PathBuf, Vec<String>>,
     lines: usize,
     limit: usize,
+    max_bytes: usize,
     unreadable: usize,
 }
 
@@ -111,8 +112,8 @@ impl SearchResults {
     pub fn output(self) -> SearchOutput {
         let (mut text, mut lines) = (String::new(), 0);
         for line in self.files.values().flatten().take(self.limit) {
-            let line = &crate::util::text::cut_middle(line, MAX_RESULT_BYTES);
-            if lines > 0 && text.len() + line.len() > MAX_RESULT_BYTES {
+            let line = &crate::util::text::cut_middle(line, self.max_bytes);
+            if lines > 0 && text.len() + line.len() > self.max_bytes {
                 break;
             }
             text.extend([line, "\n"]);

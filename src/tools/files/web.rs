@@ -59,7 +59,7 @@ pub async fn fetch(address: &str, context: &ToolContext) -> Result<WebPage, Tool
     let mut context = context.clone();
     for _ in 0..=http::MAX_REDIRECTS {
         let response = get(&url, &context).await?;
-        let header = |name: HeaderName| response.headers().get(name).and_then(|value| value.to_str().ok());
+        let header = |name: HeaderName| response.headers().get_all(name).iter().next_back()?.to_str().ok();
         let Some(location) = header(LOCATION).filter(|_| response.status().is_redirection()) else {
             let (status, content_type) = (response.status(), header(CONTENT_TYPE).unwrap_or_default().to_lowercase());
             let url = response.url().clone();

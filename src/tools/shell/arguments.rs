@@ -41,7 +41,7 @@ pub fn spec() -> ToolSpec {
                 "workdir": {"type": "string"},
                 "tty": {"type": "boolean", "description": "Run as a task on a terminal, for a REPL or debugger"},
                 "background": {"type": "boolean", "description": "Run as a task, for servers and long jobs"},
-                "unsandboxed": {"type": "boolean", "description": "Asks the user; only after the sandbox blocked it"},
+                "unsandboxed": {"type": "boolean", "description": "Asks the user. Only if the sandbox blocked it, or it needs their credentials, like gh or git push"},
             },
             "required": ["command"],
         }),
@@ -86,7 +86,7 @@ mod tests {
     #[test]
     fn the_spec_is_small() {
         let spec = spec();
-        assert!(spec.description.len() + spec.parameters.0.len() < 900);
+        assert!(spec.description.len() + spec.parameters.0.len() < 950);
     }
 
     #[test]

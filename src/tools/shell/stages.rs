@@ -50,9 +50,9 @@ impl PipelineStages {
     pub fn of(command: &str) -> Option<Self> {
         let mut parser = Parser::new();
         parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-        // The grammar fails on the dash of `python - <<END`.
-        let tree =
-            parser.parse(command.replace(" - <<", " _ <<"), None).filter(|tree| !tree.root_node().has_error())?;
+        // The grammar fails on the dash and on the `2>&1` of `python - <<END 2>&1 | tail`. Offsets stay the same.
+        let parsed = command.replace(" 2>&1 |", "      |").replace(" - <<", " _ <<");
+        let tree = parser.parse(parsed, None).filter(|tree| !tree.root_node().has_error())?;
         // `||` keeps `set -e` from ending the subshell before its report, but would also turn it off in a function.
         let may_call_function = command.contains("()")
             || command.split_whitespace().any(|word| ["function", "source", "."].contains(&word));
@@ -126,7 +126,7 @@ fn stage_before(pipe: Node, source: &str) -> Option<(usize, bool)> {
     let mut stage = pipe.prev_sibling().or_else(in_heredoc)?;
     loop {
         stage = match stage.kind() {
-            // The grammar gives the `2>&1` of `a && b 2>&1 | c` to the whole list, and makes that the stage.
+            // The grammar gives the redirection of `a && b 2>log | c` to the whole list, and makes that the stage.
             "redirected_statement" => {
                 stage.child_by_field_name("body").filter(|body| body.start_byte() == stage.start_byte())?
             }

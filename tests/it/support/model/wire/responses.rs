@@ -18,12 +18,13 @@ impl Dialect for Responses {
         for tool in list(&body["tools"]) {
             let is_valid =
                 tool["type"] == "function" && tool["strict"] == false && tool["parameters"]["type"] == "object";
-            require!(is_valid, "bad tool {tool}");
+            require!(is_valid || *tool == json!({ "type": "apply_patch" }), "bad tool {tool}");
         }
         let mut items = Vec::new();
         let mut has_reasoned = false;
         for item in list(&body["input"]) {
-            let is_ours = item["role"] == "assistant" || item["type"] == "function_call";
+            let is_ours =
+                item["role"] == "assistant" || item["type"] == "function_call" || item["type"] == "apply_patch_call";
             let follows_thought = matches!(items.last(), Some(Item::Thought(_)));
             require!(!follows_thought || item["id"].is_string(), "reasoning was provided without its following item");
             require!(
@@ -51,6 +52,15 @@ impl Dialect for Responses {
                 }
                 (Some("function_call_output"), _) => {
                     items.extend(result(string(item, "call_id")?, content(&item["output"])?));
+                }
+                (Some("apply_patch_call"), _) => {
+                    let (id, arguments) = (string(item, "call_id")?, item["operation"].clone());
+                    require!(item["status"] == "completed" && arguments["path"].is_string(), "bad call {item}");
+                    items.push(Item::Call { id, tool: "apply_patch".into(), arguments });
+                }
+                (Some("apply_patch_call_output"), _) => {
+                    require!(item["status"] == "completed" || item["status"] == "failed", "bad output {item}");
+                    items.push(Item::Result { id: string(item, "call_id")?, text: string(item, "output")? });
                 }
                 kind => return Err(format!("unexpected item {kind:?}")),
             }
