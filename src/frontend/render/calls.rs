@@ -1,21 +1,29 @@
-//! Tool calls: one line each, then a few words, a tail of the output or a diff.
+//! The lines of tool calls, and the order in which they are printed.
 
 use std::collections::VecDeque;
 
-use super::page::{OutputStyle, Page, Tone};
-use super::{safe, visible};
-use crate::protocol::{Call, CallNumber, SurveyAnswer, SurveyItem, ToolStatus, ToolView};
-use crate::util::text::{count, one_line};
+use unicode_width::UnicodeWidthStr;
 
-const TAIL_LINES: usize = 5;
-const DIFF_LINES: usize = 40;
-/// The most characters shown of a call's subject, or of one line of its result.
+use super::lookups::Lookups;
+use super::page::{OutputStyle, Page, Tone};
+use super::wrap::{Wrapper, wrapped};
+use super::{results, safe, visible};
+use crate::protocol::{Call, CallDetail, CallNumber, ToolStatus, ToolView};
+use crate::util::text::{count, head, one_line};
+
+/// The most characters shown of a call's subject, or of a remark about it.
 const LINE_CHARS: usize = 400;
+/// A screen shows a command up to these limits. A file gets all of it.
+const COMMAND_LINES: usize = 20;
+const COMMAND_BYTES: usize = 1600;
 
 /// The lines of running calls. Calls that run at the same time are shown one after another, so that each result stands
 /// under its own call.
 #[derive(Default)]
 pub struct CallLines {
+    /// Whether runs of reads and searches are folded.
+    folds: bool,
+    lookups: Lookups,
     /// The running call whose line was printed last.
     shown: Option<Call>,
     /// The calls that wait for its end, some of them ended already.
@@ -25,6 +33,7 @@ pub struct CallLines {
 }
 
 /// How a call ended, and what to show of its result.
+#[derive(Clone)]
 pub struct CallEnding {
     pub status: ToolStatus,
     /// `None` where the user has seen it already.
@@ -32,6 +41,10 @@ pub struct CallEnding {
 }
 
 impl CallLines {
+    pub fn new(folds: bool) -> Self {
+        Self { folds, ..Self::default() }
+    }
+
     pub fn start(&mut self, call: &Call, page: &mut Page) {
         self.unshown.push_back((call.clone(), None));
         self.show_next(page);
@@ -39,7 +52,7 @@ impl CallLines {
 
     pub fn end(&mut self, call: &Call, ending: CallEnding, page: &mut Page) {
         if self.shown.take_if(|shown| shown.number == call.number).is_some() {
-            self.result(call.number, &ending, page);
+            self.result(call, ending, page);
         } else if let Some((_, slot)) = self.unshown.iter_mut().find(|(other, _)| other.number == call.number) {
             *slot = Some(ending);
         } else {
@@ -50,15 +63,33 @@ impl CallLines {
 
     /// Shows every call that waits. One that is passed over gets its line again when it ends.
     pub fn catch_up(&mut self, page: &mut Page) {
-        while !self.unshown.is_empty() {
+        self.end_lookups(page);
+        while let Some((call, ending)) = self.unshown.pop_front() {
             self.shown = None;
-            self.show_next(page);
+            self.show(call, ending, page);
         }
     }
 
-    /// The subject as this call's line shows it, if that line is the last thing printed.
-    pub fn subject_above(&self, number: CallNumber, page: &Page) -> Option<String> {
-        self.shown.as_ref().filter(|call| call.number == number && page.is_mid_line()).map(subject)
+    /// Prints the run of reads and searches so far, as something else is about to be printed.
+    pub fn end_lookups(&mut self, page: &mut Page) {
+        std::mem::take(&mut self.lookups).write(page);
+    }
+
+    /// Writes the run that may still grow, and the read or search that is under way.
+    pub fn preview(&self, page: &mut Page) {
+        self.lookups.write(page);
+        if let (None, Some((call, _))) = (&self.shown, self.unshown.front()) {
+            heading(call, page);
+        }
+    }
+
+    /// Whether the last thing printed is this call's line, with all of `command` in it.
+    pub fn shows_above(&self, number: CallNumber, command: &str, page: &Page) -> bool {
+        let is_whole = |call: &Call| matches!(&call.detail, CallDetail::Command(its) if its == command);
+        let is_above = self.shown.as_ref().is_some_and(|call| call.number == number && is_whole(call));
+        is_above
+            && (page.is_mid_line() || page.style == OutputStyle::File)
+            && shown_part(command.trim(), page.style) == command.trim()
     }
 
     pub fn asked_about(&mut self, diff: &str) {
@@ -69,122 +100,84 @@ impl CallLines {
         while self.shown.is_none()
             && let Some((call, ending)) = self.unshown.pop_front()
         {
-            heading(&call, page);
-            match ending {
-                Some(ending) => self.result(call.number, &ending, page),
-                None => self.shown = Some(call),
+            match (self.folds && Lookups::takes(&call, ending.as_ref()), ending) {
+                (true, Some(ending)) => self.lookups.push(call, ending),
+                (true, None) => return self.unshown.push_front((call, None)),
+                (false, ending) => self.show(call, ending, page),
             }
         }
     }
 
-    fn result(&mut self, number: CallNumber, CallEnding { status, view }: &CallEnding, page: &mut Page) {
-        let (tone, verdict) = match status {
-            ToolStatus::Failed => (Tone::Bad, "failed"),
-            ToolStatus::Refused => (Tone::Muted, "refused"),
-            ToolStatus::Done | ToolStatus::Interrupted => (Tone::Muted, ""),
-        };
-        let approved_diff = self.approved_diff.take();
-        match view {
-            None => {}
-            Some(ToolView::Survey(items)) => survey(items, page),
-            // The turn's own line says so, once. `/output` has what the call got done.
-            Some(ToolView::Summary(_) | ToolView::Output(_)) if *status == ToolStatus::Interrupted => {}
-            Some(ToolView::Summary(words)) if verdict.is_empty() => remark(tone, words, page),
-            Some(ToolView::Summary(words)) => remark(tone, &format!("{verdict}: {words}"), page),
-            Some(ToolView::Output(output)) => {
-                // A refusal's words say that it is one, so the verdict gets no line of its own.
-                if *status != ToolStatus::Refused || page.is_mid_line() {
-                    remark(tone, verdict, page);
-                }
-                tail(output, number, page);
-            }
-            Some(ToolView::Diff(text)) if approved_diff.as_ref() == Some(text) => remark(tone, verdict, page),
-            Some(ToolView::Diff(text)) => short_diff(text, number, page),
+    fn show(&mut self, call: Call, ending: Option<CallEnding>, page: &mut Page) {
+        self.end_lookups(page);
+        heading(&call, page);
+        match ending {
+            Some(ending) => self.result(&call, ending, page),
+            None => self.shown = Some(call),
         }
-        page.end_line();
+    }
+
+    fn result(&mut self, call: &Call, mut ending: CallEnding, page: &mut Page) {
+        if self.approved_diff.take().is_some_and(|diff| ending.view == Some(ToolView::Diff(diff))) {
+            ending.view = None;
+        }
+        results::write(call, &ending, page);
     }
 }
 
-/// On a full screen the line is left open for a remark.
-fn heading(call: &Call, page: &mut Page) {
+/// Writes the tool and what it is given. On a full screen the line is left open for a remark.
+pub fn heading(call: &Call, page: &mut Page) {
     page.begin();
     page.write(Tone::Muted, page.style.pick("▸ ", "tool: "));
     page.write(Tone::Strong, &one_line(&visible(&call.tool), LINE_CHARS));
-    let subject = subject(call);
-    if !subject.is_empty() {
-        page.write(Tone::Normal, &format!(" {subject}"));
+    if let CallDetail::Command(command) = &call.detail {
+        command_lines(command.trim(), call.number, page);
+    } else if !call.subject().is_empty() {
+        let mut wrapper = Wrapper::continuing(2);
+        wrapper.push(Tone::Normal, &format!(" {}", visible(&call.subject())), page);
+        wrapper.place_word(page);
     }
-    if !matches!(page.style, OutputStyle::Screen { .. }) {
+    if !page.style.redraws() {
         page.end_line();
     }
 }
 
-fn subject(call: &Call) -> String {
-    one_line(&visible(&call.subject()), LINE_CHARS)
+/// A command keeps its own lines, and gets no others, so that it reads as it ran.
+fn command_lines(command: &str, number: CallNumber, page: &mut Page) {
+    let shown = shown_part(command, page.style);
+    for (index, line) in visible(shown).split('\n').enumerate() {
+        if index == 0 {
+            page.write(Tone::Normal, " ");
+        } else {
+            page.write(Tone::Muted, page.style.pick("\n  │ ", "\n  | "));
+        }
+        page.write(Tone::Normal, line);
+    }
+    let left_out = match command[shown.len()..].strip_prefix('\n') {
+        _ if shown.len() == command.len() => return,
+        Some(lines) => count(lines.lines().count(), "more line"),
+        None => count(command[shown.len()..].chars().count(), "more character"),
+    };
+    wrapped(Tone::Warning, &format!("  ({left_out} of the command: /output {})", number.0), page);
 }
 
-fn remark(tone: Tone, words: &str, page: &mut Page) {
+fn shown_part(command: &str, style: OutputStyle) -> &str {
+    if style == OutputStyle::File {
+        return command;
+    }
+    let end = command.match_indices('\n').nth(COMMAND_LINES - 1).map_or(command.len(), |(at, _)| at);
+    head(&command[..end], COMMAND_BYTES)
+}
+
+/// Adds a few words after a call's line, or below it if they don't fit there.
+pub fn remark(tone: Tone, words: &str, page: &mut Page) {
     let words = one_line(&safe(words), LINE_CHARS);
-    if !words.is_empty() {
+    if words.is_empty() {
+        return;
+    }
+    if page.is_mid_line() && words.width() + 2 <= page.room() {
         page.write(tone, &format!("  {words}"));
-    }
-}
-
-fn tail(output: &str, number: CallNumber, page: &mut Page) {
-    let output = safe(output);
-    let lines: Vec<&str> = output.trim_end().lines().collect();
-    let hidden = lines.len().saturating_sub(TAIL_LINES);
-    if hidden > 0 {
-        page.line(Tone::Muted, &format!("  ({}: /output {})", count(hidden, "earlier line"), number.0));
-    }
-    for line in &lines[hidden..] {
-        page.line(Tone::Muted, &format!("  {}", shortened(line)));
-    }
-}
-
-fn short_diff(text: &str, number: CallNumber, page: &mut Page) {
-    // The call's line has named the file.
-    let mut lines = text.lines().skip_while(|line| line.starts_with("--- ") || line.starts_with("+++ "));
-    for line in lines.by_ref().take(DIFF_LINES) {
-        page.line(diff_tone(line), &format!("  {}", shortened(&visible(line))));
-    }
-    match lines.count() {
-        0 => {}
-        hidden => page.line(Tone::Muted, &format!("  ({}: /output {})", count(hidden, "more line"), number.0)),
-    }
-}
-
-/// A whole unified diff, with no margin.
-pub fn diff(text: &str, page: &mut Page) {
-    text.lines().for_each(|line| page.line(diff_tone(line), &visible(line)));
-}
-
-fn diff_tone(line: &str) -> Tone {
-    match line.as_bytes() {
-        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => Tone::Strong,
-        [b'+', ..] => Tone::Good,
-        [b'-', ..] => Tone::Bad,
-        _ => Tone::Muted,
-    }
-}
-
-fn shortened(line: &str) -> String {
-    match line.char_indices().nth(LINE_CHARS) {
-        Some((end, _)) => format!("{}...", &line[..end]),
-        None => line.to_owned(),
-    }
-}
-
-fn survey(items: &[SurveyItem], page: &mut Page) {
-    for (number, item) in (1..).zip(items) {
-        let answer = match &item.answer {
-            SurveyAnswer::Given(text) => text,
-            SurveyAnswer::Skipped => "(skipped)",
-            SurveyAnswer::TimedOut => "(timed out)",
-            SurveyAnswer::Cancelled => "(cancelled)",
-        };
-        let indented = |text: &str| safe(text).replace('\n', "\n      ");
-        page.line(Tone::Muted, &format!("  Q{number}: {}", indented(&item.question)));
-        page.line(Tone::Normal, &format!("  A{number}: {}", indented(answer)));
+    } else {
+        wrapped(tone, &format!("  {words}"), page);
     }
 }

@@ -1,19 +1,27 @@
 //! Events rendered as lines, for a screen or a file. Whatever comes out is safe to print.
 
+mod answer;
+mod asking;
 mod calls;
+mod diff;
+mod lookups;
 mod markdown;
 mod page;
 mod questions;
+mod raw;
 mod renderer;
+mod results;
 mod safe;
 mod tap;
 #[cfg(test)]
 mod tests;
 mod wording;
+mod wrap;
 
 pub use page::{OutputStyle, Tone};
 pub use questions::question_text;
 pub use renderer::Renderer;
 pub use safe::{safe, visible};
 pub use tap::tap;
-pub use wording::{counts, requested_text};
+pub use wording::{counts, requested_text, whole_seconds};
+pub use wrap::clipped;

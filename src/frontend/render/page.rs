@@ -1,8 +1,9 @@
-//! The text being rendered: its styles, and whether its last line is finished.
+//! The text being rendered: its styles, its width, and whether its last line is finished.
 
 use std::fmt::Write;
 
-use anstyle::{AnsiColor, Style};
+use anstyle::{AnsiColor, Reset, Style};
+use unicode_width::UnicodeWidthStr;
 
 /// Where the rendered text will be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,13 +19,22 @@ pub enum OutputStyle {
 impl OutputStyle {
     /// `fancy` on a full screen, else `plain`.
     pub fn pick(self, fancy: &'static str, plain: &'static str) -> &'static str {
-        if matches!(self, Self::Screen { .. }) { fancy } else { plain }
+        if self.redraws() { fancy } else { plain }
+    }
+
+    /// Whether unfinished text can be shown now and replaced later.
+    pub fn redraws(self) -> bool {
+        matches!(self, Self::Screen { .. })
+    }
+
+    pub fn has_colour(self) -> bool {
+        self == Self::Screen { colour: true }
     }
 
     /// Appends `text` in `tone`. No style is left on afterwards.
-    pub fn paint(self, out: &mut String, tone: Tone, text: &str) {
-        if self == (Self::Screen { colour: true }) && tone != Tone::Normal && !text.is_empty() {
-            let style = tone.style();
+    pub fn paint(self, out: &mut String, tone: impl Into<Style>, text: &str) {
+        let style = tone.into();
+        if self.has_colour() && !style.is_plain() && !text.is_empty() {
             let _ = write!(out, "{style}{text}{style:#}");
         } else {
             out.push_str(text);
@@ -42,28 +52,55 @@ pub enum Tone {
     Good,
     Warning,
     Bad,
+    /// What the user typed.
+    User,
 }
 
-impl Tone {
-    fn style(self) -> Style {
-        match self {
-            Self::Normal => Style::new(),
-            Self::Muted => Style::new().dimmed(),
-            Self::Strong => Style::new().bold(),
-            Self::Code => AnsiColor::Cyan.on_default(),
-            Self::Good => AnsiColor::Green.on_default(),
-            Self::Warning => AnsiColor::Yellow.on_default(),
-            Self::Bad => AnsiColor::Red.on_default(),
+impl From<Tone> for Style {
+    fn from(tone: Tone) -> Self {
+        match tone {
+            Tone::Normal => Self::new(),
+            Tone::Muted => Self::new().dimmed(),
+            Tone::Strong => Self::new().bold(),
+            Tone::Code => AnsiColor::Cyan.on_default(),
+            Tone::Good => AnsiColor::Green.on_default(),
+            Tone::Warning => AnsiColor::Yellow.on_default(),
+            Tone::Bad => AnsiColor::Red.on_default(),
+            Tone::User => AnsiColor::Magenta.on_default().bold(),
         }
     }
 }
 
-/// Takes only text that is already safe.
+/// A piece of text in one style.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Span {
+    pub style: Style,
+    pub text: String,
+}
+
+impl Span {
+    pub fn new(style: impl Into<Style>, text: impl Into<String>) -> Self {
+        Self { style: style.into(), text: text.into() }
+    }
+
+    /// The columns that these spans take together.
+    pub fn width_of(spans: &[Self]) -> usize {
+        spans.iter().map(|span| span.text.width()).sum()
+    }
+}
+
+/// A page collects rendered text, and knows where its last line stands. It takes only text that is already safe.
+#[derive(Clone)]
 pub struct Page {
     pub style: OutputStyle,
     pub timestamps: bool,
+    /// The columns that a row may take. A file has no limit.
+    pub width: usize,
     text: String,
     at: Position,
+    column: usize,
+    /// The style in which `text` ends.
+    last_style: Style,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,26 +112,48 @@ enum Position {
 
 impl Page {
     pub fn new(style: OutputStyle) -> Self {
-        Self { style, timestamps: false, text: String::new(), at: Position::AfterGap }
+        let (text, at, last_style) = (String::new(), Position::AfterGap, Style::new());
+        Self { style, timestamps: false, width: usize::MAX, text, at, column: 0, last_style }
     }
 
     /// Hands over what was written since the last call.
     pub fn take(&mut self) -> String {
+        self.last_style = Style::new();
         std::mem::take(&mut self.text)
     }
 
-    pub fn write(&mut self, tone: Tone, text: &str) {
+    pub fn write(&mut self, tone: impl Into<Style>, text: &str) {
+        let style = tone.into();
         for piece in text.split_inclusive('\n') {
             let words = piece.trim_end_matches('\n');
             if !words.is_empty() {
-                self.style.paint(&mut self.text, tone, words);
-                self.at = Position::InText;
+                self.paint(style, words);
+                (self.at, self.column) = (Position::InText, self.column + words.width());
             }
             if words.len() < piece.len() {
-                self.text.push('\n');
+                self.paint(Style::new(), "\n");
+                self.column = 0;
                 self.at = if self.at == Position::InText { Position::AfterText } else { Position::AfterGap };
             }
         }
+    }
+
+    pub fn write_spans(&mut self, spans: &[Span]) {
+        spans.iter().for_each(|span| self.write(span.style, &span.text));
+    }
+
+    /// Text in the style of the text before it shares that text's escape codes.
+    fn paint(&mut self, style: Style, text: &str) {
+        if std::mem::replace(&mut self.last_style, style) == style && self.style.has_colour() && !style.is_plain() {
+            self.text.insert_str(self.text.len() - Reset.to_string().len(), text);
+        } else {
+            self.style.paint(&mut self.text, style, text);
+        }
+    }
+
+    /// The columns that are left on the last row.
+    pub fn room(&self) -> usize {
+        self.width.saturating_sub(self.column)
     }
 
     pub fn is_mid_line(&self) -> bool {
@@ -132,6 +191,6 @@ impl Page {
 
     /// Somebody else has printed a whole line here.
     pub fn skip_line(&mut self) {
-        self.at = Position::AfterText;
+        (self.at, self.column) = (Position::AfterText, 0);
     }
 }

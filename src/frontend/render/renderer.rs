@@ -1,12 +1,14 @@
 //! Turns each event into the text that it adds to the conversation.
 
-use super::calls::{self, CallEnding, CallLines};
-use super::markdown::MarkdownStyler;
+use super::answer::AnswerWriter;
+use super::calls::{CallEnding, CallLines};
+use super::diff::DiffLines;
 use super::page::{OutputStyle, Page, Tone};
 use super::safe::EscapeFilter;
-use super::{question_text, safe, visible, wording};
+use super::wrap::{Wrapper, wrapped};
+use super::{asking, safe, visible, wording};
 use crate::protocol::{
-    Call, Delivery, Event, Level, Origin, Outcome, Question, QuestionBody, SessionInfo, StopKey, TaskStatus, ToolView,
+    Call, Delivery, Event, Level, MarkdownMode, Origin, Outcome, Question, SessionInfo, StopKey, TaskStatus, ToolView,
     TurnReport, Usage,
 };
 use crate::util::text::{count, one_line, tail};
@@ -17,6 +19,8 @@ const FOLDED_CHARS: usize = 60;
 const DELIVERED_CHARS: usize = 55;
 /// How many characters stand for a message or a task's result that is named in passing.
 const MENTION_CHARS: usize = 200;
+/// On a screen, a longer message that waits is shown only by its start.
+const WAITING_LINES: usize = 10;
 /// A model that streams nothing but spaces has only this many of them kept.
 const MAX_INDENT_BYTES: usize = 256;
 
@@ -25,6 +29,7 @@ const MAX_INDENT_BYTES: usize = 256;
 pub struct Renderer {
     page: Page,
     verbose: bool,
+    markdown: MarkdownMode,
     stream: OpenStream,
     filter: EscapeFilter,
     /// Spaces that begin an answer, if words follow them.
@@ -39,7 +44,9 @@ pub struct Renderer {
 
 enum OpenStream {
     None,
-    Answer(MarkdownStyler),
+    Answer(AnswerWriter),
+    /// All of the reasoning, on a screen.
+    WholeReasoning(Wrapper),
     /// How many more characters may be shown; `None` once it has been folded.
     Reasoning(Option<usize>),
 }
@@ -61,7 +68,8 @@ impl Renderer {
             stream: OpenStream::None,
             filter: EscapeFilter::default(),
             indent: String::new(),
-            calls: CallLines::default(),
+            markdown: MarkdownMode::default(),
+            calls: CallLines::new(style.redraws() && !verbose),
             last: OutputBlock::Other,
             retried_for: None,
             replaying: false,
@@ -71,6 +79,45 @@ impl Renderer {
     /// For a file or a pipe: no escape code and no carriage return.
     pub fn plain(verbose: bool) -> Self {
         Self::new(OutputStyle::File, verbose)
+    }
+
+    /// Sets the width of the window. Its last column stays free, as terminals differ in what they do after filling it.
+    pub fn resize(&mut self, columns: usize) {
+        self.page.width = columns.saturating_sub(1).max(1);
+    }
+
+    /// How the text that is held back would carry on from what was rendered. It may still change.
+    pub fn preview(&self) -> String {
+        let mut page = self.page.clone();
+        match &self.stream {
+            OpenStream::Answer(answer) => answer.preview(&mut page),
+            OpenStream::WholeReasoning(wrapper) => wrapper.clone().preview(&mut page),
+            OpenStream::None | OpenStream::Reasoning(_) => self.calls.preview(&mut page),
+        }
+        page.take()
+    }
+
+    /// Gives up a held word that ends a sentence, as its stream has fallen silent.
+    pub fn settle(&mut self) -> String {
+        self.settle_answer();
+        self.page.take()
+    }
+
+    /// A question's rows, which don't count as printed.
+    pub fn question_alone(&self, question: &Question) -> String {
+        self.aside(|page| asking::write(question, &mut CallLines::default(), page))
+    }
+
+    /// Wrapped rows of `text`, which don't count as printed.
+    pub fn text_alone(&self, text: &str) -> String {
+        self.aside(|page| wrapped(Tone::Normal, text, page))
+    }
+
+    fn aside(&self, write: impl FnOnce(&mut Page)) -> String {
+        let mut page = Page::new(self.page.style);
+        page.width = self.page.width;
+        write(&mut page);
+        page.take()
     }
 
     pub fn render(&mut self, event: &Event) -> String {
@@ -100,7 +147,7 @@ impl Renderer {
     /// Ends the unfinished line, if there is one.
     pub fn finish(&mut self) -> String {
         self.end_stream();
-        self.page.end_line();
+        self.interject();
         self.page.take()
     }
 
@@ -110,7 +157,10 @@ impl Renderer {
             Event::History(events) => self.replay(events),
             Event::Accepted { text, origin, waits, waiting } => {
                 let prompt = if *origin == Origin::User { "> " } else { "(from outside) > " };
-                self.said(prompt, text, &waits.map(|_| wording::counts(*waiting)).unwrap_or_default());
+                match waits {
+                    Some(_) => self.said(prompt, &self.folded(text), &wording::counts(*waiting)),
+                    None => self.said(prompt, text, ""),
+                }
             }
             Event::Refused { origin: Origin::User, reason, .. } => {
                 self.notice(Tone::Warning, &format!("Not sent: {reason}"));
@@ -140,7 +190,7 @@ impl Renderer {
             Event::ToolEnded { call, view: ToolView::Output(text) | ToolView::Summary(text), .. }
                 if call.is_user_command() =>
             {
-                self.notice(Tone::Normal, text);
+                self.verbatim(text);
             }
             Event::ToolStarted(call) => {
                 self.begin(OutputBlock::Work);
@@ -154,7 +204,19 @@ impl Renderer {
                 self.calls.end(call, ending, &mut self.page);
             }
             Event::TurnEnded(report) => self.turn_ended(report),
-            Event::Asked(question) => self.question(question),
+            Event::Asked(question) => {
+                self.settle_answer();
+                asking::write(question, &mut self.calls, &mut self.page);
+            }
+            // The text before a call is whole, though the reply has not ended.
+            Event::CallStreaming { .. } if self.page.style != OutputStyle::File => self.end_stream(),
+            Event::Output { call, text } => {
+                if let Some(call) = call {
+                    self.interject();
+                    self.page.line(Tone::Strong, &visible(&call.in_full()));
+                }
+                self.verbatim(text);
+            }
             Event::TaskStarted { id, description } => {
                 self.notice(Tone::Muted, &format!("{id} started: {}", one_line(description, MENTION_CHARS)));
             }
@@ -166,11 +228,14 @@ impl Renderer {
             Event::Notice { level: Level::Info, text } => self.notice(Tone::Muted, text),
             Event::Notice { level: Level::Warning, text } => self.notice(Tone::Warning, &format!("warning: {text}")),
             Event::Notice { level: Level::Error, text } => self.notice(Tone::Bad, &format!("error: {text}")),
-            Event::Output { .. } | Event::Listing(_) | Event::ModeChanged(_) | Event::ModelChanged { .. } => {
+            Event::Listing(_) | Event::ModeChanged(_) | Event::ModelChanged { .. } => {
                 self.notice(Tone::Normal, &wording::requested_text(event).unwrap_or_default());
             }
-            Event::Diff(text) => calls::diff(text, &mut self.page),
-            Event::Exit(_) => self.page.end_line(),
+            Event::Diff(text) => {
+                self.interject();
+                DiffLines::read(text).write_whole(&mut self.page);
+            }
+            Event::Exit(_) => self.interject(),
             Event::Status(_)
             | Event::ToolOutput { .. }
             | Event::Settled(_)
@@ -182,7 +247,8 @@ impl Renderer {
 
     fn started(&mut self, info: &SessionInfo) {
         self.end_stream();
-        self.calls = CallLines::default();
+        self.end_calls();
+        self.markdown = info.preferences.markdown;
         self.page.timestamps = info.preferences.timestamps;
         let dot = self.page.style.pick(" · ", ", ");
         let folder = match dirs::home_dir().and_then(|home| Some(info.folder.strip_prefix(home).ok()?.to_owned())) {
@@ -190,8 +256,11 @@ impl Renderer {
             None => info.folder.display().to_string(),
         };
         self.page.gap();
-        self.page.write(Tone::Strong, "steerline");
-        self.page.write(Tone::Muted, &safe(&format!("{dot}{}{dot}{} mode{dot}{folder}", info.model, info.mode)));
+        let mut banner = Wrapper::default();
+        banner.push(Tone::Strong, "steerline", &mut self.page);
+        let facts = safe(&format!("{dot}{}{dot}{} mode{dot}{folder}", info.model, info.mode));
+        banner.push(Tone::Muted, &facts.replace('\n', " "), &mut self.page);
+        banner.end_line(&mut self.page);
         if !info.loaded.is_empty() {
             self.notice(Tone::Muted, &format!("Loaded {}", info.loaded.join(", ")));
         }
@@ -209,16 +278,28 @@ impl Renderer {
         (self.replaying, self.page.timestamps) = (false, timestamps);
         // A reply that is still under way carries on where it stands.
         if matches!(self.stream, OpenStream::None) {
+            self.interject();
             self.page.gap();
         }
     }
 
     fn said(&mut self, prompt: &str, text: &str, counts: &str) {
         self.last = OutputBlock::Other;
+        self.interject();
         self.page.begin();
-        self.page.write(Tone::Normal, &format!("{prompt}{}", safe(text).trim_end()));
+        self.page.write(Tone::User, &format!("{prompt}{}", safe(text).trim_end()));
         self.page.write(Tone::Muted, counts);
         self.page.end_line();
+    }
+
+    /// A long message that waits would push the running turn out of the window.
+    fn folded(&self, message: &str) -> String {
+        let lines: Vec<_> = message.lines().collect();
+        if lines.len() <= WAITING_LINES || !self.page.style.redraws() {
+            return message.to_owned();
+        }
+        let shown = WAITING_LINES / 2;
+        format!("{}\n[{}]", lines[..shown].join("\n"), count(lines.len() - shown, "more line"))
     }
 
     fn own_command(&mut self, call: &Call) {
@@ -249,12 +330,13 @@ impl Renderer {
                 self.indent = tail(text, MAX_INDENT_BYTES).to_owned();
                 return;
             }
+            self.calls.end_lookups(&mut self.page);
             self.begin(OutputBlock::Answer);
             self.page.begin();
             if self.page.style == OutputStyle::PlainScreen {
                 self.page.write(Tone::Normal, "assistant: ");
             }
-            self.stream = OpenStream::Answer(MarkdownStyler::default());
+            self.stream = OpenStream::Answer(AnswerWriter::new(self.page.style, self.markdown));
         }
         if let OpenStream::Answer(markdown) = &mut self.stream {
             markdown.write(text, &mut self.page);
@@ -264,17 +346,30 @@ impl Renderer {
     fn reasoning(&mut self, text: &str) {
         let text = self.filter.pass(text);
         let mut text = text.as_str();
-        if !matches!(self.stream, OpenStream::Reasoning(_)) {
+        if !matches!(self.stream, OpenStream::Reasoning(_) | OpenStream::WholeReasoning(_)) {
             text = text.trim_start();
             if text.is_empty() {
                 return;
             }
             self.begin(OutputBlock::Work);
+            self.interject();
             self.page.begin();
             self.page.write(Tone::Muted, "thinking: ");
-            self.stream = OpenStream::Reasoning(Some(FOLDED_CHARS));
+            self.stream = if self.verbose && self.page.style != OutputStyle::File {
+                OpenStream::WholeReasoning(Wrapper::default())
+            } else {
+                OpenStream::Reasoning(Some(FOLDED_CHARS.min(self.page.room().saturating_sub("...".len()))))
+            };
         }
-        if self.verbose {
+        if let OpenStream::WholeReasoning(wrapper) = &mut self.stream {
+            for piece in text.split_inclusive('\n') {
+                wrapper.push(Tone::Muted, piece.trim_end_matches('\n'), &mut self.page);
+                if piece.ends_with('\n') {
+                    std::mem::take(wrapper).place_word(&mut self.page);
+                    self.page.write(Tone::Normal, "\n");
+                }
+            }
+        } else if self.verbose {
             self.page.write(Tone::Muted, text);
         } else if let OpenStream::Reasoning(Some(room)) = self.stream {
             let shown: String = text.chars().take(room).map(|c| if c.is_whitespace() { ' ' } else { c }).collect();
@@ -289,13 +384,14 @@ impl Renderer {
 
     fn turn_ended(&mut self, report: &TurnReport) {
         self.end_stream();
-        std::mem::take(&mut self.calls).catch_up(&mut self.page);
+        self.end_calls();
         match &report.outcome {
             Outcome::Done if report.usage == Usage::default() => {}
             Outcome::Done => {
                 let dot = self.page.style.pick(" · ", ", ");
-                let line = format!("{}{dot}{}", wording::duration(report.elapsed), wording::tokens(report.usage));
-                self.notice(Tone::Muted, &line);
+                let facts: Vec<_> =
+                    [wording::duration(report.elapsed)].into_iter().chain(wording::spending(report.spending)).collect();
+                self.notice(Tone::Muted, &facts.join(dot));
             }
             Outcome::Interrupted(key) => self.notice(
                 Tone::Muted,
@@ -314,31 +410,33 @@ impl Renderer {
         self.last = OutputBlock::Other;
     }
 
-    fn question(&mut self, question: &Question) {
-        // A file gets the whole survey when it ends.
-        if matches!(question.body, QuestionBody::Survey { .. }) && self.page.style == OutputStyle::File {
-            return;
-        }
-        self.calls.catch_up(&mut self.page);
-        if let Some(diff) = question.body.diff() {
-            calls::diff(diff, &mut self.page);
-            self.calls.asked_about(diff);
-        }
-        let text = visible(&question_text(question));
-        let mut lines: Vec<&str> = text.trim_end().lines().collect();
-        // An approval names its command on its second line, which need not repeat the line just above it.
-        if let QuestionBody::Approval { call, .. } = question.body
-            && let Some(subject) = self.calls.subject_above(call, &self.page)
-            && lines.get(1) == Some(&subject.as_str())
-        {
-            lines.remove(1);
-        }
-        self.page.line(Tone::Normal, &lines.join("\n"));
+    fn end_calls(&mut self) {
+        let next = CallLines::new(self.page.style.redraws() && !self.verbose);
+        std::mem::replace(&mut self.calls, next).catch_up(&mut self.page);
     }
 
-    /// Lines that may come at any time. A stream that they break into carries on below them.
     fn notice(&mut self, tone: Tone, text: &str) {
-        self.page.line(tone, safe(text).trim_end());
+        self.interject();
+        wrapped(tone, safe(text).trim_end(), &mut self.page);
+    }
+
+    /// A program's output is not wrapped, so that it can be copied.
+    fn verbatim(&mut self, text: &str) {
+        self.interject();
+        self.page.line(Tone::Normal, safe(text).trim_end());
+    }
+
+    /// Makes way for lines that may come at any time. A stream that they break into carries on below them.
+    fn interject(&mut self) {
+        self.settle_answer();
+        self.calls.end_lookups(&mut self.page);
+        self.page.end_line();
+    }
+
+    fn settle_answer(&mut self) {
+        if let OpenStream::Answer(answer) = &mut self.stream {
+            answer.settle(&mut self.page);
+        }
     }
 
     fn begin(&mut self, block: OutputBlock) {
@@ -353,7 +451,8 @@ impl Renderer {
         self.indent.clear();
         match std::mem::replace(&mut self.stream, OpenStream::None) {
             OpenStream::None => return,
-            OpenStream::Answer(mut markdown) => markdown.finish(&mut self.page),
+            OpenStream::Answer(answer) => answer.finish(&mut self.page),
+            OpenStream::WholeReasoning(wrapper) => wrapper.end_line(&mut self.page),
             OpenStream::Reasoning(_) => {}
         }
         self.filter = EscapeFilter::default();

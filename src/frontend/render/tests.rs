@@ -38,10 +38,12 @@ fn a_result_stands_under_its_own_call_in_whatever_order_calls_end() {
 }
 
 #[test]
-fn an_approval_repeats_its_command_only_if_the_calls_line_altered_it() {
-    let asked = |command| on_screen(&[Event::ToolStarted(call(1, command)), approval(command)]);
+fn an_approval_repeats_its_command_only_if_the_calls_lines_cut_it() {
+    let asked = |command: &str| on_screen(&[Event::ToolStarted(call(1, command)), approval(command)]);
     assert_eq!(asked("ls -l"), format!("▸ t ls -l\nRun this command?\n{KEYS}\n"));
-    assert_eq!(asked("echo a\nrm b"), format!("▸ t echo a rm b\nRun this command?\necho a\nrm b\n{KEYS}\n"));
+    assert_eq!(asked("echo a\nrm b"), format!("▸ t echo a\n  │ rm b\nRun this command?\n{KEYS}\n"));
+    let long = format!("{}rm b", "echo a\n".repeat(30));
+    assert!(asked(&long).ends_with(&format!("Run this command?\n{long}\n{KEYS}\n")));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use crate::protocol::{Event, Usage, Waiting};
+use crate::protocol::{Event, Spending, Waiting};
 
 /// ` (2 steered)`, ` (1 queued)`, both, or nothing.
 pub fn counts(waiting: Waiting) -> String {
@@ -29,15 +29,26 @@ pub fn requested_text(event: &Event) -> Option<Cow<'_, str>> {
 }
 
 pub fn duration(time: Duration) -> String {
+    if time.as_secs() < 10 { format!("{:.1} s", time.as_secs_f64().max(0.1)) } else { whole_seconds(time) }
+}
+
+pub fn whole_seconds(time: Duration) -> String {
     match time.as_secs() {
-        0..10 => format!("{:.1} s", time.as_secs_f64().max(0.1)),
-        seconds @ 10..60 => format!("{seconds} s"),
+        seconds @ 0..60 => format!("{seconds} s"),
         seconds => format!("{} min {} s", seconds / 60, seconds % 60),
     }
 }
 
-pub fn tokens(usage: Usage) -> String {
-    format!("{} tokens in, {} out", rounded(usage.input), rounded(usage.output))
+/// How full the context is, and what the turn has cost if that is known.
+pub fn spending(Spending { context_tokens, window, cost }: Spending) -> impl Iterator<Item = String> {
+    let context = match window.filter(|window| *window > 0) {
+        Some(window) => {
+            format!("context {}% of {}", context_tokens.saturating_mul(100).div_ceil(window), rounded(window))
+        }
+        None => format!("context {} tokens", rounded(context_tokens)),
+    };
+    let cost = cost.filter(|cost| *cost > 0.0).map(|cost| format!("${cost:.*}", if cost < 0.1 { 4 } else { 2 }));
+    [context].into_iter().chain(cost)
 }
 
 fn rounded(number: u64) -> String {

@@ -13,6 +13,7 @@ mod keys;
 mod link;
 mod output;
 mod prompt;
+mod question_display;
 mod signals;
 mod state;
 mod surface;

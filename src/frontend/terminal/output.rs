@@ -6,13 +6,17 @@ use std::os::unix::fs::FileTypeExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use unicode_width::UnicodeWidthStr;
+
 use super::prompt::PROMPT;
-use super::surface::{AnsiSurface, LiveRows, PlainSurface, StreamState, Surface};
-use super::tty::Tty;
+use super::question_display::{QuestionDisplay, QuestionPlace};
+use super::surface::{AnsiSurface, InputRow, LiveRows, PlainSurface, StreamState, Surface};
+use super::tty::{Tty, WindowSize};
 use crate::frontend::input::answer::AnswerRow;
-use crate::frontend::render::{OutputStyle, Renderer, question_text, visible};
-use crate::protocol::{Event, Origin, Question};
+use crate::frontend::render::{OutputStyle, Renderer, safe};
+use crate::protocol::{Event, Origin, Question, QuestionBody};
 use crate::util::disk::stream::write_all;
+use crate::util::text::tail;
 
 /// A stream that is silent for this long counts as stalled, and the status row is shown again.
 const STALL_TIMEOUT: Duration = Duration::from_secs(1);
@@ -21,11 +25,17 @@ const PIPE_DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
 /// The extra time that the pipe's reader gets to print the lines that it has taken.
 const PIPE_PRINT_DELAY: Duration = Duration::from_millis(15);
 
+/// How much is shown of a line that a pipe has yet to get.
+const PIPE_PREVIEW_BYTES: usize = 8192;
+
 /// A writer that renders events, buffers the text, and sends it to the screen and to a redirected stdout.
 pub struct ConsoleOutput {
     tty: Arc<Tty>,
     surface: Box<dyn Surface + Send>,
+    style: OutputStyle,
+    size: WindowSize,
     renderer: Renderer,
+    question: Option<QuestionDisplay>,
     /// Rendered for the screen, and not yet written.
     text: String,
     stream: StreamState,
@@ -42,19 +52,17 @@ struct RedirectedStdout {
     is_pipe: bool,
     renderer: Renderer,
     text: String,
-    /// The first line of the open question, which is written to a pipe with the answer. The whole question is already
-    /// on the screen, so any more would appear twice.
-    question_line: String,
+
     /// Whether we have just written to the pipe, so that its reader may still be printing.
     was_just_written: bool,
 }
 
 impl ConsoleOutput {
     pub fn new(tty: Arc<Tty>, stdout: Option<File>, style: OutputStyle, verbose: bool) -> Self {
-        let columns = tty.size().columns;
+        let size = tty.size();
         let surface: Box<dyn Surface + Send> = match style {
-            OutputStyle::Screen { .. } => Box::new(AnsiSurface::new(style, columns)),
-            OutputStyle::PlainScreen | OutputStyle::File => Box::new(PlainSurface::new(columns)),
+            OutputStyle::Screen { .. } => Box::new(AnsiSurface::new(style, size)),
+            OutputStyle::PlainScreen | OutputStyle::File => Box::new(PlainSurface::new(size.columns)),
         };
         let redirected = stdout.map(|file| RedirectedStdout {
             is_pipe: file
@@ -63,11 +71,15 @@ impl ConsoleOutput {
             file,
             renderer: Renderer::plain(verbose),
             text: String::new(),
-            question_line: String::new(),
+
             was_just_written: false,
         });
-        let renderer = Renderer::new(style, verbose);
+        let mut renderer = Renderer::new(style, verbose);
+        renderer.resize(size.columns);
         Self {
+            style,
+            size,
+            question: None,
             tty,
             surface,
             renderer,
@@ -84,16 +96,22 @@ impl ConsoleOutput {
     }
 
     pub fn event(&mut self, event: &Event) {
+        match event {
+            Event::Asked(question) if self.is_piped() => return self.ask_beside_pipe(question),
+            Event::Settled(_) if self.is_survey_live() => return,
+            Event::ToolEnded { .. } | Event::TurnEnded(_) if self.is_survey_live() => {
+                self.question = None;
+            }
+            Event::Settled(_) => {
+                self.pass_question_to_pipe();
+                self.question = None;
+            }
+            _ => {}
+        }
         if let Some(stdout) = &mut self.redirected {
-            match event {
-                // A question goes straight to the screen, because the pipe's reader may not show it to the user.
-                Event::Asked(question) if stdout.is_pipe => stdout.question_line = first_line(question),
-                _ => {
-                    stdout.text += &stdout.renderer.render(event);
-                    if stdout.is_pipe {
-                        return;
-                    }
-                }
+            stdout.text += &stdout.renderer.render(event);
+            if stdout.is_pipe {
+                return;
             }
         }
         if let Event::Accepted { origin: Origin::User, waits, .. } = event
@@ -107,12 +125,66 @@ impl ConsoleOutput {
             Event::Text(_) | Event::Reasoning(_) if !text.is_empty() => {
                 (self.stream, self.last_streamed) = (StreamState::Streaming, Instant::now());
             }
-            Event::ToolStarted(_) | Event::TurnEnded(_) | Event::Retrying { .. } | Event::Delivered { .. } => {
-                self.stream = StreamState::Idle;
+            Event::CallStreaming { .. }
+            | Event::ToolStarted(_)
+            | Event::TurnEnded(_)
+            | Event::Retrying { .. }
+            | Event::Delivered { .. } => self.stream = StreamState::Idle,
+            _ => {}
+        }
+        match (event, &mut self.question) {
+            (Event::Asked(question), _) => {
+                self.question = Some(QuestionDisplay { question: question.clone(), place: QuestionPlace::Printed });
             }
+            (_, Some(open)) if !text.is_empty() => open.place = QuestionPlace::Buried,
             _ => {}
         }
         self.text += &text;
+    }
+
+    /// A question goes straight to the screen, because the pipe's reader may not show it to the user. As far as it can
+    /// be, it is erased when the pipe gets it.
+    fn ask_beside_pipe(&mut self, question: &Question) {
+        let text = self.renderer.question_alone(question);
+        if text.is_empty() && self.is_survey_live() {
+            return;
+        }
+        let mut open = QuestionDisplay { question: question.clone(), place: QuestionPlace::Printed };
+        let first_line = format!("{}\n", open.first_line().trim_end());
+        let fits = |line: &str| line.width() < self.size.columns && !line.contains('\t');
+        let is_in_window = text.lines().count() + 2 < self.size.rows && safe(&text).lines().all(fits);
+        if self.style.redraws() && is_in_window {
+            open.place = QuestionPlace::Live;
+        } else if !self.style.redraws() && first_line.len() > 1 && text.contains(&first_line) {
+            open.place = QuestionPlace::FirstLineInPrompt;
+            self.text += &text.replacen(&first_line, "", 1);
+        } else {
+            self.text += &text;
+        }
+        self.question = Some(open);
+    }
+
+    /// A pipe gets a survey only when it ends. Until then its question stays live, also for an answer's later lines.
+    fn is_survey_live(&self) -> bool {
+        self.question.as_ref().is_some_and(|open| {
+            open.place == QuestionPlace::Live && matches!(open.question.body, QuestionBody::Survey { .. })
+        })
+    }
+
+    fn pass_question_to_pipe(&mut self) {
+        if let (Some(stdout), Some(open)) = (&mut self.redirected, &mut self.question)
+            && open.place == QuestionPlace::Live
+        {
+            stdout.text += &stdout.renderer.render(&Event::Asked(open.question.clone()));
+            open.place = QuestionPlace::Printed;
+        }
+    }
+
+    fn repeat_buried_question(&mut self) {
+        if let Some(open) = self.question.as_mut().filter(|open| open.place == QuestionPlace::Buried) {
+            self.text += &self.renderer.render(&Event::Asked(open.repeated()));
+            open.place = QuestionPlace::Printed;
+        }
     }
 
     /// Shows a line that was entered at the prompt. A message is left out, as it is shown when the engine accepts it.
@@ -129,13 +201,20 @@ impl ConsoleOutput {
     }
 
     pub fn answered(&mut self, prompt: &str, line: &str) {
+        if self.is_survey_live() {
+            return;
+        }
+        let unpiped = self.question.as_ref().filter(|open| self.is_piped() && open.place != QuestionPlace::Live);
+        let first_line = unpiped.map(QuestionDisplay::first_line).unwrap_or_default();
+        self.pass_question_to_pipe();
         // A survey's answers are not written one by one, as they are written together when it ends.
         if let Some(stdout) = self.redirected.as_mut().filter(|_| prompt != AnswerRow::Survey.prompt()) {
-            stdout.text += &stdout.renderer.typed(&format!("{}{prompt}", stdout.question_line), line);
+            stdout.text += &stdout.renderer.typed(&format!("{first_line}{prompt}"), line);
             if stdout.is_pipe {
                 return;
             }
         }
+        self.repeat_buried_question();
         self.text += &self.renderer.typed(prompt, line);
     }
 
@@ -144,7 +223,9 @@ impl ConsoleOutput {
     }
 
     pub fn resize(&mut self) {
-        self.surface.resize(self.tty.size().columns);
+        self.size = self.tty.size();
+        self.surface.resize(self.size);
+        self.renderer.resize(self.size.columns);
     }
 
     /// When the screen must be redrawn even if nothing else happens.
@@ -168,7 +249,36 @@ impl ConsoleOutput {
     pub fn draw(&mut self, live: LiveRows) {
         if self.stream == StreamState::Streaming && self.last_streamed.elapsed() >= STALL_TIMEOUT {
             self.stream = StreamState::Stalled;
+            self.text += &self.renderer.settle();
         }
+        if !self.style.redraws() && self.stream != StreamState::Streaming {
+            self.repeat_buried_question();
+        }
+        let (mut preview, mut question, mut prompt) = (String::new(), String::new(), String::new());
+        match (&self.question, live.input) {
+            (Some(open), Some(input)) if open.place == QuestionPlace::FirstLineInPrompt && input.prompt != PROMPT => {
+                prompt = open.first_line();
+            }
+            _ if !self.style.redraws() => {}
+            (Some(open), _) => question = open.live_text(&self.renderer),
+            (None, _) => preview = self.preview(),
+        }
+        prompt.extend(live.input.map(|input| input.prompt));
+        let input = live.input.map(|input| InputRow { prompt: &prompt, ..input });
+        self.write(LiveRows { preview: &preview, question: &question, input, ..live });
+    }
+
+    /// What has arrived and is not printed yet. A pipe gets only whole lines, so there that is the unfinished line.
+    fn preview(&self) -> String {
+        let Some(stdout) = self.redirected.as_ref().filter(|stdout| stdout.is_pipe) else {
+            return self.renderer.preview();
+        };
+        let text = self.renderer.text_alone(tail(&stdout.text, PIPE_PREVIEW_BYTES));
+        let rows: Vec<_> = text.lines().collect();
+        rows[rows.len().saturating_sub(self.size.rows / 2)..].join("\n")
+    }
+
+    fn write(&mut self, live: LiveRows) {
         let bytes = self.surface.update(&std::mem::take(&mut self.text), live, self.stream);
         if !bytes.is_empty() {
             self.let_pipe_drain();
@@ -179,7 +289,7 @@ impl ConsoleOutput {
     /// Writes everything, and leaves the cursor on a fresh line so that rustyline, an editor or the shell can write.
     pub fn release(&mut self) {
         self.stream = StreamState::Idle;
-        self.draw(LiveRows::default());
+        self.write(LiveRows::default());
         self.let_pipe_drain();
         self.tty.write(&self.surface.release());
     }
@@ -193,11 +303,4 @@ impl ConsoleOutput {
         }
         std::thread::sleep(PIPE_PRINT_DELAY);
     }
-}
-
-/// Returns the first line of an approval or a confirmation, followed by a space. Other kinds of question are lists or
-/// have no text, so they give an empty string.
-fn first_line(question: &Question) -> String {
-    let asks = matches!(AnswerRow::of(&question.body), AnswerRow::Approval | AnswerRow::Confirm);
-    question_text(question).lines().next().filter(|_| asks).map(|line| visible(line) + " ").unwrap_or_default()
 }

@@ -16,25 +16,80 @@ fn a_turn_reads_as_a_few_quiet_lines() {
         "> go
 ▸ read a.txt  1 line
 ▸ read b.txt  2 lines
-▸ edit a.txt
-  @@ -1 +1 @@
-  -old
-  +new
-▸ bash seq 8
-  (3 earlier lines: /output 4)
-  4
-  5
+▸ edit a.txt  +1 -1
+  1 -old
+  1 +new
+▸ bash seq 8  (5 earlier lines: /output 4)
   6
   7
   8
 thinking: {}…
 
-It is **done**.
+It is done.
 ",
         "Hmm. ".repeat(12)
     );
-    assert!(term.shows(&expected) && term.shows(" tokens in, "), "{}", term.screen());
+    assert!(term.shows(&expected) && term.shows(" s · context "), "{}", term.screen());
     term.exchange("/output 4").wait_for("\n1\n2\n3\n4\n");
+}
+
+#[test]
+fn a_run_of_reads_folds_into_a_line_that_output_opens() {
+    let read = |step: Step, name| step.calls("read", json!({ "path": name }));
+    let model = Model::script([["a", "b"].into_iter().fold(nothing(), read), read(nothing(), "c"), hangs()]);
+    let setup = Terminal::with(&model).mode("full").file("a", "first").file("b", "second").file("c", "third");
+    let mut term = setup.start();
+    term.submit("go").wait_for("> go\n▸ read a, b, c  (/output 1-3)\nWorking…").submit("/output 1-3");
+    term.wait_for("(/output 1-3)\n> /output 1-3\nread a\nfirst\nread b\nsecond\nread c\nthird");
+    assert_eq!(term.count("▸"), 1);
+}
+
+#[test]
+fn a_script_keeps_its_lines_and_is_whole_wherever_it_is_kept() {
+    let script = format!("{}echo last", "true\n".repeat(24));
+    let model = Model::script([runs(&script), says("Done.")]);
+    let mut term = Terminal::with(&model).mode("full").args(["--transcript", "log"]).start();
+    term.exchange("go").wait_for("▸ bash true\n  │ true\n").wait_for("(5 more lines of the command: /output 1)");
+    assert!(term.scratch.read("log").contains("\n  | echo last\n"));
+    term.exchange("/output 1").wait_for(&format!("{script}\nlast")).quit();
+    let export = term.scratch.steerline().arg("export").output().unwrap();
+    assert!(String::from_utf8_lossy(&export.stdout).contains(&script), "{export:?}");
+}
+
+#[test]
+fn a_failure_shows_its_reason_first() {
+    let edit = calls("edit", json!({"path": "a", "old_string": "line 5 of nine\nx", "new_string": ""}));
+    let model = Model::script([calls("read", json!({"path": "a"})), edit, runs("seq 9; exit 3"), says("Done.")]);
+    let text: String = (1..=9).map(|number| format!("line {number} of 9\n")).collect();
+    let mut term = Terminal::with(&model).mode("full").file("a", text).start();
+    term.exchange("go").wait_for("failed: a was not changed: old_string was not found");
+    term.wait_for("▸ bash seq 9; exit 3  failed: exit code 3  (4 earlier lines: /output 3)\n  5\n");
+}
+
+#[test]
+fn the_live_row_shows_the_time_the_mode_and_the_activity() {
+    let gates = [Gate::new(), Gate::new()];
+    let model = Model::script([thinks("Hmm.").waits(&gates[1]).runs("sleep 300").after(&gates[0])]);
+    let mut term = Terminal::start(&model);
+    let row_ends = |end: &'static str| move |term: &Terminal| term.row().ends_with(end) && !term.row().contains(" 0 s");
+    term.submit("go").wait_until("the wait", row_ends(" s · full mode · waiting for the server"));
+    gates[0].open();
+    term.wait_until("the thinking", row_ends(" · thinking"));
+    gates[1].open();
+    term.wait_until("the command", row_ends(" · running bash"));
+}
+
+#[test]
+fn a_steer_does_not_split_a_word() {
+    for args in [&[][..], &["--plain"]] {
+        let gate = Gate::new();
+        let model = Model::script([says("- Half a sen").waits(&gate).says("tence."), says("ok")]);
+        let mut term = Terminal::with(&model).args(args.iter().copied()).start();
+        term.submit("go").wait_for("Half a").submit("more").wait_for("> more (1 steered)");
+        gate.open();
+        term.wait_for("\n  sentence.\n");
+        assert_eq!(term.count("sen"), 1, "{}", term.screen());
+    }
 }
 
 #[test]
@@ -74,10 +129,10 @@ fn a_long_command_is_not_broken_even_by_a_steer() {
     let reply = says(format!("```sh\n{}", &command[..150])).waits(&gate).says(format!("{}\n```", &command[150..]));
     let model = Model::script([reply, says("ok")]);
     let mut term = Terminal::start(&model);
-    term.submit("go").wait_for("```sh").submit("and more");
+    term.submit("go").wait_for("\necho xxx").submit("and more");
     gate.open();
     term.wait_for("ok");
-    assert!(term.raw().contains(&command) && term.shows(&format!("\n{command}\n```\n")), "{}", term.screen());
+    assert!(term.count("echo") == 1 && term.shows(&format!("\n{command}\n")), "{}", term.screen());
 }
 
 #[test]
@@ -118,7 +173,7 @@ fn timestamps_are_optional() {
 }
 
 #[test]
-fn a_narrow_window_scrolls_a_wide_draft_and_leaves_nothing_behind() {
+fn a_narrow_window_wraps_a_wide_draft_and_leaves_nothing_behind() {
     let (gate, draft) = (Gate::new(), "日本語のテキスト and 🙂 some more");
     let model = Model::script([says("Done.").after(&gate), says("Again.")]);
     let mut term = Terminal::with(&model).size(16, 10).start();

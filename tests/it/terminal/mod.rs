@@ -6,4 +6,5 @@ mod modes;
 mod pipes;
 mod plain;
 mod questions;
+mod screens;
 mod turns;

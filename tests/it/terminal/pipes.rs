@@ -7,13 +7,18 @@ use crate::support::terminal::{Key, Setup, Terminal};
 fn converse(setup: impl FnOnce(Setup) -> Setup) {
     let model = Model::script([runs("echo $((6 * 7))"), streams(["It is ", "**42**\x1b[31m", "."])]);
     let mut term = setup(Terminal::with(&model).mode("ask")).start();
-    term.submit("work it out").wait_for("y yes").answer("y").wait_for("It is **42**.").wait_for(" tokens in");
+    term.submit("work it out").wait_for("y yes").answer("y").wait_for("It is ").wait_for("context ");
     term.wait_until("the prompt", |term| term.screen().contains("\n> ")).press(Key::Ctrl('d')).exit_code();
     assert_eq!((term.count("work it out"), term.count("It is")), (1, 1), "{}", term.screen());
 
     let log = term.scratch.read("log");
     assert!(log.contains("\n> work it out\ntool: bash echo $((6 * 7))\n"), "{log}");
-    assert!(log.contains("\nRun this command?") && term.count("allow> y") == 1, "{log}\n{}", term.screen());
+    assert!(
+        log.contains("\nRun this command?")
+            && ["allow> y", "Run this", "y yes"].iter().all(|text| term.count(text) == 1),
+        "{log}\n{}",
+        term.screen()
+    );
     assert!(log.contains("allow> y\n  42\n\nIt is **42**.\n"), "{log}");
     assert!(!log.contains(['\x1b', '\r', '\x07']) && !log.contains("Working"), "{log:?}");
 }

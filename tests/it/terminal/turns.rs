@@ -45,9 +45,9 @@ fn a_sequence_split_by_a_slow_link_does_not_cancel() {
         std::thread::sleep(Duration::from_millis(50));
         term.send(tail);
     }
-    term.wait_for_row("Working… > ");
+    term.wait_until("the draft", |term| term.shows("\n> go\n") && term.count("> go") == 2);
     gate.open();
-    term.wait_for("Finished.").wait_for_row("> ");
+    term.wait_for("Finished.").wait_for("context ");
     assert!(!term.shows("Interrupted"));
 }
 
@@ -65,9 +65,9 @@ fn typing_does_not_garble_a_stream_and_the_draft_outlives_the_turn() {
         .press(Key::Right)
         .send("f");
     gates[0].open();
-    term.wait_for_count("日本語", 3).wait_for_row("Working… > my draf");
+    term.wait_for_count("日本語", 3).wait_for_row("> my draf");
     gates[1].open();
-    term.wait_for_row("> my draf").send("X").wait_for("> my drafXt");
+    term.wait_for("context ").wait_for_row("> my draf").send("X").wait_for("> my drafXt");
 
     let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(words(&term.screen()).contains(&words(&format!("> go {start}{middle}the end."))), "{}", term.screen());
@@ -98,7 +98,7 @@ fn ctrl_x_lists_what_it_drops_and_up_recalls_it() {
     model.request(0);
     term.submit("first").submit("/queue second").press(Key::Ctrl('x'));
     term.wait_for("Dropped 2 messages (Up recalls):\n  first\n  second").wait_for_row("Working…");
-    term.press(Key::Up).wait_for_row("Working… > second").press(Key::Up).wait_for_row("Working… > first");
+    term.press(Key::Up).wait_for_row("> second").press(Key::Up).wait_for_row("> first");
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn a_refused_message_comes_back_as_the_draft() {
     let model = Model::script([hangs()]);
     let mut term = Terminal::with(&model).file("blob", [0, 1, 2, 0]).start();
     term.submit("read @blob").wait_for("Not sent").wait_for_row("> read @blob").press(Key::Ctrl('c'));
-    term.wait_for_prompt().submit("go").submit("/queue and @blob").wait_for_row("Working… > /queue and @blob");
+    term.wait_for_prompt().submit("go").submit("/queue and @blob").wait_for_row("> /queue and @blob");
 }
 
 #[test]

@@ -6,12 +6,13 @@ mod question;
 #[cfg(test)]
 mod tests;
 mod view;
+mod work;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use self::question::{LateAnswer, OpenQuestion};
-use self::view::WorkProgress;
+use self::work::WorkProgress;
 use super::draft::Draft;
 use super::history::History;
 use super::keys::KeyPress;
@@ -105,7 +106,7 @@ impl InputState {
     }
 
     pub fn event(&mut self, event: Event, now: Instant) {
-        self.work.follow(&event);
+        self.work.follow(&event, now);
         self.info.iter_mut().for_each(|info| info.follow(&event));
         match &event {
             Event::Started(info) => {
@@ -156,9 +157,10 @@ impl InputState {
 
     /// When to call [`Self::tick`] if nothing else happens.
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
-        match &self.late {
-            Some(late) => Some(late.until),
-            None => self.question.as_ref().filter(|_| self.unsynced == 0)?.deadline(self.counts_down(), now),
+        match (&self.late, &self.question) {
+            (Some(late), _) => Some(late.until),
+            (None, Some(open)) => open.deadline(self.counts_down(), now).filter(|_| self.unsynced == 0),
+            (None, None) => self.next_tick(now),
         }
     }
 

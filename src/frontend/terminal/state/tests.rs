@@ -76,7 +76,8 @@ impl TestTerminal {
         self.session.view(self.now, |live| {
             let input = live.input.filter(|input| input.show_when_empty || !input.draft.is_empty());
             let input = input.map(|input| [input.prompt, input.draft.text()].concat());
-            format!("{} {}", live.label, input.unwrap_or_default()).trim().to_owned()
+            let label_without_time = live.label.split_inclusive('…').next().unwrap_or_default();
+            format!("{label_without_time} {}", input.unwrap_or_default()).trim().to_owned()
         })
     }
 }

@@ -36,13 +36,22 @@ impl CursorColumn {
         length
     }
 
-    /// Returns the escape codes that move the cursor back to this position from the start of the row below.
+    /// Returns the escape codes that move the cursor to this position on its row, and erase what follows it.
     pub fn return_codes(self, columns: usize) -> String {
         match self {
-            Self::Start | Self::Unknown => String::new(),
-            Self::Known { column, .. } if column < columns => format!("\x1b[A\x1b[{}G", column + 1),
+            Self::Start | Self::Unknown => "\r\x1b[K".into(),
+            Self::Known { column, .. } if column < columns => format!("\x1b[{}G\x1b[K", column + 1),
             // The terminal was about to wrap. Only printing the last character again restores that state.
-            Self::Known { last, .. } => format!("\x1b[A\x1b[{}G{last}", columns + 1 - last.width().unwrap_or(1)),
+            Self::Known { last, .. } => format!("\x1b[{}G{last}", columns + 1 - last.width().unwrap_or(1)),
+        }
+    }
+
+    /// How many more columns the row can take without filling its last one.
+    pub fn room(self, columns: usize) -> usize {
+        match self {
+            Self::Start => columns.saturating_sub(1),
+            Self::Known { column, .. } => columns.saturating_sub(column + 1),
+            Self::Unknown => 0,
         }
     }
 

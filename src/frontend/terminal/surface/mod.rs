@@ -10,11 +10,16 @@ pub use ansi::AnsiSurface;
 pub use plain::PlainSurface;
 
 use super::draft::Draft;
+use super::tty::WindowSize;
 
 /// The contents of the live rows, which are temporary and are redrawn below the conversation.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LiveRows<'a> {
-    /// The status, such as `Working… (1 queued)`, or the time left to answer a question.
+    /// Rendered text that carries on the conversation from where it stands, and that may still change.
+    pub preview: &'a str,
+    /// The rendered text of the open question, where that is not the last thing printed.
+    pub question: &'a str,
+    /// The status, such as `Working… (1 queued)`.
     pub label: &'a str,
     /// The latest line from a running command.
     pub detail: &'a str,
@@ -62,5 +67,5 @@ pub trait Surface {
         self.release()
     }
 
-    fn resize(&mut self, columns: usize);
+    fn resize(&mut self, size: WindowSize);
 }

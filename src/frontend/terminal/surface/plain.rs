@@ -6,6 +6,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{InputRow, LiveRows, StreamState, Surface};
 use crate::frontend::terminal::completion::common_prefix;
 use crate::frontend::terminal::prompt::PROMPT;
+use crate::frontend::terminal::tty::WindowSize;
 
 const ERASE_CHAR: &str = "\x08 \x08";
 
@@ -116,7 +117,7 @@ impl Surface for PlainSurface {
         ERASE_CHAR.repeat(erased) + &self.release()
     }
 
-    fn resize(&mut self, columns: usize) {
-        self.columns = columns;
+    fn resize(&mut self, size: WindowSize) {
+        self.columns = size.columns;
     }
 }

@@ -200,10 +200,14 @@ impl Terminal {
         self.wait_for_row("> ")
     }
 
-    /// Waits until the cursor's line reads just this, up to the cursor.
+    /// Waits until the cursor's line reads just this, up to the cursor. The time on the `Working…` row, and what
+    /// follows it, may be left out.
     #[track_caller]
     pub fn wait_for_row(&mut self, row: &str) -> &mut Self {
-        self.wait_until(&format!("the row {row:?}"), |term| term.row() == row)
+        let is_progress = |rest: &str| row.starts_with("Working…") && rest.trim_start().starts_with(char::is_numeric);
+        self.wait_until(&format!("the row {row:?}"), |term| {
+            term.row().strip_prefix(row).is_some_and(|rest| rest.is_empty() || is_progress(rest))
+        })
     }
 
     /// Waits until `text` is anywhere on the screen or in the scrollback, which includes what was typed.
@@ -239,8 +243,11 @@ impl Terminal {
         self.count(text) > 0
     }
 
+    /// A phrase is also found where steerline has wrapped it at a space.
     pub fn count(&self, text: &str) -> usize {
-        self.screen().matches(text).count()
+        let screen = self.screen();
+        let unwrapped = || screen.lines().map(str::trim).collect::<Vec<_>>().join(" ").matches(text).count();
+        screen.matches(text).count().max(if text.trim().contains(' ') { unwrapped() } else { 0 })
     }
 
     /// The cursor's line, up to the cursor.
