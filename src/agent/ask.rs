@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use super::compaction::CompactionCause;
 use super::toolbox::RoundTools;
 use super::{EngineLink, Round, Run, RunReport, Step, prompt};
-use crate::model::{Completion, ModelError, ModelErrorKind, ModelRequest, ReplyListener, ReplyProgress};
+use crate::model::{Charge, Completion, ModelError, ModelErrorKind, ModelRequest, ReplyListener, ReplyProgress};
 use crate::protocol::{Event, Outcome};
 use crate::session::conversation::{Body, Change, Conversation, Epoch, PromptOrigin, Reply, UserKind};
 use crate::util::disk::blocking;
@@ -36,7 +36,7 @@ impl Run {
     }
 
     pub(super) fn account(&self, completion: &Completion) {
-        self.link().report(RunReport::Used { usage: completion.usage, cost: self.model.cost(&completion.usage) });
+        self.link().report(RunReport::Used(completion.charge()));
     }
 
     /// Tells the model what has changed since the last request. A new date or mode is only appended, which keeps
@@ -97,7 +97,9 @@ impl Run {
                 self.link().emit(Event::warning("The server refused its earlier reasoning. Going on without it."));
                 Ok(())
             }
-            ModelErrorKind::Media | ModelErrorKind::Reasoning | ModelErrorKind::Other => Err(failed),
+            ModelErrorKind::Media | ModelErrorKind::Reasoning | ModelErrorKind::Rejected | ModelErrorKind::Other => {
+                Err(failed)
+            }
         }
     }
 }
@@ -110,6 +112,10 @@ struct ReplyForwarder<'a> {
 
 #[async_trait]
 impl ReplyListener for ReplyForwarder<'_> {
+    fn on_estimate(&mut self, charge: Charge) {
+        self.link.report(RunReport::Used(charge));
+    }
+
     async fn on_progress(&mut self, progress: ReplyProgress) {
         self.link.emit(match progress {
             ReplyProgress::Text(text) => {
@@ -121,6 +127,7 @@ impl ReplyListener for ReplyForwarder<'_> {
                 self.text.clear();
                 Event::Retrying { reason, wait }
             }
+            ReplyProgress::Note(text) => Event::info(text),
             ReplyProgress::Warning(text) => Event::warning(text),
         });
         self.link.wait_for_room().await;

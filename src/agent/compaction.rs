@@ -236,11 +236,15 @@ struct RetryListener<'a>(&'a EngineLink);
 
 #[async_trait]
 impl ReplyListener for RetryListener<'_> {
+    fn on_estimate(&mut self, charge: crate::model::Charge) {
+        self.0.report(super::RunReport::Used(charge));
+    }
+
     async fn on_progress(&mut self, progress: ReplyProgress) {
         match progress {
             ReplyProgress::Retrying { reason, wait } => self.0.emit(Event::Retrying { reason, wait }),
             ReplyProgress::Warning(text) => self.0.emit(Event::warning(text)),
-            ReplyProgress::Text(_) | ReplyProgress::Reasoning(_) => {}
+            ReplyProgress::Text(_) | ReplyProgress::Reasoning(_) | ReplyProgress::Note(_) => {}
         }
     }
 }

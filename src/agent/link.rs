@@ -2,7 +2,8 @@
 
 use tokio::sync::{mpsc, oneshot, watch};
 
-use crate::protocol::{ApprovalRequest, Decision, Event, Outcome, TaskId, Usage};
+use crate::model::Charge;
+use crate::protocol::{ApprovalRequest, Decision, Event, Outcome, TaskId};
 use crate::session::conversation::{Change, Conversation, ToolResult, UserMessage};
 use crate::tools::ask_user::Survey;
 use crate::tools::task::TaskRequest;
@@ -34,10 +35,7 @@ pub enum RunReport {
     },
     Record(Change),
     /// What one request used. For a reply, this follows the reply's own record.
-    Used {
-        usage: Usage,
-        cost: Option<f64>,
-    },
+    Used(Charge),
     Event(Event),
     /// Here and below, a call is named by its index in the last reply.
     CallStarted(usize),

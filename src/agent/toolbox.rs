@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::plugin::ToolSource;
 use super::{Run, Step};
-use crate::model::EditTool;
+use crate::config::EditTool;
 use crate::session::conversation::ToolSpec;
 use crate::tools::{Tool, ToolError};
 use crate::util::text::nearest;

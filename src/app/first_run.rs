@@ -12,7 +12,7 @@ use crate::app::cli::Cli;
 use crate::config::{self, Config, Paths};
 pub use crate::model::local::LocalServer;
 use crate::model::local::{self, LocalError, LocalPlan, SetupListener};
-use crate::model::{Catalog, DirectServer, DiscoveredModel, Model};
+use crate::model::{Catalog, DirectServer, DiscoveredModel, Model, ResolveError};
 use crate::protocol::{Activity, Event, Status};
 use crate::util::disk::blocking;
 use crate::workspace::process::Supervisor;
@@ -33,25 +33,35 @@ pub async fn choose(
     supervisor: &Supervisor,
     dialog: &mut StartupDialog,
 ) -> Result<ChosenModel, StartupExit> {
-    let mut catalog = catalog(cli, config);
+    let mut catalog = catalog(cli, config, paths);
     let name = match &config.model {
         _ if wants_local(cli, config) => None,
         Some(name) => Some(name.clone()),
         None => find(cli, &catalog, config, paths, dialog).await?,
     };
     if let Some(name) = name {
-        return Ok(ChosenModel { model: catalog.resolve(&name)?, catalog, local: None });
+        return Ok(ChosenModel { model: resolve(cli, &catalog, &name)?, catalog, local: None });
     }
     let server = start_local(plan(config, paths).await?, supervisor, dialog).await?;
     catalog.add_local(&server);
-    Ok(ChosenModel { model: catalog.resolve(&server.model_name())?, catalog, local: Some(server) })
+    Ok(ChosenModel { model: resolve(cli, &catalog, &server.model_name())?, catalog, local: Some(server) })
 }
 
-pub fn catalog(cli: &Cli, config: &Config) -> Catalog {
-    Catalog::new(
-        config,
-        cli.base_url.clone().map(|base_url| DirectServer { base_url, api: cli.api.unwrap_or_default() }),
-    )
+pub fn catalog(cli: &Cli, config: &Config, paths: &Paths) -> Catalog {
+    let direct = cli.base_url.clone().map(|base_url| DirectServer { base_url, api: cli.api.unwrap_or_default() });
+    let mut catalog = Catalog::new(config, direct);
+    catalog.folder.clone_from(&paths.cwd);
+    catalog.shows_reasoning = cli.verbose || cli.json;
+    catalog
+}
+
+/// The model of that name, with the effort of `--effort`.
+pub fn resolve(cli: &Cli, catalog: &Catalog, name: &str) -> Result<Model, ResolveError> {
+    let model = catalog.resolve(name)?;
+    Ok(match &cli.effort {
+        Some(level) => model.with_effort(level)?,
+        None => model,
+    })
 }
 
 /// Whether to start a local server. The model name `local` asks for one, unless the user has a provider of that name.

@@ -7,7 +7,7 @@ use super::settings::*;
 use crate::util::text::nearest;
 
 /// Returns each table with its keys. `*` stands for a name that the user chooses, or a place in a list.
-pub fn tables() -> [(&'static [&'static str], &'static [&'static str]); 12] {
+pub fn tables() -> [(&'static [&'static str], &'static [&'static str]); 13] {
     [
         (&[], fields::<Config>()),
         (&["settings"], fields::<Settings>()),
@@ -16,6 +16,7 @@ pub fn tables() -> [(&'static [&'static str], &'static [&'static str]); 12] {
         (&["sandbox"], fields::<SandboxConfig>()),
         (&["tasks"], fields::<TasksConfig>()),
         (&["providers", "*"], fields::<Provider>()),
+        (&["models", "*"], fields::<ModelSettings>()),
         (&["prices", "*"], fields::<Price>()),
         (&["local"], fields::<LocalModelConfig>()),
         (&["hooks", "*", "*"], fields::<HookGroupConfig>()),

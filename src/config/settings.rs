@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use crate::protocol::{Api, Delivery, EditMode, MarkdownMode, Mode, OnHangup};
 
@@ -16,6 +17,8 @@ pub struct Config {
     pub providers: BTreeMap<String, Provider>,
     /// By `PROVIDER/MODEL`, or by the bare model name.
     pub prices: BTreeMap<String, Price>,
+    /// By `PROVIDER/MODEL`, or by the bare model name.
+    pub models: BTreeMap<String, ModelSettings>,
     pub local: LocalModelConfig,
     pub settings: Settings,
     pub survey: SurveyConfig,
@@ -35,6 +38,7 @@ pub struct Provider {
     pub api: Option<Api>,
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,
+    pub api_key_command: Option<String>,
     pub context_window: Option<u64>,
     pub max_output_tokens: Option<u64>,
     pub reasoning_effort: Option<String>,
@@ -42,6 +46,32 @@ pub struct Provider {
     pub max_retries: Option<u32>,
     pub first_byte_timeout_secs: Option<u64>,
     pub stall_timeout_secs: Option<u64>,
+    /// Fields to merge into each request's body.
+    pub extra_body: Map<String, Value>,
+    /// Dotted paths of fields to leave out of it.
+    pub omit: Vec<String>,
+}
+
+/// A `[models.MODEL]` table holds the settings of one model. Each beats the same key of its provider's table.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ModelSettings {
+    /// The catalogue's name for a model that the server knows by another, such as a deployment's.
+    pub same_as: Option<String>,
+    pub context_window: Option<u64>,
+    pub max_output_tokens: Option<u64>,
+    pub reasoning_effort: Option<String>,
+    pub edit_tool: Option<EditTool>,
+    pub extra_body: Map<String, Value>,
+    pub omit: Vec<String>,
+}
+
+/// This is the tool that a model is given for changing files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EditTool {
+    Edit,
+    ApplyPatch,
 }
 
 /// A `[prices.MODEL]` table gives a model's price in US dollars per million tokens.

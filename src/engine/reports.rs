@@ -4,7 +4,8 @@ use super::Engine;
 use super::checkpoints::Checkpoint;
 use super::runs::RunOwner;
 use crate::agent::{RunId, RunReport};
-use crate::protocol::{CallNumber, Event, Usage};
+use crate::model::Charge;
+use crate::protocol::{CallNumber, Event};
 use crate::session::conversation::{Change, ToolResult, UserKind};
 use crate::session::log::LogEvent;
 use crate::tools;
@@ -16,7 +17,7 @@ impl Engine {
         match report {
             // What really happened counts, also after a cancel.
             RunReport::Record(change) => self.take_change(owner, change),
-            RunReport::Used { usage, cost } => self.account(owner, usage, cost),
+            RunReport::Used(charge) => self.account(owner, charge),
             RunReport::Event(event) => match owner {
                 RunOwner::Foreground => self.outbox.push(event),
                 RunOwner::Task(id) => self.session.state.tasks.observe(id, event),
@@ -100,9 +101,9 @@ impl Engine {
         self.session.record(owner, change);
     }
 
-    fn account(&mut self, owner: RunOwner, usage: Usage, cost: Option<f64>) {
+    fn account(&mut self, owner: RunOwner, Charge { usage, cost, is_estimate }: Charge) {
         self.spent += cost.unwrap_or(0.0);
-        self.session.record(owner, LogEvent::Usage { usage, cost });
+        self.session.record(owner, LogEvent::Usage { usage, cost, is_estimate });
         if let Some((handle, _)) = self.session.run_at(owner) {
             handle.usage += usage;
             handle.cost = cost.map(|cost| cost + handle.cost.unwrap_or(0.0)).or(handle.cost);

@@ -6,7 +6,7 @@ use crate::agent::Toolbox;
 use crate::agent::plugin::{NamedAgent, Plugins};
 use crate::config::Config;
 use crate::model::{Catalog, Model};
-use crate::protocol::Usage;
+
 use crate::session::log::Sessions;
 use crate::tools::Tool;
 use crate::tools::ask_user::AskUser;
@@ -44,7 +44,7 @@ pub struct RunLimits {
 impl RunLimits {
     /// A cost limit can't be kept on a model whose price is unknown.
     pub fn admit(&self, model: Model) -> Result<Model, String> {
-        if self.max_cost.is_some() && model.cost(&Usage::default()).is_none() {
+        if self.max_cost.is_some() && !model.is_priced() {
             let name = model.name();
             return Err(format!(
                 "--max-cost needs the price of {name}, which is unknown. Give `input` and `output`, in US dollars a \

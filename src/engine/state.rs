@@ -27,8 +27,8 @@ pub struct TrackedConversation {
 
 impl SessionState {
     pub fn apply(&mut self, Record { task, event }: &Record) {
-        if let LogEvent::Usage { usage, cost } = event {
-            self.usage.add(task.is_some(), *usage, *cost);
+        if let LogEvent::Usage { usage, cost, is_estimate } = event {
+            self.usage.add(task.is_some(), *usage, *cost, *is_estimate);
         }
         if let Some(id) = task {
             return self.tasks.apply(*id, event);
@@ -50,7 +50,7 @@ impl TrackedConversation {
                 self.awaits_count = matches!(change, Change::Reply(_));
                 self.conversation.apply(change.clone());
             }
-            LogEvent::Usage { usage, .. } if std::mem::take(&mut self.awaits_count) => {
+            LogEvent::Usage { usage, is_estimate: false, .. } if std::mem::take(&mut self.awaits_count) => {
                 self.context_usage = ContextUsage::new(*usage, &self.conversation);
             }
             _ => {}

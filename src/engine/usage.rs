@@ -9,10 +9,17 @@ pub struct UsageTotals {
     of_tasks: Usage,
     cost: f64,
     unpriced_requests: usize,
+    /// The provider gave no final count for these requests, and they account for `estimated_cost` of the cost.
+    estimated_requests: usize,
+    estimated_cost: f64,
 }
 
 impl UsageTotals {
-    pub fn add(&mut self, is_of_task: bool, usage: Usage, cost: Option<f64>) {
+    pub fn add(&mut self, is_of_task: bool, usage: Usage, cost: Option<f64>, is_estimate: bool) {
+        if is_estimate {
+            self.estimated_requests += 1;
+            self.estimated_cost += cost.unwrap_or(0.0);
+        }
         self.all += usage;
         if is_of_task {
             self.of_tasks += usage;
@@ -42,6 +49,14 @@ impl UsageTotals {
             }
             _ => "Cost:    unknown (set the model's price under [prices] in the config file)".into(),
         });
+        if self.estimated_requests > 0 {
+            let share =
+                if self.estimated_cost > 0.0 { format!(" of ${:.4}", self.estimated_cost) } else { String::new() };
+            let requests = crate::util::text::count(self.estimated_requests, "request");
+            lines.push(format!(
+                "         with an estimate{share} for {requests} that the provider gave no final count of"
+            ));
+        }
         lines.join("\n")
     }
 }

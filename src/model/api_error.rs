@@ -10,12 +10,32 @@ use super::media::MediaPresence;
 
 const OVERFLOW: &[&str] = &[
     "prompt is too long",
+    "prompt too long",
+    "input is too long",
+    "input too long",
+    "prompt exceeds",
     "context_length_exceeded",
+    "context length exceeded",
+    "context_window_exceeded",
+    "context window exceed",
+    "contextwindowexceeded",
+    "context limit",
+    "model's context length",
+    "configured context size",
+    "maximum allowed input length",
+    "range of input length",
+    "input tokens exceed",
+    "prompt token count",
+    "model token limit",
+    "token limit exceeded",
+    "too many tokens",
+    "too many input tokens",
+    "too many total text bytes",
+    "request_too_large",
     "exceeds the context window",
     "maximum context length",
     "exceeds the available context size",
     "exceed_context_size_error",
-    "exceed context limit",
     "input token count",
     "too large for model with",
     "maximum prompt length is",
@@ -32,7 +52,29 @@ const BEFORE_WINDOW: &[&str] = &[
     "tokens > ",
     "tokens allowed (",
     "for model with ",
+    "configured limit of ",
+    "exceeds the limit of ",
+    "model token limit: ",
+    "context length (",
+    "context size is ",
+    "input length of ",
 ];
+/// These mean that the server is busy, in an error whose status does not say so.
+const OVERLOAD: &[&str] = &[
+    "overload",
+    "rate_limit",
+    "rate limit",
+    "too many requests",
+    "throttl",
+    "resource_exhausted",
+    "slow_down",
+    "at capacity",
+    "high demand",
+    "service_unavailable",
+    "please wait",
+];
+/// A wait follows one of these phrases in an error's text.
+const BEFORE_WAIT: &[&str] = &["try again in ", "try again after ", "retry in ", "retry after ", "please wait "];
 const QUOTA_SPENT: &[&str] =
     &["insufficient_quota", "credit_balance", "credit balance", "spend_limit", "usage_limit_exceeded", "usage limits"];
 const BAD_KEY: &[&str] = &["authentication_error", "invalid_api_key", "api key not valid", "valid api key"];
@@ -99,10 +141,12 @@ impl ApiError {
             None => words.to_owned(),
         };
         let mut details = error["details"].as_array().into_iter().flatten();
+        let delay = details.find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?));
+        let retry_after = delay.or_else(|| wait_in_text(&message.to_lowercase()));
         Self {
             status: error["code"].as_u64().and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok()),
             message,
-            retry_after: details.find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?)),
+            retry_after,
             should_retry: None,
             // Written out again, so that escapes such as `\u003e` don't hide a phrase.
             body: if json.is_null() { body.to_lowercase() } else { json.to_string().to_lowercase() },
@@ -117,7 +161,9 @@ impl ApiError {
             Some(402) if self.retry_after.is_none() => return ApiErrorKind::QuotaSpent,
             Some(401) => return ApiErrorKind::BadKey,
             _ if says(BAD_KEY) => return ApiErrorKind::BadKey,
+            _ if self.body.contains("policy_violation") => return ApiErrorKind::Rejected,
             Some(402 | 429) => ApiErrorKind::Transient,
+            Some(500..) | None if says(OVERLOAD) => ApiErrorKind::Transient,
             _ if says(OVERFLOW) => return ApiErrorKind::Overflow,
             Some(400) if says(REASONING) => return ApiErrorKind::Reasoning,
             Some(400 | 404 | 415 | 422 | 500) | None if media != MediaPresence::None && self.mentions_media() => {
@@ -135,6 +181,26 @@ impl ApiError {
             (ApiErrorKind::Transient, Some(false)) => ApiErrorKind::Rejected,
             _ => kind,
         }
+    }
+
+    /// Whether a passing error is an overload or a rate limit, or comes from a gateway whose server is away.
+    pub fn is_overload(&self) -> bool {
+        self.status.is_some_and(|status| matches!(status.as_u16(), 429 | 502..=504 | 520..=524 | 529))
+            || self.retry_after.is_some()
+            || OVERLOAD.iter().any(|phrase| self.body.contains(phrase))
+    }
+
+    /// Whether a new key might be accepted. Bedrock answers 403 to one that has expired.
+    pub fn refuses_key(&self) -> bool {
+        self.status == Some(StatusCode::FORBIDDEN) || self.kind(MediaPresence::None) == ApiErrorKind::BadKey
+    }
+
+    /// The body in lower case, if the server refused the request's form for no cause that is known here.
+    pub fn rejection(&self) -> Option<&str> {
+        let is_about_form = self.status.is_none_or(|status| matches!(status.as_u16(), 400 | 422));
+        let is_unexplained =
+            self.kind(MediaPresence::None) == ApiErrorKind::Rejected && !self.body.contains("policy_violation");
+        (is_about_form && is_unexplained).then_some(&self.body)
     }
 
     /// Matches whole words, so that `provisioning` and `documentation` don't count. A gateway's HTML page never
@@ -170,6 +236,26 @@ impl ApiError {
 
 fn seconds(text: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(text.parse().ok()?).ok()
+}
+
+/// Reads a wait such as `25s`, `1m30.5s`, `20ms` or `2 minutes`.
+fn wait_in_text(message: &str) -> Option<Duration> {
+    let (_, mut rest) = BEFORE_WAIT.iter().find_map(|phrase| message.split_once(phrase))?;
+    let parts = std::iter::from_fn(|| {
+        let (number, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
+        let after = after.trim_start();
+        let (unit, after) = after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
+        rest = after.trim_start();
+        let unit_seconds = match unit {
+            "ms" | "millisecond" | "milliseconds" => 0.001,
+            "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
+            "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
+            "h" | "hour" | "hours" => 3600.0,
+            _ => return None,
+        };
+        Some(number.parse::<f64>().ok()? * unit_seconds)
+    });
+    Duration::try_from_secs_f64(parts.reduce(|sum, part| sum + part)?).ok()
 }
 
 fn seconds_or_date(text: &str) -> Option<Duration> {
@@ -215,6 +301,11 @@ mod tests {
             ("Prompt contains 99 tokens, too large for model with 64 maximum context length", Some(64)),
             ("This model's maximum prompt length is 131072 but the request contains 537812 tokens", Some(131_072)),
             ("Please reduce the length of the messages or completion", None),
+            ("Input is too long for requested model.", None),
+            ("Input tokens exceed the configured limit of 272000 tokens.", Some(272_000)),
+            ("prompt token count of 130000 exceeds the limit of 128000", Some(128_000)),
+            ("Your request exceeded model token limit: 262144", Some(262_144)),
+            ("litellm.ContextWindowExceededError: too much", None),
         ] {
             let body = json!({ "error": { "message": message } }).to_string().replace('>', "\\u003e");
             let api_error = api_error(400, &[], &body);
@@ -241,6 +332,9 @@ mod tests {
         assert_eq!(kind(402, &[("retry-after", "1")], ""), ApiErrorKind::Transient);
         assert_eq!(kind(400, &[], "API key not valid. Please pass a valid API key."), ApiErrorKind::BadKey);
         assert_eq!(kind(403, &[], ""), ApiErrorKind::Rejected);
+        let in_stream = |body| ApiError::of_event(body).kind(MediaPresence::None);
+        assert_eq!(in_stream(r#"{"code":"misalignment_policy_violation"}"#), ApiErrorKind::Rejected);
+        assert_eq!(in_stream("Too many tokens, please wait before trying again."), ApiErrorKind::Transient);
         assert_eq!(kind(500, &[("x-should-retry", "false")], ""), ApiErrorKind::Rejected);
         assert_eq!(kind(400, &[("x-should-retry", "true")], ""), ApiErrorKind::Transient);
         assert_eq!(kind(401, &[("x-should-retry", "true")], ""), ApiErrorKind::BadKey);
@@ -268,6 +362,11 @@ mod tests {
         assert_eq!(wait(&[("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT")], ""), Some(0));
         assert!(wait(&[("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT")], "") > Some(1_000_000));
         assert_eq!(wait(&[], r#"[{"error":{"details":[{},{"retryDelay":"3s"}]}}]"#), Some(3000));
+        assert_eq!(wait(&[], "Rate limit reached. Please try again in 25s. Visit us"), Some(25_000));
+        assert_eq!(wait(&[], "Try again in 1m30.5s"), Some(90_500));
+        assert_eq!(wait(&[], "try again in 20ms."), Some(20));
+        assert_eq!(wait(&[], "Please retry after 2 seconds."), Some(2000));
+        assert_eq!(wait(&[], "Try again in a while."), None);
         for nonsense in [&[("retry-after", "-1")], &[("retry-after", "NaN")], &[("retry-after", "soon")]] {
             assert_eq!(wait(nonsense, ""), None);
         }

@@ -1,33 +1,29 @@
-//! This module sends one request to a model, and retries it after failures that may pass.
+//! This module sends one request to a model. It retries after failures that may pass, and works around a server that
+//! refuses the request's form.
 
-use std::pin::pin;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use bytes::Bytes;
-use reqwest::{Method, StatusCode};
 use tokio::time::{Instant, sleep};
 use tracing::{Instrument, info, info_span, warn};
 
-use super::client::Model;
-use super::dialect::WireRequest;
-use super::endpoint::Endpoint;
+use super::attempt::{Attempt, FailedAttempt};
+use super::body::RequestBody;
+use super::client::{Model, Workarounds};
 use super::error::{ModelError, ModelErrorKind, RequestError};
-use super::explain::{explain, log_summary, problem};
+use super::explain::{explain, problem};
 use super::media::MediaPresence;
+use super::optional_fields::PROGRESS_NOTES;
 use super::partial_reply::PartialReply;
 use super::request::{Completion, ModelRequest, ReplyListener, ReplyProgress};
+use super::retries::Retries;
 use super::server_info;
-use super::stream::{self, StreamTimeout};
+use super::window::{ASSUMED_TOKENS, rough_tokens};
+use crate::session::conversation::Conversation;
 
-const FIRST_WAIT: Duration = Duration::from_millis(250);
-/// A rate limit lasts longer than other passing failures.
-const FIRST_RATE_LIMIT_WAIT: Duration = Duration::from_secs(1);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
-/// A server that asks for a longer wait gets no retry.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 /// How often a server that is loading its model is asked again.
 const LOADING_POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// A refused prompt is taken to be too long if its estimate fills this much of the window. The estimate runs low.
+const OVERFLOW_PERCENT: u64 = 90;
 
 impl Model {
     /// Streams a reply, with retries. Dropping the future closes the connection.
@@ -55,140 +51,127 @@ impl Model {
                 advice: "/model picks another model.".into(),
             });
         }
-        let mut alternates = self.alternates.load(Relaxed);
-        let mut body = self.encode(request, alternates);
+        let output_cap = self.output_cap().await;
+        let mut workarounds = self.memory.workarounds();
+        let mut body = self.encode(request, output_cap, &workarounds);
+        let (mut retries, mut is_key_fresh) = (Retries::new(self.max_retries), false);
+        let mut dropped = Vec::new();
 
-        let mut retries = 0;
         let partial = loop {
-            let error = match self.attempt_when_loaded(&body, listener).await {
+            let failure = match self.attempt_when_loaded(&body, conversation, listener).await {
                 Ok(partial) => break partial,
-                Err(RequestError::Api(api_error)) if api_error.wants_alternation() && !alternates => {
-                    info!("retrying with alternating roles");
-                    alternates = true;
-                    self.alternates.store(alternates, Relaxed);
-                    body = self.encode(request, alternates);
+                Err(failure) => failure,
+            };
+            let error = &failure.error;
+            if let RequestError::Api(api_error) = error {
+                if api_error.refuses_key() && endpoint.forget_key() && !std::mem::replace(&mut is_key_fresh, true) {
+                    info!("retrying with a new key");
                     continue;
                 }
-                Err(error) => error,
-            };
-            let wait = wait_after(&error, retries);
-            if retries >= endpoint.max_retries() || wait > LONGEST_RETRY_AFTER || !error.is_transient(media) {
-                let explained = explain(&error, endpoint, media);
-                if let (ModelErrorKind::Overflow, RequestError::Api(api_error)) = (explained.kind, &error) {
-                    self.window.record_overflow(api_error.stated_window(), conversation);
+                let mut adapted = workarounds.clone();
+                if api_error.wants_alternation() {
+                    adapted.alternates = true;
+                } else if let Some(field) = body.field_named_in(api_error)
+                    && adapted.dropped_fields.insert(field)
+                {
+                    dropped.push((field, problem(error, endpoint)));
                 }
-                warn!(retries, "giving up");
-                return Err(explained);
+                if adapted != workarounds {
+                    info!(?adapted, "retrying in another form");
+                    workarounds = adapted;
+                    body = self.encode(request, output_cap, &workarounds);
+                    continue;
+                }
             }
-            retries += 1;
-            info!(retry = retries, ?wait, "retrying");
-            listener.on_progress(ReplyProgress::Retrying { reason: problem(&error, endpoint), wait }).await;
+            let wait = error.is_transient(media).then(|| retries.next_wait(error, self.is_outage(&failure)));
+            let Some(wait) = wait.flatten() else {
+                warn!(retries = retries.made, "giving up");
+                return Err(self.give_up(error, conversation, &body).await);
+            };
+            info!(retry = retries.made, ?wait, "retrying");
+            listener.on_progress(ReplyProgress::Retrying { reason: problem(error, endpoint), wait }).await;
             sleep(wait).await;
+            // A key can expire during a long wait.
+            is_key_fresh = false;
         };
 
-        if let Some(warning) = self.window.truncation_warning(endpoint, conversation, partial.usage.input) {
+        let truncation = self.window.truncation_warning(endpoint, conversation, partial.usage.input);
+        let mut completion = partial.complete(conversation, output_cap);
+        completion.cost = completion.cost.or_else(|| self.cost(&completion.usage));
+        for warning in self.remember(workarounds, dropped).into_iter().chain(truncation) {
             listener.on_progress(ReplyProgress::Warning(warning)).await;
         }
-        Ok(partial.complete(conversation, endpoint.settings.max_output_tokens))
+        Ok(completion)
     }
 
-    fn encode(&self, request: ModelRequest<'_>, alternates: bool) -> Bytes {
-        let Endpoint { dialect, vendor, settings, .. } = &*self.endpoint;
-        dialect.encode(&WireRequest { request, model: &self.id, vendor: *vendor, settings, alternates }).into()
+    /// Keeps the workarounds of a request that succeeded, and returns a warning for each field that it `dropped`.
+    /// Those of a failed request are not kept, as an error may name a field without being about it.
+    fn remember(&self, workarounds: Workarounds, dropped: Vec<(&str, String)>) -> Vec<String> {
+        self.memory.add(workarounds);
+        let noticeable = dropped.into_iter().filter(|(field, _)| *field != PROGRESS_NOTES);
+        let warning = |(field, problem)| {
+            let setting = self.endpoint.setting("omit");
+            format!("`{field}` is left out of requests from now on. To never send it, add it to {setting}. {problem}")
+        };
+        noticeable.map(warning).collect()
+    }
+
+    /// Whether a passing failure is an overload, a rate limit or a lost network.
+    fn is_outage(&self, failure: &FailedAttempt) -> bool {
+        match &failure.error {
+            // A hosted provider's 500 passes, but a local server's usually comes again for the same request.
+            RequestError::Api(api_error) => {
+                api_error.is_overload() || (self.endpoint.is_official() && !failure.was_accepted)
+            }
+            RequestError::Unreachable(_) | RequestError::Broken(_) => {
+                !failure.was_accepted && self.endpoint.has_connected()
+            }
+            _ => false,
+        }
+    }
+
+    async fn give_up(&self, error: &RequestError, conversation: &Conversation, body: &RequestBody) -> ModelError {
+        let mut explained = explain(error, &self.endpoint, MediaPresence::of(conversation));
+        let RequestError::Api(api_error) = error else { return explained };
+        if !matches!(explained.kind, ModelErrorKind::Overflow | ModelErrorKind::Rejected) {
+            return explained;
+        }
+        let window = self.known_window().await;
+        let max_bytes = self.known.and_then(|known| known.max_request_bytes);
+        if window.is_some_and(|window| rough_tokens(conversation) >= window / 100 * OVERFLOW_PERCENT)
+            || max_bytes.is_some_and(|limit| body.bytes.len() > limit)
+        {
+            explained = explained.into_overflow();
+        }
+        if explained.kind == ModelErrorKind::Overflow {
+            self.window.record_overflow(api_error.stated_window(), conversation, window.unwrap_or(ASSUMED_TOKENS));
+        }
+        explained
     }
 
     /// Waits while the server loads its model. That can take minutes, so it is limited by the first-byte timeout and
     /// uses up no retry.
     async fn attempt_when_loaded(
         &self,
-        body: &Bytes,
+        body: &RequestBody,
+        conversation: &Conversation,
         listener: &mut dyn ReplyListener,
-    ) -> Result<PartialReply, RequestError> {
+    ) -> Result<PartialReply, FailedAttempt> {
         let (began, limit) = (Instant::now(), self.endpoint.first_byte_timeout());
         let mut is_first_wait = true;
         loop {
-            match self.attempt(body.clone(), listener).await {
-                Err(RequestError::Api(api_error)) if api_error.is_loading() => {}
+            match Attempt::new(self, conversation, listener).run(body).await {
+                Err(FailedAttempt { error: RequestError::Api(api_error), .. }) if api_error.is_loading() => {}
                 outcome => return outcome,
             }
             if began.elapsed() >= limit {
-                return Err(RequestError::StillLoading(limit));
+                return Err(FailedAttempt { error: RequestError::StillLoading(limit), was_accepted: false });
             }
             if std::mem::take(&mut is_first_wait) {
-                listener
-                    .on_progress(ReplyProgress::Warning(
-                        "The server is still loading its model. Waiting for it.".into(),
-                    ))
-                    .await;
+                let warning = "The server is still loading its model. Waiting for it.";
+                listener.on_progress(ReplyProgress::Warning(warning.into())).await;
             }
             sleep(LOADING_POLL_INTERVAL).await;
         }
     }
-
-    async fn attempt(&self, body: Bytes, listener: &mut dyn ReplyListener) -> Result<PartialReply, RequestError> {
-        let endpoint = &*self.endpoint;
-        info!(server = %endpoint.origin(), path = endpoint.dialect.path(), bytes = body.len(), "request started");
-        let timer = AttemptTimer(Some(Instant::now()));
-        let result = self.send(body, listener).await;
-        let elapsed = timer.stop();
-        match &result {
-            Ok(PartialReply { usage, finish_reason, .. }) => {
-                info!(
-                    ?elapsed,
-                    tokens_in = usage.input,
-                    tokens_out = usage.output,
-                    tokens_cached = usage.cache_read,
-                    finish = finish_reason.map(tracing::field::debug),
-                    "request finished"
-                );
-            }
-            Err(error) => warn!(?elapsed, error = log_summary(error, endpoint), "request failed"),
-        }
-        result
-    }
-
-    async fn send(&self, body: Bytes, listener: &mut dyn ReplyListener) -> Result<PartialReply, RequestError> {
-        let (endpoint, began) = (&*self.endpoint, Instant::now());
-        let request = endpoint.request(Method::POST, endpoint.dialect.path()).await?.body(body);
-        let mut stream_timeout = StreamTimeout::new(endpoint);
-        let mut sent = pin!(request.send());
-        let response = loop {
-            tokio::select! {
-                response = &mut sent => break response?,
-                expired = stream_timeout.expired() => listener.on_progress(expired?).await,
-            }
-        };
-        info!(status = response.status().as_u16(), elapsed = ?began.elapsed(), "headers arrived");
-        stream::read(RequestError::check(response).await?, endpoint.dialect.decoder(), stream_timeout, listener).await
-    }
-}
-
-/// This times one attempt. A cancel drops the attempt's future, so dropping a running timer logs the cancel.
-struct AttemptTimer(Option<Instant>);
-
-impl AttemptTimer {
-    fn stop(mut self) -> Duration {
-        self.0.take().map_or(Duration::ZERO, |began| began.elapsed())
-    }
-}
-
-impl Drop for AttemptTimer {
-    fn drop(&mut self) {
-        if let Some(began) = self.0 {
-            info!(elapsed = ?began.elapsed(), "request cancelled");
-        }
-    }
-}
-
-fn wait_after(error: &RequestError, retries: u32) -> Duration {
-    let first = match error {
-        RequestError::Api(api_error) => match api_error.retry_after {
-            Some(wait) => return wait,
-            None if api_error.status == Some(StatusCode::TOO_MANY_REQUESTS) => FIRST_RATE_LIMIT_WAIT,
-            None => FIRST_WAIT,
-        },
-        _ => FIRST_WAIT,
-    };
-    // The jitter keeps tasks that failed together from trying again together.
-    first.saturating_mul(2u32.saturating_pow(retries)).min(LONGEST_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0)
 }

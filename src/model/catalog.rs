@@ -1,18 +1,21 @@
 //! This module finds the server for a model's name, among built-in providers, configured ones and `--base-url`.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use futures_util::future::join_all;
 
-use super::client::Model;
+use super::body::merge;
+use super::client::{Model, ModelMemory};
+use super::effort::EffortError;
 use super::endpoint::{self, Endpoint, SetupError};
 use super::known::KnownModel;
 use super::prices::PriceList;
-use super::providers::BUILT_IN;
+use super::providers::{BUILT_IN, Vendor};
 use super::window::ContextWindow;
 use super::{local, prices, server_info};
-use crate::config::{Config, Price, Provider, variable};
+use crate::config::{Config, ModelSettings, Price, Provider, variable};
 use crate::protocol::Api;
 use crate::util::text::nearest;
 
@@ -33,6 +36,13 @@ pub struct Catalog {
     /// The model that steerline started with.
     chosen: Option<String>,
     prices: BTreeMap<String, Price>,
+    models: BTreeMap<String, ModelSettings>,
+    /// By full name, so that a task that names a model knows what earlier requests have shown.
+    memories: Arc<Mutex<BTreeMap<String, Arc<ModelMemory>>>>,
+    /// Where key commands run.
+    pub folder: PathBuf,
+    /// Whether the user has asked to see reasoning in full.
+    pub shows_reasoning: bool,
 }
 
 /// This is a provider's settings, with the endpoint that is made from them on first use.
@@ -53,14 +63,18 @@ pub struct DiscoveredModel {
 /// This says why a model's name leads to no usable server.
 #[derive(Debug, thiserror::Error)]
 pub enum ResolveError {
-    #[error("`{name}` is not PROVIDER/MODEL. The providers are {}.", .known.join(", "))]
+    #[error("`{name}` is not PROVIDER/MODEL, or a model that steerline knows. The providers are {}.", .known.join(", "))]
     Unqualified { name: String, known: Vec<String> },
     #[error("There is no provider `{name}`. Did you mean `{nearest}`?")]
     Misspelt { name: String, nearest: String },
     #[error("There is no provider `{name}`. Add [providers.{name}] to the config, or use one of {}.", .known.join(", "))]
     Unknown { name: String, known: Vec<String> },
+    #[error("`same_as` of {model} is `{name}`, which is not a model that steerline knows.")]
+    NotSameAs { model: String, name: String },
     #[error(transparent)]
     Setup(#[from] SetupError),
+    #[error(transparent)]
+    Effort(#[from] EffortError),
 }
 
 impl Catalog {
@@ -74,10 +88,14 @@ impl Catalog {
             direct: direct.map(|direct| direct.endpoint().map(Arc::new)),
             chosen: config.model.clone(),
             prices: config.prices.clone(),
+            models: config.models.clone(),
+            memories: Arc::default(),
+            folder: ".".into(),
+            shows_reasoning: false,
         }
     }
 
-    /// Takes `PROVIDER/MODEL`, or the bare name of a model at `--base-url`.
+    /// Takes `PROVIDER/MODEL`, or the bare name of a model at `--base-url` or in the catalogue.
     pub fn resolve(&self, name: &str) -> Result<Model, ResolveError> {
         let name = name.trim();
         let parts = name.split_once('/').filter(|(_, id)| !id.is_empty());
@@ -88,18 +106,35 @@ impl Catalog {
         let (endpoint, id) = match (&self.direct, parts) {
             (Some(direct), _) if !leaves_direct && !name.is_empty() => (direct.clone()?, name),
             (_, Some((provider, id))) => (self.endpoint(provider)?, id),
-            (_, None) => return Err(ResolveError::Unqualified { name: name.to_owned(), known: self.names() }),
+            (_, None) => {
+                let unqualified = || ResolveError::Unqualified { name: name.to_owned(), known: self.names() };
+                (self.endpoint(KnownModel::named(name).ok_or_else(unqualified)?.provider)?, name)
+            }
         };
-        let configured_price = self.prices.get(name).or(self.prices.get(id)).copied();
-        let known = KnownModel::served_as(endpoint.vendor, id);
-        let list_prices = known.filter(|_| endpoint.vendor.is_hosted()).and_then(|known| known.prices);
+        let name = endpoint.name_of(id);
+        let settings = settings_of(self.models.get(&name).or(self.models.get(id)), &endpoint.settings);
+        let known = match &settings.same_as {
+            Some(other) => {
+                let unknown = || ResolveError::NotSameAs { model: name.clone(), name: other.clone() };
+                Some(KnownModel::served_as(Vendor::Unknown, other).ok_or_else(unknown)?)
+            }
+            None => KnownModel::served_as(endpoint.vendor, id),
+        };
+        let configured_price = self.prices.get(&name).or(self.prices.get(id));
+        let mut memories = self.memories.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(Model {
+            memory: memories.entry(name.clone()).or_default().clone(),
             name: name.into(),
             id: id.into(),
             known,
-            prices: configured_price.map(|base| PriceList { base, long: None }).or(list_prices),
+            prices: configured_price
+                .map(|&base| PriceList { base, long: None })
+                .or(known.and_then(|known| known.prices)),
             window: Arc::new(ContextWindow::default()),
-            alternates: Arc::default(),
+            settings: Arc::new(settings),
+            chosen_effort: None,
+            max_retries: endpoint.settings.max_retries,
+            shows_reasoning: self.shows_reasoning,
             endpoint,
         })
     }
@@ -193,8 +228,24 @@ impl Catalog {
                 None => ResolveError::Unknown { name: name.to_owned(), known: self.names() },
             });
         };
-        let set_up = || Endpoint::of_provider(name, entry.settings.clone().unwrap_or_default()).map(Arc::new);
+        let set_up =
+            || Endpoint::of_provider(name, entry.settings.clone().unwrap_or_default(), &self.folder).map(Arc::new);
         Ok(entry.endpoint.get_or_init(set_up).clone()?)
+    }
+}
+
+/// Fills in a model's table from its provider's. Their `extra_body` tables are merged, and their `omit` lists joined.
+fn settings_of(own: Option<&ModelSettings>, provider: &Provider) -> ModelSettings {
+    let own = own.cloned().unwrap_or_default();
+    let mut extra_body = provider.extra_body.clone();
+    merge(&mut extra_body, &own.extra_body);
+    ModelSettings {
+        context_window: own.context_window.or(provider.context_window),
+        max_output_tokens: own.max_output_tokens.or(provider.max_output_tokens),
+        reasoning_effort: own.reasoning_effort.or(provider.reasoning_effort.clone()),
+        extra_body,
+        omit: [own.omit, provider.omit.clone()].concat(),
+        ..own
     }
 }
 
@@ -211,7 +262,7 @@ async fn offered_models(endpoint: &Endpoint) -> Vec<DiscoveredModel> {
         Some(_) => listed.into_iter().take(1).collect(),
         None => listed,
     };
-    let reason = match &endpoint.key_variable {
+    let reason = match &endpoint.key_source {
         Some(variable) if endpoint.has_key && usual.is_some() => format!("{variable} is set"),
         _ => format!("served at {}", endpoint.address()),
     };

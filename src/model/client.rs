@@ -1,18 +1,21 @@
 //! This module holds the handle through which the rest of the program uses one model.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::collections::BTreeSet;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::endpoint::Endpoint;
 use super::error::{ModelError, RequestError};
 use super::explain::explain;
-use super::known::{EditTool, KnownModel};
+use super::known::KnownModel;
 use super::media::MediaPresence;
 use super::prices::PriceList;
 use super::providers::Vendor;
+use super::retries::USUAL_RETRIES;
 use super::server_info;
 use super::window::{ASSUMED_TOKENS, ContextWindow};
 
+use crate::config::{EditTool, ModelSettings};
 use crate::protocol::Usage;
 use crate::session::conversation::{Attachment, Content};
 
@@ -45,7 +48,7 @@ impl Model {
     }
 
     pub fn edit_tool(&self) -> EditTool {
-        self.known.map_or(EditTool::Edit, |known| known.edit_tool)
+        self.settings.edit_tool.or(self.known.map(|known| known.edit_tool)).unwrap_or(EditTool::Edit)
     }
 
     /// The most tools that one request may list, if there is a limit.
@@ -53,11 +56,6 @@ impl Model {
         let maker = self.known.map_or(self.endpoint.vendor, |known| known.vendor);
         let is_unlimited = matches!(maker, Vendor::Anthropic | Vendor::Ollama | Vendor::LlamaCpp | Vendor::Vllm);
         (!is_unlimited).then_some(OPENAI_MAX_TOOLS)
-    }
-
-    /// The reasoning effort that requests ask for. `None` leaves it to the server.
-    pub fn effort(&self) -> Option<&str> {
-        self.endpoint.settings.reasoning_effort.as_deref()
     }
 }
 
@@ -71,8 +69,41 @@ pub struct Model {
     pub(super) known: Option<KnownModel>,
     pub(super) prices: Option<PriceList>,
     pub(super) window: Arc<ContextWindow>,
-    /// Set once the server has refused a history in which the user and the model don't take turns.
-    pub(super) alternates: Arc<AtomicBool>,
+    /// This is the model's own table of the config, filled in from its provider's.
+    pub(super) settings: Arc<ModelSettings>,
+    pub(super) memory: Arc<ModelMemory>,
+    pub(super) chosen_effort: Option<Arc<str>>,
+    pub(super) max_retries: Option<u32>,
+    /// The user has asked to see the model's reasoning in full.
+    pub(super) shows_reasoning: bool,
+}
+
+/// This is what requests to one model have shown. It lasts until steerline exits.
+#[derive(Default)]
+pub struct ModelMemory {
+    workarounds: Mutex<Workarounds>,
+    /// How much of the last prompt came from the provider's cache.
+    pub cached_percent: AtomicU64,
+}
+
+/// These are changes to the form of a request, without which the server refuses it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Workarounds {
+    /// The user and the model must take turns.
+    pub alternates: bool,
+    pub dropped_fields: BTreeSet<&'static str>,
+}
+
+impl ModelMemory {
+    pub fn workarounds(&self) -> Workarounds {
+        self.workarounds.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn add(&self, more: Workarounds) {
+        let mut workarounds = self.workarounds.lock().unwrap_or_else(PoisonError::into_inner);
+        workarounds.alternates |= more.alternates;
+        workarounds.dropped_fields.extend(more.dropped_fields);
+    }
 }
 
 impl Model {
@@ -86,6 +117,16 @@ impl Model {
         self.prices.map(|prices| prices.cost(usage))
     }
 
+    /// Whether the cost of a request will be known, from a price or from the provider's own report.
+    pub fn is_priced(&self) -> bool {
+        self.prices.is_some() || self.endpoint.vendor == Vendor::OpenRouter
+    }
+
+    /// The same model, which gives up on an outage as soon as on any other failure.
+    pub fn without_patience(self) -> Self {
+        Self { max_retries: self.max_retries.or(Some(USUAL_RETRIES)), ..self }
+    }
+
     /// The context window in tokens. The first call may ask the server.
     pub async fn window(&self) -> u64 {
         self.known_window().await.unwrap_or(ASSUMED_TOKENS)
@@ -93,7 +134,11 @@ impl Model {
 
     /// The context window in tokens, if the config, the server or the catalogue has stated it.
     pub async fn known_window(&self) -> Option<u64> {
-        self.window.tokens(&self.endpoint, &self.id, self.known.map(|known| known.window)).await
+        let stated = match self.settings.context_window.filter(|tokens| *tokens > 0) {
+            Some(tokens) => Some(tokens),
+            None => self.window.reported(&self.endpoint, &self.id).await.window,
+        };
+        self.window.lowered(stated.or(self.known.map(|known| known.window)))
     }
 
     /// The server's address, with no secret in it.
@@ -101,9 +146,9 @@ impl Model {
         self.endpoint.address()
     }
 
-    /// The environment variable that the key came from.
-    pub fn key_variable(&self) -> Option<&str> {
-        self.endpoint.key_variable.as_deref().filter(|_| self.endpoint.has_key)
+    /// The environment variable or the setting that the key came from.
+    pub fn key_source(&self) -> Option<&str> {
+        self.endpoint.key_source.as_deref().filter(|_| self.endpoint.has_key)
     }
 
     /// Fails if no server answers. An error response counts as an answer, since many servers can't list their models.

@@ -1,20 +1,25 @@
 //! This module holds one provider's address, key and settings. No other module sees the key.
 
 use std::cell::RefCell;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Method, RequestBuilder};
+use reqwest::{Client, Method, RequestBuilder, Response};
 use tokio::sync::OnceCell;
 use url::Url;
 
 use super::dialect::{self, Dialect};
+use super::error::RequestError;
 use super::http;
+use super::key_command::KeyCommand;
 use super::providers::{self, ANTHROPIC_BEARER_VARIABLE, BuiltInProvider, Vendor};
 use crate::config::{Provider, variable};
+use crate::protocol::Api;
 use crate::util::text::expand;
 
-const MAX_RETRIES: u32 = 4;
+const KEY_COMMAND: &str = "api_key_command";
 const HOSTED_FIRST_BYTE_SECS: u64 = 600;
 const HOSTED_STALL_SECS: u64 = 300;
 /// A CPU can take this long over a large prompt.
@@ -29,15 +34,18 @@ pub struct Endpoint {
     /// The provider's name; none for `--base-url`.
     provider: Option<String>,
     pub vendor: Vendor,
+    pub api: Api,
     pub dialect: &'static dyn Dialect,
     pub settings: Provider,
-    /// Where the key came from, or would come from.
-    pub key_variable: Option<String>,
+    /// The variable or setting that the key came from, or would come from.
+    pub key_source: Option<String>,
     pub has_key: bool,
     base_url: Url,
     headers: HeaderMap,
     secrets: Vec<String>,
     client: OnceCell<Client>,
+    key_command: Option<KeyCommand>,
+    has_connected: AtomicBool,
 }
 
 /// This says what is wrong with a provider's settings.
@@ -77,7 +85,8 @@ fn holds_secret(header: &str) -> bool {
 
 impl Endpoint {
     /// Sets up a provider from its table in the config, which overrides the built-in provider of that name.
-    pub fn of_provider(name: &str, settings: Provider) -> Result<Self, SetupError> {
+    /// Its `api_key_command` runs in `folder`.
+    pub fn of_provider(name: &str, settings: Provider, folder: &Path) -> Result<Self, SetupError> {
         let built_in = providers::named(name);
         let from_variable =
             built_in.and_then(|known| Some((known.base_url_from(&variable(known.url_variable)?), known.url_variable)));
@@ -86,6 +95,10 @@ impl Endpoint {
             (None, Some(url)) => parse_url(url, &format!("`base_url` under [providers.{name}]"))?,
             (None, None) => return Err(SetupError::NoUrl(name.to_owned())),
         };
+        if let Some(script) = settings.api_key_command.clone().filter(|script| !script.trim().is_empty()) {
+            let endpoint = Self::new(Some(name), built_in, base_url, settings, Some(KEY_COMMAND.into()), None)?;
+            return Ok(Self { has_key: true, key_command: Some(KeyCommand::new(script, folder.into())), ..endpoint });
+        }
         let default = built_in.map_or(&[][..], |known| known.key_variables);
         let key_variable = match settings.api_key_env.as_deref().map(str::trim) {
             Some("") => None,
@@ -107,21 +120,18 @@ impl Endpoint {
         built_in: Option<&BuiltInProvider>,
         base_url: Url,
         settings: Provider,
-        key_variable: Option<String>,
+        key_source: Option<String>,
         key: Option<String>,
     ) -> Result<Self, SetupError> {
-        let dialect = dialect::of(settings.api.or(built_in.map(|known| known.api)).unwrap_or_default());
+        let api = settings.api.or(built_in.map(|known| known.api)).unwrap_or_default();
+        let dialect = dialect::of(api);
         let mut headers = HeaderMap::new();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         for (name, value) in dialect.headers() {
             headers.insert(*name, HeaderValue::from_static(value));
         }
         if let Some(key) = &key {
-            let source = key_variable.as_deref().unwrap_or("The key");
-            match dialect.key_header().filter(|_| source != ANTHROPIC_BEARER_VARIABLE) {
-                Some(name) => headers.insert(name, header_value(key, source)?),
-                None => headers.insert(AUTHORIZATION, header_value(&format!("Bearer {key}"), source)?),
-            };
+            headers.extend([key_header(dialect, key, key_source.as_deref().unwrap_or("The key"))?]);
         }
         let mut secrets: Vec<String> = key.iter().cloned().collect();
         for (name, value) in &settings.headers {
@@ -140,23 +150,50 @@ impl Endpoint {
         Ok(Self {
             provider: provider.map(str::to_owned),
             vendor: built_in.or(providers::hosted_at(&base_url)).map_or(Vendor::Unknown, |known| known.vendor),
+            api,
             dialect,
             settings,
-            key_variable,
+            key_source,
             has_key: key.is_some(),
             base_url,
             headers,
             secrets,
             client: OnceCell::new(),
+            key_command: None,
+            has_connected: AtomicBool::new(false),
         })
     }
 
     /// A request for `path` under the base URL. Each leading `../` goes up a level first.
-    pub async fn request(&self, method: Method, path: &str) -> reqwest::Result<RequestBuilder> {
+    pub async fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, RequestError> {
         let client = self.client.get_or_try_init(|| http::client(&self.base_url)).await?;
         let mut url = self.base_url.clone();
         url.set_path(&format!("{}/{path}", self.base_url.path().trim_end_matches('/')));
-        Ok(client.request(method, url).headers(self.headers.clone()))
+        let mut headers = self.headers.clone();
+        if let Some(command) = &self.key_command {
+            let key = command.key().await.map_err(RequestError::KeyCommand)?;
+            let unfit = |_| RequestError::KeyCommand("printed a character that no HTTP header can carry".into());
+            headers.extend([key_header(self.dialect, &key, KEY_COMMAND).map_err(unfit)?]);
+        }
+        Ok(client.request(method, url).headers(headers))
+    }
+
+    /// Makes the next request run the key command again. Returns whether there is one.
+    pub fn forget_key(&self) -> bool {
+        self.key_command.as_ref().map(KeyCommand::forget_key).is_some()
+    }
+
+    /// Passes on the result of sending a request, and notes whether the server took the connection.
+    pub fn note_connection(&self, sent: reqwest::Result<Response>) -> reqwest::Result<Response> {
+        // A lookup's timeout may have passed while it was still connecting.
+        if !sent.as_ref().is_err_and(|error| error.is_connect() || error.is_builder() || error.is_timeout()) {
+            self.has_connected.store(true, Relaxed);
+        }
+        sent
+    }
+
+    pub fn has_connected(&self) -> bool {
+        self.has_connected.load(Relaxed)
     }
 
     /// The scheme, host and port. The diagnostic log gets no more of the URL, as some gateways take a key in the path.
@@ -190,16 +227,14 @@ impl Endpoint {
 
     /// Replaces this provider's keys in `text`, because servers quote keys in their errors.
     pub fn hide_secrets(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"))
+        let printed = self.key_command.as_ref().map(KeyCommand::printed_keys).unwrap_or_default();
+        let secrets = self.secrets.iter().chain(printed.iter().filter(|key| key.len() >= SHORTEST_SECRET));
+        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"))
     }
 
     /// Tells the user where one of the provider's settings goes.
     pub fn setting(&self, key: &str) -> String {
         format!("`{key}` under [providers.{}] in the config", self.provider.as_deref().unwrap_or("NAME"))
-    }
-
-    pub fn max_retries(&self) -> u32 {
-        self.settings.max_retries.unwrap_or(MAX_RETRIES)
     }
 
     pub fn first_byte_timeout(&self) -> Duration {
@@ -234,6 +269,15 @@ fn is_variable_name(text: &str) -> bool {
     const LONGEST_LOWER_CASE_NAME: usize = 30;
     let looks_random = text.len() > LONGEST_LOWER_CASE_NAME && text.contains(char::is_lowercase);
     !looks_random && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// A key goes in the dialect's own header, unless it is written as a bearer token or comes from the variable for one.
+fn key_header(dialect: &dyn Dialect, key: &str, source: &str) -> Result<(HeaderName, HeaderValue), SetupError> {
+    let token = key.strip_prefix("Bearer ");
+    Ok(match dialect.key_header().filter(|_| token.is_none() && source != ANTHROPIC_BEARER_VARIABLE) {
+        Some(name) => (HeaderName::from_static(name), header_value(key, source)?),
+        None => (AUTHORIZATION, header_value(&format!("Bearer {}", token.unwrap_or(key)), source)?),
+    })
 }
 
 fn header_value(text: &str, source: &str) -> Result<HeaderValue, SetupError> {

@@ -10,6 +10,7 @@ use super::http;
 use super::media::MediaPresence;
 use crate::util::text::lossy;
 
+pub const OVERFLOW_ADVICE: &str = "The conversation is too long for this model. Use /compact or /new.";
 const MAX_ERROR_BODY_BYTES: usize = 64 << 10;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -31,12 +32,18 @@ pub enum ModelErrorKind {
     Media,
     /// The server no longer accepts the reasoning that it signed.
     Reasoning,
+    /// The server refused the request, and neither its words nor the model's limits show why.
+    Rejected,
     Other,
 }
 
 impl ModelError {
     pub fn kind(&self) -> ModelErrorKind {
         self.kind
+    }
+
+    pub(super) fn into_overflow(self) -> Self {
+        Self { kind: ModelErrorKind::Overflow, advice: OVERFLOW_ADVICE.into(), ..self }
     }
 }
 
@@ -59,6 +66,8 @@ pub enum RequestError {
     NotAModelServer(String),
     /// Holds the other server's address.
     Redirected(String),
+    /// Says how `api_key_command` failed.
+    KeyCommand(String),
 }
 
 impl From<reqwest::Error> for RequestError {
@@ -103,6 +112,7 @@ impl RequestError {
                 true
             }
             Self::StillLoading(_)
+            | Self::KeyCommand(_)
             | Self::Untrusted(_)
             | Self::TooLarge(_)
             | Self::NotAModelServer(_)

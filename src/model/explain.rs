@@ -4,7 +4,7 @@ use reqwest::StatusCode;
 
 use super::api_error::{ApiError, ApiErrorKind};
 use super::endpoint::Endpoint;
-use super::error::{ModelError, ModelErrorKind, RequestError};
+use super::error::{ModelError, ModelErrorKind, OVERFLOW_ADVICE, RequestError};
 use super::media::MediaPresence;
 use crate::util::text::one_line;
 
@@ -17,6 +17,7 @@ pub fn explain(error: &RequestError, endpoint: &Endpoint, media: MediaPresence) 
             ApiErrorKind::Overflow => ModelErrorKind::Overflow,
             ApiErrorKind::Media => ModelErrorKind::Media,
             ApiErrorKind::Reasoning => ModelErrorKind::Reasoning,
+            ApiErrorKind::Rejected if api_error.rejection().is_some() => ModelErrorKind::Rejected,
             _ => ModelErrorKind::Other,
         },
         _ => ModelErrorKind::Other,
@@ -50,6 +51,7 @@ pub fn problem(error: &RequestError, endpoint: &Endpoint) -> String {
         RequestError::Stalled(waited) => format!("The reply stalled for {} s", waited.as_secs()),
         RequestError::TooLarge(limit) => format!("The reply was stopped at the limit of {limit}"),
         RequestError::NotAModelServer(body) => format!("{address} did not answer like a model server: {}", quote(body)),
+        RequestError::KeyCommand(how) => format!("The key command {}", quote(how)),
         RequestError::Redirected(target) => format!("{address} redirects to {target}, and steerline does not follow"),
     }
 }
@@ -58,9 +60,9 @@ fn advice(error: &RequestError, endpoint: &Endpoint, media: MediaPresence) -> St
     const CHECK_ADDRESS: &str = "the base URL (it usually ends in /v1) and the dialect (`api`)";
     match error {
         RequestError::Api(api_error) => match api_error.kind(media) {
-            ApiErrorKind::Overflow => "The conversation is too long for this model. Use /compact or /new.".into(),
+            ApiErrorKind::Overflow => OVERFLOW_ADVICE.into(),
             ApiErrorKind::Media => "This model seems unable to take the image or PDF. /model picks another.".into(),
-            ApiErrorKind::BadKey => match &endpoint.key_variable {
+            ApiErrorKind::BadKey => match &endpoint.key_source {
                 Some(variable) if endpoint.has_key => format!("Check the key in {variable}."),
                 Some(variable) => format!("The server wants a key: set {variable}."),
                 None => {
@@ -94,6 +96,9 @@ fn advice(error: &RequestError, endpoint: &Endpoint, media: MediaPresence) -> St
             format!("Ask for less at a time, or set {}.", endpoint.setting("max_output_tokens"))
         }
         RequestError::NotAModelServer(_) => format!("Check {CHECK_ADDRESS}."),
+        RequestError::KeyCommand(_) => {
+            format!("Check {}. It runs without a terminal, so log in first.", endpoint.setting("api_key_command"))
+        }
         RequestError::Redirected(_) => "If you trust that server with the key, make it the base URL.".into(),
     }
 }
@@ -118,6 +123,7 @@ pub fn log_summary(error: &RequestError, endpoint: &Endpoint) -> String {
         RequestError::Stalled(_) => "stalled".into(),
         RequestError::TooLarge(limit) => format!("over the limit of {limit}"),
         RequestError::NotAModelServer(_) => "not a model server's answer".into(),
+        RequestError::KeyCommand(_) => "the key command failed".into(),
         RequestError::Redirected(_) => "redirected to another server".into(),
     }
 }

@@ -2,28 +2,34 @@
 
 mod api_error;
 mod ask;
+mod attempt;
+mod body;
 mod catalog;
 mod client;
 mod dialect;
+mod effort;
 mod endpoint;
 mod error;
 mod explain;
 pub mod http;
+mod key_command;
 mod known;
 pub mod local;
 mod media;
+mod optional_fields;
 mod partial_reply;
 mod prices;
 mod providers;
 mod request;
+mod retries;
 mod server_info;
 mod stream;
 mod think_tags;
 mod window;
 
-pub use catalog::{Catalog, DirectServer, DiscoveredModel};
+pub use catalog::{Catalog, DirectServer, DiscoveredModel, ResolveError};
+#[allow(unused_imports)]
+pub use client::ImageLimits;
 pub use client::Model;
 pub use error::{ModelError, ModelErrorKind};
-pub use request::{Completion, ModelRequest, ReplyEnding, ReplyListener, ReplyProgress};
-#[allow(unused_imports)]
-pub use {client::ImageLimits, known::EditTool};
+pub use request::{Charge, Completion, ModelRequest, ReplyEnding, ReplyListener, ReplyProgress};

@@ -20,6 +20,10 @@ const MAX_BLOCKS: usize = 2000;
 #[derive(Default)]
 pub struct PartialReply {
     pub usage: Usage,
+    /// In US dollars.
+    pub reported_cost: Option<f64>,
+    /// The thinking blocks hold notes for the user, which are passed on whole and not as reasoning.
+    pub reasoning_is_notes: bool,
     /// Set once the server has said why the reply ended.
     pub finish_reason: Option<FinishReason>,
     blocks: Vec<Block>,
@@ -76,6 +80,7 @@ impl PartialReply {
         self.bytes += more.len();
         let body = &mut self.blocks[block.0].body;
         match (&*body, self.deltas.last_mut()) {
+            (Body::Reasoning(_), _) if self.reasoning_is_notes => {}
             (Body::Text(_), Some(ReplyProgress::Text(last)))
             | (Body::Reasoning(_), Some(ReplyProgress::Reasoning(last))) => {
                 last.push_str(more);
@@ -85,6 +90,16 @@ impl PartialReply {
             (Body::Call(_), _) => {}
         }
         content(body).push_str(more);
+    }
+
+    /// Marks the end of a block.
+    pub fn close(&mut self, block: BlockIndex) {
+        if let Body::Reasoning(note) = &self.blocks[block.0].body
+            && self.reasoning_is_notes
+            && !note.trim().is_empty()
+        {
+            self.deltas.push(ReplyProgress::Note(note.trim().to_owned()));
+        }
     }
 
     /// Sets a block's final content. Only the part that earlier deltas did not bring becomes a new delta.
@@ -117,6 +132,14 @@ impl PartialReply {
 
     pub fn has_begun(&self) -> bool {
         self.bytes > 0
+    }
+
+    pub fn is_thinking(&self) -> bool {
+        matches!(self.blocks.last(), Some(Block { body: Body::Reasoning(_), .. }))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     pub fn has_deltas(&self) -> bool {
@@ -155,7 +178,7 @@ impl PartialReply {
     /// Finishes the reply, dropping empty blocks and incomplete calls so that it can be appended to `conversation`.
     pub fn complete(self, conversation: &Conversation, output_cap: Option<u64>) -> Completion {
         let ending = self.ending(output_cap);
-        let Self { usage, mut blocks, .. } = self;
+        let Self { usage, reported_cost, mut blocks, .. } = self;
         separate_think_tags(&mut blocks);
         let stopped_early = ending != ReplyEnding::Whole;
         blocks.retain(|block| match &block.body {
@@ -165,7 +188,7 @@ impl PartialReply {
             Body::Reasoning(text) => !text.is_empty() || block.opaque.is_some(),
         });
         repair_calls(&mut blocks, conversation);
-        Completion { reply: Reply { blocks }, usage, ending }
+        Completion { reply: Reply { blocks }, usage, cost: reported_cost, ending }
     }
 
     fn ending(&self, output_cap: Option<u64>) -> ReplyEnding {

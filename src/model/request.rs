@@ -21,6 +21,10 @@ pub struct ModelRequest<'a> {
 #[async_trait]
 pub trait ReplyListener: Send {
     async fn on_progress(&mut self, progress: ReplyProgress);
+
+    /// Takes the estimate for a request that failed, was cancelled, or ended with no counts. A cancelled request calls
+    /// this while it is dropped, so it can't wait.
+    fn on_estimate(&mut self, charge: Charge);
 }
 
 /// This is something that happened while a request was running.
@@ -28,6 +32,8 @@ pub trait ReplyListener: Send {
 pub enum ReplyProgress {
     Text(String),
     Reasoning(String),
+    /// A whole note in which the model tells the user how its work is going.
+    Note(String),
     /// The request starts again, so the text received so far must be discarded.
     Retrying {
         reason: String,
@@ -42,7 +48,25 @@ pub struct Completion {
     /// The reply may be empty. Its calls are complete, and their ids are unique in the conversation.
     pub reply: Reply,
     pub usage: Usage,
+    /// In US dollars, as the provider reported it or else by the model's price.
+    pub cost: Option<f64>,
     pub ending: ReplyEnding,
+}
+
+impl Completion {
+    pub fn charge(&self) -> Charge {
+        Charge { usage: self.usage, cost: self.cost, is_estimate: false }
+    }
+}
+
+/// This is what one request used.
+#[derive(Clone, Copy, Debug)]
+pub struct Charge {
+    pub usage: Usage,
+    /// In US dollars, if it is known.
+    pub cost: Option<f64>,
+    /// The provider gave no final count, so the tokens were estimated from the text.
+    pub is_estimate: bool,
 }
 
 /// This says how a reply ended.

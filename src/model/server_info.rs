@@ -36,6 +36,21 @@ struct ListedModel {
     max_context_length: Option<u64>,
     context_length: Option<u64>,
     context_window: Option<u64>,
+    max_tokens: Option<u64>,
+    max_output_tokens: Option<u64>,
+    top_provider: Option<OpenRouterProvider>,
+}
+
+#[derive(Deserialize)]
+struct OpenRouterProvider {
+    max_completion_tokens: Option<u64>,
+}
+
+/// These are the limits, in tokens, that a server states for a model.
+#[derive(Clone, Copy, Default)]
+pub struct ReportedLimits {
+    pub window: Option<u64>,
+    pub max_output: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -44,6 +59,13 @@ struct LlamaMeta {
 }
 
 impl ListedModel {
+    fn limits(&self) -> ReportedLimits {
+        let routed = self.top_provider.as_ref().and_then(|provider| provider.max_completion_tokens);
+        // Some gateways use `max_tokens` for the window. Beside `max_input_tokens`, it is the output cap.
+        let caps = [self.max_output_tokens, self.max_tokens.filter(|_| self.max_input_tokens.is_some()), routed];
+        ReportedLimits { window: self.window(), max_output: caps.into_iter().flatten().find(|tokens| *tokens > 0) }
+    }
+
     fn window(&self) -> Option<u64> {
         let loaded = self.meta.as_ref().and_then(|meta| meta.n_ctx);
         [loaded, self.max_model_len, self.max_input_tokens, self.max_context_length, self.context_length]
@@ -66,30 +88,32 @@ pub async fn models(endpoint: &Endpoint) -> Result<Vec<String>, RequestError> {
 /// This error means that the server can answer only after it has loaded the model.
 pub struct ModelNotLoaded;
 
-/// The context window that the server gives the model.
-pub async fn window(endpoint: &Endpoint, id: &str) -> Result<Option<u64>, ModelNotLoaded> {
+/// The limits that the server gives the model.
+pub async fn limits(endpoint: &Endpoint, id: &str) -> Result<ReportedLimits, ModelNotLoaded> {
     if endpoint.vendor == Vendor::Anthropic {
         // Unlike the listing, this knows aliases.
-        let window =
-            fetch::<ListedModel>(endpoint, &format!("models/{id}"), None).await.ok().and_then(|it| it.window());
-        if window.is_some() || !endpoint.has_unknown_server() {
-            return Ok(window);
+        let listed = fetch::<ListedModel>(endpoint, &format!("models/{id}"), None).await;
+        let limits = listed.map(|listed| listed.limits()).unwrap_or_default();
+        if limits.window.is_some() || !endpoint.has_unknown_server() {
+            return Ok(limits);
         }
     }
     if endpoint.vendor == Vendor::Ollama {
-        return ollama_window(endpoint, id).await.map(Some).ok_or(ModelNotLoaded);
+        let window = ollama_window(endpoint, id).await.ok_or(ModelNotLoaded)?;
+        return Ok(ReportedLimits { window: Some(window), max_output: None });
     }
     let listed = match listing(endpoint).await {
         Ok(listed) => listed,
         Err(RequestError::Api(api_error)) if api_error.is_loading() => return Err(ModelNotLoaded),
-        Err(_) => return Ok(None),
+        Err(_) => return Ok(ReportedLimits::default()),
     };
     // A server with one model answers to any name.
     let only = listed.first().filter(|_| listed.len() == 1);
-    Ok(match listed.iter().find(|listed| listed.id == id).or(only).and_then(ListedModel::window) {
-        None if endpoint.has_unknown_server() => ollama_window(endpoint, id).await,
-        window => window,
-    })
+    let mut limits = listed.iter().find(|listed| listed.id == id).or(only).map(ListedModel::limits).unwrap_or_default();
+    if limits.window.is_none() && endpoint.has_unknown_server() {
+        limits.window = ollama_window(endpoint, id).await;
+    }
+    Ok(limits)
 }
 
 async fn ollama_window(endpoint: &Endpoint, id: &str) -> Option<u64> {
@@ -161,7 +185,7 @@ async fn fetch_json<T: DeserializeOwned>(
         None => endpoint.request(Method::GET, path).await?,
     };
     let timeout = if endpoint.vendor.is_hosted() { HOSTED_TIMEOUT } else { SELF_HOSTED_TIMEOUT };
-    let response = RequestError::check(request.timeout(timeout).send().await?).await?;
+    let response = RequestError::check(endpoint.note_connection(request.timeout(timeout).send().await)?).await?;
     let body = http::read_limited(response, MAX_BODY_BYTES).await;
     serde_json::from_slice(&body).map_err(|_| RequestError::NotAModelServer(lossy(&body).into_owned()))
 }

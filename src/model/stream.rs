@@ -43,6 +43,7 @@ pub struct StreamTimeout<'a> {
 enum StreamStage {
     Sent,
     SlowStart,
+    Thinking,
     Streaming,
 }
 
@@ -69,7 +70,7 @@ impl<'a> StreamTimeout<'a> {
                     limit.as_secs()
                 )))
             }
-            StreamStage::Sent | StreamStage::SlowStart => Err(RequestError::NoFirstByte(limit)),
+            StreamStage::Sent | StreamStage::SlowStart | StreamStage::Thinking => Err(RequestError::NoFirstByte(limit)),
             StreamStage::Streaming => Err(RequestError::Stalled(self.endpoint.stall_timeout())),
         }
     }
@@ -84,6 +85,9 @@ impl<'a> StreamTimeout<'a> {
                 tracing::info!(elapsed = ?self.began.elapsed(), "first token arrived");
             }
             self.wait(StreamStage::Streaming, self.endpoint.stall_timeout());
+        } else if partial.is_thinking() {
+            // Hidden thinking sends only pings, or nothing at all.
+            self.wait(StreamStage::Thinking, self.endpoint.first_byte_timeout());
         }
     }
 
@@ -97,9 +101,10 @@ pub async fn read(
     mut response: Response,
     decoder: Box<dyn EventDecoder>,
     mut stream_timeout: StreamTimeout<'_>,
+    partial: &mut PartialReply,
     listener: &mut dyn ReplyListener,
-) -> Result<PartialReply, RequestError> {
-    let mut reader = StreamReader::new(decoder);
+) -> Result<(), RequestError> {
+    let mut reader = StreamReader::new(decoder, partial);
     let outcome = read_events(&mut response, &mut reader, &mut stream_timeout, listener).await;
     reader.flush(listener).await;
     match outcome {
@@ -113,14 +118,14 @@ pub async fn read(
         Ok(DecodeProgress::More) => return Err(reader.early_end_error()),
         Err(error) => return Err(error),
     }
-    reader.decoder.finish(&mut reader.partial);
-    Ok(reader.partial)
+    reader.decoder.finish(reader.partial);
+    Ok(())
 }
 
 /// Feeds the reader until the dialect's last event, or the end of the body.
 async fn read_events(
     response: &mut Response,
-    reader: &mut StreamReader,
+    reader: &mut StreamReader<'_>,
     stream_timeout: &mut StreamTimeout<'_>,
     listener: &mut dyn ReplyListener,
 ) -> Result<DecodeProgress, RequestError> {
@@ -134,7 +139,7 @@ async fn read_events(
                 if reader.feed(chunk)? == DecodeProgress::Done {
                     return Ok(DecodeProgress::Done);
                 }
-                stream_timeout.restart(&reader.partial);
+                stream_timeout.restart(reader.partial);
             }
             expired = stream_timeout.expired() => listener.on_progress(expired?).await,
         }
@@ -146,19 +151,19 @@ async fn read_events(
 }
 
 /// This decodes the bytes of a stream into a [`PartialReply`].
-struct StreamReader {
+struct StreamReader<'a> {
     events: SseDecoder,
     decoder: Box<dyn EventDecoder>,
-    partial: PartialReply,
+    partial: &'a mut PartialReply,
     bytes: usize,
     /// The start of the body, until it has held an event.
     start: Option<Vec<u8>>,
 }
 
-impl StreamReader {
-    fn new(decoder: Box<dyn EventDecoder>) -> Self {
+impl<'a> StreamReader<'a> {
+    fn new(decoder: Box<dyn EventDecoder>, partial: &'a mut PartialReply) -> Self {
         let events = SseDecoder::with_limit(MAX_EVENT_BYTES);
-        Self { events, decoder, partial: PartialReply::default(), bytes: 0, start: Some(Vec::new()) }
+        Self { events, decoder, partial, bytes: 0, start: Some(Vec::new()) }
     }
 
     fn feed(&mut self, mut chunk: Bytes) -> Result<DecodeProgress, RequestError> {
@@ -178,7 +183,7 @@ impl StreamReader {
                 ("error", data) => return Err(RequestError::Api(ApiError::of_event(data))),
                 ("ping", _) | (_, "") => continue,
                 (_, "[DONE]") => DecodeProgress::Done,
-                (_, data) => self.decoder.decode(data, &mut self.partial)?,
+                (_, data) => self.decoder.decode(data, self.partial)?,
             };
             self.partial.check_size()?;
             if flow == DecodeProgress::Done {
@@ -226,6 +231,7 @@ mod tests {
 
     #[async_trait::async_trait]
     impl ReplyListener for Batches {
+        fn on_estimate(&mut self, _charge: crate::model::Charge) {}
         async fn on_progress(&mut self, progress: ReplyProgress) {
             let ReplyProgress::Text(text) = progress else { panic!("{progress:?}") };
             self.1.push((self.0.elapsed().as_millis(), text));
@@ -245,7 +251,15 @@ mod tests {
         let url = "http://127.0.0.1:0/v1".parse().unwrap();
         let endpoint = Endpoint::new(None, None, url, Provider::default(), None, None).unwrap();
         let mut batches = Batches(began, Vec::new());
-        read(response, endpoint.dialect.decoder(), StreamTimeout::new(&endpoint), &mut batches).await.unwrap();
+        read(
+            response,
+            endpoint.dialect.decoder(),
+            StreamTimeout::new(&endpoint),
+            &mut PartialReply::default(),
+            &mut batches,
+        )
+        .await
+        .unwrap();
         assert_eq!(batches.1, [(5, "a"), (38, "bc"), (500, "d"), (501, "e")].map(|(at, text)| (at, text.to_owned())));
     }
 

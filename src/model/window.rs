@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use tokio::sync::OnceCell;
 
 use super::endpoint::Endpoint;
-use super::server_info;
+use super::server_info::{self, ReportedLimits};
 use crate::session::conversation::{Body, Content, Conversation, Entry};
 
 pub const ASSUMED_TOKENS: u64 = 128_000;
@@ -13,29 +13,31 @@ pub const ASSUMED_TOKENS: u64 = 128_000;
 const SMALLEST_GUESS: u64 = 8192;
 /// No server defaults to a smaller window, so a shorter prompt is never suspected of being truncated.
 const SMALLEST_DEFAULT: u64 = 4096;
-const BYTES_PER_TOKEN: usize = 4;
+pub const BYTES_PER_TOKEN: usize = 4;
 
 /// This holds what the server has reported about a model's context window, and what overflow errors have shown.
 #[derive(Default)]
 pub struct ContextWindow {
-    reported: OnceCell<Option<u64>>,
+    reported: OnceCell<ReportedLimits>,
     /// This is the window that the last overflow error showed, or zero before any.
     from_overflow: AtomicU64,
     warned: AtomicBool,
 }
 
 impl ContextWindow {
-    pub async fn tokens(&self, endpoint: &Endpoint, id: &str, listed: Option<u64>) -> Option<u64> {
-        let known = match endpoint.settings.context_window.filter(|tokens| *tokens > 0) {
-            Some(tokens) => Some(tokens),
-            None => self.reported.get_or_try_init(|| server_info::window(endpoint, id)).await.ok().copied().flatten(),
-        };
-        known.or(listed).into_iter().chain(Some(self.from_overflow.load(Relaxed)).filter(|tokens| *tokens > 0)).min()
+    /// Asks the server once, or again if it had not loaded the model.
+    pub async fn reported(&self, endpoint: &Endpoint, id: &str) -> ReportedLimits {
+        self.reported.get_or_try_init(|| server_info::limits(endpoint, id)).await.copied().unwrap_or_default()
     }
 
-    /// Learns from an overflow error, which may have `stated` the window.
-    pub fn record_overflow(&self, stated: Option<u64>, conversation: &Conversation) {
-        let guess = || rough_tokens(conversation).clamp(SMALLEST_GUESS, ASSUMED_TOKENS);
+    /// The `stated` window, or the smaller one that an overflow error has shown.
+    pub fn lowered(&self, stated: Option<u64>) -> Option<u64> {
+        stated.into_iter().chain(Some(self.from_overflow.load(Relaxed)).filter(|tokens| *tokens > 0)).min()
+    }
+
+    /// Learns from an overflow error, which may have `stated` the window. It was `believed` to be larger.
+    pub fn record_overflow(&self, stated: Option<u64>, conversation: &Conversation, believed: u64) {
+        let guess = || rough_tokens(conversation).max(SMALLEST_GUESS).min(believed);
         self.from_overflow.store(stated.unwrap_or_else(guess), Relaxed);
     }
 
@@ -45,7 +47,8 @@ impl ContextWindow {
             return None;
         }
         let sent = rough_tokens(conversation);
-        let smallest = self.reported.get().copied().flatten().unwrap_or(SMALLEST_DEFAULT).min(SMALLEST_DEFAULT);
+        let smallest =
+            self.reported.get().and_then(|limits| limits.window).unwrap_or(SMALLEST_DEFAULT).min(SMALLEST_DEFAULT);
         (sent > smallest && counted < sent / 2 && !self.warned.swap(true, Relaxed)).then(|| {
             format!(
                 "The server seems to be truncating the prompt: it read {counted} tokens of about {sent}. Give it a \
@@ -57,7 +60,7 @@ impl ContextWindow {
 }
 
 /// Estimates a prompt's tokens. Reasoning and media are left out, since each server counts them differently.
-fn rough_tokens(conversation: &Conversation) -> u64 {
+pub fn rough_tokens(conversation: &Conversation) -> u64 {
     let epoch = conversation.epoch();
     let tools = epoch.tools.iter().map(|tool| tool.description.len() + tool.parameters.0.len());
     let entries = conversation.entries().iter().map(|entry| match &**entry {

@@ -64,9 +64,12 @@ pub struct Cli {
     #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Scripts")]
     pub max_cost: Option<f64>,
 
-    /// The model; with --base-url, its bare name
+    /// The model; a well-known one needs no PROVIDER/
     #[arg(short, long, global = true, value_name = "PROVIDER/MODEL", help_heading = "Model")]
     pub model: Option<String>,
+    /// How hard it thinks, such as low or high
+    #[arg(long, global = true, value_name = "LEVEL", help_heading = "Model")]
+    pub effort: Option<String>,
     /// Use this server, with STEERLINE_API_KEY if set
     #[arg(long, global = true, value_name = "URL", value_parser = http_url, help_heading = "Model")]
     pub base_url: Option<String>,
@@ -137,7 +140,11 @@ pub enum Subcommand {
     /// Send a message to a live session
     Send(SendArgs),
     /// Check the set-up, and say how to mend it
-    Doctor,
+    Doctor {
+        /// Also try every kind of request, which costs tokens
+        #[arg(long)]
+        full: bool,
+    },
     /// Print completions for a shell
     Completions { shell: Shell },
     /// Print the manual page

@@ -37,6 +37,7 @@ fn table() -> Vec<Row> {
         row(&["redo"], "", "reverse an undo", |engine, ()| engine.offer_undo(UndoDirection::Redo)),
 
         row(&["model"], "[PROVIDER/MODEL]", "choose a model", |engine, name| engine.set_model(name)),
+        row(&["effort"], "[LEVEL]", "show or set how hard the model thinks", |engine, level| engine.set_effort(level)).yielding(),
         row(&["mode"], "[MODE]", "show or set read-only, ask, auto or full", |engine, mode| engine.set_mode(mode)),
         row(&["compact"], "[WHAT TO KEEP]", "summarise the conversation to make room", |engine, keep| engine.compact(keep)),
         row(&["usage"], "", "show tokens, context and cost", |engine, ()| engine.show_usage()),

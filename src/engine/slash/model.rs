@@ -1,4 +1,4 @@
-//! `/model`.
+//! `/model` and `/effort`.
 
 use crate::engine::Engine;
 use crate::engine::questions::CommandQuestion;
@@ -15,10 +15,44 @@ impl Engine {
             Ok(model) => {
                 let is_delayed = self.session.foreground.is_some();
                 self.outbox.push(Event::ModelChanged { model: model.name().into(), is_delayed });
-                self.services.model = model;
+                let chosen = self.services.model.chosen_effort().map(|level| model.with_effort(level));
+                let model = chosen
+                    .transpose()
+                    .unwrap_or_else(|error| {
+                        self.warn(error.to_string());
+                        None
+                    })
+                    .unwrap_or(model);
+                let earlier = std::mem::replace(&mut self.services.model, model);
+                if earlier.effort() != self.services.model.effort() {
+                    self.announce_effort();
+                }
             }
             Err(reason) => self.warn(reason),
         }
+    }
+
+    pub(super) fn set_effort(&mut self, level: Option<String>) {
+        let model = &self.services.model;
+        let Some(level) = level else {
+            let choices = match model.effort_levels() {
+                Some(levels) if levels.is_empty() => format!(" ({} has no levels)", model.name()),
+                Some(levels) => format!(" (of {})", levels.join(", ")),
+                None => String::new(),
+            };
+            return self.list(format!("Effort: {}{choices}", model.effort().unwrap_or("the server's default")));
+        };
+        match model.with_effort(&level) {
+            Ok(model) => {
+                self.services.model = model;
+                self.announce_effort();
+            }
+            Err(error) => self.warn(error.to_string()),
+        }
+    }
+
+    fn announce_effort(&mut self) {
+        self.list(format!("Effort: {}", self.services.model.effort().unwrap_or("the server's default")));
     }
 
     fn offer_models(&mut self, mut names: Vec<String>) {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::common::{self, CacheControl, CacheDetails, DataUrl, PDF, TextOr, unwrap_opaque, wrap_opaque};
+use super::common::{self, CacheControl, CacheDetails, DataUrl, PDF, ReportedCost, TextOr, unwrap_opaque, wrap_opaque};
 use super::{DecodeProgress, Dialect, EventDecoder, WireRequest};
 use crate::model::api_error::ApiError;
 use crate::model::error::RequestError;
@@ -29,7 +29,7 @@ impl Dialect for ChatDialect {
     }
 
     fn encode(&self, wire: &WireRequest) -> Vec<u8> {
-        let WireRequest { request, model, vendor, settings, .. } = *wire;
+        let WireRequest { request, model, vendor, known, max_output_tokens, effort, .. } = *wire;
         let specs = &request.conversation.epoch().tools;
         let tools = specs.iter().map(|tool| ChatTool {
             function: ChatFunction {
@@ -38,16 +38,19 @@ impl Dialect for ChatDialect {
                 parameters: common::object(&tool.parameters.0),
             },
         });
-        let is_openai = vendor == Vendor::OpenAi;
+        let is_openai = vendor == Vendor::OpenAi || known.is_some_and(|known| known.vendor == Vendor::OpenAi);
+        // DeepSeek turns thinking off with a field of its own.
+        let stops_thinking = vendor == Vendor::DeepSeek && effort == Some("none");
         let body = ChatRequest {
             model,
             stream: true,
             // Mistral refuses the field, and reports usage unasked.
             stream_options: (vendor != Vendor::Mistral).then(|| common::object(r#"{"include_usage":true}"#)),
-            max_tokens: settings.max_output_tokens.filter(|_| !is_openai),
-            max_completion_tokens: settings.max_output_tokens.filter(|_| is_openai),
-            reasoning_effort: settings.reasoning_effort.as_deref(),
-            prompt_cache_key: is_openai.then_some(request.cache_key),
+            max_tokens: max_output_tokens.filter(|_| !is_openai),
+            max_completion_tokens: max_output_tokens.filter(|_| is_openai),
+            reasoning_effort: effort.filter(|_| !stops_thinking),
+            thinking: stops_thinking.then(|| common::object(r#"{"type":"disabled"}"#)),
+            prompt_cache_key: (is_openai || vendor == Vendor::Mistral).then_some(request.cache_key),
             tool_choice: (!request.allow_tools && !specs.is_empty()).then_some("none"),
             tools: tools.collect(),
             messages: messages(wire),
@@ -72,6 +75,8 @@ struct ChatRequest<'a> {
     max_completion_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_effort: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thinking: Option<&'a RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     prompt_cache_key: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -105,7 +110,7 @@ enum ChatMessage<'a> {
 
 #[derive(Default, Serialize)]
 struct ChatAssistantMessage<'a> {
-    content: String,
+    content: TextOr<'a, ChatPart<'a>>,
     /// This maps the field in which the reasoning arrived to its text.
     #[serde(flatten)]
     reasoning: BTreeMap<&'a str, &'a str>,
@@ -144,6 +149,10 @@ enum ChatPart<'a> {
     File {
         file: ChatFile<'a>,
     },
+    /// Mistral sends its reasoning as a part of the content, and expects it back there.
+    Thinking {
+        thinking: Vec<ChatPart<'a>>,
+    },
 }
 
 #[derive(Serialize)]
@@ -179,7 +188,10 @@ fn messages<'a>(wire: &WireRequest<'a>) -> Vec<ChatMessage<'a>> {
             _ => None,
         };
         messages.extend(reply.map(|text| {
-            ChatMessage::Assistant(ChatAssistantMessage { content: text.into(), ..ChatAssistantMessage::default() })
+            ChatMessage::Assistant(ChatAssistantMessage {
+                content: TextOr::Text(text.into()),
+                ..ChatAssistantMessage::default()
+            })
         }));
         messages.push(ChatMessage::User { content });
     };
@@ -202,20 +214,22 @@ fn messages<'a>(wire: &WireRequest<'a>) -> Vec<ChatMessage<'a>> {
             }
         }
     }
-    if wire.vendor == Vendor::OpenRouter && wire.model.starts_with("anthropic/") {
+    if wire.marks_cache {
         mark_for_caching(&mut messages);
     }
     messages
 }
 
 fn assistant<'a>(exchange: &'a Exchange, wire: &WireRequest) -> Option<ChatAssistantMessage<'a>> {
-    let mut message = ChatAssistantMessage::default();
+    let (mut message, mut said, mut thoughts) = (ChatAssistantMessage::default(), String::new(), Vec::new());
+    let as_part = |text| ChatPart::Text { text, cache_control: None };
     if wire.vendor == Vendor::DeepSeek {
         message.reasoning.insert("reasoning_content", "");
     }
     for block in &exchange.reply().blocks {
         match &block.body {
-            Body::Text(text) => message.content += text,
+            Body::Text(text) => said += text,
+            Body::Reasoning(text) if wire.vendor == Vendor::Mistral => thoughts.push(as_part(text.into())),
             Body::Reasoning(text) => {
                 let reasoning_format: ChatReasoningFormat = unwrap_opaque(Api::Chat, block).unwrap_or_default();
                 message.reasoning.extend(reasoning_format.field.map(|field| (field, text.as_str())));
@@ -235,7 +249,14 @@ fn assistant<'a>(exchange: &'a Exchange, wire: &WireRequest) -> Option<ChatAssis
             }
         }
     }
-    (!message.content.trim().is_empty() || !message.tool_calls.is_empty()).then_some(message)
+    let is_sent = !said.trim().is_empty() || !message.tool_calls.is_empty();
+    message.content = if thoughts.is_empty() {
+        TextOr::Text(said.into())
+    } else {
+        let text = (!said.is_empty()).then(|| as_part(said.into()));
+        TextOr::Parts([ChatPart::Thinking { thinking: thoughts }].into_iter().chain(text).collect())
+    };
+    is_sent.then_some(message)
 }
 
 fn id(id: &CallId, vendor: Vendor) -> Cow<'_, str> {
@@ -337,6 +358,11 @@ struct ChatUsage {
     completion_tokens: Option<u64>,
     prompt_tokens_details: Option<CacheDetails>,
     prompt_cache_hit_tokens: Option<u64>,
+    /// LiteLLM passes this on from Claude.
+    cache_creation_input_tokens: Option<u64>,
+    total_tokens: Option<u64>,
+    #[serde(flatten)]
+    cost: ReportedCost,
 }
 
 #[derive(Default)]
@@ -367,11 +393,12 @@ impl EventDecoder for ChatDecoder {
         }
         if let Some(counts) = chunk.usage.or(usage) {
             let cache = counts.prompt_tokens_details.unwrap_or_default();
+            partial.reported_cost = counts.cost.dollars().or(partial.reported_cost);
             partial.usage = Usage {
                 input: counts.prompt_tokens.unwrap_or(0),
-                output: counts.completion_tokens.unwrap_or(0),
+                output: common::output_tokens(counts.prompt_tokens, counts.completion_tokens, counts.total_tokens),
                 cache_read: cache.cached_tokens.or(counts.prompt_cache_hit_tokens).unwrap_or(0),
-                cache_write: cache.cache_write_tokens.unwrap_or(0),
+                cache_write: cache.cache_write_tokens.or(counts.cache_creation_input_tokens).unwrap_or(0),
             };
         }
         Ok(DecodeProgress::More)

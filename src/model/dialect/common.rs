@@ -103,6 +103,12 @@ pub enum TextOr<'a, Part> {
     Parts(Vec<Part>),
 }
 
+impl<Part> Default for TextOr<'_, Part> {
+    fn default() -> Self {
+        Self::Text(Cow::default())
+    }
+}
+
 impl<'a, Part> TextOr<'a, Part> {
     pub fn with_media(
         texts: impl IntoIterator<Item = impl Into<Cow<'a, str>>>,
@@ -116,6 +122,33 @@ impl<'a, Part> TextOr<'a, Part> {
             Self::Parts(texts.into_iter().map(as_part).chain(media).collect())
         }
     }
+}
+
+/// This is the cost in US dollars that a gateway such as OpenRouter adds to its token counts.
+#[derive(Deserialize)]
+pub struct ReportedCost {
+    // Servers give these in several shapes, and an odd one must not make the reply unreadable.
+    #[serde(default)]
+    cost: Value,
+    #[serde(default)]
+    is_byok: Value,
+    #[serde(default)]
+    cost_details: Value,
+}
+
+impl ReportedCost {
+    pub fn dollars(&self) -> Option<f64> {
+        // With the user's own key for the provider, `cost` is only the gateway's fee.
+        let upstream = self.cost_details["upstream_inference_cost"].as_f64().filter(|_| self.is_byok == true);
+        let own = self.cost.as_f64().or(self.cost["total_cost"].as_f64())?;
+        Some(own + upstream.unwrap_or(0.0)).filter(|dollars| *dollars >= 0.0)
+    }
+}
+
+/// The output tokens of a reply. Gemini counts its thinking only in the total.
+pub fn output_tokens(input: Option<u64>, output: Option<u64>, total: Option<u64>) -> u64 {
+    let rest = total.zip(input).map(|(total, input)| total.saturating_sub(input));
+    output.max(rest).unwrap_or(0)
 }
 
 /// This is the cached part of a prompt, as both OpenAI dialects report it.

@@ -6,17 +6,19 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::common::{self, CacheControl, PDF, TextOr, unwrap_opaque, wrap_opaque};
+use super::common::{self, CacheControl, PDF, ReportedCost, TextOr, unwrap_opaque, wrap_opaque};
 use super::{DecodeProgress, Dialect, EventDecoder, WireRequest};
 use crate::model::api_error::ApiError;
 use crate::model::error::RequestError;
+use crate::model::known::ThinkingStyle;
 use crate::model::partial_reply::{BlockIndex, FinishReason, PartialReply};
+use crate::model::providers::Vendor;
 use crate::protocol::{Api, ToolStatus};
 use crate::session::conversation::{
     self, Attachment, Body, CallId, Content, Conversation, Entry, ToolCall, ToolResult,
 };
 
-/// The dialect demands an output cap. These stand in where the config has none.
+/// The dialect demands an output cap. These stand in where the config, the server and the catalogue have none.
 const CLAUDE_OUTPUT_TOKENS: u64 = 32_000;
 const OTHER_OUTPUT_TOKENS: u64 = 8192;
 const MAX_ID_BYTES: usize = 64;
@@ -33,16 +35,18 @@ impl Dialect for MessagesDialect {
     }
 
     fn encode(&self, wire: &WireRequest) -> Vec<u8> {
-        let WireRequest { request, model, settings, .. } = *wire;
+        let WireRequest { request, model, vendor, known, max_output_tokens, effort, .. } = *wire;
         let epoch = request.conversation.epoch();
         let usual_cap = if model.contains("claude") { CLAUDE_OUTPUT_TOKENS } else { OTHER_OUTPUT_TOKENS };
-        let max_tokens = settings.max_output_tokens.unwrap_or(usual_cap);
-        let effort = settings.reasoning_effort.as_deref();
-        let thinking = effort.map(|effort| thinking(model, effort, max_tokens));
+        let max_tokens = max_output_tokens.unwrap_or(usual_cap);
+        let thinking = thinking(wire, max_tokens);
+        // Otherwise Anthropic holds back a call until it is whole, and a long one looks like a stall.
+        let eager_input_streaming = (vendor == Vendor::Anthropic && known.is_some()).then_some(true);
         let tools = epoch.tools.iter().map(|tool| MessagesTool {
             name: &tool.name,
             description: &tool.description,
             input_schema: common::object(&tool.parameters.0),
+            eager_input_streaming,
         });
         let system = text(epoch.system.as_str().into())
             .map(|part| MessagesBlock { part, cache_control: Some(CacheControl::Ephemeral) });
@@ -121,6 +125,8 @@ struct MessagesTool<'a> {
     name: &'a str,
     description: &'a str,
     input_schema: &'a RawValue,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    eager_input_streaming: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -171,18 +177,23 @@ enum ThinkingSignature {
     Redacted(String),
 }
 
-fn thinking(model: &str, effort: &str, max_tokens: u64) -> MessagesThinking {
-    let share = match effort {
-        "none" => return MessagesThinking::Disabled,
-        _ if !BUDGETED.iter().any(|part| model.contains(part)) => {
-            return MessagesThinking::Adaptive { display: "summarized" };
+/// A model that can decide for itself when to think is always allowed to, as Anthropic advises for coding.
+fn thinking(wire: &WireRequest, max_tokens: u64) -> Option<MessagesThinking> {
+    let style = wire.known.map(|known| known.thinking);
+    let is_budgeted = style
+        .map_or_else(|| BUDGETED.iter().any(|part| wire.model.contains(part)), |style| style == ThinkingStyle::Budget);
+    let share = match wire.effort {
+        None if style != Some(ThinkingStyle::Adaptive) => return None,
+        Some("none") => return Some(MessagesThinking::Disabled),
+        _ if !is_budgeted => {
+            return Some(MessagesThinking::Adaptive { display: if wire.has_notes { "updates" } else { "summarized" } });
         }
-        _ if max_tokens <= SMALLEST_BUDGET => return MessagesThinking::Disabled,
-        "minimal" | "low" => 8,
-        "medium" => 4,
+        _ if max_tokens <= SMALLEST_BUDGET => return Some(MessagesThinking::Disabled),
+        Some("minimal" | "low") => 8,
+        Some("medium") => 4,
         _ => 2,
     };
-    MessagesThinking::Enabled { budget_tokens: (max_tokens / share).max(SMALLEST_BUDGET) }
+    Some(MessagesThinking::Enabled { budget_tokens: (max_tokens / share).max(SMALLEST_BUDGET) })
 }
 
 fn messages(conversation: &Conversation) -> Vec<MessagesTurn<'_>> {
@@ -321,8 +332,10 @@ struct MessagesStopDetails {
     explanation: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Deserialize)]
 struct MessagesUsage {
+    #[serde(flatten)]
+    cost: ReportedCost,
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     cache_read_input_tokens: Option<u64>,
@@ -362,6 +375,9 @@ impl EventDecoder for MessagesDecoder {
                 if let Some(details) = stop_details.filter(|_| reason == "refusal") {
                     partial.add_refusal(&details.explanation.or(details.category).unwrap_or_default());
                 }
+            }
+            ("content_block_stop", _) => {
+                self.blocks.get(&event.index).into_iter().for_each(|block| partial.close(*block))
             }
             ("message_stop", _) => return Ok(DecodeProgress::Done),
             _ => {}
@@ -405,6 +421,7 @@ impl MessagesDecoder {
 
     /// Counts are totals so far, and an event leaves out those that have not changed.
     fn count(&mut self, counts: MessagesUsage, partial: &mut PartialReply) {
+        partial.reported_cost = counts.cost.dollars().or(partial.reported_cost);
         let usage = &mut partial.usage;
         self.fresh_input = counts.input_tokens.unwrap_or(self.fresh_input);
         usage.output = counts.output_tokens.unwrap_or(usage.output);

@@ -7,10 +7,11 @@ mod patch_tool;
 mod responses;
 
 use super::error::RequestError;
+use super::known::KnownModel;
 use super::partial_reply::PartialReply;
 use super::providers::Vendor;
 use super::request::ModelRequest;
-use crate::config::Provider;
+
 use crate::protocol::Api;
 
 pub fn of(api: Api) -> &'static dyn Dialect {
@@ -59,7 +60,13 @@ pub struct WireRequest<'a> {
     pub request: ModelRequest<'a>,
     pub model: &'a str,
     pub vendor: Vendor,
-    pub settings: &'a Provider,
+    pub known: Option<&'a KnownModel>,
+    pub max_output_tokens: Option<u64>,
+    pub effort: Option<&'a str>,
+    /// Claude is to send its progress notes in place of its reasoning.
+    pub has_notes: bool,
+    /// The model is Claude, which caches only up to a marker. The Messages dialect always has markers.
+    pub marks_cache: bool,
     /// The server refuses two user messages in a row, so a reply has to be put between them.
     pub alternates: bool,
 }

@@ -6,11 +6,12 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::common::{self, CacheDetails, DataUrl, PDF, TextOr, unwrap_opaque, wrap_opaque};
+use super::common::{self, CacheDetails, DataUrl, PDF, ReportedCost, TextOr, unwrap_opaque, wrap_opaque};
 use super::patch_tool;
 use super::{DecodeProgress, Dialect, EventDecoder, WireRequest};
 use crate::model::api_error::ApiError;
 use crate::model::error::RequestError;
+use crate::model::known::ThinkingStyle;
 use crate::model::partial_reply::{BlockIndex, FinishReason, PartialReply};
 use crate::protocol::{Api, ToolStatus, Usage};
 use crate::session::conversation::{Attachment, Body, CallId, Content, Conversation, Entry, Epoch, Reply};
@@ -26,7 +27,8 @@ impl Dialect for ResponsesDialect {
     }
 
     fn encode(&self, wire: &WireRequest) -> Vec<u8> {
-        let WireRequest { request, model, settings, .. } = *wire;
+        let WireRequest { request, model, known, max_output_tokens, effort, .. } = *wire;
+        let thinks = known.is_some_and(|known| known.thinking != ThinkingStyle::Never);
         let epoch = request.conversation.epoch();
         let tools = epoch.tools.iter().map(|tool| match tool.name.as_str() {
             patch_tool::NAME => ResponsesTool::ApplyPatch,
@@ -43,11 +45,9 @@ impl Dialect for ResponsesDialect {
             store: false,
             // GPT-4 models don't reason, and may refuse to be asked for it.
             include: if model.starts_with("gpt-4") { &[] } else { &["reasoning.encrypted_content"] },
-            max_output_tokens: settings.max_output_tokens,
-            reasoning: settings
-                .reasoning_effort
-                .as_deref()
-                .map(|effort| ResponsesReasoning { effort, summary: "auto" }),
+            max_output_tokens,
+            // The summary is all that can be shown of a long thought.
+            reasoning: (thinks || effort.is_some()).then_some(ResponsesReasoning { effort, summary: "auto" }),
             prompt_cache_key: crate::util::text::head(request.cache_key, MAX_ID_BYTES),
             tool_choice: (!request.allow_tools && !epoch.tools.is_empty()).then_some("none"),
             tools: tools.collect(),
@@ -83,7 +83,8 @@ struct ResponsesRequest<'a> {
 
 #[derive(Serialize)]
 struct ResponsesReasoning<'a> {
-    effort: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    effort: Option<&'a str>,
     summary: &'a str,
 }
 
@@ -160,7 +161,7 @@ fn input(conversation: &Conversation) -> Vec<ResponsesInput<'_>> {
         match &**entry {
             Entry::User(message) => items.push(user_message(content(message.wire_texts(), message.media()))),
             Entry::Exchange(exchange) => {
-                items.extend(replay(exchange.reply(), conversation.epoch()));
+                items.extend(replay(exchange.reply(), conversation.epoch(), items.len()));
                 items.extend(exchange.calls().map(|(call, result)| {
                     match patch_tool::operation(call, conversation.epoch()) {
                         Some(_) => ResponsesInput::ApplyPatchCallOutput {
@@ -187,7 +188,7 @@ fn user_message<'a>(content: TextOr<'a, ResponsesPart<'a>>) -> ResponsesInput<'a
 }
 
 /// The server refuses reasoning without the item after it, and an item's id without the reasoning before it.
-fn replay<'a>(reply: &'a Reply, epoch: &Epoch) -> Vec<ResponsesInput<'a>> {
+fn replay<'a>(reply: &'a Reply, epoch: &Epoch, position: usize) -> Vec<ResponsesInput<'a>> {
     let mut items = Vec::new();
     for block in &reply.blocks {
         let follows_reasoning = items.iter().any(|item| matches!(item, ResponsesInput::Reasoning(_)));
@@ -200,7 +201,11 @@ fn replay<'a>(reply: &'a Reply, epoch: &Epoch) -> Vec<ResponsesInput<'a>> {
             Body::Text(text) if text.trim().is_empty() => None,
             Body::Text(text) => {
                 let content = TextOr::Parts(vec![ResponsesPart::OutputText { text, annotations: [] }]);
-                Some(ResponsesInput::Message { role: "assistant", content, metadata: metadata() })
+                // OpenAI's types demand an id and a status beside `output_text`. Nothing is stored, so any id will do.
+                let ItemMetadata { id, status, phase } = metadata();
+                let id = id.or_else(|| Some(format!("msg_{position}_{}", items.len())));
+                let metadata = ItemMetadata { id, status: status.or_else(|| Some("completed".into())), phase };
+                Some(ResponsesInput::Message { role: "assistant", content, metadata })
             }
             Body::Call(call) if let Some(operation) = patch_tool::operation(call, epoch) => {
                 let metadata = ItemMetadata { status: Some("completed".into()), ..metadata() };
@@ -271,6 +276,9 @@ struct ResponsesUsage {
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     input_tokens_details: Option<CacheDetails>,
+    total_tokens: Option<u64>,
+    #[serde(flatten)]
+    cost: ReportedCost,
 }
 
 #[derive(Deserialize)]
@@ -286,6 +294,13 @@ struct ResponsesItem<'a> {
     operation: Option<&'a RawValue>,
     content: Option<Vec<ResponsesText>>,
     summary: Option<Vec<ResponsesText>>,
+}
+
+#[derive(Deserialize)]
+struct EncryptedReasoning<'a> {
+    id: &'a str,
+    #[serde(rename = "encrypted_content")]
+    _content: String,
 }
 
 #[derive(Deserialize)]
@@ -419,16 +434,23 @@ impl ResponsesDecoder {
         is_complete: bool,
         partial: &mut PartialReply,
     ) -> Result<DecodeProgress, RequestError> {
-        if self.items.is_empty() {
-            for (index, item) in (0..).zip(outcome.output.unwrap_or_default()) {
+        let was_streamed = !self.items.is_empty();
+        for (index, item) in (0..).zip(outcome.output.unwrap_or_default()) {
+            if !was_streamed {
                 self.take_item(item, Some(index), true, partial)?;
+            } else if let Ok(EncryptedReasoning { id, .. }) = serde_json::from_str(item.get())
+                && let Some(known) = self.items.iter().find(|known| known.key.id.as_deref() == Some(id))
+            {
+                // Azure may send the encrypted reasoning only here.
+                partial.set_opaque(known.block, wrap_opaque(Api::Responses, &item));
             }
         }
         if let Some(counts) = outcome.usage {
             let cache = counts.input_tokens_details.unwrap_or_default();
+            partial.reported_cost = counts.cost.dollars();
             partial.usage = Usage {
                 input: counts.input_tokens.unwrap_or(0),
-                output: counts.output_tokens.unwrap_or(0),
+                output: common::output_tokens(counts.input_tokens, counts.output_tokens, counts.total_tokens),
                 cache_read: cache.cached_tokens.unwrap_or(0),
                 cache_write: cache.cache_write_tokens.unwrap_or(0),
             };

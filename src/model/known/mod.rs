@@ -4,13 +4,12 @@
 
 use super::prices::PriceList;
 use super::providers::{self, Vendor};
-use crate::config::Price;
+use crate::config::{EditTool, Price};
 
 const TABLE: &str = include_str!("models.tsv");
 
 /// This is what the catalogue says about one model.
 #[derive(Clone, Copy, Debug)]
-#[allow(dead_code)]
 pub struct KnownModel {
     /// The name of the built-in provider that makes it.
     pub provider: &'static str,
@@ -39,13 +38,6 @@ pub enum ThinkingStyle {
     Budget,
 }
 
-/// This is the tool for changing files that a model does best with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EditTool {
-    Edit,
-    ApplyPatch,
-}
-
 impl KnownModel {
     /// Finds a model by its maker's own name for it, with or without a date.
     pub fn named(id: &str) -> Option<Self> {
@@ -64,7 +56,6 @@ impl KnownModel {
     }
 
     /// The effort levels that the model takes, from the lowest.
-    #[allow(dead_code)]
     pub fn efforts(&self) -> Vec<&'static str> {
         self.efforts.split(',').filter(|level| *level != "-").collect()
     }

@@ -91,8 +91,8 @@ impl LocalServer {
 }
 
 async fn until_healthy(endpoint: &Endpoint) {
-    let request = || async { endpoint.request(Method::GET, "../health").await?.send().await };
-    while !request().await.is_ok_and(|response| response.status().is_success()) {
+    let request = || async { endpoint.request(Method::GET, "../health").await.ok()?.send().await.ok() };
+    while !request().await.is_some_and(|response| response.status().is_success()) {
         sleep(HEALTH_INTERVAL).await;
     }
 }

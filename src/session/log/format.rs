@@ -62,6 +62,8 @@ enum LineKind {
         #[serde(flatten)]
         usage: Usage,
         cost: Option<f64>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_estimate: bool,
     },
     TurnEnded(TurnEnding),
     Dropped {
@@ -135,7 +137,7 @@ impl Codec {
             LogEvent::Change(Change::MediaDropped) => LineKind::MediaDropped,
             LogEvent::Change(Change::Withdrawn) => LineKind::Withdrawn,
             LogEvent::Change(Change::Refused) => LineKind::Refused,
-            LogEvent::Usage { usage, cost } => LineKind::Usage { usage, cost },
+            LogEvent::Usage { usage, cost, is_estimate } => LineKind::Usage { usage, cost, is_estimate },
             LogEvent::TurnEnded(outcome) => LineKind::TurnEnded(outcome.into()),
             LogEvent::Dropped(texts) => LineKind::Dropped { texts },
             LogEvent::TaskStarted { description, .. } => LineKind::TaskStarted { description },
@@ -170,7 +172,7 @@ impl Codec {
             LineKind::MediaDropped => LogEvent::Change(Change::MediaDropped),
             LineKind::Withdrawn => LogEvent::Change(Change::Withdrawn),
             LineKind::Refused => LogEvent::Change(Change::Refused),
-            LineKind::Usage { usage, cost } => LogEvent::Usage { usage, cost },
+            LineKind::Usage { usage, cost, is_estimate } => LogEvent::Usage { usage, cost, is_estimate },
             LineKind::TurnEnded(ending) => LogEvent::TurnEnded(ending.into()),
             LineKind::Dropped { texts } => LogEvent::Dropped(texts),
             LineKind::TaskStarted { description } => LogEvent::TaskStarted { description, at },

@@ -19,6 +19,8 @@ pub enum LogEvent {
     Usage {
         usage: Usage,
         cost: Option<f64>,
+        /// The provider gave no final count.
+        is_estimate: bool,
     },
     TurnEnded(Outcome),
     /// Waiting messages that were handed back with nobody there to see it. A resume shows them.

@@ -1,5 +1,7 @@
 //! This module is `steerline doctor`, which tries each part of the set-up and says how to mend what fails.
 
+mod full;
+
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::Arc;
@@ -13,7 +15,7 @@ use crate::app::cli::Cli;
 use crate::config::{Config, Paths};
 use crate::frontend::render::safe;
 use crate::model::local::{LocalServer, SetupListener};
-use crate::model::{Catalog, Model, ModelRequest, ReplyListener, ReplyProgress};
+use crate::model::{Catalog, Charge, Model, ModelRequest, ReplyListener, ReplyProgress};
 use crate::protocol::exit;
 use crate::session::conversation::{Change, Conversation, Epoch, Json, ToolSpec, UserKind, UserMessage};
 use crate::util::text::one_line;
@@ -23,7 +25,7 @@ use crate::workspace::process::Supervisor;
 /// A smaller context window is full after a few files.
 const MIN_USEFUL_WINDOW: u64 = 16_384;
 
-pub fn run(cli: &Cli, paths: Arc<Paths>) -> anyhow::Result<u8> {
+pub fn run(cli: &Cli, paths: Arc<Paths>, is_full: bool) -> anyhow::Result<u8> {
     let mut report = DoctorReport::default();
     let project = match ProjectSettings::load(cli, &paths) {
         Ok(project) => project,
@@ -43,7 +45,7 @@ pub fn run(cli: &Cli, paths: Arc<Paths>) -> anyhow::Result<u8> {
     }
     on_runtime(async {
         if let Some((model, server)) = find_model(cli, &project.config, &paths, &mut report).await {
-            check_model(&model, &mut report).await;
+            check_model(&model.without_patience(), is_full, &mut report).await;
             if let Some(server) = server {
                 server.stop().await;
             }
@@ -59,7 +61,7 @@ async fn find_model(
     paths: &Paths,
     report: &mut DoctorReport,
 ) -> Option<(Model, Option<LocalServer>)> {
-    let mut catalog = first_run::catalog(cli, config);
+    let mut catalog = first_run::catalog(cli, config, paths);
     let (name, server) = match &config.model {
         _ if first_run::wants_local(cli, config) => {
             let server = start_local(&catalog, config, paths, report).await?;
@@ -72,8 +74,8 @@ async fn find_model(
             (report.check("model", first.ok_or_else(|| first_run::no_model_advice(cli, paths)))?.name, None)
         }
     };
-    let model = report.check("model", catalog.resolve(&name))?;
-    report.pass("model", name);
+    let model = report.check("model", first_run::resolve(cli, &catalog, &name))?;
+    report.pass("model", model.name());
     Some((model, server))
 }
 
@@ -92,15 +94,18 @@ async fn start_local(
     report.check("server", started)
 }
 
-async fn check_model(model: &Model, report: &mut DoctorReport) -> Option<()> {
+async fn check_model(model: &Model, is_full: bool, report: &mut DoctorReport) -> Option<()> {
     report.check("server", model.check_reachable().await)?;
     report.pass("server", format!("{} answers", model.address()));
 
-    let request = ModelRequest { conversation: &test_conversation(), allow_tools: true, cache_key: "doctor" };
+    if is_full {
+        print("", "cost", full::cost_notice(model));
+    }
+    let conversation = test_conversation();
+    let request = ModelRequest { conversation: &conversation, allow_tools: true, cache_key: "doctor" };
     let answer = model.ask(request, report).await;
     let reply = report.check("request", answer)?.reply;
-    report
-        .pass("key", model.key_variable().map_or("none needed from you".into(), |name| format!("{name} is accepted")));
+    report.pass("key", model.key_source().map_or("none needed from you".into(), |name| format!("{name} is accepted")));
     match reply.calls().next() {
         Some(call) => report.pass("tools", format!("called {} {}", call.name, one_line(&call.arguments, 80))),
         None => report.fail(
@@ -125,10 +130,13 @@ async fn check_model(model: &Model, report: &mut DoctorReport) -> Option<()> {
         None => report.warn(
             "window",
             format!(
-                "The server doesn't say, so {} tokens is assumed.\nSet `context_window` in the provider's table.",
+                "The server doesn't say, so {} tokens is assumed.\nSet `context_window` in the model's or the provider's table.",
                 model.window().await
             ),
         ),
+    }
+    if is_full && reply.calls().next().is_some() {
+        full::check(model, &conversation, reply, report).await;
     }
     Some(())
 }
@@ -178,6 +186,8 @@ fn print(result: &str, part: &str, finding: impl Display) {
 
 #[async_trait]
 impl ReplyListener for DoctorReport {
+    fn on_estimate(&mut self, _charge: Charge) {}
+
     async fn on_progress(&mut self, progress: ReplyProgress) {
         if let ReplyProgress::Retrying { reason: text, .. } | ReplyProgress::Warning(text) = progress {
             self.warn("request", text);
