@@ -24,7 +24,10 @@ pub const INFO: ToolInfo = ToolInfo {
     ],
     on_unknown: OnUnknown::Refuse,
     splitter: None,
-    describe: |call| CallDetail::Command(call.text("command")),
+    describe: |call| match call.text("workdir").as_str() {
+        "" | "." => CallDetail::Command(call.text("command")),
+        folder => CallDetail::Command(format!("cd {folder} && {}", call.text("command"))),
+    },
 };
 
 pub fn spec() -> ToolSpec {

@@ -90,6 +90,8 @@ impl PipelineStages {
                 match parse_report(&line).filter(|(stage, _)| *stage < self.texts.len()) {
                     Some((_, failure)) if failure.code == KILLED_BY_SIGPIPE => {}
                     Some((stage, failure)) => drop(self.failures.insert(stage, failure)),
+                    // After a syntax error bash quotes the line, and the model did not write this one.
+                    None if memchr::memmem::find(&line, PRELUDE_VARIABLE.0.as_bytes()).is_some() => {}
                     None => others.extend(line),
                 }
             }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::syntax::{FileOperation, FilePatch, Hunk, LineKind, Patch, PatchSyntaxError};
+use super::syntax::{FileOperation, FilePatch, Hunk, LineChange, Patch, PatchSyntaxError};
 use crate::tools::parts::{CallPart, CallSplitter};
 use crate::tools::{ToolError, parse};
 
@@ -97,7 +97,7 @@ fn join(call: Value, rewritten: Vec<Value>) -> Option<Value> {
                         Some(lines.map(|line| (kind, line.to_owned())).collect::<Vec<_>>())
                     };
                     hunk.lines =
-                        [lines("old_string", LineKind::Removed)?, lines("new_string", LineKind::Added)?].concat();
+                        [lines("old_string", LineChange::Removed)?, lines("new_string", LineChange::Added)?].concat();
                 }
             }
         }

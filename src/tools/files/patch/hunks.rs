@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::syntax::{Hunk, LineKind};
+use super::syntax::{Hunk, LineChange};
 use crate::tools::files::edit::{nearest_lines, to_plain_punctuation};
 use crate::tools::files::text_file::{Replacement, split_ending, unescape_tags};
 
@@ -44,19 +44,19 @@ pub fn apply(text: &str, hunks: &[Hunk]) -> Result<(String, Vec<Replacement>), H
         for (kind, line) in &hunk.lines {
             let (old_start, new_start) = (offset, patched.len());
             match kind {
-                LineKind::Kept => patched += lines[next],
-                LineKind::Removed => {}
-                LineKind::Added => {
+                LineChange::Kept => patched += lines[next],
+                LineChange::Removed => {}
+                LineChange::Added => {
                     let neighbour = lines.get(next.saturating_sub(1));
                     patched.extend([line.as_str(), neighbour.map_or(usual_ending, |line| split_ending(line).1)]);
                 }
             }
-            if *kind != LineKind::Added {
+            if *kind != LineChange::Added {
                 offset += lines[next].len();
                 next += 1;
             }
             match replacements.last_mut() {
-                _ if *kind == LineKind::Kept => {}
+                _ if *kind == LineChange::Kept => {}
                 Some(last) if last.old.end == old_start => (last.old.end, last.new.end) = (offset, patched.len()),
                 _ => replacements.push(Replacement { old: old_start..offset, new: new_start..patched.len() }),
             }
@@ -150,7 +150,7 @@ mod tests {
             ending in prop::sample::select(vec!["\n", "\r\n"]),
             has_last_ending: bool,
         ) {
-            let kind = |sign| match sign { ' ' => LineKind::Kept, '-' => LineKind::Removed, _ => LineKind::Added };
+            let kind = |sign| match sign { ' ' => LineChange::Kept, '-' => LineChange::Removed, _ => LineChange::Added };
             let lines = kinds.iter().enumerate().map(|(number, sign)| (kind(*sign), format!("é{number}"))).collect();
             let hunk = Hunk { lines, ..Hunk::default() };
             let join = |lines: Vec<&str>| [vec!["a", "b"], lines].concat().join(ending) + if has_last_ending { ending } else { "" };

@@ -34,13 +34,13 @@ pub enum FileOperation {
 pub struct Hunk {
     /// These lines of the file come before the hunk, in this order, such as those of a class and its method.
     pub anchors: Vec<String>,
-    pub lines: Vec<(LineKind, String)>,
+    pub lines: Vec<(LineChange, String)>,
     pub ends_file: bool,
 }
 
 /// This says what a hunk does with one line.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum LineKind {
+pub enum LineChange {
     Kept,
     Removed,
     Added,
@@ -131,9 +131,9 @@ impl Hunk {
             } else {
                 let kind = match line.chars().next() {
                     // Models often leave the space off an empty line.
-                    None | Some(' ') => LineKind::Kept,
-                    Some('-') => LineKind::Removed,
-                    Some('+') => LineKind::Added,
+                    None | Some(' ') => LineChange::Kept,
+                    Some('-') => LineChange::Removed,
+                    Some('+') => LineChange::Added,
                     Some(_) => return Err(unexpected("a space, `-` or `+` before each line of a hunk", line)),
                 };
                 hunk.lines.push((kind, line.get(1..).unwrap_or_default().to_owned()));
@@ -143,19 +143,19 @@ impl Hunk {
     }
 
     pub fn is_change(&self) -> bool {
-        self.lines.iter().any(|(kind, _)| *kind != LineKind::Kept)
+        self.lines.iter().any(|(kind, _)| *kind != LineChange::Kept)
     }
 
     /// The lines that must be in the file.
     pub fn old_lines(&self) -> Vec<&str> {
-        self.lines_except(LineKind::Added)
+        self.lines_except(LineChange::Added)
     }
 
     pub fn new_lines(&self) -> Vec<&str> {
-        self.lines_except(LineKind::Removed)
+        self.lines_except(LineChange::Removed)
     }
 
-    fn lines_except(&self, left_out: LineKind) -> Vec<&str> {
+    fn lines_except(&self, left_out: LineChange) -> Vec<&str> {
         self.lines.iter().filter(|(kind, _)| *kind != left_out).map(|(_, line)| line.as_str()).collect()
     }
 }
@@ -192,9 +192,9 @@ impl fmt::Display for Hunk {
         self.anchors.iter().try_for_each(|anchor| writeln!(f, "@@ {anchor}"))?;
         for (kind, line) in &self.lines {
             let sign = match kind {
-                LineKind::Kept => ' ',
-                LineKind::Removed => '-',
-                LineKind::Added => '+',
+                LineChange::Kept => ' ',
+                LineChange::Removed => '-',
+                LineChange::Added => '+',
             };
             writeln!(f, "{sign}{line}")?;
         }
