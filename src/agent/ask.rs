@@ -1,13 +1,12 @@
-//! One request to the model: fitting the conversation to it, streaming the reply, and recovering.
+//! One request to the model: fitting the conversation to it, and streaming the reply.
 
 use async_trait::async_trait;
 
-use super::compaction::CompactionCause;
 use super::toolbox::RoundTools;
 use super::{EngineLink, Round, Run, RunReport, Step, prompt};
-use crate::model::{Charge, Completion, ModelError, ModelErrorKind, ModelRequest, ReplyListener, ReplyProgress};
-use crate::protocol::{Event, Outcome};
-use crate::session::conversation::{Body, Change, Conversation, Epoch, PromptOrigin, Reply, UserKind};
+use crate::model::{Charge, Completion, ModelError, ModelRequest, ReplyListener, ReplyProgress};
+use crate::protocol::Event;
+use crate::session::conversation::{Body, Change, Conversation, Epoch, PromptOrigin, Reply};
 use crate::util::disk::blocking;
 
 impl Run {
@@ -17,14 +16,19 @@ impl Run {
             return Ok(None);
         }
         let mut conversation = round.conversation;
-        self.bring_up_to_date(&mut conversation, tools).await;
+        self.bring_up_to_date(&mut conversation, tools).await?;
+        match self.request_reply(&conversation).await? {
+            Ok(completion) => self.take_reply(completion, &conversation).await,
+            Err(error) => self.recover(conversation, &error).await,
+        }
+    }
 
+    /// Sends the conversation, and shows the reply while it streams.
+    pub(super) async fn request_reply(&self, conversation: &Conversation) -> Step<Result<Completion, ModelError>> {
         let mut stream = ReplyForwarder { link: self.link(), text: String::new() };
-        let request =
-            ModelRequest { conversation: &conversation, allow_tools: true, cache_key: &self.context.session.0 };
+        let request = ModelRequest { conversation, allow_tools: true, cache_key: &self.context.session.0 };
         match self.unless_cancelled(self.model.ask(request, &mut stream)).await {
-            Ok(Ok(completion)) => self.take_reply(completion, &conversation).await,
-            Ok(Err(error)) => self.recover(&conversation, &error).await.map(|()| None),
+            Ok(answer) => Ok(answer),
             Err(cancelled) => {
                 // The user has read this much, so the model should know that it said it.
                 if !stream.text.trim().is_empty() {
@@ -41,7 +45,7 @@ impl Run {
 
     /// Tells the model what has changed since the last request. A new date or mode is only appended, which keeps
     /// the prompt cache. Another model, folder, tool list or set of instructions starts a new epoch.
-    async fn bring_up_to_date(&self, conversation: &mut Conversation, tools: &RoundTools) {
+    async fn bring_up_to_date(&self, conversation: &mut Conversation, tools: &RoundTools) -> Step {
         let record = |conversation: &mut Conversation, change: Change| {
             self.link().record(change.clone());
             conversation.apply(change);
@@ -50,13 +54,15 @@ impl Run {
         let now = blocking(move || prompt::environment(&workspace)).await;
         let (epoch, told) = (conversation.epoch(), conversation.environment().cloned());
         let is_first_request = epoch.model.is_empty();
-        let instructions = prompt::fingerprint(&self.instructions);
+        let text = self.instructions.clone() + &tools.skills;
+        let instructions = prompt::fingerprint(&text);
         let prompt_holds = (epoch.origin.as_ref())
             .is_some_and(|origin| origin.instructions == instructions && origin.environment.folder == now.folder);
         if !prompt_holds || epoch.model != self.model.name() || epoch.tools != tools.specs {
-            let (text, environment, workspace) =
-                (self.instructions.clone(), now.clone(), self.context.workspace.clone());
-            let system = blocking(move || prompt::complete(&text, &environment, &workspace)).await;
+            self.context.warn_all(tools.losses.clone());
+            let (environment, workspace) = (now.clone(), self.context.workspace.clone());
+            let git = self.unless_cancelled(workspace.git_status()).await?;
+            let system = blocking(move || prompt::complete(&text, &environment, git, &workspace)).await;
             let origin = Some(PromptOrigin { instructions, environment: now.clone() });
             let epoch = Epoch { model: self.model.name().into(), system, tools: tools.specs.clone(), origin };
             record(conversation, Change::Epoch(epoch));
@@ -65,42 +71,7 @@ impl Run {
         if !is_first_request && told.as_ref() != Some(&now) {
             record(conversation, Change::User(prompt::environment_note(told.as_ref(), &now)));
         }
-    }
-
-    /// Compacts once. If that is not enough, the run fails with `problem`, and the new messages are handed back.
-    pub(super) async fn recover_from_overflow(&mut self, conversation: &Conversation, problem: String) -> Step {
-        if !std::mem::replace(&mut self.overflowed, true)
-            && self.compact(conversation, CompactionCause::Overflow).await?
-        {
-            return Ok(());
-        }
-        self.link().record(Change::Withdrawn);
-        Err(Outcome::Failed(problem))
-    }
-
-    /// Changes the conversation if it caused the error, so that later requests don't fail in the same way.
-    async fn recover(&mut self, conversation: &Conversation, error: &ModelError) -> Step {
-        let failed = Outcome::Failed(error.to_string());
-        match error.kind() {
-            ModelErrorKind::Overflow => self.recover_from_overflow(conversation, error.to_string()).await,
-            ModelErrorKind::Media if conversation.entries().iter().any(|entry| entry.has_media()) => {
-                self.link().record(Change::MediaDropped);
-                let mut unanswered = conversation.unanswered();
-                if unanswered.any(|message| message.kind == UserKind::Prompt && message.media().next().is_some()) {
-                    return Err(failed);
-                }
-                self.link().emit(Event::warning(format!("Going on without images and PDFs. {error}")));
-                Ok(())
-            }
-            ModelErrorKind::Reasoning if conversation.entries().iter().any(|entry| entry.has_reasoning()) => {
-                self.link().record(Change::Epoch(conversation.epoch().clone()));
-                self.link().emit(Event::warning("The server refused its earlier reasoning. Going on without it."));
-                Ok(())
-            }
-            ModelErrorKind::Media | ModelErrorKind::Reasoning | ModelErrorKind::Rejected | ModelErrorKind::Other => {
-                Err(failed)
-            }
-        }
+        Ok(())
     }
 }
 

@@ -1,29 +1,30 @@
-//! Runs the tool calls of one reply, and notices a model that keeps repeating itself.
-
-use std::hash::{DefaultHasher, Hash, Hasher};
+//! Runs the tool calls of one reply, and fits their results to the model.
 
 use futures_util::future::join_all;
+use tokio::time::Instant;
 
+use super::context_usage::share_of_window;
 use super::endings::CUT_OFF_NOTE;
+use super::images::fit_images;
 use super::plugin::HookEvent;
 use super::run::halted;
 use super::toolbox::RoundTools;
 use super::{CANCELLED, Run, RunReport, Step};
 use crate::model::{Completion, ReplyEnding};
-use crate::protocol::{Outcome, ToolStatus};
+use crate::protocol::ToolStatus;
 use crate::session::conversation::{Change, Remark, ToolCall, ToolResult};
 use crate::tools::{ToolError, standardize};
 
-const MAX_SIDE_BY_SIDE: usize = 8;
-const REPEATS_TO_WARN: u32 = 3;
-const REPEATS_TO_STOP: u32 = 6;
+use crate::util::disk::blocking;
+use crate::util::text::cut_middle;
 
-/// Counts how often in a row the same calls have had the same results.
-#[derive(Default)]
-pub(super) struct RepeatedCalls {
-    fingerprint: u64,
-    length: u32,
-}
+const MAX_SIDE_BY_SIDE: usize = 8;
+/// What the results of one reply may take together, in percent of the window. They must fit beside a summary, or they
+/// would be compacted away unseen.
+const RESULTS_SHARE: u64 = 33;
+const MIN_RESULT_BYTES: usize = 1000;
+/// A tool that keeps to its share may still add a line or two, such as where to read on.
+const FOOTER_BYTES: usize = 600;
 
 impl Run {
     pub(super) async fn run_calls(&mut self, completion: &Completion, tools: &RoundTools) -> Step {
@@ -31,11 +32,15 @@ impl Run {
         let only_reads = |(_, call): &(usize, &ToolCall)| tools.find(&call.name).is_ok_and(|tool| tool.only_reads());
         let groups =
             calls.chunk_by(|a, b| only_reads(a) && only_reads(b)).flat_map(|group| group.chunks(MAX_SIDE_BY_SIDE));
-        let mut results = Vec::new();
+        let mut room = share_of_window(self.unless_cancelled(self.model.window()).await?, RESULTS_SHARE) as usize;
+        let (mut results, began) = (Vec::new(), Instant::now());
         for group in groups.collect::<Vec<_>>() {
             self.unless_cancelled(self.link().request(RunReport::BeforeTool)).await?.ok_or(CANCELLED)?;
-            for result in join_all(group.iter().map(|(index, call)| self.run_call(*index, call, tools))).await {
-                results.push(result?);
+            let share = (room / (calls.len() - results.len())).max(MIN_RESULT_BYTES);
+            for result in join_all(group.iter().map(|(index, call)| self.run_call(*index, call, tools, share))).await {
+                let result = result?;
+                room = room.saturating_sub(result.text.len());
+                results.push(result);
             }
         }
         if self.context.cancel.is_cancelled() {
@@ -46,15 +51,15 @@ impl Run {
         }
         (self.has_run_tools, self.was_empty) = (true, false);
         self.was_refused = results.iter().any(|result| result.status == ToolStatus::Refused);
-        self.notice_repeats(completion.reply.calls().zip(&results))
+        self.notice_repeats(completion.reply.calls().zip(&results), began.elapsed())
     }
 
-    async fn run_call(&self, index: usize, call: &ToolCall, tools: &RoundTools) -> Step<ToolResult> {
+    async fn run_call(&self, index: usize, call: &ToolCall, tools: &RoundTools, share: usize) -> Step<ToolResult> {
         self.link().report(RunReport::CallStarted(index));
-        let call = &standardize(call);
+        let call = &standardize(&tools.with_own_names(call));
         let before = self.run_hooks(HookEvent::BeforeTool(call)).await?;
         let call = ToolCall { arguments: before.arguments.unwrap_or_else(|| call.arguments.clone()), ..call.clone() };
-        let context = self.context.for_call(index, before.consent);
+        let (context, refusals) = self.context.for_call(index, before.consent, share);
         self.context.learn_secrets().await;
         let tool = tools.find(&call.name).and_then(|tool| self.context.refuse_masks(tool, &call.arguments));
         let attempt = match (&before.block, tool) {
@@ -64,35 +69,28 @@ impl Run {
         };
         let mut result = attempt.unwrap_or_else(ToolResult::from);
         self.context.mask(&mut result);
-        result.remarks.extend(before.block.map(Remark::HookRefusal));
+        result.remarks.extend(refusals.try_iter().chain(before.block.map(Remark::HookRefusal)));
         if self.context.hooks.is_some() {
             // A crash during a slow hook must not lose what the tool did.
             self.link().record(Change::Provisional { index, result: result.clone() });
         }
         let after = self.context.fire(HookEvent::AfterTool(&call, &result), &self.context.cancel).await;
+        result = self.fit_result(result, share).await;
         let feedback = before.context.into_iter().chain(after.block).chain(after.context);
         result.remarks.extend(feedback.map(Remark::HookFeedback));
         self.link().record(Change::Result { index, result: result.clone() });
         after.halt.map_or(Ok(result), |reason| Err(halted(&reason)))
     }
 
-    fn notice_repeats<'a>(&mut self, batch: impl Iterator<Item = (&'a ToolCall, &'a ToolResult)>) -> Step {
-        let mut hasher = DefaultHasher::new();
-        batch.for_each(|(call, result)| (&call.name, &call.arguments, &result.text).hash(&mut hasher));
-        let fingerprint = hasher.finish();
-        let length = if fingerprint == self.repeated_calls.fingerprint { self.repeated_calls.length + 1 } else { 1 };
-        self.repeated_calls = RepeatedCalls { fingerprint, length };
-        if length >= REPEATS_TO_WARN {
-            self.link().note(format!(
-                "You have made the same call {length} times in a row, with the same result. Repeating it will not \
-                 help: do something else, or tell the user what is in the way."
-            ));
+    async fn fit_result(&self, mut result: ToolResult, share: usize) -> ToolResult {
+        if result.text.len() > share.saturating_add(FOOTER_BYTES) && !result.is_survey() {
+            result.text =
+                cut_middle(&result.text, share) + "\n[Cut to fit the context window. Ask for less at a time.]";
         }
-        if length >= REPEATS_TO_STOP {
-            return Err(Outcome::Limited(format!(
-                "Stopped: the model repeated the same call {length} times, with the same result."
-            )));
+        if result.media.is_empty() {
+            return result;
         }
-        Ok(())
+        let limits = self.model.image_limits();
+        blocking(move || fit_images(result, limits)).await
     }
 }

@@ -2,61 +2,31 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
+use super::context_usage::{ContextParts, bytes, share_of_window};
 use super::plugin::HookEvent;
-use super::{EngineLink, Round, Run, Step};
-use crate::model::{Completion, ModelError, ModelErrorKind, ModelRequest, ReplyListener, ReplyProgress};
-use crate::protocol::{Event, Outcome, Usage};
-use crate::session::conversation::{
-    Attachment, Body, Change, Content, Conversation, Entry, Epoch, UserKind, UserMessage,
-};
-use crate::util::text::{cut_middle, head};
+use super::{CANCELLED, Round, Run, RunReport, Step};
+use crate::protocol::{Event, Outcome};
+use crate::session::conversation::{Change, Conversation, Entry, UserKind};
 
-const BYTES_A_TOKEN: u64 = 4;
-const TOKENS_AN_IMAGE: u64 = 1500;
 /// In percent of the window: when to compact, and how much recent work stays as it is.
 const FULL_AT: u64 = 80;
 const KEPT: u64 = 20;
 /// In percent of the window: how much more must come after a failed compaction, before the next try.
 const TRY_AGAIN_AFTER: u64 = 5;
-/// How much of one result or call the summariser reads.
-const RESULT_BYTES: usize = 4000;
-const SMALLEST_PIECE: usize = 500;
-
-const SUMMARISER: &str = "\
-You summarise a coding agent's conversation so that it can carry on from your summary alone. Give the user's goals \
-and constraints, decisions made, files read or changed, commands run and their results, and what is still to do. \
-Keep exact names, paths and errors. Reply with the summary only.";
+/// In percent of the window: the most that a reply and its results may take, and be kept because they are unseen.
+const UNSEEN_KEPT: u64 = 55;
+/// In percent of the window: the largest conversation that leaves room to ask for its summary in place.
+const IN_PLACE_UP_TO: u64 = 90;
 
 /// Why a conversation is being compacted.
 pub(super) enum CompactionCause {
     /// `/compact`, with what the user wants the summary to keep.
     Asked(String),
     Full,
+    /// The server refused the conversation, so it is taken to be too large.
     Overflow,
-}
-
-/// Measures how much of the context window a conversation takes, from the server's last token count where there is one.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ContextUsage {
-    tokens: u64,
-    /// How many entries that count covered.
-    entries: usize,
-}
-
-impl ContextUsage {
-    pub fn new(usage: Usage, conversation: &Conversation) -> Self {
-        Self { tokens: usage.input.saturating_add(usage.output), entries: conversation.entries().len() }
-    }
-
-    /// The number of tokens. A server that silently truncates reports too few, so our own estimate is the lower bound.
-    pub fn read(&self, conversation: &Conversation) -> u64 {
-        let (epoch, entries) = (conversation.epoch(), conversation.entries());
-        let specs = epoch.tools.iter().map(|spec| spec.description.len() + spec.parameters.0.len());
-        let estimate = (epoch.system.len() + specs.sum::<usize>()) as u64 / BYTES_A_TOKEN + tokens(entries);
-        estimate.max(self.tokens.saturating_add(tokens(entries.get(self.entries..).unwrap_or_default())))
-    }
+    /// It was refused again after a compaction, so no result is spared this time.
+    SecondOverflow,
 }
 
 impl Run {
@@ -90,161 +60,85 @@ impl Run {
 
     /// False where there was nothing worth summarising. History changes only on success.
     pub(super) async fn compact(&self, conversation: &Conversation, cause: CompactionCause) -> Step<bool> {
+        let Some(change) = self.prepare_compaction(conversation, cause).await? else { return Ok(false) };
+        self.keep_compaction(change);
+        Ok(true)
+    }
+
+    pub(super) fn keep_compaction(&self, change: Change) {
+        self.link().record(change);
+        self.context.read_tracker.clear();
+    }
+
+    /// Gets a summary, and returns the change that would put it in place.
+    pub(super) async fn prepare_compaction(
+        &self,
+        conversation: &Conversation,
+        cause: CompactionCause,
+    ) -> Step<Option<Change>> {
         let window = self.unless_cancelled(self.model.window()).await?;
         let entries = conversation.entries();
-        let split = split_point(conversation, &cause, window);
-        let is_summary =
-            |entry: &Arc<Entry>| matches!(&**entry, Entry::User(message) if message.kind == UserKind::Summary);
+        let seen = replaceable(conversation, &cause, window);
+        let split = if let CompactionCause::Full = cause { before_recent_work(entries, seen, window) } else { seen };
         if split == 0 || matches!(cause, CompactionCause::Full) && entries[..split].iter().all(is_summary) {
-            return Ok(false);
+            return Ok(None);
         }
         let keep = if let CompactionCause::Asked(keep) = &cause { keep.as_str() } else { "" };
         self.run_hooks(HookEvent::BeforeCompaction { manual: matches!(cause, CompactionCause::Asked(_)), keep })
             .await?;
         self.link().emit(Event::info("Compacting the conversation..."));
 
-        let transcript: String = entries[..split].iter().map(|entry| as_text(entry)).collect();
-        let summary = self.summarise(&transcript, keep, window).await?;
-        self.link().record(Change::Compacted { summary, keep: entries.len() - split });
-        self.context.read_tracker.clear();
-        Ok(true)
-    }
-
-    /// Works through the transcript in pieces, which halve whenever the server finds one too large.
-    async fn summarise(&self, mut rest: &str, keep: &str, window: u64) -> Step<String> {
-        let failed =
-            |why: String| Outcome::Failed(format!("Compaction failed, and the conversation is unchanged. {why}"));
-        let mut piece_bytes = (window.saturating_mul(BYTES_A_TOKEN) as usize / 2).max(SMALLEST_PIECE);
-        let mut summary = String::new();
-        while !rest.is_empty() {
-            let piece = head(rest, piece_bytes);
-            let so_far = cut_middle(&summary, piece_bytes.max(RESULT_BYTES));
-            match self.unless_cancelled(self.ask_for_summary(&so_far, piece, keep)).await? {
-                Ok(completion) => {
-                    self.account(&completion);
-                    summary = completion.reply.text().trim().to_owned();
-                    if summary.is_empty() {
-                        return Err(failed("The model gave an empty summary.".into()));
-                    }
-                    rest = &rest[piece.len()..];
-                }
-                Err(error) if matches!(error.kind(), ModelErrorKind::Overflow) && piece.len() > SMALLEST_PIECE => {
-                    piece_bytes = piece.len() / 2;
-                }
-                Err(error) => return Err(failed(error.to_string())),
-            }
+        let start = conversation.first(seen);
+        let is_cached = matches!(cause, CompactionCause::Asked(_) | CompactionCause::Full)
+            && conversation.epoch().model == self.model.name()
+            && ContextParts::of(&start).total() <= share_of_window(window, IN_PLACE_UP_TO);
+        let in_place = if is_cached { self.summarise_in_place(start, keep).await? } else { None };
+        let mut summary = match in_place {
+            Some(summary) => summary,
+            None => self.summarise_transcript(&entries[..split], keep, window).await?,
+        };
+        let tasks = self.unless_cancelled(self.link().request(RunReport::RunningTasks)).await?.ok_or(CANCELLED)?;
+        if !tasks.is_empty() {
+            summary += "\n\nThese background tasks are still running:";
+            summary.extend(tasks.iter().map(|(id, description)| format!("\n- {id}: {description}")));
         }
-        Ok(summary)
-    }
-
-    async fn ask_for_summary(&self, so_far: &str, piece: &str, keep: &str) -> Result<Completion, ModelError> {
-        let mut text = String::new();
-        if !so_far.is_empty() {
-            text += &format!("Your summary of what came before, to be merged in:\n{so_far}\n\n");
-        }
-        text += &format!("<conversation>\n{piece}</conversation>\n\nSummarise the conversation.");
-        if !keep.is_empty() {
-            text += &format!(" The user asks you to keep: {keep}");
-        }
-        let mut conversation = Conversation::default();
-        conversation.apply(Change::Epoch(Epoch {
-            model: self.model.name().into(),
-            system: SUMMARISER.into(),
-            ..Epoch::default()
-        }));
-        conversation.apply(Change::User(UserMessage::new(UserKind::Prompt, text)));
-        let request =
-            ModelRequest { conversation: &conversation, allow_tools: false, cache_key: &self.context.session.0 };
-        self.model.ask(request, &mut RetryListener(self.link())).await
+        Ok(Some(Change::Compacted { summary, keep: entries.len() - split }))
     }
 }
 
-/// How many entries, from the start, are replaced by the summary. Messages of the user's that have no answer yet are
-/// always kept.
-fn split_point(conversation: &Conversation, cause: &CompactionCause, window: u64) -> usize {
+/// How many entries, from the start, a summary may replace. The user's unanswered messages are always spared, and so
+/// are results that the model has not seen, unless they are themselves what is too large.
+fn replaceable(conversation: &Conversation, cause: &CompactionCause, window: u64) -> usize {
     let (entries, answered) = (conversation.entries(), conversation.answered());
     let unanswered = entries[answered..].iter().position(|entry| entry.user_message().is_some());
-    let mut split = unanswered.map_or(entries.len(), |position| answered + position);
-    if let CompactionCause::Full = cause {
-        let mut kept = bytes(&entries[split..]);
-        // Summarise at least half. The server may count far more tokens than we estimate,
-        // and we would otherwise keep everything and stay over the limit.
-        let room = (window / 100 * KEPT).saturating_mul(BYTES_A_TOKEN).min(bytes(entries) / 2);
-        while split > 0 {
-            kept += bytes(&entries[split - 1..split]);
-            if kept > room {
-                break;
-            }
-            split -= 1;
+    let up_to_messages = unanswered.map_or(entries.len(), |position| answered + position);
+    let Some(last) = answered.checked_sub(1) else { return up_to_messages };
+    let is_unseen = matches!(&*entries[last], Entry::Exchange(exchange) if exchange.calls().next().is_some());
+    let room = match cause {
+        CompactionCause::Asked(_) | CompactionCause::Full => share_of_window(window, UNSEEN_KEPT),
+        // The window may be unknown or wrong here, so the size that was refused is the measure.
+        CompactionCause::Overflow => bytes(entries) * UNSEEN_KEPT / 100,
+        CompactionCause::SecondOverflow => 0,
+    };
+    if is_unseen && last > 0 && bytes(&entries[last..answered]) <= room { last } else { up_to_messages }
+}
+
+/// Moves `split` back, so that some recent work stays as it is.
+fn before_recent_work(entries: &[Arc<Entry>], mut split: usize, window: u64) -> usize {
+    let mut kept = bytes(&entries[split..]);
+    // Summarise at least half. The server may count far more tokens than we estimate,
+    // and we would otherwise keep everything and stay over the limit.
+    let room = share_of_window(window, KEPT).min(bytes(entries) / 2);
+    while split > 0 {
+        kept += bytes(&entries[split - 1..split]);
+        if kept > room {
+            break;
         }
+        split -= 1;
     }
     split
 }
 
-fn tokens(entries: &[Arc<Entry>]) -> u64 {
-    bytes(entries) / BYTES_A_TOKEN
-}
-
-fn bytes(entries: &[Arc<Entry>]) -> u64 {
-    let attached = |attachment: &Attachment| match &attachment.content {
-        Content::Text(text) => text.len(),
-        Content::Image { .. } | Content::Pdf { .. } => (TOKENS_AN_IMAGE * BYTES_A_TOKEN) as usize,
-    };
-    let bytes = entries.iter().map(|entry| match &**entry {
-        Entry::User(message) => message.text.len() + message.attachments.iter().map(attached).sum::<usize>(),
-        Entry::Exchange(exchange) => {
-            let said = exchange.reply().blocks.iter().map(|block| match &block.body {
-                Body::Text(text) | Body::Reasoning(text) => text.len(),
-                Body::Call(call) => call.name.len() + call.arguments.len(),
-            });
-            let results = exchange
-                .calls()
-                .map(|(_, result)| result.text.len() + result.media.iter().map(attached).sum::<usize>());
-            said.chain(results).sum()
-        }
-    });
-    bytes.sum::<usize>() as u64
-}
-
-fn as_text(entry: &Entry) -> String {
-    match entry {
-        Entry::User(message) => {
-            let speaker = match message.kind {
-                UserKind::Prompt | UserKind::Steer => "User".into(),
-                UserKind::Shell => format!("The user ran {}", message.as_typed()),
-                UserKind::Note | UserKind::TaskResult => "Notice, not from the user".into(),
-                UserKind::Summary => "Summary of what came before".into(),
-            };
-            let attached = message.attachments.iter().map(|attachment| match &attachment.content {
-                Content::Text(text) => format!("Attached {}: {}\n", attachment.name, cut_middle(text, RESULT_BYTES)),
-                _ => format!("Attached {}\n", attachment.name),
-            });
-            format!("{speaker}: {}\n{}", message.text, attached.collect::<String>())
-        }
-        Entry::Exchange(exchange) => {
-            let calls = exchange.calls().map(|(call, result)| {
-                let [arguments, result] = [&call.arguments, &result.text].map(|text| cut_middle(text, RESULT_BYTES));
-                format!("Call: {} {arguments}\nResult: {result}\n", call.name)
-            });
-            format!("Agent: {}\n{}", exchange.reply().text(), calls.collect::<String>())
-        }
-    }
-}
-
-/// Reports the retries and warnings of a summary's request, but not its text, which is not for the screen.
-struct RetryListener<'a>(&'a EngineLink);
-
-#[async_trait]
-impl ReplyListener for RetryListener<'_> {
-    fn on_estimate(&mut self, charge: crate::model::Charge) {
-        self.0.report(super::RunReport::Used(charge));
-    }
-
-    async fn on_progress(&mut self, progress: ReplyProgress) {
-        match progress {
-            ReplyProgress::Retrying { reason, wait } => self.0.emit(Event::Retrying { reason, wait }),
-            ReplyProgress::Warning(text) => self.0.emit(Event::warning(text)),
-            ReplyProgress::Text(_) | ReplyProgress::Reasoning(_) | ReplyProgress::Note(_) => {}
-        }
-    }
+fn is_summary(entry: &Arc<Entry>) -> bool {
+    matches!(&**entry, Entry::User(message) if message.kind == UserKind::Summary)
 }

@@ -27,7 +27,7 @@ impl Run {
         self.account(&completion);
         match &completion.ending {
             ReplyEnding::Whole | ReplyEnding::CutOff => {
-                (self.overflowed, self.broken_replies) = (false, 0);
+                (self.overflows, self.broken_replies, self.has_removed_media) = (0, 0, false);
                 return Ok(Some(completion));
             }
             ReplyEnding::Refused(reason) => {

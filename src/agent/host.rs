@@ -1,7 +1,7 @@
 //! Carries what one tool call asks for to the engine.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, mpsc};
 
 use async_trait::async_trait;
 use tokio::sync::oneshot;
@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use super::plugin::HookEvent;
 use super::{RunContext, RunReport};
 use crate::protocol::{ApprovalRequest, ApprovalSubject, Decision, Event, TaskId};
-use crate::session::conversation::ToolResult;
+use crate::session::conversation::{Remark, ToolResult};
 use crate::tools::ask_user::Survey;
 use crate::tools::task::TaskRequest;
 use crate::tools::{BackgroundJob, ChangeTarget, Consent, ToolContext, ToolError, ToolHost, Unanswered};
@@ -20,17 +20,28 @@ struct CallHost {
     /// The call's place in its reply.
     index: usize,
     context: Arc<RunContext>,
+    refusals: mpsc::Sender<Remark>,
+    result_bytes: usize,
 }
 
 impl RunContext {
-    pub(super) fn for_call(self: &Arc<Self>, index: usize, consent: Consent) -> ToolContext {
-        ToolContext {
+    /// Returns what a call runs with, and the receiver of the reasons that the user gives for refusing it. The tool
+    /// never sees those, so they can't end up inside its result.
+    pub(super) fn for_call(
+        self: &Arc<Self>,
+        index: usize,
+        consent: Consent,
+        result_bytes: usize,
+    ) -> (ToolContext, mpsc::Receiver<Remark>) {
+        let (refusals, reasons) = mpsc::channel();
+        let context = ToolContext {
             workspace: self.workspace.clone(),
             read_tracker: self.read_tracker.clone(),
             cancel: self.cancel.child_token(),
-            host: Arc::new(CallHost { index, context: self.clone() }),
+            host: Arc::new(CallHost { index, context: self.clone(), refusals, result_bytes }),
             consent,
-        }
+        };
+        (context, reasons)
     }
 }
 
@@ -65,7 +76,14 @@ impl ToolHost for CallHost {
         };
         let notice = format!("steerline needs your approval: {action}");
         let asked = self.ask(&notice, |answer| RunReport::Approve(self.index, request, answer));
-        asked.await.unwrap_or(Err(Unanswered::Cancelled))
+        let mut decision = asked.await.unwrap_or(Err(Unanswered::Cancelled))?;
+        if let Decision::No { reason } = &mut decision
+            && !reason.is_empty()
+        {
+            // This fails only when the call has ended, and then no result is left to carry the reason.
+            let _ = self.refusals.send(Remark::UserRefusal(std::mem::take(reason)));
+        }
+        Ok(decision)
     }
 
     async fn survey(&self, survey: Survey) -> Result<ToolResult, ToolError> {
@@ -76,6 +94,10 @@ impl ToolHost for CallHost {
 
     async fn tasks(&self, request: TaskRequest) -> Result<String, ToolError> {
         self.context.link.request(|answer| RunReport::Tasks(request, answer)).await.unwrap_or(Err(ToolError::Cancelled))
+    }
+
+    fn result_bytes(&self) -> usize {
+        self.result_bytes
     }
 
     fn show(&self, output: &str) {

@@ -30,7 +30,7 @@ impl Run {
             Some(text) => self.run_hooks(HookEvent::Prompt(text)).await?,
             None => Default::default(),
         };
-        self.repeated_calls = Default::default();
+        self.loop_guard = Default::default();
         match hook_result.block {
             Some(reason) if !is_steer => return Err(Outcome::Limited(format!("A hook blocked the message: {reason}"))),
             Some(reason) => self.link().report(RunReport::MessageBlocked { message_id, reason }),

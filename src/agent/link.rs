@@ -44,6 +44,8 @@ pub enum RunReport {
     Approve(usize, ApprovalRequest, oneshot::Sender<Result<Decision, Unanswered>>),
     Survey(usize, Survey, oneshot::Sender<Result<ToolResult, ToolError>>),
     Tasks(TaskRequest, oneshot::Sender<Result<String, ToolError>>),
+    /// Asks for the id and description of each running task that this run may follow.
+    RunningTasks(oneshot::Sender<Vec<(TaskId, String)>>),
     /// Asks to keep a job as a task. A cancelled run gets the job back, and has to stop it.
     Adopt(BackgroundJob, oneshot::Sender<Result<TaskId, BackgroundJob>>),
     /// Sent before Stop hooks run. The reply is the run's task id, or `None` in the foreground.

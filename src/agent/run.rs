@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio_util::sync::CancellationToken;
 
-use super::calls::RepeatedCalls;
+use super::loop_guard::LoopGuard;
 use super::plugin::{HookContext, HookEvent, HookResult, Hooks};
 use super::{CANCELLED, EngineLink, Step, Toolbox};
 use crate::model::Model;
@@ -23,7 +23,7 @@ pub struct Run {
     pub(super) toolbox: Toolbox,
     pub(super) context: Arc<RunContext>,
 
-    pub(super) repeated_calls: RepeatedCalls,
+    pub(super) loop_guard: LoopGuard,
     /// Whether the last batch of calls held one that was refused.
     pub(super) was_refused: bool,
     /// Whether the last reply was empty.
@@ -31,8 +31,10 @@ pub struct Run {
     pub(super) has_run_tools: bool,
     /// How many replies in a row the provider has ended early.
     pub(super) broken_replies: u32,
-    /// Whether the last request was too large, and has been compacted for it.
-    pub(super) overflowed: bool,
+    /// How many requests in a row have been too large.
+    pub(super) overflows: u32,
+    /// Whether an image or PDF has been removed since the last reply, because the request was refused.
+    pub(super) has_removed_media: bool,
     /// How many tokens the conversation held when a compaction last failed; 0 for never.
     pub(super) failed_compaction_tokens: u64,
     /// How often a Stop hook has sent the run back to work.
@@ -64,12 +66,13 @@ impl Run {
             toolbox,
             context: Arc::new(context),
 
-            repeated_calls: RepeatedCalls::default(),
+            loop_guard: LoopGuard::default(),
             was_refused: false,
             was_empty: false,
             has_run_tools: false,
             broken_replies: 0,
-            overflowed: false,
+            overflows: 0,
+            has_removed_media: false,
             failed_compaction_tokens: 0,
             sent_back: 0,
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Engine;
 use super::slow_command::OnCancel;
+use crate::agent::fit_image;
 use crate::agent::plugin::CustomCommands;
 use crate::config::Paths;
 use crate::model::Model;
@@ -22,8 +23,11 @@ impl Composer {
     /// Only the line as typed can attach a file, not the text that a command expands to. Blocks.
     pub fn compose(&self, text: &str) -> Result<(UserMessage, Vec<String>), String> {
         let mut message = UserMessage::new(UserKind::Prompt, text);
-        let warnings;
+        let mut warnings;
         (message.attachments, warnings) = attachments(text, &self.paths).map_err(|error| error.to_string())?;
+        for attachment in &mut message.attachments {
+            warnings.extend(fit_image(attachment, self.model.image_limits())?);
+        }
         if let Some(reason) = message.media().find_map(|attachment| self.model.refuses(attachment)) {
             return Err(reason);
         }

@@ -55,6 +55,10 @@ impl Engine {
             }
             RunReport::Approve(index, request, answer) => self.ask_approval(owner, index, request, answer),
             RunReport::Survey(index, survey, answer) => self.ask_survey(owner, index, survey, answer),
+            RunReport::RunningTasks(answer) => drop(answer.send(match owner {
+                RunOwner::Foreground => self.session.state.tasks.descriptions_of_running(),
+                RunOwner::Task(_) => Vec::new(),
+            })),
             RunReport::Tasks(request, answer) => self.serve_task_tool(owner, request, answer),
         }
     }

@@ -67,6 +67,7 @@ impl Services {
     pub(super) fn turn_tools(&self) -> Toolbox {
         let mut toolbox = self.shared_tools();
         toolbox.offered.push(self.task_tool());
+        toolbox.task = Some(self.task_tool());
         if self.can_survey() { &mut toolbox.offered } else { &mut toolbox.withheld }.push(Arc::new(AskUser));
         toolbox
     }
@@ -77,10 +78,17 @@ impl Services {
     }
 
     fn shared_tools(&self) -> Toolbox {
-        Toolbox { offered: self.tools.clone(), withheld: Vec::new(), source: self.plugins.tools.clone(), only: None }
+        Toolbox {
+            offered: self.tools.clone(),
+            withheld: Vec::new(),
+            source: self.plugins.tools.clone(),
+            only: None,
+            skills: Vec::new(),
+            task: None,
+        }
     }
 
-    fn task_tool(&self) -> Arc<dyn Tool> {
+    fn task_tool(&self) -> Arc<TaskTool> {
         let agents = self.plugins.agents.iter().map(|agent| (agent.name.clone(), agent.description.clone()));
         Arc::new(TaskTool { agents: agents.collect(), shell: self.shell.clone() })
     }

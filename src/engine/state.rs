@@ -44,7 +44,14 @@ impl TrackedConversation {
     pub fn apply(&mut self, event: &LogEvent) {
         match event {
             LogEvent::Change(change) => {
-                if matches!(change, Change::Epoch(_) | Change::Compacted { .. } | Change::MediaDropped) {
+                if matches!(
+                    change,
+                    Change::Epoch(_)
+                        | Change::Compacted { .. }
+                        | Change::MediaDropped
+                        | Change::MediaRemoved(_)
+                        | Change::Refused
+                ) {
                     self.context_usage = ContextUsage::default();
                 }
                 self.awaits_count = matches!(change, Change::Reply(_));

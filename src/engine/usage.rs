@@ -1,5 +1,6 @@
 //! The tokens and money that a conversation has used.
 
+use crate::agent::ContextParts;
 use crate::protocol::Usage;
 
 /// The sums of tokens and cost over a conversation and its tasks.
@@ -30,7 +31,7 @@ impl UsageTotals {
         }
     }
 
-    pub fn describe(&self, held: u64, window: u64, is_priced: bool) -> String {
+    pub fn describe(&self, held: u64, parts: &ContextParts, window: u64, is_priced: bool) -> String {
         let Usage { input, output, cache_read, .. } = self.all;
         let mut lines = vec![format!("Tokens:  {input} in, {output} out")];
         if self.of_tasks != Usage::default() {
@@ -38,6 +39,7 @@ impl UsageTotals {
         }
         lines.push(format!("Cache:   {cache_read} read ({}% of input)", percent(cache_read, input)));
         lines.push(format!("Context: {held} of {window} tokens ({}%)", percent(held, window)));
+        lines.extend(parts.shares(held).iter().map(|(part, tokens)| format!("{:>15} {part}", format!("~{tokens}"))));
         lines.push(match self.unpriced_requests {
             0 if is_priced || self.cost > 0.0 => format!("Cost:    ${:.4}", self.cost),
             unpriced if self.cost > 0.0 => {

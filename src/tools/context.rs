@@ -82,10 +82,8 @@ impl ToolContext {
     pub(super) async fn ask(&self, request: ApprovalRequest) -> Result<Decision, ToolError> {
         let reason = request.reason.clone();
         match self.host.approve(request).await {
-            Ok(Decision::No { reason }) if reason.is_empty() => {
-                Err(ToolError::Refused("The user refused this.".into()))
-            }
-            Ok(Decision::No { reason }) => Err(ToolError::Refused(format!("The user refused this: {reason}"))),
+            // The host sends the user's reason to the model itself, outside the result.
+            Ok(Decision::No { .. }) => Err(ToolError::Refused("The user refused this.".into())),
             Ok(approval) => Ok(approval),
             Err(Unanswered::NobodyToAsk) => Err(ToolError::Refused(format!(
                 "Blocked: this needs the user's approval{}, and nobody can be asked. Go on without it, and say what is left to do.",

@@ -18,6 +18,11 @@ use crate::session::conversation::ToolResult;
 pub trait ToolHost: Send + Sync {
     async fn approve(&self, request: ApprovalRequest) -> Result<Decision, Unanswered>;
 
+    /// How much text the call's result may hold, given the model's context window. More is cut from its middle.
+    fn result_bytes(&self) -> usize {
+        usize::MAX
+    }
+
     /// Shows output while the call runs. The caller keeps the rate and size modest.
     fn show(&self, output: &str);
 

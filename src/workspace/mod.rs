@@ -1,6 +1,7 @@
 //! Where a run works: a folder, with the guard, sandbox, undo recorder and process supervisor that go with it.
 
 mod git;
+pub mod git_status;
 pub mod guard;
 pub mod places;
 pub mod process;

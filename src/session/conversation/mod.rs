@@ -5,6 +5,7 @@ mod environment;
 mod message;
 mod remark;
 mod reminder;
+mod standing;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ pub use environment::Environment;
 pub use message::*;
 pub use remark::Remark;
 
+use self::standing::StandingInstructions;
 use crate::util::text::cut_middle;
 
 /// How much of each message of the user's current request is quoted after a summary.
@@ -29,6 +31,7 @@ pub struct Conversation {
     pinned: Vec<String>,
     /// The latest prompt and its steers, among those entries.
     current_request: Vec<String>,
+    standing: StandingInstructions,
 }
 
 /// One step of the history: a message, or a reply together with its tool results.
@@ -105,6 +108,8 @@ pub enum Change {
     },
     /// The model can't take images or PDFs. Messages with them that it never answered go too.
     MediaDropped,
+    /// The provider refused these images or PDFs. They are numbered as in [`Conversation::media`].
+    MediaRemoved(Vec<usize>),
     /// The user's messages that the model never answered are handed back, being too large for it.
     Withdrawn,
     /// The model or a filter refused to reply. What was new in that request is taken out, since a conversation that
@@ -120,6 +125,19 @@ impl Conversation {
     /// The history for a request. A reply whose calls still run is not part of it yet.
     pub fn entries(&self) -> &[Arc<Entry>] {
         &self.entries
+    }
+
+    /// The conversation as it was when it had `count` entries.
+    pub fn first(&self, count: usize) -> Self {
+        Self { entries: Arc::new(self.entries[..count].to_vec()), open: None, ..self.clone() }
+    }
+
+    /// Every image and PDF, oldest first.
+    pub fn media(&self) -> impl Iterator<Item = &Attachment> {
+        self.entries.iter().flat_map(|entry| match &**entry {
+            Entry::User(message) => message.media().collect::<Vec<_>>(),
+            Entry::Exchange(exchange) => exchange.results.iter().flat_map(|result| &result.media).collect(),
+        })
     }
 
     /// The environment that the model was told of last. `None` before the first request, and in logs of 0.2.0.
@@ -156,8 +174,15 @@ impl Conversation {
             Change::Compacted { summary, keep } => self.compact(summary, keep),
             Change::MediaDropped => {
                 self.withdraw(Entry::has_media);
-                self.drop_media();
+                self.remove_media(
+                    |_| true,
+                    |_| "An attached image or PDF was removed: this model can't take it.".into(),
+                );
             }
+            Change::MediaRemoved(positions) => self.remove_media(
+                |position| positions.contains(&position),
+                |name| format!("{name} was removed: the provider refused it."),
+            ),
             Change::Withdrawn => self.withdraw(|entry| entry.user_message().is_some()),
             Change::Refused => self.remove_refused(),
             Change::Result { .. } | Change::Provisional { .. } | Change::Closed(_) => {}
@@ -226,6 +251,7 @@ impl Conversation {
         let is_unfinished = self.awaits_reply();
         let entries = Arc::make_mut(&mut self.entries);
         for entry in entries.drain(..entries.len().saturating_sub(keep)) {
+            self.standing.collect_from(&entry);
             if let Entry::Exchange(exchange) = &*entry {
                 let surveys = exchange.results.iter().filter(|result| result.is_survey());
                 self.pinned.extend(surveys.map(|result| result.text.clone()));
@@ -246,9 +272,15 @@ impl Conversation {
         }
         let has_newer =
             entries.iter().filter_map(|entry| entry.user_message()).any(|message| message.kind == UserKind::Prompt);
-        if !has_newer && !self.current_request.is_empty() {
+        let request = if has_newer { String::new() } else { self.current_request.join("\n") };
+        let standing = self.standing.list_beside(&request);
+        if !standing.is_empty() {
+            summary += "\n\nWhat the user said earlier that may still apply, word for word and oldest first:";
+            summary += &standing;
+        }
+        if !request.is_empty() {
             summary += "\n\nThe user's latest request, word for word:\n";
-            summary += &self.current_request.join("\n");
+            summary += &request;
         }
         entries.insert(0, Arc::new(Entry::User(UserMessage::new(UserKind::Summary, summary))));
         self.forget_reasoning();
@@ -276,19 +308,20 @@ impl Conversation {
         }
     }
 
-    fn drop_media(&mut self) {
-        const NOTE: &str = "\n[An attached image or PDF was removed: this model can't take it.]";
+    /// Removes each image or PDF whose position `goes` picks, and leaves a `note` about its name in the text.
+    fn remove_media(&mut self, goes: impl Fn(usize) -> bool, note: impl Fn(&str) -> String) {
+        let mut positions = 0..;
+        let mut remove = |attachments: &mut Vec<Attachment>, text: &mut String| {
+            let picks = |attachment: &mut Attachment| attachment.is_media() && positions.next().is_some_and(&goes);
+            let mut notes: Vec<_> = attachments.extract_if(.., picks).map(|gone| note(&gone.name)).collect();
+            notes.dedup();
+            text.extend(notes.iter().map(|note| format!("\n[{note}]")));
+        };
         for entry in Arc::make_mut(&mut self.entries).iter_mut().filter(|entry| entry.has_media()) {
             match Arc::make_mut(entry) {
-                Entry::User(message) => {
-                    message.attachments.retain(|attachment| !attachment.is_media());
-                    message.text += NOTE;
-                }
+                Entry::User(message) => remove(&mut message.attachments, &mut message.text),
                 Entry::Exchange(exchange) => {
-                    for result in exchange.results.iter_mut().filter(|result| !result.media.is_empty()) {
-                        result.media.clear();
-                        result.text += NOTE;
-                    }
+                    exchange.results.iter_mut().for_each(|result| remove(&mut result.media, &mut result.text))
                 }
             }
         }

@@ -56,6 +56,9 @@ enum LineKind {
         keep: usize,
     },
     MediaDropped,
+    MediaRemoved {
+        positions: Vec<usize>,
+    },
     Withdrawn,
     Refused,
     Usage {
@@ -135,6 +138,7 @@ impl Codec {
             LogEvent::Change(Change::Closed(result)) => LineKind::Closed(result),
             LogEvent::Change(Change::Compacted { summary, keep }) => LineKind::Compacted { summary, keep },
             LogEvent::Change(Change::MediaDropped) => LineKind::MediaDropped,
+            LogEvent::Change(Change::MediaRemoved(positions)) => LineKind::MediaRemoved { positions },
             LogEvent::Change(Change::Withdrawn) => LineKind::Withdrawn,
             LogEvent::Change(Change::Refused) => LineKind::Refused,
             LogEvent::Usage { usage, cost, is_estimate } => LineKind::Usage { usage, cost, is_estimate },
@@ -170,6 +174,7 @@ impl Codec {
             LineKind::Closed(result) => LogEvent::Change(Change::Closed(result)),
             LineKind::Compacted { summary, keep } => LogEvent::Change(Change::Compacted { summary, keep }),
             LineKind::MediaDropped => LogEvent::Change(Change::MediaDropped),
+            LineKind::MediaRemoved { positions } => LogEvent::Change(Change::MediaRemoved(positions)),
             LineKind::Withdrawn => LogEvent::Change(Change::Withdrawn),
             LineKind::Refused => LogEvent::Change(Change::Refused),
             LineKind::Usage { usage, cost, is_estimate } => LogEvent::Usage { usage, cost, is_estimate },

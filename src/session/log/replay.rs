@@ -75,7 +75,9 @@ impl Replay {
             Change::Compacted { .. } => {
                 [self.finish(), vec![Event::info("Earlier messages were summarised.")]].concat()
             }
-            Change::Epoch(_) | Change::MediaDropped | Change::Withdrawn | Change::Refused => self.finish(),
+            Change::Epoch(_) | Change::MediaDropped | Change::MediaRemoved(_) | Change::Withdrawn | Change::Refused => {
+                self.finish()
+            }
         }
     }
 

@@ -8,8 +8,8 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::session::conversation::Content;
 
-/// 5 MB as base64, which is the most that every provider takes.
-pub const MAX_IMAGE_BYTES: u64 = 3_750_000;
+/// The largest image that is read. The agent scales it down to what the model takes.
+pub const MAX_IMAGE_BYTES: u64 = 20 << 20;
 const SNIFFED_BYTES: usize = 8192;
 
 /// A file's kind says how it can be given to a model.

@@ -29,8 +29,8 @@ pub(super) use {
 const MAX_RESULT_BYTES: usize = 50_000;
 
 /// How much text this call may give the model. It is less than the most where the model's window is small.
-fn result_bytes(_context: &super::ToolContext) -> usize {
-    MAX_RESULT_BYTES
+fn result_bytes(context: &super::ToolContext) -> usize {
+    context.host.result_bytes().min(MAX_RESULT_BYTES)
 }
 
 #[cfg(test)]

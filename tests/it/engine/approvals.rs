@@ -19,7 +19,8 @@ fn yes_runs_it_once_and_no_or_a_reason_refuses() {
     term.wait_for("touch c").answer("use the Makefile").wait_for("finished");
 
     assert_eq!(["a", "b", "c"].map(|name| term.scratch.exists(name)), [true, false, false]);
-    assert_eq!(model.request(3).last_result(), "The user refused this: use the Makefile");
+    assert_eq!(model.request(3).last_result(), "The user refused this.");
+    assert_eq!(model.request(3).last_user_text(), "use the Makefile");
 }
 
 #[test]

@@ -7,13 +7,17 @@ mod cancelling;
 mod compaction;
 mod endings;
 mod environment;
+mod images;
+mod loops;
 mod moving;
 mod new;
+mod prompt;
 mod steering;
 mod surveys;
 mod tasks;
 mod turns;
 mod usage;
+mod window;
 
 use crate::support::model::{Step, runs};
 use crate::support::scratch::eventually;

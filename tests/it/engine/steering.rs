@@ -26,6 +26,27 @@ fn a_steer_joins_after_the_whole_batch_of_tools() {
 }
 
 #[test]
+fn a_refusals_reason_and_a_hooks_feedback_follow_the_last_result_also_after_a_resume() {
+    let hook = "[[hooks.PostToolUse]]\nmatcher = 'Glob'\nhooks = [{ command = 'echo lint failed >&2; exit 2' }]";
+    for api in Api::ALL {
+        let batch = runs("touch a").calls("glob", serde_json::json!({"pattern": "*"}));
+        let model = Model::script([batch, says("finished"), says("ok")]).api(api);
+        let mut term = Terminal::with(&model).mode("ask").config(hook).start();
+        term.submit("go").answer("use the Makefile").wait_for("finished").quit();
+
+        let request = model.request(1);
+        let [.., Item::Result { .. }, Item::User(notice), Item::User(words), Item::User(feedback)] = &request.items[..]
+        else {
+            panic!("{request:#?}")
+        };
+        assert!(notice.contains("refused your bash call (call 1 of 2)") && feedback.contains("lint failed"));
+        assert_eq!((words.as_str(), request.count("Makefile"), request.count("lint")), ("use the Makefile", 1, 1));
+        term.scratch.run(&model, &["-c", "-p", "more"]).exits(0);
+        assert!(model.request(2).items.starts_with(&request.items));
+    }
+}
+
+#[test]
 fn a_steer_during_the_last_reply_keeps_the_turn_going() {
     let gate = Gate::new();
     let model = Model::script([says("first").waits(&gate), says("second")]);

@@ -7,5 +7,6 @@ mod install;
 mod instructions;
 mod mcp;
 mod reference_server;
+mod schemas;
 pub mod server;
 mod skills;
