@@ -54,7 +54,8 @@ impl Run {
         let now = blocking(move || prompt::environment(&workspace)).await;
         let (epoch, told) = (conversation.epoch(), conversation.environment().cloned());
         let is_first_request = epoch.model.is_empty();
-        let text = self.instructions.clone() + &tools.skills;
+        let of_servers = self.toolbox.source.as_ref().map(|source| source.instructions(&tools.specs));
+        let text = self.instructions.clone() + &tools.skills + &of_servers.unwrap_or_default();
         let instructions = prompt::fingerprint(&text);
         let prompt_holds = (epoch.origin.as_ref())
             .is_some_and(|origin| origin.instructions == instructions && origin.environment.folder == now.folder);
@@ -66,6 +67,9 @@ impl Run {
             let origin = Some(PromptOrigin { instructions, environment: now.clone() });
             let epoch = Epoch { model: self.model.name().into(), system, tools: tools.specs.clone(), origin };
             record(conversation, Change::Epoch(epoch));
+        }
+        for note in self.new_path_instructions(conversation).await {
+            record(conversation, Change::User(note));
         }
         // Even after a new system prompt, earlier messages may speak of the old environment.
         if !is_first_request && told.as_ref() != Some(&now) {

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use super::context_usage::share_of_window;
 use super::endings::CUT_OFF_NOTE;
 use super::images::fit_images;
-use super::plugin::HookEvent;
+use super::plugin::{HookEvent, HookResult};
 use super::run::halted;
 use super::toolbox::RoundTools;
 use super::{CANCELLED, Run, RunReport, Step};
@@ -18,6 +18,7 @@ use crate::tools::{ToolError, standardize};
 use crate::util::disk::blocking;
 use crate::util::text::cut_middle;
 
+const UNREVIEWED: &str = "The call ran. Its output is left out, because a hook that checks it did not finish.";
 const MAX_SIDE_BY_SIDE: usize = 8;
 /// What the results of one reply may take together, in percent of the window. They must fit beside a summary, or they
 /// would be compacted away unseen.
@@ -70,16 +71,31 @@ impl Run {
         let mut result = attempt.unwrap_or_else(ToolResult::from);
         self.context.mask(&mut result);
         result.remarks.extend(refusals.try_iter().chain(before.block.map(Remark::HookRefusal)));
-        if self.context.hooks.is_some() {
-            // A crash during a slow hook must not lose what the tool did.
-            self.link().record(Change::Provisional { index, result: result.clone() });
-        }
-        let after = self.context.fire(HookEvent::AfterTool(&call, &result), &self.context.cancel).await;
+        let after = self.review(index, &call, &mut result).await;
         result = self.fit_result(result, share).await;
         let feedback = before.context.into_iter().chain(after.block).chain(after.context);
         result.remarks.extend(feedback.map(Remark::HookFeedback));
         self.link().record(Change::Result { index, result: result.clone() });
         after.halt.map_or(Ok(result), |reason| Err(halted(&reason)))
+    }
+
+    /// Runs the hooks that follow a call. They may replace its output, as one that takes out secrets does.
+    async fn review(&self, index: usize, call: &ToolCall, result: &mut ToolResult) -> HookResult {
+        let (context, event) = (&self.context, HookEvent::AfterTool(call, result));
+        let is_reviewed = context
+            .hooks
+            .as_deref()
+            .is_some_and(|hooks| super::hook_parts::is_reviewed(hooks, call, result, &context.for_hooks()));
+        if is_reviewed {
+            // After a crash during a slow hook, the model must know that the call ran.
+            self.link().record(Change::Provisional { index, result: ToolResult::new(result.status, UNREVIEWED) });
+        }
+        let mut after = context.fire(event, &context.cancel).await;
+        let unreviewed = (is_reviewed && context.cancel.is_cancelled()).then(|| UNREVIEWED.to_owned());
+        if let Some(text) = unreviewed.or(after.output.take()) {
+            (result.text, result.media) = (text, Vec::new());
+        }
+        after
     }
 
     async fn fit_result(&self, mut result: ToolResult, share: usize) -> ToolResult {

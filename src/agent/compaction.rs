@@ -61,13 +61,15 @@ impl Run {
     /// False where there was nothing worth summarising. History changes only on success.
     pub(super) async fn compact(&self, conversation: &Conversation, cause: CompactionCause) -> Step<bool> {
         let Some(change) = self.prepare_compaction(conversation, cause).await? else { return Ok(false) };
-        self.keep_compaction(change);
+        self.keep_compaction(change).await;
         Ok(true)
     }
 
-    pub(super) fn keep_compaction(&self, change: Change) {
+    pub(super) async fn keep_compaction(&self, change: Change) {
         self.link().record(change);
         self.context.read_tracker.clear();
+        let restarted = self.context.fire(HookEvent::SessionStart { source: "compact" }, &self.context.cancel).await;
+        restarted.context.into_iter().for_each(|context| self.link().note(context));
     }
 
     /// Gets a summary, and returns the change that would put it in place.

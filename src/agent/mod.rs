@@ -14,6 +14,7 @@ mod lists;
 mod loop_guard;
 mod masking;
 mod outside_tools;
+mod path_instructions;
 pub mod plugin;
 mod prompt;
 mod recovery;

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use crate::protocol::{CustomCommand, SessionId, TaskId};
-use crate::session::conversation::{ToolCall, ToolResult};
+use crate::session::conversation::{ToolCall, ToolResult, ToolSpec};
 use crate::tools::{Consent, Tool};
 use crate::workspace::Workspace;
 
@@ -16,6 +16,7 @@ use crate::workspace::Workspace;
 pub struct Plugins {
     /// Follows the system prompt, for turns and tasks.
     pub instructions: String,
+    pub path_instructions: Option<Arc<dyn PathInstructions>>,
     /// Named at start-up, such as `AGENTS.md` or `3 skills`.
     pub loaded: Vec<String>,
     pub agents: Vec<NamedAgent>,
@@ -37,6 +38,27 @@ pub struct NamedAgent {
     pub max_rounds: Option<u32>,
 }
 
+/// These are the instructions that hold only in a part of the workspace.
+pub trait PathInstructions: Send + Sync {
+    /// Returns all that hold where these calls worked, and warnings for the user. Blocks.
+    fn for_calls(&self, calls: &[ToolCall], workspace: &Workspace) -> (Vec<FoundInstructions>, Vec<String>);
+}
+
+/// This is one file of instructions for a part of the workspace.
+pub struct FoundInstructions {
+    /// The file, as the user is told of it.
+    pub label: String,
+    /// This tells the model where the instructions hold.
+    pub preamble: String,
+    pub text: String,
+}
+
+/// This is something that has happened at an MCP server while nobody was waiting for it.
+pub enum SourceNews {
+    CommandsChanged,
+    Notice(String),
+}
+
 /// The slash commands that the user has defined in files.
 pub trait CustomCommands: Send + Sync {
     fn list(&self) -> Vec<CustomCommand>;
@@ -55,6 +77,15 @@ pub trait ToolSource: Send + Sync {
     /// Does what `/mcp ARGUMENTS` says, and returns the lines to show. Safe to drop.
     async fn control(&self, arguments: &str) -> String;
 
+    /// Returns what the servers of these tools add to the system prompt.
+    fn instructions(&self, tools: &[ToolSpec]) -> String;
+
+    /// Whether a typed line is for [`Self::control`] and not for the model, as the address that ends a login is.
+    fn takes(&self, line: &str) -> bool;
+
+    /// Waits for the next piece of news. Safe to drop.
+    async fn news(&self) -> Option<SourceNews>;
+
     /// Ends every server, and waits for that.
     async fn shut_down(&self);
 }
@@ -64,11 +95,14 @@ pub trait ToolSource: Send + Sync {
 pub trait Hooks: Send + Sync {
     /// Never dropped half-way: on a cancel it ends its processes, and only then returns.
     async fn fire(&self, event: HookEvent<'_>, context: &HookContext<'_>, cancel: &CancellationToken) -> HookResult;
+
+    /// Whether [`Self::fire`] would wait for the answer of a hook.
+    fn waits_for(&self, event: &HookEvent<'_>, context: &HookContext<'_>) -> bool;
 }
 
 /// Something that has happened, or is about to, and that hooks may react to.
 pub enum HookEvent<'a> {
-    /// `source` is `startup`, `resume` or `clear`.
+    /// `source` is `startup`, `resume`, `clear` or `compact`.
     SessionStart {
         source: &'a str,
     },
@@ -99,6 +133,8 @@ pub struct HookContext<'a> {
     pub session: &'a SessionId,
     pub log: &'a Path,
     pub workspace: &'a Workspace,
+    /// The named agent that the run plays.
+    pub agent: Option<&'a str>,
 }
 
 /// What all the hooks of one event have decided.
@@ -111,6 +147,8 @@ pub struct HookResult {
     pub consent: Consent,
     /// The call's new arguments, under our names.
     pub arguments: Option<String>,
+    /// What the model gets in place of the call's output.
+    pub output: Option<String>,
     /// For the model.
     pub context: Vec<String>,
     /// For the user.

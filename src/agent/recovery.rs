@@ -77,7 +77,7 @@ impl Run {
             let mut compacted = conversation.clone();
             compacted.apply(change.clone());
             if let Ok(completion) = self.request_reply(&compacted).await? {
-                self.keep_compaction(change);
+                self.keep_compaction(change).await;
                 return Ok(Some((compacted, completion)));
             }
         }

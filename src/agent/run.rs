@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use tokio_util::sync::CancellationToken;
 
 use super::loop_guard::LoopGuard;
-use super::plugin::{HookContext, HookEvent, HookResult, Hooks};
+use super::plugin::{HookContext, HookEvent, HookResult, Hooks, PathInstructions};
 use super::{CANCELLED, EngineLink, Step, Toolbox};
 use crate::model::Model;
 use crate::protocol::{Event, Outcome, SessionId};
@@ -50,6 +50,7 @@ pub struct RunContext {
     /// Whether any call has opened an undo step, which the run must then close.
     pub changed_files: AtomicBool,
     pub hooks: Option<Arc<dyn Hooks>>,
+    pub path_instructions: Option<Arc<dyn PathInstructions>>,
     pub session: SessionId,
     pub log: PathBuf,
     /// The named agent that the run plays.
@@ -116,10 +117,13 @@ pub(super) fn halted(reason: &str) -> Outcome {
 impl RunContext {
     pub(super) async fn fire(&self, event: HookEvent<'_>, cancel: &CancellationToken) -> HookResult {
         let Some(hooks) = self.hooks.as_ref().filter(|_| !cancel.is_cancelled()) else { return HookResult::default() };
-        let context = HookContext { session: &self.session, log: &self.log, workspace: &self.workspace };
-        let mut hook_result = super::hook_parts::fire(&**hooks, event, &context, cancel).await;
+        let mut hook_result = super::hook_parts::fire(&**hooks, event, &self.for_hooks(), cancel).await;
         self.warn_all(std::mem::take(&mut hook_result.warnings));
         hook_result
+    }
+
+    pub(super) fn for_hooks(&self) -> HookContext<'_> {
+        HookContext { session: &self.session, log: &self.log, workspace: &self.workspace, agent: self.agent.as_deref() }
     }
 
     pub(super) fn warn_all(&self, warnings: Vec<String>) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::dialog::{StartupDialog, StartupExit};
 use crate::app::cli::Cli;
 use crate::config::{self, Config, ConfigError, Paths};
+use crate::extensions;
 use crate::protocol::Event;
 use crate::util::disk::blocking;
 use crate::workspace::guard::trust::{self, Trust, UntrustedSettings};
@@ -21,7 +22,7 @@ pub struct ProjectSettings {
 impl ProjectSettings {
     /// Blocks.
     pub fn load(cli: &Cli, paths: &Paths) -> Result<Self, ConfigError> {
-        let (is_trusted, offer) = match trust::check(paths) {
+        let (is_trusted, offer) = match trust::check(paths, extensions::front_matter_hooks(paths)) {
             Trust::NoSettings => (false, None),
             Trust::Untrusted(offer) if !cli.trust => (false, Some(offer)),
             Trust::Untrusted(_) | Trust::Trusted => (true, None),

@@ -224,4 +224,28 @@ pub struct McpServerConfig {
     pub headers: BTreeMap<String, String>,
     /// For one call.
     pub timeout_secs: Option<u64>,
+    /// The folder that `command` runs in, from the workspace.
+    pub cwd: Option<String>,
+    pub enabled: Option<bool>,
+    /// Names or patterns of the tools that the model gets. Without it, it gets all.
+    pub tools: Option<Vec<String>>,
+    pub oauth: McpOAuthConfig,
+}
+
+/// An `[mcp.NAME.oauth]` table says how to log in to a server. Most servers need none of it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct McpOAuthConfig {
+    #[serde(alias = "clientId")]
+    pub client_id: Option<String>,
+    #[serde(alias = "clientSecret")]
+    pub client_secret: Option<String>,
+    /// The address of a document that describes the client, for servers that take one as the client's id.
+    #[serde(alias = "clientMetadataUrl")]
+    pub client_metadata_url: Option<String>,
+    #[serde(alias = "callbackPort")]
+    pub callback_port: Option<u16>,
+    pub scopes: Vec<String>,
+    /// Whether the authorization server may have a private address.
+    pub private_network: bool,
 }

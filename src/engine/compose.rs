@@ -8,6 +8,7 @@ use crate::agent::fit_image;
 use crate::agent::plugin::CustomCommands;
 use crate::config::Paths;
 use crate::model::Model;
+use crate::protocol::MCP_PREFIX;
 use crate::session::conversation::{UserKind, UserMessage};
 use crate::tools::files::attachments;
 
@@ -31,7 +32,13 @@ impl Composer {
         if let Some(reason) = message.media().find_map(|attachment| self.model.refuses(attachment)) {
             return Err(reason);
         }
-        if let Some(expansion) = self.commands.as_ref().and_then(|commands| commands.expand(text)) {
+        let expansion = self.commands.as_ref().and_then(|commands| commands.expand(text));
+        let unknown = || {
+            text.strip_prefix('/')?
+                .starts_with(MCP_PREFIX)
+                .then(|| Err("Unknown command. There are no MCP servers.".into()))
+        };
+        if let Some(expansion) = expansion.or_else(unknown) {
             message.typed = Some(std::mem::replace(&mut message.text, expansion?));
         }
         Ok((message, warnings))

@@ -44,6 +44,9 @@ impl Engine {
         if submission.origin != Origin::User {
             return self.enqueue(submission, Ok(UserMessage::new(UserKind::Prompt, text)));
         }
+        if self.services.plugins.tools.as_ref().is_some_and(|servers| servers.takes(&text)) {
+            return self.control_mcp(Some(text));
+        }
         self.compose(text.clone(), text, |engine, composed| engine.enqueue(submission, composed));
     }
 

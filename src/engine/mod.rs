@@ -98,6 +98,7 @@ pub async fn serve(
         then = SlowCommand::done(&mut engine.slow_command) => then(&mut engine),
         () = engine.outbox.ready(), if !is_held_back => {}
         Some((run, report)) = inbox.recv(), if !is_held_back => engine.handle_report(run, report),
+                    Some(news) = Engine::mcp_news(&engine.services.plugins) => engine.take_mcp_news(news),
                     () = until(engine.questions.deadline()) => engine.time_out(),
                     () = until(engine.session.pause_deadline) => engine.interrupt(None),
                 }

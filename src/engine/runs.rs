@@ -70,6 +70,7 @@ impl Engine {
             read_tracker: Arc::clone(&self.session.read_tracker),
             changed_files: Default::default(),
             hooks: self.services.plugins.hooks.clone(),
+            path_instructions: self.services.plugins.path_instructions.clone(),
             session: self.session.log.id.clone(),
             log: self.session.log.path.clone(),
             agent: None,

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use super::front_matter::{FrontMatterError, MarkdownFile};
-use super::sources::{SourceLoader, slug};
+use super::hooks::HookScope;
+use super::sources::{SourceLoader, SourcePath, slug};
 use super::tool_names;
 use crate::agent::plugin::NamedAgent;
 use crate::util::text;
@@ -13,18 +14,43 @@ const MAX_DESCRIPTION_CHARS: usize = 1024;
 /// These values mean the session's own model. The last three are one vendor's nicknames, which no provider lists.
 const SESSION_MODEL: [&str; 5] = ["inherit", "default", "sonnet", "opus", "haiku"];
 
+const USED_KEYS: [&str; 6] = ["tools", "allowed-tools", "disallowedTools", "model", "maxTurns", "maxRounds"];
+
 /// Returns the agents in order of name. Where two share a name, the project's wins over the user's.
 pub fn load(sources: &mut SourceLoader) -> Vec<NamedAgent> {
     let mut agents = BTreeMap::new();
     for (_, file) in sources.markdown_files("agents") {
         let stem = file.stem();
         if !stem.eq_ignore_ascii_case("readme")
-            && let Some(agent) = sources.parse(&file, |text| parse(&stem, text))
+            && let Some((agent, text)) =
+                sources.parse(&file, |text| parse(&stem, text).map(|agent| (agent, text.to_owned())))
         {
-            agents.entry(agent.name.clone()).or_insert(agent);
+            if agents.contains_key(&agent.name) {
+                sources.shadowed(&agent.name, &file);
+                continue;
+            }
+            sources.admit("agent", &file, &text, &USED_KEYS, Some(HookScope::Agent(agent.name.clone())));
+            name_lost_limits(&text, &file, sources);
+            agents.insert(agent.name.clone(), agent);
         }
     }
     agents.into_values().collect()
+}
+
+/// An agent that may do more than its file says is named at every start. A tool that it lacks is named once.
+fn name_lost_limits(text: &str, file: &SourcePath, sources: &mut SourceLoader) {
+    let Ok(document) = MarkdownFile::parse(text) else { return };
+    let tools = document.list("tools").or_else(|| document.list("allowed-tools")).unwrap_or_default();
+    for tool in tools.iter().filter(|tool| translate(tool).is_empty()) {
+        sources.ignore(format!("the tool {tool} in agents"), file);
+    }
+    let label = sources.label(file);
+    if let Some(tool) = tools.iter().find(|tool| tool.contains('(') && !translate(tool).is_empty()) {
+        sources.warnings.push(format!("{label}: `{tool}` gives the agent the whole tool. Limit it with a deny rule"));
+    }
+    if document.text("permissionMode").is_some_and(|mode| mode.eq_ignore_ascii_case("plan")) {
+        sources.warnings.push(format!("{label}: `permissionMode: plan` does not make it read-only. List its `tools`"));
+    }
 }
 
 fn parse(file_stem: &str, text: &str) -> Result<NamedAgent, FrontMatterError> {

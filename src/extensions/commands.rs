@@ -1,6 +1,7 @@
 //! This module loads slash commands from Markdown files, and lets skills be invoked by name.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use super::front_matter::{FrontMatterError, MarkdownFile};
@@ -16,6 +17,9 @@ const MAX_DESCRIPTION_CHARS: usize = 100;
 /// Other agents run a file's inline commands themselves. We leave them to the model, so that the rules and the
 /// sandbox apply to them.
 const SHELL_NOTE: &str = "Where this message has !`COMMAND`, run that command first and use its output there.";
+
+/// The model never invokes a command, so the last of these always holds.
+const USED_KEYS: [&str; 3] = ["argument-hint", "arguments", "disable-model-invocation"];
 
 /// This is the set of custom slash commands, with the skills that the user can invoke.
 pub struct CommandSet {
@@ -44,9 +48,16 @@ impl CommandSet {
             if is_among(&name, built_in) {
                 sources.skip(&file, format!("/{name} is a built-in command. Give the file another name"));
             } else if name != "readme"
-                && let Some(entry) = sources.parse(&file, |text| parse(&name, text))
+                && let Some((entry, text)) =
+                    sources.parse(&file, |text| parse(&name, text).map(|it| (it, text.to_owned())))
             {
-                by_name.entry(name).or_insert(entry);
+                match by_name.entry(name) {
+                    Entry::Occupied(earlier) => sources.shadowed(earlier.key(), &file),
+                    Entry::Vacant(free) => {
+                        sources.admit("command", &file, &text, &USED_KEYS, None);
+                        free.insert(entry);
+                    }
+                }
             }
         }
         Self { paths: paths.clone(), by_name }

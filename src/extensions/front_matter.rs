@@ -2,9 +2,11 @@
 //!
 //! This is not a YAML parser, because much front matter in use is not YAML: `description: Use when: ...`
 //! and `argument-hint: [file] [line]` are both common. Each top-level key keeps its lines, and the reader
-//! says whether it wants them as text or as a list.
+//! says whether it wants them as text, as a list or, for a nested value, as strict YAML.
 
+use super::json::JsonObject;
 use super::sources::normalize_key;
+use serde_json::Value;
 
 /// This error says what is wrong with a command's, skill's or agent's file.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,7 +28,9 @@ pub struct MarkdownFile<'a> {
 
 #[derive(Debug)]
 struct FrontMatterField<'a> {
-    key: String,
+    key: &'a str,
+    /// All of its lines as they are written, the key included.
+    source: String,
     /// What follows the colon.
     first: &'a str,
     more: Vec<&'a str>,
@@ -42,6 +46,7 @@ impl<'a> MarkdownFile<'a> {
         let (mut margin, mut offset) = (None, 0);
         for line in rest.split_inclusive('\n') {
             offset += line.len();
+            let written = line;
             let indent = line.len() - line.trim_start().len();
             let outermost = indent <= margin.unwrap_or(usize::MAX);
             let line = line.trim();
@@ -51,10 +56,13 @@ impl<'a> MarkdownFile<'a> {
             match (key_and_value(line).filter(|_| outermost), fields.last_mut()) {
                 (Some((key, first)), _) => {
                     margin.get_or_insert(indent);
-                    fields.push(FrontMatterField { key: normalize_key(key), first, more: Vec::new() });
+                    fields.push(FrontMatterField { key, source: written.into(), first, more: Vec::new() });
                 }
                 _ if outermost && line.starts_with('#') => {}
-                (None, Some(field)) => field.more.push(line),
+                (None, Some(field)) => {
+                    field.more.push(line);
+                    field.source += written;
+                }
                 (None, None) if line.is_empty() => {}
                 // The dashes were a rule above ordinary text.
                 (None, None) => return Ok(plain),
@@ -89,6 +97,40 @@ impl<'a> MarkdownFile<'a> {
         (!matches!(text.trim(), "" | "~" | "null")).then_some(words)
     }
 
+    /// File patterns, apart by commas or as `- item` lines. The commas of `*.{ts,tsx}` keep it whole.
+    pub fn patterns(&self, key: &str) -> Option<Vec<String>> {
+        let field = self.field(key)?;
+        let lines = std::iter::once(field.first).filter(|first| !is_block_header(first)).chain(field.more.clone());
+        let text = lines.map(|line| without_comment(line).trim_start_matches("- ")).collect::<Vec<_>>().join(",");
+        let text = text.trim_matches(',');
+        let mut depth = 0_usize;
+        let patterns =
+            text.strip_prefix('[').and_then(|inside| inside.strip_suffix(']')).unwrap_or(text).split(|letter| {
+                depth = (depth + usize::from(letter == '{')).saturating_sub(usize::from(letter == '}'));
+                depth == 0 && letter == ','
+            });
+        let patterns = patterns.map(|pattern| pattern.trim().trim_matches(['"', '\'', '“', '”', '‘', '’']));
+        Some(patterns.filter(|pattern| !matches!(*pattern, "" | "~" | "null")).map(str::to_owned).collect())
+    }
+
+    /// A nested value, or `None` where it is missing or empty.
+    pub fn yaml(&self, key: &str) -> Option<Result<Value, String>> {
+        match serde_saphyr::from_str::<JsonObject>(&self.field(key)?.source) {
+            Ok(object) => object.into_iter().map(|(_, value)| value).find(|value| !value.is_null()).map(Ok),
+            Err(error) => {
+                let cause = error.to_string();
+                Some(Err(format!(
+                    "`{key}` is not YAML; counting from its line, {}",
+                    cause.lines().next().unwrap_or("")
+                )))
+            }
+        }
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().map(|field| field.key)
+    }
+
     pub fn flag(&self, key: &'static str) -> Result<Option<bool>, FrontMatterError> {
         let Some(value) = self.text(key) else { return Ok(None) };
         match value.to_lowercase().as_str() {
@@ -106,7 +148,7 @@ impl<'a> MarkdownFile<'a> {
 
     fn field(&self, key: &str) -> Option<&FrontMatterField<'a>> {
         let key = normalize_key(key);
-        self.fields.iter().find(|field| field.key == key)
+        self.fields.iter().find(|field| normalize_key(field.key) == key)
     }
 }
 

@@ -23,15 +23,29 @@ const SYNTAX: ParseOptions = ParseOptions {
 
 /// Reads a whole file. An empty one sets nothing, and a syntax error names its line.
 pub fn parse<T: DeserializeOwned>(text: &str) -> anyhow::Result<T> {
+    Ok(fields(object(text)?.into())?)
+}
+
+/// Reads a whole file, with its keys as they are written.
+pub fn object(text: &str) -> anyhow::Result<JsonObject> {
     let object: Option<JsonObject> = jsonc_parser::parse_to_serde_value(text, &SYNTAX)
         .map_err(|error| anyhow::anyhow!("{error}{}", crate::util::text::lookalike_note(text, error.line_display())))?;
-    Ok(fields(object.unwrap_or_default().into())?)
+    Ok(object.unwrap_or_default())
 }
 
 /// Reads an object into a struct whose keys are in lower case. `null` is the same as unset.
 pub fn fields<T: DeserializeOwned>(value: Value) -> serde_json::Result<T> {
     let members = serde_json::from_value::<JsonObject>(value)?.into_iter().filter(|(_, value)| !value.is_null());
     serde_json::from_value(members.map(|(key, value)| (key.trim().to_ascii_lowercase(), value)).collect())
+}
+
+/// A value that should have been a list. One item may stand alone.
+pub fn list(value: Value) -> Vec<Value> {
+    match value {
+        Value::Array(items) => items,
+        Value::Null => Vec::new(),
+        one => vec![one],
+    }
 }
 
 /// A value that should have been a string, such as a port in a list of arguments.

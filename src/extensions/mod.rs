@@ -6,22 +6,27 @@ mod commands;
 mod front_matter;
 mod hooks;
 mod instructions;
+mod inventory;
 mod json;
 mod mcp;
 mod skills;
 mod sources;
 mod template;
 mod tool_names;
+mod unsupported;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::commands::CommandSet;
 use self::hooks::HookSet;
-use self::mcp::McpServers;
-use self::sources::SourceLoader;
+pub use self::inventory::Inventory;
+use self::mcp::{CommandsWithPrompts, McpServers};
+use self::sources::{SourceLoader, SourceOwner};
 use crate::agent::plugin::Plugins;
-use crate::config::{Config, Paths};
+use crate::config::{Config, McpServerConfig, Paths};
 use crate::util::text;
+use crate::workspace::guard::trust::FrontMatterHooks;
 use crate::workspace::process::Supervisor;
 
 /// Reads every file, and returns a warning for each bad one. Blocks, and needs a runtime to start MCP servers in.
@@ -33,20 +38,61 @@ pub fn load(
     supervisor: &Supervisor,
     built_in: &[String],
 ) -> (Plugins, Vec<String>) {
+    let (mut plugins, servers, mut sources) = read(paths, config, project_trusted, built_in);
+    sources.warnings.extend(sources.inventory.notice(paths));
+    if !servers.is_empty() {
+        let servers = Arc::new(McpServers::start(servers, paths, supervisor));
+        plugins.commands = Some(Arc::new(CommandsWithPrompts { files: plugins.commands, servers: servers.clone() }));
+        plugins.tools = Some(servers);
+    }
+    (plugins, sources.warnings)
+}
+
+/// Reads what [`load`] reads, and says what it found. It starts nothing. Blocks.
+pub fn inspect(
+    paths: &Arc<Paths>,
+    config: &Config,
+    project_trusted: bool,
+    built_in: &[String],
+) -> (Inventory, Vec<String>) {
+    let (_, _, sources) = read(paths, config, project_trusted, built_in);
+    (sources.inventory, sources.warnings)
+}
+
+/// Returns the hooks that the project's agents and skills would add if it were trusted. Blocks.
+pub fn front_matter_hooks(paths: &Paths) -> Vec<FrontMatterHooks> {
+    let mut sources = SourceLoader::new(paths, true);
+    skills::load(&mut sources);
+    agents::load(&mut sources);
+    let of_project = sources.declared_hooks.iter().filter(|declared| declared.file.owner == SourceOwner::Project);
+    Vec::from_iter(of_project.map(|declared| FrontMatterHooks {
+        file: sources.label(&declared.file),
+        hooks: declared.hooks.clone(),
+        scripts: declared.hash_of_scripts(),
+    }))
+}
+
+fn read<'a>(
+    paths: &'a Arc<Paths>,
+    config: &Config,
+    project_trusted: bool,
+    built_in: &[String],
+) -> (Plugins, BTreeMap<String, McpServerConfig>, SourceLoader<'a>) {
     let mut sources = SourceLoader::new(paths, project_trusted);
     let instructions = instructions::load(&mut sources);
     let skills = skills::load(&mut sources);
     let mut commands = CommandSet::load(paths, built_in, &mut sources);
     let agents = agents::load(&mut sources);
     let hooks = HookSet::load(config, &mut sources);
-    let servers = McpServers::start(paths, config, supervisor, &mut sources);
+    let servers = mcp::load(config, &mut sources);
+    unsupported::find(&mut sources);
 
     let counts = [
         (skills.len(), "skill"),
         (commands.count(), "command"),
         (agents.len(), "agent"),
         (hooks.count(), "hook"),
-        (servers.count(), "MCP server"),
+        (servers.len(), "MCP server"),
     ];
     let counts = counts.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| text::count(number, noun));
     let prompt = [instructions.text, skills::prompt(&skills, &mut sources.warnings)].join("\n\n");
@@ -57,8 +103,9 @@ pub fn load(
         loaded: instructions.labels.into_iter().chain(counts).collect(),
         agents,
         commands: (commands.count() > 0).then(|| Arc::new(commands) as _),
-        tools: (servers.count() > 0).then(|| Arc::new(servers) as _),
+        tools: None,
+        path_instructions: Some(Arc::new(instructions.by_path)),
         hooks: (hooks.count() > 0).then(|| Arc::new(hooks) as _),
     };
-    (plugins, sources.warnings)
+    (plugins, servers, sources)
 }

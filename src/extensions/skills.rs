@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::front_matter::{FrontMatterError, MarkdownFile};
+use super::hooks::HookScope;
 use super::sources::{MAX_DEPTH, SourceLoader, SourcePath, slug};
 use crate::util::text;
 
@@ -11,6 +12,8 @@ const MAX_DESCRIPTION_CHARS: usize = 1024;
 const MAX_LIST_BYTES: usize = 64 * 1024;
 const PREAMBLE: &str = "Skills are instructions for particular jobs. When the job at hand fits one, read its file \
     first and follow it. Paths in it start from its folder.";
+
+const USED_KEYS: [&str; 4] = ["argument-hint", "arguments", "user-invocable", "disable-model-invocation"];
 
 /// A skill is a file of instructions for one kind of job. Only its name and description are held in memory.
 pub struct Skill {
@@ -42,8 +45,15 @@ pub fn load(sources: &mut SourceLoader) -> Vec<Skill> {
 fn search(parent: &SourcePath, depth: usize, sources: &mut SourceLoader, skills: &mut BTreeMap<String, Skill>) {
     for folder in sources.entries(parent) {
         if let Some(file) = folder.find("SKILL.md") {
-            if let Some(skill) = sources.parse(&file, |text| parse(text, &folder, &file)) {
-                skills.entry(skill.name.clone()).or_insert(skill);
+            let read = |text: &str| parse(text, &folder, &file).map(|skill| (skill, text.to_owned()));
+            match sources.parse(&file, read) {
+                Some((skill, _)) if skills.contains_key(&skill.name) => sources.shadowed(&skill.name, &file),
+                Some((skill, text)) => {
+                    let scope = HookScope::Skill { name: skill.name.clone(), file: file.path.clone() };
+                    sources.admit("skill", &file, &text, &USED_KEYS, Some(scope));
+                    skills.insert(skill.name.clone(), skill);
+                }
+                None => {}
             }
         } else if depth < MAX_DEPTH {
             search(&folder, depth + 1, sources, skills);

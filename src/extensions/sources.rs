@@ -4,6 +4,9 @@ use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::front_matter::MarkdownFile;
+use super::hooks::{DeclaredHooks, HookScope};
+use super::inventory::Inventory;
 use crate::config::Paths;
 use crate::util::disk;
 use crate::util::text::DecodedText;
@@ -11,6 +14,10 @@ use crate::util::text::DecodedText;
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
 /// How deep commands, agents and skills may lie in sub-folders. It also ends a loop of symlinks.
 pub const MAX_DEPTH: usize = 4;
+
+/// These keys of front matter describe a file, and ask for nothing.
+const DESCRIPTIVE_KEYS: [&str; 10] =
+    ["name", "description", "license", "compatibility", "metadata", "version", "author", "tags", "category", "color"];
 
 /// The owner says whether a file comes from the user or from the project.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,11 +100,20 @@ pub struct SourceLoader<'a> {
     pub paths: &'a Paths,
     pub project_trusted: bool,
     pub warnings: Vec<String>,
+    pub inventory: Inventory,
+    /// The hooks in the front matter of the agents and skills that have been loaded.
+    pub declared_hooks: Vec<DeclaredHooks>,
 }
 
 impl<'a> SourceLoader<'a> {
     pub fn new(paths: &'a Paths, project_trusted: bool) -> Self {
-        Self { paths, project_trusted, warnings: Vec::new() }
+        Self {
+            paths,
+            project_trusted,
+            warnings: Vec::new(),
+            inventory: Inventory::default(),
+            declared_hooks: Vec::new(),
+        }
     }
 
     /// The folders from the workspace down to the current one.
@@ -129,6 +145,13 @@ impl<'a> SourceLoader<'a> {
         for folder in project.into_iter().flatten().chain(user) {
             self.walk(&folder.join(kind), &[], &mut files);
         }
+        files
+    }
+
+    /// The Markdown files of one folder, with the names of their sub-folders.
+    pub fn markdown_files_in(&mut self, folder: &SourcePath) -> Vec<(Vec<String>, SourcePath)> {
+        let mut files = Vec::new();
+        self.walk(folder, &[], &mut files);
         files
     }
 
@@ -178,6 +201,53 @@ impl<'a> SourceLoader<'a> {
 
     pub fn skip(&mut self, place: &SourcePath, cause: impl Display) {
         self.warnings.push(format!("Skipped {}: {cause}", self.label(place)));
+    }
+
+    /// Notes for `doctor` that something was loaded.
+    pub fn record(&mut self, kind: &'static str, what: String) {
+        self.inventory.loaded.push((kind, what));
+    }
+
+    /// Notes for `doctor` that something was left out by design.
+    pub fn pass_over(&mut self, what_and_why: String) {
+        self.inventory.passed_over.push(what_and_why);
+    }
+
+    /// Notes that a file uses a feature that steerline lacks.
+    pub fn ignore(&mut self, feature: String, place: &SourcePath) {
+        let label = self.label(place);
+        self.inventory.unsupported.entry(feature).or_default().push(label);
+    }
+
+    /// Notes that a command, skill or agent is passed over, because an earlier one has its name.
+    pub fn shadowed(&mut self, name: &str, file: &SourcePath) {
+        self.pass_over(format!("{}: another file has the name {name}", self.label(file)));
+    }
+
+    /// Notes that a command, skill or agent was loaded, and which keys of its front matter are not among the `used`.
+    /// With a `scope`, its hooks are kept.
+    pub fn admit(
+        &mut self,
+        kind: &'static str,
+        file: &SourcePath,
+        text: &str,
+        used: &[&str],
+        scope: Option<HookScope>,
+    ) {
+        self.record(kind, self.label(file));
+        let Ok(document) = MarkdownFile::parse(text) else { return };
+        let is_known = |key: &str| {
+            let mut known = used.iter().chain(&DESCRIPTIVE_KEYS).chain(scope.as_ref().map(|_| &"hooks"));
+            known.any(|known| normalize_key(known) == normalize_key(key))
+        };
+        for key in document.keys().filter(|key| !is_known(key)) {
+            self.ignore(format!("`{key}` in {kind}s"), file);
+        }
+        match scope.zip(document.yaml("hooks")) {
+            None => {}
+            Some((scope, Ok(hooks))) => self.declared_hooks.push(DeclaredHooks { scope, file: file.clone(), hooks }),
+            Some((_, Err(cause))) => self.warnings.push(format!("Skipped the hooks of {}: {cause}", self.label(file))),
+        }
     }
 
     /// A short path for the user to read.

@@ -9,6 +9,8 @@ pub struct Template {
     names: Vec<String>,
     /// The digit that stands for the first word, or `None` where `$1` is only text.
     first_digit: Option<u8>,
+    /// Whether the file has an `argument-hint`. If not, a `$1` in code that finds no argument belongs to that code.
+    announces_arguments: bool,
 }
 
 /// A placeholder says which arguments a `$` stands for.
@@ -26,13 +28,14 @@ impl Template {
             text: document.body.to_owned(),
             names: document.list("arguments").unwrap_or_default(),
             first_digit: Some(if from_zero { b'0' } else { b'1' }),
+            announces_arguments: document.text("argument-hint").is_some(),
         }
     }
 
     /// In a skill that announces no arguments, `$1` is part of a shell example.
     pub fn skill(document: &MarkdownFile) -> Self {
         let template = Self::command(document);
-        Self { first_digit: document.text("argument-hint").and(template.first_digit), ..template }
+        Self { first_digit: template.first_digit.filter(|_| template.announces_arguments), ..template }
     }
 
     /// Whether it has !`COMMAND` in it.
@@ -45,8 +48,11 @@ impl Template {
         let words = words(arguments);
         let mut pieces = self.text.split('$');
         let mut text = pieces.next().unwrap_or_default().to_owned();
-        let mut placed = 0;
+        let (mut placed, mut offset) = (0, text.len());
         for piece in pieces {
+            let before = &self.text[..offset];
+            offset += 1 + piece.len();
+            let belongs_to_code = || !self.announces_arguments && lone_digit(piece).is_some() && ends_in_code(before);
             match self.placeholder(piece) {
                 Some(_) if text.ends_with('\\') => {
                     text.pop();
@@ -55,6 +61,9 @@ impl Template {
                 Some((Placeholder::All, rest)) => {
                     text.extend([arguments, rest]);
                     placed = words.len();
+                }
+                Some((Placeholder::Word(index), _)) if index >= words.len() && belongs_to_code() => {
+                    text.extend(["$", piece])
                 }
                 Some((Placeholder::Word(index), rest)) => {
                     text.extend([words.get(index).unwrap_or(&""), rest]);
@@ -91,6 +100,27 @@ impl Template {
     }
 }
 
+/// Whether Markdown ends inside a fenced block, in an indented line, between backticks, or between single quotes.
+fn ends_in_code(text: &str) -> bool {
+    let line = text.rsplit('\n').next().unwrap_or(text);
+    let mut open_fence: Option<&str> = None;
+    for line in text.lines().map(str::trim_start) {
+        let fence = ['`', '~'].map(|mark| &line[..line.len() - line.trim_start_matches(mark).len()]);
+        let fence = fence.into_iter().find(|fence| fence.len() >= 3 && !line[fence.len()..].contains('`'));
+        open_fence = match (open_fence, fence) {
+            (Some(open), Some(fence)) if fence.starts_with(open) => None,
+            (open, fence) => open.or(fence),
+        };
+    }
+    let runs_of_backticks = line.split(|letter| letter != '`').filter(|run| !run.is_empty()).count();
+    let is_in_quoted_program = line.rsplit_once('\'').is_some_and(|(_, inside)| inside.contains('{'));
+    open_fence.is_some()
+        || runs_of_backticks % 2 == 1
+        || line.starts_with("    ")
+        || line.starts_with('\t')
+        || is_in_quoted_program
+}
+
 /// `$10`, `$1.50` and `$5M` are prices.
 fn lone_digit(piece: &str) -> Option<u8> {
     match piece.as_bytes() {
@@ -101,7 +131,7 @@ fn lone_digit(piece: &str) -> Option<u8> {
 }
 
 /// Splits at spaces. Quotes around words keep them together; an apostrophe is only a letter.
-fn words(arguments: &str) -> Vec<&str> {
+pub fn words(arguments: &str) -> Vec<&str> {
     let mut words = Vec::new();
     let mut rest = arguments.trim_start();
     while let Some(first) = rest.chars().next() {

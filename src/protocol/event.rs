@@ -92,6 +92,8 @@ pub enum Event {
         text: String,
     },
     ModeChanged(Mode),
+    /// The whole list of custom commands, sent when the prompts of an MCP server may have changed.
+    CommandsChanged(Vec<CustomCommand>),
     /// `is_delayed` is set while a turn runs, since that turn keeps its model.
     ModelChanged {
         model: String,
@@ -159,13 +161,17 @@ impl SessionInfo {
     pub fn follow(&mut self, event: &Event) {
         match event {
             Event::ModeChanged(mode) => self.mode = *mode,
+            Event::CommandsChanged(commands) => self.commands.clone_from(commands),
             Event::ModelChanged { model, .. } => self.model.clone_from(model),
             _ => {}
         }
     }
 }
 
-/// A slash command or skill from the user's files.
+/// The name of a command that is an MCP server's prompt starts with this.
+pub const MCP_PREFIX: &str = "mcp__";
+
+/// A slash command or skill from the user's files, or the prompt of an MCP server.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CustomCommand {
     /// Without the slash.

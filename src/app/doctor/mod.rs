@@ -10,9 +10,11 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::project::ProjectSettings;
+use super::slash::slash_commands;
 use super::{first_run, on_runtime};
 use crate::app::cli::Cli;
 use crate::config::{Config, Paths};
+use crate::extensions;
 use crate::frontend::render::safe;
 use crate::model::local::{LocalServer, SetupListener};
 use crate::model::{Catalog, Charge, Model, ModelRequest, ReplyListener, ReplyProgress};
@@ -39,6 +41,7 @@ pub fn run(cli: &Cli, paths: Arc<Paths>, is_full: bool) -> anyhow::Result<u8> {
     for warning in &project.warnings {
         report.warn("config", warning);
     }
+    list_extensions(&project, &paths, &report);
     match guard::sandbox_report(&paths, &project.config) {
         Ok(enforced) => report.pass("sandbox", enforced),
         Err(why) => report.warn("sandbox", why),
@@ -52,6 +55,27 @@ pub fn run(cli: &Cli, paths: Arc<Paths>, is_full: bool) -> anyhow::Result<u8> {
         }
     })?;
     Ok(if report.has_failed { exit::FAILED } else { exit::DONE })
+}
+
+/// Says what was loaded from where, and what was skipped.
+fn list_extensions(project: &ProjectSettings, paths: &Arc<Paths>, report: &DoctorReport) {
+    let reserved = slash_commands().reserved_names();
+    let (inventory, warnings) = extensions::inspect(paths, &project.config, project.is_trusted, &reserved);
+    inventory.loaded.iter().for_each(|(kind, what)| report.pass(kind, what));
+    inventory.passed_over.iter().for_each(|what| report.pass("skipped", what));
+    if let Some(offer) = &project.offer {
+        report.warn("skipped", format!("{offer}\nThe folder is not trusted, so none of that is loaded."));
+    }
+    for (feature, mut files) in inventory.unsupported {
+        files.retain(|file| !feature.contains(file.as_str()));
+        let files = if files.is_empty() { String::new() } else { format!(" ({})", files.join(", ")) };
+        report.warn("skipped", format!("not supported: {feature}{files}"));
+    }
+    warnings.iter().for_each(|warning| report.warn("skipped", warning));
+    match guard::Guard::load(paths, &project.config) {
+        Ok(guard) => guard.warnings().iter().for_each(|warning| report.warn("rules", warning)),
+        Err(error) => report.warn("rules", error),
+    }
 }
 
 /// The model that a conversation would start with. It asks nothing and downloads nothing.

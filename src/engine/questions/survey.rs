@@ -64,12 +64,15 @@ impl Engine {
         mut survey: Survey,
         reply: SurveySender,
     ) {
-        let call = self.foreground_call(owner, index).filter(|_| self.services.can_survey()).map(|call| call.number);
+        let may_ask = if survey.is_of_server { self.services.attended } else { self.services.can_survey() };
+        let call = self.foreground_call(owner, index).filter(|_| may_ask).map(|call| call.number);
         let (Some(call), Some(foreground)) = (call, &mut self.session.foreground) else {
             return drop(reply.send(Err(nobody_can_answer())));
         };
         let allowed = self.services.config.survey.max_questions.unsigned_abs() as usize;
-        foreground.questions_asked += survey.limit(allowed.saturating_sub(foreground.questions_asked));
+        if !survey.is_of_server {
+            foreground.questions_asked += survey.limit(allowed.saturating_sub(foreground.questions_asked));
+        }
         self.keep_asking(Box::new(OpenSurvey { survey, call, index, reply, is_under_way: false }));
     }
 
@@ -82,8 +85,11 @@ impl Engine {
     }
 
     fn keep_asking(&mut self, open: Box<OpenSurvey>) {
-        let result = open.survey.result(&SurveyAnswer::Cancelled);
-        self.session.record(RunOwner::Foreground, Change::Provisional { index: open.index, result });
+        // What the user tells a server is not for the model.
+        if !open.survey.is_of_server {
+            let result = open.survey.result(&SurveyAnswer::Cancelled);
+            self.session.record(RunOwner::Foreground, Change::Provisional { index: open.index, result });
+        }
         if open.survey.is_over() {
             open.end(&SurveyAnswer::Skipped);
         } else {

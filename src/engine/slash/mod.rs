@@ -41,7 +41,7 @@ fn table() -> Vec<Row> {
         row(&["mode"], "[MODE]", "show or set read-only, ask, auto or full", |engine, mode| engine.set_mode(mode)),
         row(&["compact"], "[WHAT TO KEEP]", "summarise the conversation to make room", |engine, keep| engine.compact(keep)),
         row(&["usage"], "", "show tokens, context and cost", |engine, ()| engine.show_usage()),
-        row(&["mcp"], "[restart NAME]", "show the MCP servers, or restart one", |engine, words| engine.control_mcp(words)),
+        row(&["mcp"], "[restart|login|logout NAME]", "show or manage the MCP servers", |engine, words| engine.control_mcp(words)),
     ]
 }
 

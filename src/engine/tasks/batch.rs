@@ -31,8 +31,10 @@ impl Engine {
 
     /// Starts every task, or none.
     pub(in crate::engine) fn start_batch(&mut self, text: &str) {
-        let prompts: Vec<_> =
-            (1..).zip(text.lines()).filter_map(|(number, line)| Some((number, prompt(line)?.to_owned()))).collect();
+        let (prompts, ticked) = prompts(text);
+        if ticked > 0 {
+            self.tell(format!("Skipped {}.", count(ticked, "ticked item")));
+        }
         match prompts.len() {
             0 => return self.warn("Nothing was started: there are no prompts."),
             1..=MAX_PROMPTS => {}
@@ -84,8 +86,38 @@ impl Engine {
     }
 }
 
-/// The line without its list marker; `None` for a blank line or a comment.
-fn prompt(line: &str) -> Option<&str> {
+/// Returns the prompts, each with the number of its first line, and how many ticked items were left out.
+fn prompts(text: &str) -> (Vec<(usize, String)>, usize) {
+    let mut items: Vec<(usize, String, ListMarker)> = Vec::new();
+    // The indentation of the list item that an indented line would continue.
+    let mut open_item = None;
+    for (number, line) in (1..).zip(text.lines()) {
+        let indent = line.chars().take_while(|c| c.is_whitespace()).count();
+        let is_inside = open_item.is_some_and(|item| indent > item);
+        match (prompt(line), items.last_mut()) {
+            (Some((more, ListMarker::None)), Some((_, item, _))) if is_inside => *item += &format!("\n{more}"),
+            (Some((text, marker)), _) => {
+                open_item = (marker != ListMarker::None).then_some(indent);
+                items.push((number, text.to_owned(), marker));
+            }
+            (None, _) if is_inside || line.trim().is_empty() => {}
+            (None, _) => open_item = None,
+        }
+    }
+    let ticked = items.extract_if(.., |(_, _, marker)| *marker == ListMarker::Ticked).count();
+    (items.into_iter().map(|(number, text, _)| (number, text)).collect(), ticked)
+}
+
+/// The marker is what a line of a list starts with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum ListMarker {
+    None,
+    Open,
+    Ticked,
+}
+
+/// Splits a line into its text and its list marker; `None` for a blank line or a comment.
+fn prompt(line: &str) -> Option<(&str, ListMarker)> {
     let line = line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     let unnumbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
     let after_marker = match unnumbered.len() < line.len() {
@@ -96,16 +128,24 @@ fn prompt(line: &str) -> Option<&str> {
         .filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace))
         .unwrap_or(line)
         .trim_start();
+    let is_ticked = item.starts_with("[x]") || item.starts_with("[X]");
     let item = ["[ ]", "[x]", "[X]"].iter().find_map(|check| item.strip_prefix(check)).unwrap_or(item).trim_start();
     let names_an_issue = line.strip_prefix('#').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     let is_comment = !names_an_issue && ["#", "//", "<!--"].iter().any(|start| line.starts_with(start));
     let is_rule = item.chars().all(|c| "-=*_`".contains(c));
-    (!is_comment && !is_rule).then_some(item)
+    let marker = match (is_ticked, item.len() < line.len()) {
+        (true, _) => ListMarker::Ticked,
+        (false, true) => ListMarker::Open,
+        (false, false) => ListMarker::None,
+    };
+    (!is_comment && !is_rule).then_some((item, marker))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::prompt;
+    fn prompt(line: &str) -> Option<&str> {
+        super::prompt(line).map(|(text, _)| text)
+    }
 
     #[test]
     fn markers_go_and_the_text_stays() {

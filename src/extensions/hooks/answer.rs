@@ -1,6 +1,7 @@
 //! This module interprets a hook's exit code and output, and adds them to the result of all hooks for the event.
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::arguments;
 use super::event::HookEventName;
@@ -15,38 +16,19 @@ use crate::workspace::process::ProcessExit;
 const BLOCKING_EXIT_CODE: i32 = 2;
 /// This limits the text that one hook gives the model or the user.
 const MAX_TEXT_BYTES: usize = 16 * 1024;
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct HookJsonOutput {
-    #[serde(rename = "continue")]
-    should_continue: Option<bool>,
-    stop_reason: Option<String>,
-    system_message: Option<String>,
-    decision: Option<String>,
-    reason: Option<String>,
-    hook_specific_output: Option<HookSpecificOutput>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct HookSpecificOutput {
-    permission_decision: Option<String>,
-    permission_decision_reason: Option<String>,
-    updated_input: Option<JsonObject>,
-    additional_context: Option<String>,
-}
+/// This limits the text with which a hook replaces a tool's output.
+const MAX_OUTPUT_BYTES: usize = 64 * 1024;
 
 /// Adds one hook's outcome to the result. If hooks disagree, blocking wins over asking, and asking over allowing.
-pub fn apply_outcome(hook: &Hook, outcome: HookOutcome, event: &HookEvent, result: &mut HookResult) {
+pub fn apply_outcome(hook: &Hook, outcome: &HookOutcome, event: &HookEvent, result: &mut HookResult) {
     let mut interpreter = OutputInterpreter { hook, event, result };
     match outcome {
         HookOutcome::Exited { exit: ProcessExit::Code(0), stdout, .. } => interpreter.output(stdout.trim()),
         HookOutcome::Exited { exit: ProcessExit::Code(BLOCKING_EXIT_CODE), stdout, stderr } => {
-            interpreter.block(Some(if stderr.trim().is_empty() { stdout } else { stderr }));
+            interpreter.block(Some(if stderr.trim().is_empty() { stdout } else { stderr }.clone()));
         }
         HookOutcome::Exited { exit, stderr, .. } => {
-            let message = text::one_line(text::tail(&stderr, 400), 400);
+            let message = text::one_line(text::tail(stderr, 400), 400);
             interpreter.warn(format!("failed ({exit}): {message}").trim_end_matches([':', ' ']));
         }
         HookOutcome::TimedOut => interpreter.warn(&format!("timed out after {} s", hook.timeout.as_secs_f64())),
@@ -54,6 +36,12 @@ pub fn apply_outcome(hook: &Hook, outcome: HookOutcome, event: &HookEvent, resul
         HookOutcome::Unkillable(survivors) => interpreter.warn(&format!("was stopped. {survivors}")),
         HookOutcome::Cancelled => {}
     }
+}
+
+pub fn replaces_output(hook: &Hook, outcome: &HookOutcome, event: &HookEvent) -> bool {
+    let mut alone = HookResult::default();
+    apply_outcome(hook, outcome, event, &mut alone);
+    alone.output.is_some()
 }
 
 struct OutputInterpreter<'a> {
@@ -69,7 +57,7 @@ impl OutputInterpreter<'_> {
             let last_line = stdout.lines().next_back().filter(|_| !self.takes_plain_text());
             last_line.and_then(|line| serde_json::from_str(line).ok()).ok_or(error)
         });
-        match answer.and_then(|object| serde_json::from_value(object.into())) {
+        match answer {
             Ok(answer) => self.answer(answer),
             Err(error) if stdout.starts_with('{') => self.warn(&format!("printed JSON that is not valid: {error}")),
             Err(_) if self.takes_plain_text() => self.result.context.extend(bounded(Some(stdout.to_owned()))),
@@ -81,19 +69,33 @@ impl OutputInterpreter<'_> {
         matches!(self.hook.event, HookEventName::SessionStart | HookEventName::UserPromptSubmit)
     }
 
-    fn answer(&mut self, answer: HookJsonOutput) {
-        let specific = answer.hook_specific_output.unwrap_or_default();
-        self.result.warnings.extend(bounded(answer.system_message));
-        self.result.context.extend(bounded(specific.additional_context));
-        if answer.should_continue == Some(false) {
-            let reason = bounded(answer.stop_reason).unwrap_or_else(|| format!("{} ended the turn", self.name()));
+    /// Reads one key of an answer. A bad value is named, and the other keys still count: one may be a refusal.
+    fn take<T: DeserializeOwned>(&mut self, answer: &mut JsonObject, key: &str) -> Option<T> {
+        let value = serde_json::from_value(answer.shift_remove(key)?);
+        value.map_err(|error| self.warn(&format!("gave a bad `{key}`: {error}"))).ok()?
+    }
+
+    fn answer(&mut self, mut answer: JsonObject) {
+        let answer = &mut answer;
+        let specific = &mut self.take::<JsonObject>(answer, "hookSpecificOutput").unwrap_or_default();
+        let (message, context) = (self.take(answer, "systemMessage"), self.take(specific, "additionalContext"));
+        self.result.warnings.extend(bounded(message));
+        self.result.context.extend(bounded(context));
+        if self.take(answer, "continue") == Some(false) {
+            let reason = bounded(self.take(answer, "stopReason"));
+            let reason = reason.unwrap_or_else(|| format!("{} ended the turn", self.name()));
             self.result.halt.get_or_insert(reason);
         }
-        if let (HookEvent::BeforeTool(call), Some(input)) = (self.event, specific.updated_input) {
+        if let (HookEvent::BeforeTool(call), Some(input)) = (self.event, self.take(specific, "updatedInput")) {
             self.result.arguments = Some(arguments::ours(&call.name, input));
         }
-        let reason = specific.permission_decision_reason.or(answer.reason);
-        for decision in [specific.permission_decision, answer.decision].into_iter().flatten() {
+        let output = self.take(specific, "updatedToolOutput").or_else(|| self.take(specific, "updatedMCPToolOutput"));
+        if let (HookEvent::AfterTool(..), Some(output)) = (self.event, output) {
+            self.result.output = Some(text::cut_middle(&output_text(output), MAX_OUTPUT_BYTES));
+        }
+        let reason = self.take(specific, "permissionDecisionReason").or_else(|| self.take(answer, "reason"));
+        let decisions: [Option<String>; 2] = [self.take(specific, "permissionDecision"), self.take(answer, "decision")];
+        for decision in decisions.into_iter().flatten() {
             match (decision.to_lowercase().as_str(), self.result.consent) {
                 ("deny" | "block", _) => return self.block(reason),
                 ("ask", _) => self.result.consent = Consent::MustAsk,
@@ -132,6 +134,21 @@ impl OutputInterpreter<'_> {
     fn name(&self) -> String {
         format!("The {} hook `{}`", self.hook.event.name(), text::one_line(&self.hook.command, 80))
     }
+}
+
+/// A new output is text, or has the form of the `tool_response` that the hook got, or of an MCP result.
+fn output_text(output: Value) -> String {
+    let parts = match output {
+        Value::String(text) => return text,
+        Value::Array(blocks) => blocks,
+        Value::Object(object) => {
+            let keys = ["stdout", "stderr", "output", "text", "content", "file"];
+            let parts: Vec<_> = keys.iter().filter_map(|key| object.get(*key).cloned()).collect();
+            if parts.is_empty() { vec![Value::Object(object).to_string().into()] } else { parts }
+        }
+        other => return other.to_string(),
+    };
+    parts.into_iter().map(output_text).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 fn bounded(text: Option<String>) -> Option<String> {

@@ -6,6 +6,7 @@ use globset::{Glob, GlobMatcher};
 use grep_matcher::Matcher as _;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 
+use super::event::HookEventName;
 use super::{arguments, event};
 use crate::agent::plugin::HookEvent;
 use crate::config::Paths;
@@ -45,6 +46,36 @@ impl Matcher {
     pub fn new(pattern: &str, condition: Option<&str>) -> Result<Self, BadMatcher> {
         let condition = condition.map(|text| Condition::new(text).ok_or_else(|| BadMatcher::Condition(text.into())));
         Ok(Self { pattern: Pattern::new(pattern.trim())?, condition: condition.transpose()? })
+    }
+
+    /// Says why the hook, or a part of its matcher, can never run for this event.
+    pub fn never_matches(&self, event: HookEventName, text: &str) -> Option<String> {
+        let tools: Vec<_> = tool_names::built_in().map(|name| their_name(&name)).collect();
+        let subjects = match event {
+            HookEventName::PreToolUse | HookEventName::PostToolUse | HookEventName::PostToolUseFailure => {
+                // `Bash(git *)` is a rule of the permissions. As a regular expression it looks for `Bashgit`.
+                let is_rule = |part: &&str| {
+                    let tool = part.trim().split_once('(').and_then(|(tool, _)| tool_names::ours(tool));
+                    tool.is_some() && Pattern::new(part).is_ok_and(|it| !tools.iter().any(|tool| it.matches(tool)))
+                };
+                if let Some(rule) = text.split('|').chain([text]).find(is_rule) {
+                    return Some(format!("a matcher is tried on the tool's name. Put `{rule}` under the hook's `if`"));
+                }
+                let may_be_mcp = matches!(self.pattern, Pattern::Regex(_)) || text.to_lowercase().contains("mcp__");
+                if may_be_mcp {
+                    return None;
+                }
+                tools.iter().map(String::as_str).collect()
+            }
+            _ if self.condition.is_some() => return Some("`if` works only for tool calls".into()),
+            HookEventName::SessionStart => vec!["startup", "resume", "clear", "compact"],
+            HookEventName::SessionEnd => vec!["clear", "prompt_input_exit"],
+            HookEventName::PreCompact => vec!["manual", "auto"],
+            HookEventName::Notification => vec!["permission_prompt"],
+            HookEventName::UserPromptSubmit | HookEventName::Stop | HookEventName::SubagentStop => return None,
+        };
+        let matches_one = subjects.iter().any(|subject| self.pattern.matches(subject));
+        (!matches_one).then(|| format!("it is tried on {}", subjects.join(", ")))
     }
 
     pub fn matches(&self, event: &HookEvent, paths: &Paths) -> bool {

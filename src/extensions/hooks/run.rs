@@ -65,6 +65,7 @@ fn launch(hook: &Hook, paths: &Paths) -> ProcessSpec {
         Some(args) => ProcessSpec::new(fill(&hook.command), &paths.cwd).args(args.iter().map(fill)),
         None => ProcessSpec::shell(&hook.command, &paths.cwd),
     };
+    let launch = hook.scope.folder().into_iter().fold(launch, |launch, folder| launch.env("CLAUDE_SKILL_DIR", folder));
     launch.env(PROJECT_VARIABLE, &paths.workspace).pipe_stdin()
 }
 

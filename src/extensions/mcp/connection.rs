@@ -6,18 +6,18 @@ use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
 use reqwest::header::{HeaderName, HeaderValue};
-use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService,
-};
-use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::model::ProtocolVersion;
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
-use rmcp::{ClientHandler, RoleClient, ServiceError};
+use rmcp::transport::{AuthClient, StreamableHttpClientTransport};
+use rmcp::{RoleClient, ServiceError};
 use tokio::net::unix::pipe;
 use tokio::task::JoinHandle;
 
+use super::client::McpClient;
+use super::oauth::{self, LoginNeeded};
 use super::overflow::{OutputLimitError, OutputLimiter};
-use super::settings::McpAddress;
+use super::settings::{HttpAddress, McpAddress, StdioAddress};
 use crate::config::Paths;
 use crate::model;
 use crate::util::text;
@@ -30,23 +30,7 @@ const STDERR_BYTES: usize = 400;
 const MAX_ERROR_CHARS: usize = 2000;
 
 /// This is the MCP library's handle on an open session with a server.
-pub type McpService = RunningService<RoleClient, McpClientHandler>;
-
-/// This is steerline's side of the protocol. Its function is called when the server's tools change.
-#[derive(Clone)]
-pub struct McpClientHandler(pub Arc<dyn Fn() + Send + Sync>);
-
-impl ClientHandler for McpClientHandler {
-    fn get_info(&self) -> ClientConfig {
-        let steerline = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
-        let config = ClientConfig::new(ClientCapabilities::default(), steerline);
-        config.with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        (self.0)();
-    }
-}
+pub type McpService = RunningService<RoleClient, McpClient>;
 
 /// A connection opens sessions with one server, and owns the server's process if it has one. The process is kept
 /// here and not in the future that starts it, so that it can be stopped and waited for at any point.
@@ -68,7 +52,7 @@ impl McpConnection {
     }
 
     /// Tries `initialize` first: some older servers hang or crash on the newer `server/discover`.
-    pub async fn open(&mut self, address: &McpAddress, client: McpClientHandler) -> anyhow::Result<McpService> {
+    pub async fn open(&mut self, address: &McpAddress, client: McpClient) -> anyhow::Result<McpService> {
         let refusal = match self.handshake(address, client.clone(), ClientLifecycleMode::Initialize).await? {
             Ok(service) => return Ok(service),
             Err(refusal) => refusal,
@@ -80,11 +64,13 @@ impl McpConnection {
                 return Ok(service);
             }
         }
+        if let Some(needed) = LoginNeeded::of(refusal.auth_challenge(), refusal.is_authorization_required()) {
+            return Err(needed.into());
+        }
         Err(match refusal {
-            _ if refusal.is_authorization_required() => anyhow!("it wants a login; give it a token in `headers`"),
             ClientInitializeError::ResponseTooLarge { .. } => anyhow!(OutputLimitError::Message),
             ClientInitializeError::ConnectionClosed(_) => {
-                anyhow!(closed_message(matches!(address, McpAddress::Http { .. })))
+                anyhow!(closed_message(matches!(address, McpAddress::Http(_))))
             }
             // Whether a write or a read first meets a process that has gone is a matter of timing.
             ClientInitializeError::TransportError { .. } if self.process.is_some() => anyhow!(CLOSED_MESSAGE),
@@ -95,28 +81,39 @@ impl McpConnection {
     async fn handshake(
         &mut self,
         address: &McpAddress,
-        client: McpClientHandler,
+        client: McpClient,
         lifecycle: ClientLifecycleMode,
     ) -> anyhow::Result<Result<McpService, ClientInitializeError>> {
         Ok(match address {
-            McpAddress::Stdio { program, args, env } => {
-                let (output, input) = self.spawn(program, args, env).await?;
+            McpAddress::Stdio(address) => {
+                let (output, input) = self.spawn(address).await?;
                 client.serve_with_lifecycle((self.overflow.watch(output), input), lifecycle).await
             }
-            McpAddress::Http { url, headers } => {
-                client.serve_with_lifecycle(http(url, headers).await?, lifecycle).await
+            McpAddress::Http(address) => {
+                let config = http_config(address)?;
+                let http = model::http::client(&address.url).await.map_err(|error| anyhow!(explain(&error)))?;
+                let login = match address.has_own_authorization() {
+                    true => None,
+                    false => oauth::resume(address, &self.paths).await.map_err(|error| anyhow!(explain(&*error)))?,
+                };
+                if let Some(login) = login {
+                    let transport = StreamableHttpClientTransport::with_client(AuthClient::new(http, login), config);
+                    client.serve_with_lifecycle(transport, lifecycle).await
+                } else {
+                    client
+                        .serve_with_lifecycle(StreamableHttpClientTransport::with_client(http, config), lifecycle)
+                        .await
+                }
             }
         })
     }
 
-    async fn spawn(
-        &mut self,
-        program: &str,
-        args: &[String],
-        env: &[(String, String)],
-    ) -> anyhow::Result<(pipe::Receiver, pipe::Sender)> {
-        let workspace = &self.paths.workspace;
-        let launch = ProcessSpec::new(program, workspace).args(args).env("CLAUDE_PROJECT_DIR", workspace).pipe_stdin();
+    async fn spawn(&mut self, address: &StdioAddress) -> anyhow::Result<(pipe::Receiver, pipe::Sender)> {
+        let StdioAddress { program, args, env, cwd } = address;
+        let is_folder = tokio::fs::metadata(cwd).await.is_ok_and(|found| found.is_dir());
+        anyhow::ensure!(is_folder, "its `cwd`, {}, is not a folder", cwd.display());
+        let launch =
+            ProcessSpec::new(program, cwd).args(args).env("CLAUDE_PROJECT_DIR", &self.paths.workspace).pipe_stdin();
         let launch = env.iter().fold(launch, |launch, (name, value)| launch.env(name, value));
         let mut child =
             self.supervisor.spawn(launch).await.map_err(|error| anyhow!("`{program}` can't run: {error}"))?;
@@ -148,19 +145,13 @@ async fn stderr_tail(stderr: Option<pipe::Receiver>) -> String {
     text::one_line(&crate::util::disk::stream::read_log_tail(stderr, STDERR_BYTES).await, STDERR_BYTES)
 }
 
-async fn http(
-    url: &str,
-    headers: &[(String, String)],
-) -> anyhow::Result<StreamableHttpClientTransport<reqwest::Client>> {
-    let parsed = url::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let parsed = parsed.context("its `url` is not an address that starts with http:// or https://")?;
-    let headers = headers.iter().map(|(name, value)| {
+fn http_config(address: &HttpAddress) -> anyhow::Result<StreamableHttpClientTransportConfig> {
+    let headers = address.headers.iter().map(|(name, value)| {
         let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok());
         header.with_context(|| format!("the header {name} holds a character that HTTP forbids"))
     });
-    let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers.collect::<Result<_, _>>()?);
-    let client = model::http::client(&parsed).await.map_err(|error| anyhow!(explain(&error)))?;
-    Ok(StreamableHttpClientTransport::with_client(client, config))
+    Ok(StreamableHttpClientTransportConfig::with_uri(address.url.as_str())
+        .custom_headers(headers.collect::<Result<_, _>>()?))
 }
 
 /// Over HTTP the library drops an oversized event, and reports only that the stream is over.

@@ -8,14 +8,18 @@ use std::time::Duration;
 use anyhow::{Context as _, anyhow};
 use rmcp::model::SubscriptionFilter;
 use rmcp::{Peer, RoleClient, ServiceError};
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::connection::{EXIT_TIMEOUT, McpClientHandler, McpConnection, McpService, closed_message, explain};
-use super::listing::ListedTool;
+use super::client::McpClient;
+use super::connection::{EXIT_TIMEOUT, McpConnection, McpService, closed_message, explain};
+use super::oauth::LoginNeeded;
+use super::offer::McpOffer;
 use super::overflow::OutputLimiter;
-use super::settings::{self, McpAddress};
+use super::prompts;
+use super::settings::{self, McpAddress, ToolFilter};
+use crate::agent::plugin::SourceNews;
 use crate::config::{McpServerConfig, Paths};
 use crate::util::text;
 use crate::workspace::process::Supervisor;
@@ -27,8 +31,10 @@ const START_TIMEOUT: Duration = Duration::from_secs(120);
 pub struct McpServer {
     pub name: String,
     pub overflow: OutputLimiter,
+    pub client: McpClient,
+    pub paths: Arc<Paths>,
     settings: McpServerConfig,
-    paths: Arc<Paths>,
+    news: mpsc::UnboundedSender<SourceNews>,
     status: watch::Sender<McpStatus>,
     tools_changed: Notify,
     restart: Notify,
@@ -43,27 +49,39 @@ struct McpStatus {
     /// How many of those have arrived, failed or used up their wait.
     lists_finished: u64,
     last_error: Option<String>,
+    /// What the server said when it last asked for a login.
+    challenge: Option<String>,
     /// This is shown to the user once, and then cleared.
     warning: Option<String>,
 }
 
 enum McpState {
     Starting,
-    Ready { peer: Peer<RoleClient>, tools: Vec<Arc<ListedTool>> },
+    Ready { peer: Peer<RoleClient>, offer: Arc<McpOffer> },
+    WantsLogin,
     Failed,
 }
 
 impl McpServer {
-    pub fn start(name: String, settings: McpServerConfig, paths: Arc<Paths>, supervisor: Supervisor) -> Arc<Self> {
+    pub fn start(
+        name: String,
+        settings: McpServerConfig,
+        paths: Arc<Paths>,
+        supervisor: Supervisor,
+        news: mpsc::UnboundedSender<SourceNews>,
+    ) -> Arc<Self> {
         let status = McpStatus {
             state: McpState::Starting,
             lists_wanted: 1,
             lists_finished: 0,
             last_error: None,
+            challenge: None,
             warning: None,
         };
-        let server = Arc::new(Self {
+        let server = Arc::new_cyclic(|server| Self {
             name,
+            client: McpClient::new(server.clone()),
+            news,
             overflow: OutputLimiter::new(),
             settings,
             paths: paths.clone(),
@@ -77,19 +95,55 @@ impl McpServer {
         server
     }
 
+    pub fn address(&self) -> anyhow::Result<McpAddress> {
+        McpAddress::of(&self.settings, &self.paths)
+    }
+
+    /// Says why a request failed. If the server wants a login, this keeps what it asked for.
     pub fn explain(&self, error: &ServiceError) -> String {
-        match error {
-            ServiceError::TransportClosed => closed_message(self.settings.url.is_some()),
+        match (error, login_needed(error)) {
+            (_, Some(needed)) => self.want_login(&needed),
+            (ServiceError::TransportClosed, _) => closed_message(self.settings.url.is_some()),
             _ => explain(error),
         }
     }
 
-    pub fn restart(&self) {
+    fn want_login(&self, needed: &LoginNeeded) -> String {
+        self.status.send_modify(|status| status.challenge.clone_from(&needed.challenge));
+        match self.address() {
+            Ok(McpAddress::Http(address)) if address.has_own_authorization() => {
+                "it refused the Authorization in its `headers`".into()
+            }
+            _ => format!("{needed}: /mcp login {}", self.name),
+        }
+    }
+
+    pub fn challenge(&self) -> Option<String> {
+        self.status.borrow().challenge.clone()
+    }
+
+    pub fn announce(&self, news: SourceNews) {
+        // This fails only during a shutdown.
+        self.news.send(news).ok();
+    }
+
+    /// Waits up to `limit` for the new start, and returns the lines of [`Self::report`].
+    pub async fn restart(&self, limit: Duration) -> String {
         self.status.send_modify(|status| {
             status.state = McpState::Starting;
+            status.last_error = status.last_error.take().filter(|_| status.challenge.is_none());
             status.lists_wanted += 1;
         });
         self.restart.notify_one();
+        self.wait_for_tools(limit).await;
+        self.take_warning();
+        self.report()
+    }
+
+    pub async fn wait_for_start(&self, limit: Duration) {
+        let mut changes = self.status.subscribe();
+        let started = changes.wait_for(|status| !matches!(status.state, McpState::Starting));
+        self.stop.run_until_cancelled(timeout(limit, started)).await;
     }
 
     pub async fn stop(&self) {
@@ -111,8 +165,9 @@ impl McpServer {
         });
     }
 
-    pub fn tools(&self) -> Vec<Arc<ListedTool>> {
-        if let McpState::Ready { tools, .. } = &self.status.borrow().state { tools.clone() } else { Vec::new() }
+    /// A server that is not ready offers nothing.
+    pub fn offer(&self) -> Arc<McpOffer> {
+        if let McpState::Ready { offer, .. } = &self.status.borrow().state { offer.clone() } else { Arc::default() }
     }
 
     pub fn peer(&self) -> Option<Peer<RoleClient>> {
@@ -143,9 +198,15 @@ impl McpServer {
         let state = match &status.state {
             McpState::Starting => "starting".to_owned(),
             McpState::Failed => format!("failed (/mcp restart {})", self.name),
-            McpState::Ready { tools, .. } => {
-                let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
-                format!("ready, {}\n  {}", text::count(names.len(), "tool"), names.join(", "))
+            McpState::WantsLogin => "not logged in".to_owned(),
+            McpState::Ready { offer, .. } => {
+                let tools: Vec<_> = offer.tools.iter().map(|tool| tool.name.as_str()).collect();
+                let prompts =
+                    offer.prompts.iter().map(|prompt| format!("/{}", prompts::command_name(self, &prompt.name)));
+                let lists = [tools.join(", "), prompts.collect::<Vec<_>>().join(", ")];
+                let lists: String =
+                    lists.iter().filter(|list| !list.is_empty()).map(|list| format!("\n  {list}")).collect();
+                format!("ready, {}{lists}", text::count(tools.len(), "tool"))
             }
         };
         let error = status.last_error.as_ref().map(|error| format!("\n  last error: {error}"));
@@ -169,20 +230,25 @@ impl McpServer {
             }
             let details = connection.close().await;
             if let Some(failure) = failure {
-                self.fail(&failure.to_string(), &details);
+                self.fail(&failure, &details);
                 self.stop.run_until_cancelled(self.restart.notified()).await;
             }
         }
     }
 
     /// The details may hold the server's stderr, so they are shown only when the user asks with `/mcp`.
-    fn fail(&self, cause: &str, details: &[String]) {
+    fn fail(&self, failure: &anyhow::Error, details: &[String]) {
+        let (state, cause, ending) = match failure.downcast_ref() {
+            Some(needed) => (McpState::WantsLogin, self.want_login(needed), ""),
+            None => (McpState::Failed, failure.to_string(), ". See /mcp"),
+        };
         self.status.send_modify(|status| {
-            status.state = McpState::Failed;
+            status.state = state;
             status.lists_finished = status.lists_wanted;
-            status.warning = Some(format!("The MCP server {} failed: {cause}. See /mcp", self.name));
-            status.last_error = Some(details.iter().fold(cause.to_owned(), |text, detail| text + "; " + detail));
+            status.warning = Some(format!("The MCP server {} failed: {cause}{ending}", self.name));
+            status.last_error = Some(details.iter().fold(cause, |text, detail| text + "; " + detail));
         });
+        self.announce(SourceNews::CommandsChanged);
     }
 
     async fn serve(
@@ -190,14 +256,12 @@ impl McpServer {
         connection: &mut McpConnection,
         slot: &mut Option<McpService>,
     ) -> anyhow::Result<Infallible> {
-        let address = McpAddress::of(&self.settings, &self.paths)?;
-        let this = self.clone();
-        let client = McpClientHandler(Arc::new(move || this.request_tool_list()));
-        let service = slot.insert(with_start_timeout(connection.open(&address, client)).await??);
+        let (address, filter) = (self.address()?, ToolFilter::of(&self.settings)?);
+        let service = slot.insert(with_start_timeout(connection.open(&address, self.client.clone())).await??);
         let peer = service.peer().clone();
         let follow = async {
             loop {
-                self.list(&peer).await?;
+                self.list(&peer, &filter).await?;
                 self.tools_changed.notified().await;
             }
         };
@@ -208,26 +272,32 @@ impl McpServer {
         }
     }
 
-    fn request_tool_list(&self) {
+    pub fn request_lists(&self) {
         self.status.send_modify(|status| status.lists_wanted += 1);
         self.tools_changed.notify_one();
     }
 
-    /// Fetches the tool list. If the first fetch fails, the server has failed. If a later one does, the old tools stay.
-    async fn list(&self, peer: &Peer<RoleClient>) -> anyhow::Result<()> {
+    /// Fetches the lists. If the first fetch fails, the server has failed. If a later one does, the old lists stay.
+    async fn list(&self, peer: &Peer<RoleClient>, filter: &ToolFilter) -> anyhow::Result<()> {
         let wanted = self.status.borrow().lists_wanted;
-        let tools = match with_start_timeout(peer.list_all_tools()).await {
-            Ok(Ok(mut tools)) => {
-                tools.sort_by(|a, b| a.name.cmp(&b.name));
-                tools.dedup_by(|a, b| a.name == b.name);
-                Ok(tools.into_iter().map(|tool| Arc::new(ListedTool::from(tool))).collect())
+        let offer = with_start_timeout(McpOffer::fetch(peer, filter)).await.and_then(|offer| {
+            offer.map_err(|error| match login_needed(&error) {
+                Some(needed) => needed.into(),
+                None => anyhow!("it did not list its tools: {}", self.explain(&error)),
+            })
+        });
+        match offer {
+            Ok(offer) => {
+                let is_news = !offer.problems.is_empty() && offer.problems != self.offer().problems;
+                self.status.send_modify(|status| {
+                    if is_news {
+                        status.last_error = Some(offer.problems.join("; "));
+                        status.warning = Some(format!("The MCP server {}: {}", self.name, offer.problems.join("; ")));
+                    }
+                    status.state = McpState::Ready { peer: peer.clone(), offer: Arc::new(offer) };
+                });
+                self.announce(SourceNews::CommandsChanged);
             }
-            Ok(Err(_)) if peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) => Ok(Vec::new()),
-            Ok(Err(error)) => Err(anyhow!("it did not list its tools: {}", self.explain(&error))),
-            Err(error) => Err(error),
-        };
-        match tools {
-            Ok(tools) => self.status.send_modify(|status| status.state = McpState::Ready { peer: peer.clone(), tools }),
             Err(error) if self.peer().is_none() => return Err(error),
             Err(error) => self.record_error(error.to_string()),
         }
@@ -237,15 +307,20 @@ impl McpServer {
 
     /// Servers of the protocol without `initialize` tell of changes only when asked to.
     async fn subscribe(&self, peer: &Peer<RoleClient>) -> Infallible {
+        let lists = SubscriptionFilter::builder().tools_list_changed().prompts_list_changed().resources_list_changed();
         if peer.peer_info().is_some_and(|info| !info.protocol_version.has_initialize())
-            && let Ok(mut changes) = peer.listen(SubscriptionFilter::builder().tools_list_changed().build()).await
+            && let Ok(mut changes) = peer.listen(lists.build()).await
         {
             while let Ok(Some(_)) = changes.next().await {
-                self.request_tool_list();
+                self.request_lists();
             }
         }
         std::future::pending().await
     }
+}
+
+fn login_needed(error: &ServiceError) -> Option<LoginNeeded> {
+    LoginNeeded::of(error.auth_challenge(), error.is_authorization_required())
 }
 
 async fn with_start_timeout<T>(work: impl Future<Output = T>) -> anyhow::Result<T> {

@@ -1,17 +1,23 @@
 //! This module gathers MCP servers from our config and from `.mcp.json`, and fills in their `${VARIABLES}`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{Context as _, bail};
+use globset::{Glob, GlobMatcher};
+use rmcp::model::Tool;
 use serde::Deserialize;
 use serde_json::Value;
+use url::Url;
 
-use crate::config::{Config, McpServerConfig, Paths};
+use crate::config::{Config, McpOAuthConfig, McpServerConfig, Paths};
 use crate::extensions::json::{self, JsonObject};
 use crate::extensions::sources::{SourceLoader, SourcePath, normalize_key};
+use crate::extensions::unsupported;
 use crate::util::text::expand;
 
+const PROJECT_FILE: &str = ".mcp.json";
 const DEFAULT_CALL_TIMEOUT_SECS: u64 = 120;
 
 #[derive(Deserialize)]
@@ -34,22 +40,61 @@ struct JsonMcpServer {
     headers: JsonObject,
     #[serde(alias = "timeoutsecs")]
     timeout_secs: Option<u64>,
+    /// Some agents write seconds here, and others milliseconds.
+    timeout: Option<f64>,
     disabled: bool,
+    enabled: Option<bool>,
+    cwd: Option<String>,
+    #[serde(alias = "includetools", alias = "enabled_tools")]
+    tools: Option<Vec<String>>,
+    oauth: Option<McpOAuthConfig>,
+    #[serde(flatten)]
+    others: JsonObject,
 }
 
-/// The config wins, so that users can replace a project's server with their own.
+/// Returns the servers that are turned on. The config wins, so that users can replace a project's server with their
+/// own.
 pub fn load(config: &Config, sources: &mut SourceLoader) -> BTreeMap<String, McpServerConfig> {
-    let mut servers = config.mcp.clone();
-    let Some(place) = sources.trusted(".mcp.json").filter(SourcePath::exists) else { return servers };
+    let configured = config.mcp.iter().map(|(name, server)| (name.clone(), server.clone(), "the config"));
+    let (mut servers, mut seen) = (BTreeMap::new(), Vec::new());
+    let of_project = project_servers(sources).into_iter().map(|(name, server)| (name, server, PROJECT_FILE));
+    for (name, server, origin) in configured.chain(of_project) {
+        if seen.contains(&name) {
+            sources.pass_over(format!("the MCP server {name} in {origin}: the config has one of that name"));
+        } else if server.enabled == Some(false) {
+            sources.pass_over(format!("the MCP server {name} in {origin}: it is turned off"));
+        } else {
+            sources.record("mcp", format!("{name} ({origin})"));
+            servers.insert(name.clone(), server);
+        }
+        seen.push(name);
+    }
+    servers
+}
+
+fn project_servers(sources: &mut SourceLoader) -> Vec<(String, McpServerConfig)> {
+    let mut servers = Vec::new();
+    let Some(place) = sources.trusted(PROJECT_FILE).filter(SourcePath::exists) else { return servers };
     let Some(file) = sources.parse(&place, json::parse::<McpSettingsFile>) else { return servers };
     if file.servers.is_none() && !file.others.is_empty() {
         sources.skip(&place, "it has no `mcpServers` key");
     }
+    let turned_off = unsupported::disabled_servers(sources);
     for (name, entry) in file.servers.unwrap_or_default() {
         match json::fields::<JsonMcpServer>(entry) {
-            Ok(entry) if entry.disabled => {}
-            Ok(entry) => drop(servers.entry(name).or_insert(entry.into())),
-            Err(cause) => sources.warnings.push(format!("Skipped the server {name} in .mcp.json: {cause}")),
+            Ok(mut entry) => {
+                entry.disabled |= turned_off.contains(&name);
+                for key in entry.others.keys().filter(|key| *key != "description") {
+                    if key.contains("tool") {
+                        let advice = "has no effect. List the tools that you want under `tools`";
+                        sources.warnings.push(format!("`{key}` of the server {name} in {PROJECT_FILE} {advice}"));
+                    } else {
+                        sources.ignore(format!("`{key}` in {PROJECT_FILE}"), &place);
+                    }
+                }
+                servers.push((name, entry.into()));
+            }
+            Err(cause) => sources.warnings.push(format!("Skipped the server {name} in {PROJECT_FILE}: {cause}")),
         }
     }
     servers
@@ -65,8 +110,40 @@ impl From<JsonMcpServer> for McpServerConfig {
             env: texts(entry.env),
             url: entry.url,
             headers: texts(entry.headers),
-            timeout_secs: entry.timeout_secs,
+            timeout_secs: entry.timeout_secs.or(entry.timeout.map(seconds)),
+            cwd: entry.cwd,
+            enabled: Some(!entry.disabled && entry.enabled != Some(false)),
+            tools: entry.tools,
+            oauth: entry.oauth.unwrap_or_default(),
         }
+    }
+}
+
+/// Nobody limits a call to under 1,000 ms, so a smaller number is in seconds.
+fn seconds(timeout: f64) -> u64 {
+    (if timeout < 1000.0 { timeout } else { timeout / 1000.0 }).ceil() as u64
+}
+
+/// This is a server's `tools` setting, which lists the tools that the model gets. Without it, all are admitted.
+pub struct ToolFilter(Option<Vec<GlobMatcher>>);
+
+impl ToolFilter {
+    pub fn of(server: &McpServerConfig) -> anyhow::Result<Self> {
+        let compile = |pattern: &String| match Glob::new(pattern.trim()) {
+            Ok(glob) => Ok(glob.compile_matcher()),
+            Err(_) => bail!("`{pattern}` in its `tools` is not a name or a pattern such as `search*`"),
+        };
+        Ok(Self(server.tools.as_ref().map(|patterns| patterns.iter().map(compile).collect()).transpose()?))
+    }
+
+    pub fn admits(&self, tool: &str) -> bool {
+        self.0.as_ref().is_none_or(|patterns| patterns.iter().any(|pattern| pattern.is_match(tool)))
+    }
+
+    pub fn unmatched(&self, tools: &[Tool]) -> impl Iterator<Item = &str> {
+        let unmatched =
+            self.0.iter().flatten().filter(|pattern| !tools.iter().any(|tool| pattern.is_match(&*tool.name)));
+        unmatched.map(|pattern| pattern.glob().glob())
     }
 }
 
@@ -76,8 +153,29 @@ pub fn call_timeout(server: &McpServerConfig) -> Duration {
 
 /// An address says how to reach a server, with all variables filled in.
 pub enum McpAddress {
-    Stdio { program: String, args: Vec<String>, env: Vec<(String, String)> },
-    Http { url: String, headers: Vec<(String, String)> },
+    Stdio(StdioAddress),
+    Http(Box<HttpAddress>),
+}
+
+/// This says how to start a server that talks over its standard streams.
+pub struct StdioAddress {
+    pub program: String,
+    pub args: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub cwd: PathBuf,
+}
+
+/// This says how to reach a server over HTTP, and how to log in to it.
+pub struct HttpAddress {
+    pub url: Url,
+    pub headers: Vec<(String, String)>,
+    pub oauth: McpOAuthConfig,
+}
+
+impl HttpAddress {
+    pub fn has_own_authorization(&self) -> bool {
+        self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
+    }
 }
 
 impl McpAddress {
@@ -91,13 +189,24 @@ impl McpAddress {
             pairs.iter().map(|(key, value)| Ok((key.clone(), fill(value)?))).collect::<anyhow::Result<_>>()
         };
         match (normalize_key(server.kind.as_deref().unwrap_or_default()).as_str(), &server.command, &server.url) {
-            ("" | "stdio", Some(command), _) => Ok(Self::Stdio {
+            ("" | "stdio", Some(command), _) => Ok(Self::Stdio(StdioAddress {
                 program: fill(command.trim())?,
                 args: server.args.iter().map(|argument| fill(argument)).collect::<Result<_, _>>()?,
                 env: fill_values(&server.env)?,
-            }),
+                cwd: match server.cwd.as_deref().map(fill).transpose()? {
+                    Some(cwd) if cwd.starts_with('~') => paths.expand(cwd),
+                    Some(cwd) => paths.workspace.join(cwd),
+                    None => paths.workspace.clone(),
+                },
+            })),
             ("" | "http" | "streamablehttp", _, Some(url)) => {
-                Ok(Self::Http { url: fill(url.trim())?, headers: fill_values(&server.headers)? })
+                let url = Url::parse(&fill(url.trim())?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+                let url = url.context("its `url` is not an address that starts with http:// or https://")?;
+                let mut oauth = server.oauth.clone();
+                for text in [&mut oauth.client_id, &mut oauth.client_secret].into_iter().flatten() {
+                    *text = fill(text)?;
+                }
+                Ok(Self::Http(Box::new(HttpAddress { url, headers: fill_values(&server.headers)?, oauth })))
             }
             ("" | "stdio" | "http" | "streamablehttp", ..) => bail!("it needs a `command` (stdio) or a `url` (http)"),
             ("sse", ..) => {

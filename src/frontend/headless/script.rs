@@ -61,6 +61,7 @@ impl Script {
                 self.started = true;
                 self.commands.set_custom(&info.commands);
             }
+            Event::CommandsChanged(commands) => self.commands.set_custom(commands),
             Event::Status(status) => self.activity = status.activity,
             Event::Asked(question) => self.question = Some(question.clone()),
             Event::Settled(id) => drop(self.question.take_if(|open| open.id == *id)),

@@ -7,7 +7,7 @@ mod builtin;
 use self::builtin::Builtin;
 use crate::protocol::slash::{SlashCommand, first_word};
 
-use crate::protocol::{Command, CustomCommand, Submission};
+use crate::protocol::{Command, CustomCommand, MCP_PREFIX, Submission};
 use crate::util::text::{nearest, one_line};
 
 /// A built-in can always be called by its name with this in front.
@@ -89,7 +89,8 @@ impl Commands {
         if let Some(builtin) = self.builtin(name.strip_prefix(OWN_PREFIX).unwrap_or(name)) {
             return builtin.read(argument);
         }
-        if is_path_or_prose(name) && trimmed != "/" {
+        // A server may still be starting, so only the engine knows whether it has such a prompt.
+        if is_path_or_prose(name) && trimmed != "/" || name.starts_with(MCP_PREFIX) {
             return message();
         }
         let names = self.names();

@@ -126,6 +126,7 @@ impl Gap {
             Event::Started(_)
             | Event::Status(_)
             | Event::ModeChanged(_)
+            | Event::CommandsChanged(_)
             | Event::ModelChanged { .. }
             | Event::Asked(_)
             | Event::Refused { origin: Origin::User, .. } => {

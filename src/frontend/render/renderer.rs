@@ -241,6 +241,7 @@ impl Renderer {
             | Event::Settled(_)
             | Event::CallStreaming { .. }
             | Event::Progress { .. }
+            | Event::CommandsChanged(_)
             | Event::Synced => {}
         }
     }

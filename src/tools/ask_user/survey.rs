@@ -18,6 +18,8 @@ pub struct Survey {
     stage: PartialAnswer,
     notes: Vec<String>,
     unread: usize,
+    /// An MCP server needs its answers to go on, so `survey.enabled` and the turn's limit do not apply to it.
+    pub is_of_server: bool,
 }
 
 /// The error for an answer that is over the limit. The question stays open.
@@ -35,7 +37,21 @@ enum PartialAnswer {
 
 impl Survey {
     pub(super) fn new(QuestionBatch { questions, notes, unread }: QuestionBatch) -> Self {
-        Self { answers: vec![None; questions.len()], questions, current: 0, stage: PartialAnswer::Fresh, notes, unread }
+        Self {
+            answers: vec![None; questions.len()],
+            questions,
+            current: 0,
+            stage: PartialAnswer::Fresh,
+            notes,
+            unread,
+            is_of_server: false,
+        }
+    }
+
+    /// Makes a survey of an MCP server's questions, each with its text and its form.
+    pub fn of_server(questions: Vec<(String, SurveyForm)>) -> Self {
+        let questions = questions.into_iter().map(|(text, form)| ModelQuestion { text, form }).collect();
+        Self { is_of_server: true, ..Self::new(QuestionBatch { questions, ..QuestionBatch::default() }) }
     }
 
     /// Cuts the survey to what is left of the turn's questions, and returns how many it takes.

@@ -75,8 +75,16 @@ impl UntrustedSettings {
     }
 }
 
+/// These are the hooks in the front matter of one of the project's agents or skills.
+pub struct FrontMatterHooks {
+    pub file: String,
+    pub hooks: Value,
+    /// A hash of the files beside it that the hooks run.
+    pub scripts: blake3::Hash,
+}
+
 /// Compares the project's settings with those that the user last trusted. It blocks.
-pub fn check(paths: &Paths) -> Trust {
+pub fn check(paths: &Paths, front_matter: Vec<FrontMatterHooks>) -> Trust {
     let at_home = paths.home.canonicalize().is_ok_and(|home| home == paths.workspace);
     let (mut lines, mut digest) = (Vec::new(), blake3::Hasher::new());
     for (name, kind) in SOURCES {
@@ -90,6 +98,11 @@ pub fn check(paths: &Paths) -> Trust {
             digest.update(name.as_bytes()).update(content.as_bytes());
             lines.extend(list(name, kind, &programs, &items));
         }
+    }
+    for FrontMatterHooks { file, hooks, scripts } in front_matter {
+        let summary = summarise_settings(Map::from_iter([("hooks".into(), hooks)]), TrustSourceKind::Hooks);
+        digest.update(file.as_bytes()).update(summary.content.as_bytes()).update(scripts.as_bytes());
+        lines.extend(list(&one_line(&file, MAX_LINE_CHARS), TrustSourceKind::Hooks, &summary.programs, &summary.items));
     }
     if lines.is_empty() {
         return Trust::NoSettings;

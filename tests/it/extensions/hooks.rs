@@ -45,7 +45,8 @@ fn every_event_fires_in_order_with_the_names_that_hooks_expect() {
     scratch.script(&model, &[], "go\n/compact keep names\n").exits(0).prints("7 hooks");
 
     let heard = heard(&scratch);
-    assert_eq!(heard.iter().map(|input| &input["hook_event_name"]).collect::<Vec<_>>(), events);
+    let expected = [&events[..6], &["SessionStart", "SessionEnd"]].concat();
+    assert_eq!(heard.iter().map(|input| &input["hook_event_name"]).collect::<Vec<_>>(), expected);
     assert_eq!((&heard[0]["source"], &heard[1]["prompt"]), (&json!("startup"), &json!("go")));
     assert_eq!(heard[2]["tool_name"], "Write");
     assert_eq!(heard[2]["tool_input"], json!({"file_path": scratch.path("a.txt"), "content": "x"}));

@@ -15,18 +15,15 @@ fn repository() -> Scratch {
 fn the_users_file_comes_first_then_the_projects_from_the_root_down() {
     let (scratch, model) = (repository(), Model::script([says("ok")]));
     scratch.write(scratch.home().join(".config/steerline/AGENTS.md"), "rule-user");
-    scratch
-        .write("AGENTS.md", "rule-root")
-        .write("CLAUDE.md", "unused-fallback")
-        .write("b/AGENTS.md", "unused-sibling");
+    scratch.write("AGENTS.md", "rule-root").write("CLAUDE.md", "rule-claude").write("b/AGENTS.md", "unused-sibling");
     scratch.write("a/CLAUDE.md", "rule-middle").write("../AGENTS.md", "unused-above");
     scratch.write("a/deep/AGENTS.override.md", "rule-deep").write("a/deep/AGENTS.md", "unused-overridden");
 
     let ran = scratch.script(&model, &["-C", "a/deep"], "hi\n").exits(0);
-    ran.prints("~/.config/steerline/AGENTS.md, AGENTS.md, a/CLAUDE.md, a/deep/AGENTS.override.md");
+    ran.prints("~/.config/steerline/AGENTS.md, AGENTS.md, CLAUDE.md, a/CLAUDE.md, a/deep/AGENTS.override.md");
     let request = model.request(0);
     let rules: Vec<_> = request.system().lines().filter(|line| line.starts_with("rule-")).collect();
-    assert_eq!(rules, ["rule-user", "rule-root", "rule-middle", "rule-deep"]);
+    assert_eq!(rules, ["rule-user", "rule-root", "rule-claude", "rule-middle", "rule-deep"]);
     assert!(!request.contains("unused-"));
 }
 

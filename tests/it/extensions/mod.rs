@@ -2,10 +2,17 @@
 
 mod agents;
 mod commands;
+mod conformance;
+mod hook_sources;
 mod hooks;
+mod hosted;
 mod install;
 mod instructions;
 mod mcp;
+mod mcp_features;
+mod mcp_login;
+mod nothing_dropped;
+mod path_instructions;
 mod reference_server;
 mod schemas;
 pub mod server;

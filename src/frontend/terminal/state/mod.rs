@@ -113,6 +113,7 @@ impl InputState {
                 self.commands.set_custom(&info.commands);
                 self.info = Some(info.clone());
             }
+            Event::CommandsChanged(commands) => return self.commands.set_custom(commands),
             Event::Status(status) => self.status = *status,
             Event::Refused { text, origin: Origin::User, .. } => self.hand_back(text),
             Event::Dropped(messages) => self.history.make_newest(messages),
