@@ -161,7 +161,7 @@ fn input(conversation: &Conversation) -> Vec<ResponsesInput<'_>> {
         match &**entry {
             Entry::User(message) => items.push(user_message(content(message.wire_texts(), message.media()))),
             Entry::Exchange(exchange) => {
-                items.extend(replay(exchange.reply(), conversation.epoch(), items.len()));
+                items.extend(replay(exchange.reply(), conversation.epoch()));
                 items.extend(exchange.calls().map(|(call, result)| {
                     match patch_tool::operation(call, conversation.epoch()) {
                         Some(_) => ResponsesInput::ApplyPatchCallOutput {
@@ -188,7 +188,7 @@ fn user_message<'a>(content: TextOr<'a, ResponsesPart<'a>>) -> ResponsesInput<'a
 }
 
 /// The server refuses reasoning without the item after it, and an item's id without the reasoning before it.
-fn replay<'a>(reply: &'a Reply, epoch: &Epoch, position: usize) -> Vec<ResponsesInput<'a>> {
+fn replay<'a>(reply: &'a Reply, epoch: &Epoch) -> Vec<ResponsesInput<'a>> {
     let mut items = Vec::new();
     for block in &reply.blocks {
         let follows_reasoning = items.iter().any(|item| matches!(item, ResponsesInput::Reasoning(_)));
@@ -200,11 +200,12 @@ fn replay<'a>(reply: &'a Reply, epoch: &Epoch, position: usize) -> Vec<Responses
             Body::Reasoning(_) => unwrap_opaque(Api::Responses, block).map(ResponsesInput::Reasoning),
             Body::Text(text) if text.trim().is_empty() => None,
             Body::Text(text) => {
-                let content = TextOr::Parts(vec![ResponsesPart::OutputText { text, annotations: [] }]);
-                // OpenAI's types demand an id and a status beside `output_text`. Nothing is stored, so any id will do.
-                let ItemMetadata { id, status, phase } = metadata();
-                let id = id.or_else(|| Some(format!("msg_{position}_{}", items.len())));
-                let metadata = ItemMetadata { id, status: status.or_else(|| Some("completed".into())), phase };
+                // OpenAI's types allow `output_text` only in a message that has its id.
+                let metadata = metadata();
+                let content = match metadata.id {
+                    Some(_) => TextOr::Parts(vec![ResponsesPart::OutputText { text, annotations: [] }]),
+                    None => TextOr::Text(text.into()),
+                };
                 Some(ResponsesInput::Message { role: "assistant", content, metadata })
             }
             Body::Call(call) if let Some(operation) = patch_tool::operation(call, epoch) => {

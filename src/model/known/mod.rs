@@ -119,6 +119,7 @@ fn without_date(id: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::protocol::Usage;
 
     #[test]
     fn every_row_parses_and_every_first_run_model_has_one() {
@@ -140,5 +141,21 @@ mod tests {
         assert_eq!(window("claude-haiku-4-5@20251001"), Some(200_000));
         assert_eq!(window("claude-opus-5-9"), None);
         assert!(KnownModel::served_as(Vendor::Vllm, "gemma-4-31b-it").is_none());
+    }
+
+    fn cost(model: &str, usage: Usage) -> f64 {
+        KnownModel::named(model).unwrap().prices.unwrap().cost(&usage)
+    }
+
+    #[test]
+    fn cached_tokens_are_charged_once_at_their_own_rate() {
+        let usage = Usage { input: 4_000_000, output: 1_000_000, cache_read: 2_000_000, cache_write: 1_000_000 };
+        assert!((cost("claude-sonnet-4-6", usage) - (3.0 + 15.0 + 0.6 + 3.75)).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_long_prompt_is_charged_at_the_higher_price() {
+        let of = |input| cost("gpt-6.1-sol", Usage { input, ..Usage::default() });
+        assert_eq!((of(250_000), of(500_000)), (0.5, 2.0));
     }
 }

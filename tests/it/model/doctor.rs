@@ -35,3 +35,25 @@ fn each_fault_comes_with_its_cure() {
         .prints("warn  window")
         .prints("OLLAMA_CONTEXT_LENGTH");
 }
+
+#[test]
+fn a_full_check_says_its_cost_and_then_tries_each_kind_of_request() {
+    for api in Api::ALL {
+        let first = thinks("hmm").calls("read", json!({ "path": "notes.txt" }));
+        let model = Model::script([first]).otherwise(says("fine")).api(api);
+        let config = config_for(&model, "[prices.mock]\ninput = 10\noutput = 100");
+        let ran = run_with(&config, &[], &["doctor", "--full"]).exits(0).prints("8 requests").prints("about $0.88");
+        assert_eq!((ran.stdout.matches("\"fine\"").count(), model.requests().len()), (7, 8));
+        assert_eq!((model.request(4).media().len(), model.request(5).allows_tools()), (2, false));
+    }
+}
+
+#[test]
+fn a_full_check_names_the_kind_of_request_that_fails_and_goes_on() {
+    let model = Model::script([calls("read", json!({ "path": "notes.txt" }))])
+        .when(|request| request.contains("in French"), [fails(400, "no user after tool")])
+        .when(|request| !request.media().is_empty(), [fails(400, "images are not supported")])
+        .otherwise(says("fine"));
+    let ran = run_with(&config_for(&model, ""), &[], &["doctor", "--full"]).exits(1);
+    ran.prints("FAIL  steer").prints("no user after tool").prints("warn  image").prints("ok    switch");
+}

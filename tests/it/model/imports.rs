@@ -15,7 +15,7 @@ fn no_modules_of_the_model_import_each_other_in_a_circle() {
         let words = uses.flat_map(|rest| rest.split(';').next().unwrap().split([':', '{', '}', ',', ' ', '\n']));
         imports.entry(module.into()).or_default().extend(words.filter(|word| *word != module).map(String::from));
     }
-    assert!(imports["ask"].contains("stream"));
+    assert!(imports["attempt"].contains("stream"));
     while let Some(leaf) = imports.keys().find(|name| !imports[*name].iter().any(|used| imports.contains_key(used))) {
         imports.remove(&leaf.clone());
     }

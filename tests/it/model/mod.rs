@@ -1,10 +1,14 @@
 //! Talking to models: dialects, faults, providers and the first run.
 
+mod catalogue;
+mod cost;
 mod doctor;
 mod faults;
 mod first_run;
+mod gateways;
 mod imports;
 mod local;
+mod outages;
 mod providers;
 mod quirks;
 mod real;

@@ -38,7 +38,9 @@ impl Dialect for Chat {
                 }
                 Some("assistant") => {
                     require!(!matches!(items.last(), Some(Item::Call { .. })), "calls must be followed by results");
-                    let (text, calls) = (string(message, "content")?, list(&message["tool_calls"]));
+                    // Mistral takes its thinking back as a part before the text.
+                    let text = string(message, "content").or_else(|_| string(&message["content"][1], "text"))?;
+                    let calls = list(&message["tool_calls"]);
                     require!(!text.is_empty() || !calls.is_empty(), "an assistant's message is empty");
                     require!(message["tool_calls"] != json!([]), "`tool_calls` may not be empty");
                     items

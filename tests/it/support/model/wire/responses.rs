@@ -36,8 +36,13 @@ impl Dialect for Responses {
             match (item["type"].as_str(), item["role"].as_str()) {
                 (Some("message"), Some("user")) => items.extend(content(&item["content"])?),
                 (Some("message"), Some("assistant")) => {
-                    require!(item["content"][0]["type"] == "output_text", "an assistant's content must be output_text");
-                    items.push(Item::Said(string(&item["content"][0], "text")?));
+                    let text = if item["id"].is_null() {
+                        string(item, "content")?
+                    } else {
+                        require!(item["content"][0]["type"] == "output_text", "a stored message must hold output_text");
+                        string(&item["content"][0], "text")?
+                    };
+                    items.push(Item::Said(text));
                 }
                 (Some("reasoning"), _) => {
                     let thought = string(&item["summary"][0], "text")?;
