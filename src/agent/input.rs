@@ -16,6 +16,7 @@ impl Run {
                 NextStep::Message { message_id, text, is_steer } => {
                     self.check_message(message_id, text, is_steer).await?
                 }
+                NextStep::Check { shell, command } => self.check(shell, &command).await?,
                 NextStep::Round(round) => return Ok(Some(round)),
                 NextStep::Done => return Ok(None),
                 NextStep::Limited(reason) => return Err(Outcome::Limited(reason)),

@@ -51,6 +51,7 @@ pub enum RunReport {
     /// Sent before Stop hooks run. The reply is the run's task id, or `None` in the foreground.
     /// If a steer is queued, the sender is dropped and the hooks are skipped.
     Stopping(oneshot::Sender<Option<TaskId>>),
+    Checked(Box<super::CheckResult>),
     Ended(Outcome),
 }
 
@@ -61,6 +62,11 @@ pub enum NextStep {
         message_id: MessageId,
         text: Option<String>,
         is_steer: bool,
+    },
+    /// The run has a finish line. It runs this command, reports the result, and then asks again.
+    Check {
+        shell: std::sync::Arc<crate::tools::shell::Shell>,
+        command: String,
     },
     Round(Round),
     Done,

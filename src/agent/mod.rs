@@ -2,6 +2,7 @@
 
 mod ask;
 mod calls;
+mod check;
 mod compaction;
 mod context_usage;
 mod endings;
@@ -24,6 +25,7 @@ mod summary;
 mod toolbox;
 mod user_commands;
 
+pub use check::{ChangesSoFar, CheckResult};
 pub use context_usage::{ContextParts, ContextUsage};
 pub use images::fit_image;
 pub use link::{EngineLink, MessageId, NextStep, Round, RunId, RunReport};

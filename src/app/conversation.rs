@@ -41,13 +41,14 @@ pub fn run(cli: &Cli, paths: Arc<Paths>, remark: Option<String>) -> anyhow::Resu
 }
 
 pub fn terminal_options(cli: &Cli, paths: &Paths) -> terminal::TerminalOptions {
-    let first_line = cli.message().map(str::to_owned);
+    let until = cli.until.as_ref().map(|command| format!("/steerline:until {command}"));
+    let first_lines = cli.message().map(str::to_owned).into_iter().chain(until).collect();
     terminal::TerminalOptions {
         plain: cli.plain,
         verbose: cli.verbose,
         history: paths.data.join("history"),
         commands: slash_commands(),
-        first_line,
+        first_lines,
     }
 }
 
@@ -116,6 +117,11 @@ async fn set_up(
     let limits = RunLimits { max_rounds: cli.max_rounds.map(u32::from), max_cost: cli.max_cost };
     let model = limits.admit(model).map_err(StartupExit::Error)?;
 
+    let flags = engine::GivenFlags {
+        model: cli.model.is_some() || cli.local,
+        effort: cli.effort.is_some(),
+        mode: cli.mode.is_some(),
+    };
     let (paths, attended) = (paths.clone(), dialog.can_ask);
     let (services, warnings) = blocking(move || {
         let guard = Arc::new(Guard::load(&paths, &config)?);
@@ -126,7 +132,20 @@ async fn set_up(
         let tools = tools::all(shell.clone());
         let catalog = Arc::new(catalog);
         Ok::<_, StartupExit>((
-            Services { supervisor, config, limits, catalog, model, guard, shell, tools, plugins, sessions, attended },
+            Services {
+                flags,
+                supervisor,
+                config,
+                limits,
+                catalog,
+                model,
+                guard,
+                shell,
+                tools,
+                plugins,
+                sessions,
+                attended,
+            },
             warnings,
         ))
     })

@@ -25,6 +25,7 @@ pub struct Config {
     pub permissions: PermissionsConfig,
     pub sandbox: SandboxConfig,
     pub tasks: TasksConfig,
+    pub until: UntilConfig,
     /// By event name.
     pub hooks: BTreeMap<String, Vec<HookGroupConfig>>,
     pub mcp: BTreeMap<String, McpServerConfig>,
@@ -189,6 +190,19 @@ impl Default for TasksConfig {
             max_running: const { std::num::NonZeroUsize::new(8).unwrap() },
             max_rounds: const { std::num::NonZeroU32::new(100).unwrap() },
         }
+    }
+}
+
+/// The `[until]` table limits work towards a finish line.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default)]
+pub struct UntilConfig {
+    pub max_attempts: std::num::NonZeroU32,
+}
+
+impl Default for UntilConfig {
+    fn default() -> Self {
+        Self { max_attempts: const { std::num::NonZeroU32::new(10).unwrap() } }
     }
 }
 

@@ -19,7 +19,18 @@ pub enum Checkpoint {
 
 impl Engine {
     pub(super) fn on_checkpoint(&mut self, owner: RunOwner, checkpoint: Checkpoint) {
-        let goes_on = matches!(checkpoint, Checkpoint::BeforeTool(_)) || self.has_more_to_do(owner);
+        let has_stopped = owner == RunOwner::Foreground
+            && matches!(checkpoint, Checkpoint::BeforeRequest(_))
+            && !self.has_more_to_do(owner);
+        if has_stopped
+            && self.waits_for_tasks()
+            && let Some(foreground) = &mut self.session.foreground
+        {
+            foreground.awaits_tasks = Some(checkpoint);
+            return;
+        }
+        let has_check = self.session.run_at(owner).is_some_and(|(handle, _)| handle.finish_line.is_some());
+        let goes_on = has_check || matches!(checkpoint, Checkpoint::BeforeTool(_)) || self.has_more_to_do(owner);
         let is_held = owner == RunOwner::Foreground && goes_on && self.holds_turn();
         match &mut self.session.foreground {
             Some(foreground) if is_held => {
@@ -42,6 +53,14 @@ impl Engine {
         }
     }
 
+    /// Looks again at a turn that waits for its sub-agents, since anything may have ended the wait.
+    pub(super) fn recheck_waiting_turn(&mut self) {
+        if let Some(checkpoint) = self.session.foreground.as_mut().and_then(|foreground| foreground.awaits_tasks.take())
+        {
+            self.on_checkpoint(RunOwner::Foreground, checkpoint);
+        }
+    }
+
     pub(super) fn release_checkpoint(&mut self, owner: RunOwner, checkpoint: Checkpoint) {
         // A run that no longer listens has been cancelled, and its end is on the way.
         match checkpoint {
@@ -59,11 +78,16 @@ impl Engine {
     /// If a run asks for more work and its queue is empty, the turn is closed in this same step. A later message then
     /// starts the next turn, instead of waiting for a run that will never ask again.
     fn next_for(&mut self, owner: RunOwner) -> NextStep {
-        if !self.has_more_to_do(owner) {
-            if let (RunOwner::Foreground, Some(foreground)) = (owner, &mut self.session.foreground) {
+        let has_more_to_do = self.has_more_to_do(owner);
+        if let Some(step) =
+            self.next_for_finish_line(owner, has_more_to_do).or((!has_more_to_do).then_some(NextStep::Done))
+        {
+            if let (NextStep::Done, RunOwner::Foreground, Some(foreground)) =
+                (&step, owner, &mut self.session.foreground)
+            {
                 foreground.phase = ForegroundPhase::Closing;
             }
-            return NextStep::Done;
+            return step;
         }
         if let Some(reason) = self.limit_reached(owner) {
             return NextStep::Limited(reason);
@@ -74,6 +98,7 @@ impl Engine {
             return NextStep::Message { message_id: pending.message_id, text, is_steer: pending.is_steer() };
         }
         self.report_task_results(owner);
+        self.announce_finish_line(owner);
         let compact = self.session.compaction.take_if(|_| owner == RunOwner::Foreground);
         let Some((handle, tracked)) = self.session.run_at(owner) else { return NextStep::Done };
         handle.has_begun = true;
@@ -100,12 +125,15 @@ impl Engine {
         }
         // Task results go first, so that the user's message is the last thing that the model reads.
         self.report_task_results(owner);
+        self.report_running_tasks(owner);
         self.session.record(owner, Change::User(message));
         context.into_iter().for_each(|text| self.session.note(owner, text));
     }
 
     /// `None` where the user has dropped the message meanwhile.
     pub(super) fn take_pending(&mut self, owner: RunOwner, message_id: MessageId) -> Option<PendingMessage> {
-        self.session.run_at(owner)?.0.inbox.pop_front_if(|pending| pending.message_id == message_id)
+        let pending = self.session.run_at(owner)?.0.inbox.pop_front_if(|pending| pending.message_id == message_id)?;
+        self.log_no_longer_waiting(message_id);
+        Some(pending)
     }
 }

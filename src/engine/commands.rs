@@ -16,6 +16,7 @@ impl Engine {
             Command::Cancel(key) => self.cancel(key),
             Command::ListQueues => self.list_queues(),
             Command::ClearQueues => self.clear_queues(),
+            Command::Wake => self.wake(),
             Command::MoveToBackground => self.move_to_background(),
             Command::Answer { id, answer } => self.answer(id, answer),
             Command::Typing(id) => self.restart_clock(id),
@@ -46,6 +47,7 @@ impl Engine {
     fn cancel(&mut self, key: StopKey) {
         // Ctrl+D at an empty prompt opens "Exit?". A second one closes that question, and must not also cancel the turn.
         if !self.dismiss_question() || key != StopKey::CtrlD {
+            self.stop_waiting_for_tasks();
             self.interrupt(Some(key));
         }
         self.cancel_slow_command();

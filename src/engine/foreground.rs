@@ -2,10 +2,10 @@
 
 use tokio::time::Instant;
 
-use super::Engine;
 use super::checkpoints::Checkpoint;
 use super::messages::PendingMessage;
 use super::runs::{RunHandle, RunOwner};
+use super::{Engine, Presence};
 use crate::agent::{Run, RunContext, RunRole};
 use crate::protocol::{Activity, Call, Event, Outcome, Spending, StopKey, ToolStatus, TurnReport};
 use crate::session::conversation::{Change, ToolResult};
@@ -26,7 +26,11 @@ pub struct Foreground {
     pub running: Vec<usize>,
     /// Where a pause holds the run.
     pub held: Option<Checkpoint>,
+    /// Where the run waits for the model's sub-agents, in a session without a terminal.
+    pub awaits_tasks: Option<Checkpoint>,
     pub questions_asked: usize,
+    /// Set for a turn that only plans, to what the user has asked for.
+    pub planning: Option<String>,
     since: Instant,
 }
 
@@ -71,6 +75,7 @@ impl Foreground {
             answer: answer.clone(),
             usage: *usage,
             spending,
+            check: self.handle.finish_line.as_ref().map(|line| line.report(&self.handle.workspace.paths.cwd)),
             elapsed: self.since.elapsed(),
         })
     }
@@ -82,7 +87,8 @@ impl Engine {
             return;
         }
         self.start_waiting_tasks();
-        if self.session.foreground.is_some() {
+        self.recheck_waiting_turn();
+        if self.session.foreground.is_some() || self.questions.is_about_a_plan() {
             return;
         }
         if let Some(keep) = self.session.compaction.take() {
@@ -93,10 +99,17 @@ impl Engine {
             self.start_turn(Some(pending));
         } else {
             self.end_pause();
+            if self.presence != Presence::Present {
+                self.wake();
+            }
         }
     }
 
     pub(super) fn start_turn(&mut self, opening: Option<PendingMessage>) {
+        if opening.is_some() {
+            self.session.wakes.clear();
+        }
+        self.log_settings();
         self.outbox.push(Event::TurnStarted);
         self.start(WorkKind::Turn, |engine, context| engine.foreground_run(context).work())
             .handle
@@ -122,7 +135,9 @@ impl Engine {
             calls: Vec::new(),
             running: Vec::new(),
             held: None,
+            awaits_tasks: None,
             questions_asked: 0,
+            planning: None,
             since: Instant::now(),
         })
     }
@@ -173,9 +188,10 @@ impl Engine {
     pub(super) fn interrupt(&mut self, key: Option<StopKey>) {
         self.end_pause();
         self.session.log.hurry();
+        self.session.wakes.clear();
         let Some(foreground) = &mut self.session.foreground else { return };
         foreground.handle.cancel.cancel();
-        foreground.held = None;
+        (foreground.held, foreground.awaits_tasks) = (None, None);
         if !matches!(foreground.phase, ForegroundPhase::Cancelled(_)) {
             foreground.phase = ForegroundPhase::Cancelled(key);
         }
@@ -191,6 +207,7 @@ impl Engine {
             Some(ForegroundPhase::Cancelled(key)) => Outcome::Interrupted(key),
             _ if outcome == Outcome::Done => outcome,
             _ => {
+                self.session.wakes.clear();
                 self.session.compaction = None;
                 self.cancel_run_questions();
                 self.drop_all_waiting();
@@ -211,8 +228,12 @@ impl Engine {
             }
             self.session.record(RunOwner::Foreground, LogEvent::TurnEnded(outcome.clone()));
         }
+        let plan = foreground.planning.clone().filter(|_| outcome == Outcome::Done);
         if foreground.work != WorkKind::Hooks || outcome != Outcome::Done {
             self.outbox.push(foreground.report(outcome, self));
+        }
+        if let Some(request) = plan {
+            self.offer_plan(request, foreground.handle.answer);
         }
         if is_interrupted && self.leaving.is_none() {
             self.name_running_tasks();

@@ -88,8 +88,9 @@ impl Engine {
     }
 
     fn enter(&mut self, events: Vec<Event>, source: &'static str) {
+        let warnings = self.restore_settings();
         self.announce();
-        events.into_iter().for_each(|event| self.outbox.push(event));
+        events.into_iter().chain(warnings.into_iter().map(Event::warning)).for_each(|event| self.outbox.push(event));
         self.close_open_calls(ToolResult::cut_off());
         if self.services.plugins.hooks.is_some() {
             self.start(WorkKind::Hooks, |_, context| context.run_session_start_hooks(source));
@@ -212,6 +213,11 @@ impl Engine {
         self.session.pause_deadline = lasts.filter(|_| self.session.is_paused).map(|lasts| Instant::now() + lasts);
     }
 
+    /// Whether a person is at a terminal, and can answer questions now.
+    pub(super) fn has_terminal(&self) -> bool {
+        self.services.attended && self.presence == Presence::Present
+    }
+
     /// Whether the terminal has gone, or a signal is ending the process, so that nobody reads what is said.
     pub(super) fn is_unwatched(&self) -> bool {
         self.presence == Presence::Detached
@@ -229,6 +235,13 @@ impl Engine {
             servers.shut_down().await;
         }
         self.services.shell.close().await;
+        let state = &self.session.state;
+        if self.services.attended
+            && !(state.foreground.conversation.entries().iter().all(|entry| entry.user_message().is_none())
+                && state.tasks.is_empty())
+        {
+            self.tell(format!("To come back: steerline --resume {}", self.session.log.id));
+        }
         // The log is unlocked first, because whoever hears of the exit may resume the session at once.
         self.session.log.close().await.ok();
         let guard = self.session.workspace.guard.clone();

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use crate::protocol::{Event, SessionId};
-use crate::session::log::{Record, SessionLog};
+use crate::session::log::{LogEvent, Record, SessionLog};
 use crate::util::disk::blocking;
 
 /// How long a slow disk may hold up the end of cancelled work.
@@ -24,6 +25,10 @@ pub struct LogWriter {
     unwritten: Vec<Record>,
     wait: WriteWait,
     is_failing: bool,
+    /// The latest sync to the disk, which nothing but closing waits for.
+    sync: Option<JoinHandle<()>>,
+    /// Whether the write under way ends a turn or a task, and so is to be synced.
+    needs_sync: bool,
 }
 
 /// Whether the actor still waits for the records that are not yet on disk.
@@ -44,6 +49,8 @@ impl LogWriter {
             unwritten: Vec::new(),
             wait: WriteWait::UntilWritten,
             is_failing: false,
+            sync: None,
+            needs_sync: false,
         }
     }
 
@@ -55,6 +62,9 @@ impl LogWriter {
     pub fn start_write(&mut self) {
         if let Some(mut log) = self.log.take_if(|_| !self.unwritten.is_empty()) {
             let records = std::mem::take(&mut self.unwritten);
+            self.needs_sync = records
+                .iter()
+                .any(|record| matches!(record.event, LogEvent::TurnEnded(_) | LogEvent::TaskEnded { .. }));
             self.write = Some(Box::pin(blocking(move || (log.append(&records), log))));
         } else if self.write.is_none() {
             self.wait = WriteWait::UntilWritten;
@@ -91,6 +101,14 @@ impl LogWriter {
             return None;
         };
         (self.log, self.write) = (Some(log), None);
+        if self.needs_sync && written.is_ok() {
+            let path = self.path.clone();
+            self.sync = Some(tokio::task::spawn_blocking(move || {
+                if let Err(error) = std::fs::File::open(&path).and_then(|file| file.sync_data()) {
+                    tracing::warn!(?path, %error, "can't sync the session's log");
+                }
+            }));
+        }
         match (std::mem::replace(&mut self.is_failing, written.is_err()), written) {
             (false, Err(error)) => Some(Event::warning(format!(
                 "The session can't be saved to {}: {error}. The conversation goes on, and is saved once that is mended.",
@@ -102,8 +120,13 @@ impl LogWriter {
     }
 
     /// Closes the file off the actor, since closing retries a write that has failed.
-    pub fn close(&mut self) -> tokio::task::JoinHandle<()> {
-        let log = self.log.take();
-        tokio::task::spawn_blocking(move || drop(log))
+    pub fn close(&mut self) -> JoinHandle<()> {
+        let (log, sync) = (self.log.take(), self.sync.take());
+        tokio::spawn(async move {
+            blocking(move || drop(log)).await;
+            if let Some(sync) = sync {
+                sync.await.ok();
+            }
+        })
     }
 }

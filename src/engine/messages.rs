@@ -11,7 +11,7 @@ use crate::session::log::LogEvent;
 use crate::util::text::one_line;
 
 /// For each of the two queues.
-const QUEUE_LIMIT: usize = 100;
+pub const QUEUE_LIMIT: usize = 100;
 
 /// A message that has not reached the conversation yet.
 pub struct PendingMessage {
@@ -52,7 +52,7 @@ impl Engine {
 
     fn enqueue(
         &mut self,
-        Submission { text, delivery, origin, piped }: Submission,
+        Submission { text, delivery, origin, piped, task, until }: Submission,
         composed: Result<UserMessage, String>,
     ) {
         let mut message = match composed {
@@ -63,6 +63,12 @@ impl Engine {
             message.text = if text.is_empty() { piped } else { format!("{}\n\n{piped}", message.text) };
         }
         let text = if text.is_empty() { message.text.clone() } else { text };
+        if let Some(task) = task {
+            if let Err(reason) = self.tell_task_for_user(&task, message, origin) {
+                self.outbox.push(Event::Refused { text, origin, reason });
+            }
+            return;
+        }
         let waits = self.session.foreground.as_ref().map(|foreground| {
             let wanted = delivery.unwrap_or(self.services.config.settings.followup_behavior);
             if foreground.takes_steers() { wanted } else { Delivery::FollowUp }
@@ -72,6 +78,10 @@ impl Engine {
         }
 
         let mut pending = self.pending_message(message, waits.map_or(MessageRoute::Direct, MessageRoute::Waited));
+        self.log_waiting(&pending);
+        if self.session.foreground.as_ref().is_some_and(|foreground| foreground.awaits_tasks.is_some()) {
+            self.session.wakes.clear();
+        }
         let mut opening = None;
         match (&mut self.session.foreground, waits) {
             (Some(foreground), Some(Delivery::Steer)) => {
@@ -85,6 +95,9 @@ impl Engine {
         self.outbox.push(Event::Accepted { text, origin, waits, waiting: self.session.waiting() });
         if opening.is_some() {
             self.start_turn(opening);
+        }
+        if let Some((turn, command)) = self.session.foreground.as_mut().zip(until) {
+            turn.handle.finish_line = Some(super::finish_line::FinishLine::new(command));
         }
     }
 
@@ -103,6 +116,20 @@ impl Engine {
 
     pub(super) fn pending_message(&mut self, message: UserMessage, route: MessageRoute) -> PendingMessage {
         PendingMessage { message_id: MessageId(self.next_id()), message, route }
+    }
+
+    /// Logs a message that has to wait, so that a resume can list it if steerline is killed first.
+    pub(super) fn log_waiting(&mut self, pending: &PendingMessage) {
+        if matches!(pending.route, MessageRoute::Waited(_)) {
+            let text = pending.message.as_typed().to_owned();
+            self.session.record(RunOwner::Foreground, LogEvent::Queued { id: pending.message_id.0, text });
+        }
+    }
+
+    pub(super) fn log_no_longer_waiting(&mut self, MessageId(id): MessageId) {
+        if self.session.state.waiting.contains_key(&id) {
+            self.session.record(RunOwner::Foreground, LogEvent::Dequeued { id });
+        }
     }
 
     /// Ctrl+X. The message that opens the running turn is not in a queue, so it stays.
@@ -157,6 +184,7 @@ impl Engine {
     pub(super) fn hand_back(&mut self, mut messages: Vec<PendingMessage>) -> bool {
         messages.retain(|pending| !matches!(pending.route, MessageRoute::Task { .. }));
         messages.sort_by_key(|pending| pending.message_id.0);
+        messages.iter().for_each(|pending| self.log_no_longer_waiting(pending.message_id));
         let texts: Vec<_> = messages.iter().map(|pending| pending.message.as_typed().to_owned()).collect();
         if texts.is_empty() {
             return false;

@@ -4,12 +4,15 @@
 mod checkpoints;
 mod commands;
 mod compose;
+mod finish_line;
 mod foreground;
+mod kept_settings;
 mod lifecycle;
 mod log_writer;
 mod messages;
 mod outbox;
 mod outputs;
+mod plan;
 mod questions;
 mod reports;
 mod restore;
@@ -30,6 +33,7 @@ use tokio::sync::mpsc;
 
 use tokio::time::Instant;
 
+pub use kept_settings::GivenFlags;
 pub use lifecycle::SESSIONS_OFFERED;
 pub use restore::RestoredSession;
 pub use services::{RunLimits, Services};
@@ -148,7 +152,7 @@ impl Engine {
             None if can_be_cancelled => Activity::Working,
             None => Activity::Idle,
         };
-        let status = Status { activity, waiting: self.session.waiting() };
+        let status = Status { activity, waiting: self.session.waiting(), wake: self.wake_state() };
         if std::mem::replace(&mut self.status, status) != status {
             self.outbox.push(Event::Status(status));
         }

@@ -30,7 +30,7 @@ impl Engine {
             }
             RunReport::UserCommandEnded(result) => self.end_call(0, &result),
             RunReport::Adopt(job, answer) => {
-                drop(answer.send(if is_cancelled { Err(job) } else { Ok(self.adopt(job)) }))
+                drop(answer.send(if is_cancelled { Err(job) } else { Ok(self.adopt(owner, job)) }))
             }
             RunReport::Ended(outcome) => match owner {
                 RunOwner::Foreground => self.end_foreground(outcome),
@@ -48,12 +48,21 @@ impl Engine {
                     self.refuse(pending.message.as_typed(), format!("A hook blocked the message: {reason}"));
                 }
             }
+            RunReport::Checked(check) => {
+                if owner == RunOwner::Foreground {
+                    self.end_call(0, &check.result);
+                }
+                self.judge_check(owner, *check);
+            }
             RunReport::Stopping(answer) => {
                 if self.session.run_at(owner).is_some_and(|(handle, _)| handle.inbox.is_empty()) {
                     let _ = answer.send(owner.task());
                 }
             }
-            RunReport::Approve(index, request, answer) => self.ask_approval(owner, index, request, answer),
+            RunReport::Approve(index, request, answer) => match owner {
+                RunOwner::Foreground => self.ask_approval(owner, index, request, answer),
+                RunOwner::Task(id) => drop(answer.send(self.decide_for_task(id, request))),
+            },
             RunReport::Survey(index, survey, answer) => self.ask_survey(owner, index, survey, answer),
             RunReport::RunningTasks(answer) => drop(answer.send(match owner {
                 RunOwner::Foreground => self.session.state.tasks.descriptions_of_running(),

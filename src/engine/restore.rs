@@ -58,6 +58,13 @@ impl RestoredSession {
             events.push(Event::info(format!("Cut off when steerline ended: {tasks}. /tasks shows which.")));
         }
         endings.into_iter().for_each(|(id, ending)| session.record(RunOwner::Task(id), ending));
+        let (ids, unsent): (Vec<_>, Vec<_>) = session.state.waiting.clone().into_iter().unzip();
+        if !unsent.is_empty() {
+            ids.into_iter().for_each(|id| session.record(RunOwner::Foreground, LogEvent::Dequeued { id }));
+            session.record(RunOwner::Foreground, LogEvent::Dropped(unsent.clone()));
+            events.push(Event::info("These were waiting when steerline ended, and were never sent."));
+            events.push(Event::Dropped(unsent));
+        }
         (session, events)
     }
 

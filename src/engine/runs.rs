@@ -39,6 +39,7 @@ pub struct RunHandle {
     /// Whether it has come as far as a request.
     pub has_begun: bool,
     pub rounds: u32,
+    pub finish_line: Option<super::finish_line::FinishLine>,
     /// The text of the last reply.
     pub answer: String,
     pub usage: Usage,
@@ -59,6 +60,7 @@ impl Engine {
             inbox: VecDeque::new(),
             has_begun: false,
             rounds: 0,
+            finish_line: None,
             cost: None,
             answer: String::new(),
             usage: Usage::default(),

@@ -19,6 +19,7 @@ use crate::workspace::process::Supervisor;
 pub struct Services {
     pub config: Config,
     pub limits: RunLimits,
+    pub flags: super::GivenFlags,
     pub catalog: Arc<Catalog>,
     pub model: Model,
     pub guard: Arc<Guard>,

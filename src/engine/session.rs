@@ -12,6 +12,7 @@ use super::log_writer::LogWriter;
 use super::messages::PendingMessage;
 use super::runs::{RunHandle, RunOwner};
 use super::state::{SessionState, TrackedConversation};
+use super::tasks::Wakes;
 use crate::protocol::Waiting;
 use crate::session::conversation::{Change, UserMessage};
 use crate::session::log::{LogEvent, Record, SessionLog};
@@ -27,6 +28,7 @@ pub struct Session {
     pub cancel: CancellationToken,
     pub foreground: Option<Foreground>,
     pub follow_ups: VecDeque<PendingMessage>,
+    pub wakes: Wakes,
     pub is_paused: bool,
     /// When a pause becomes an interrupt, because nobody is there to end it.
     pub pause_deadline: Option<Instant>,
@@ -44,6 +46,7 @@ impl Session {
             cancel: CancellationToken::new(),
             foreground: None,
             follow_ups: VecDeque::new(),
+            wakes: Wakes::default(),
             is_paused: false,
             pause_deadline: None,
             compaction: None,
@@ -63,7 +66,7 @@ impl Session {
     pub fn run_at(&mut self, owner: RunOwner) -> Option<(&mut RunHandle, &TrackedConversation)> {
         match owner {
             RunOwner::Foreground => Some((&mut self.foreground.as_mut()?.handle, &self.state.foreground)),
-            RunOwner::Task(id) => self.state.tasks.agent(id).map(|agent| (&mut agent.handle, &agent.tracked)),
+            RunOwner::Task(id) => self.state.tasks.run_of(id),
         }
     }
 

@@ -1,11 +1,13 @@
 //! The part of a session that its log determines. Live and on resume, it changes only by [`SessionState::apply`].
 
+use std::collections::BTreeMap;
+
 use super::outputs::CallOutputs;
 use super::tasks::Tasks;
 use super::usage::UsageTotals;
 use crate::agent::ContextUsage;
 use crate::session::conversation::{Change, Conversation};
-use crate::session::log::{LogEvent, Record};
+use crate::session::log::{KeptSettings, LogEvent, Record};
 
 /// What the records of a session add up to.
 #[derive(Default)]
@@ -14,6 +16,9 @@ pub struct SessionState {
     pub tasks: Tasks,
     pub outputs: CallOutputs,
     pub usage: UsageTotals,
+    pub settings: Option<KeptSettings>,
+    /// The messages that have been accepted, and neither delivered nor handed back, by their ids.
+    pub waiting: BTreeMap<u64, String>,
 }
 
 /// A conversation, together with how much of the context window it takes.
@@ -30,8 +35,14 @@ impl SessionState {
         if let LogEvent::Usage { usage, cost, is_estimate } = event {
             self.usage.add(task.is_some(), *usage, *cost, *is_estimate);
         }
+        match event {
+            LogEvent::Settings(settings) => self.settings = Some(settings.clone()),
+            LogEvent::Queued { id, text } => drop(self.waiting.insert(*id, text.clone())),
+            LogEvent::Dequeued { id } => drop(self.waiting.remove(id)),
+            _ => {}
+        }
         if let Some(id) = task {
-            return self.tasks.apply(*id, event);
+            return self.tasks.apply(*id, event, &self.foreground);
         }
         if let LogEvent::Change(change) = event {
             self.outputs.observe(change);

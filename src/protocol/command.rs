@@ -20,6 +20,8 @@ pub enum Command {
     Cancel(StopKey),
     ListQueues,
     ClearQueues,
+    /// The user is not typing, so the model may go on with the results that are due.
+    Wake,
     /// Ctrl+B.
     MoveToBackground,
 
@@ -68,10 +70,14 @@ pub struct Submission {
     pub origin: Origin,
     /// Piped stdin, which follows the message as it is.
     pub piped: Option<String>,
+    /// The id of the task that the message is for, as it was typed. `None` sends it to the foreground.
+    pub task: Option<String>,
+    /// A finish line for the turn that the message starts.
+    pub until: Option<String>,
 }
 
 impl Submission {
     pub fn typed(text: impl Into<String>) -> Self {
-        Self { text: text.into(), delivery: None, origin: Origin::User, piped: None }
+        Self { text: text.into(), delivery: None, origin: Origin::User, piped: None, task: None, until: None }
     }
 }

@@ -6,9 +6,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Call, CallNumber, Delivery, EditMode, MarkdownMode, Mode, OnHangup, Origin, Question, QuestionId, SessionId,
-    StopKey, TaskId, TaskStatus, ToolStatus, ToolView, Usage,
+    ApprovalSubject, Call, CallNumber, Delivery, EditMode, MarkdownMode, Mode, OnHangup, Origin, Question, QuestionId,
+    SessionId, StopKey, TaskId, TaskStatus, ToolStatus, ToolView, Usage,
 };
+
+use crate::util::text::{count, one_line, some_of};
 
 /// One piece of news from the engine to a front end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,6 +82,22 @@ pub enum Event {
     TaskStarted {
         id: TaskId,
         description: String,
+    },
+    /// A message waits for a task. `is_resumed` is set if the task had ended, and now runs again.
+    TaskTold {
+        id: TaskId,
+        text: String,
+        origin: Origin,
+        is_resumed: bool,
+    },
+    /// A call of a task needs approval, so it was refused. `/allow` can still grant it.
+    TaskBlocked {
+        id: TaskId,
+        subject: ApprovalSubject,
+    },
+    /// The model goes on by itself, because these tasks of its own have ended.
+    Woken {
+        by: Vec<TaskId>,
     },
     TaskEnded {
         id: TaskId,
@@ -199,6 +217,18 @@ pub struct Preferences {
 pub struct Status {
     pub activity: Activity,
     pub waiting: Waiting,
+    pub wake: WakeState,
+}
+
+/// Whether the model will go on by itself when a task of its own ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WakeState {
+    #[default]
+    None,
+    /// Such a task is running. A cancel ends the waiting.
+    Waiting,
+    /// Such a task has ended. The front end sends `Command::Wake` once the user is not typing.
+    Due,
 }
 
 /// What the foreground is doing.
@@ -230,6 +260,30 @@ pub struct TurnReport {
     pub elapsed: Duration,
     #[serde(default)]
     pub spending: Spending,
+    /// Set if the turn had a finish line.
+    pub check: Option<CheckReport>,
+}
+
+/// How the command of a finish line ended. It displays as one line.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckReport {
+    pub command: String,
+    pub passed: bool,
+    /// How often the model stopped and was checked.
+    pub attempts: u32,
+    /// Changed files that look like tests. Changing those is how a model can pass without doing the work.
+    pub changed_tests: Vec<String>,
+}
+
+impl std::fmt::Display for CheckReport {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "`{}` {}", one_line(&self.command, 60), if self.passed { "passed" } else { "did not pass" })?;
+        match self.attempts {
+            0 => f.write_str(".")?,
+            attempts => write!(f, " after {}.", count(attempts as usize, "attempt"))?,
+        }
+        some_of(self.changed_tests.clone()).map_or(Ok(()), |names| write!(f, " Tests were changed: {names}"))
+    }
 }
 
 /// How full the context is after a turn, and what that turn has cost.

@@ -26,7 +26,7 @@ pub struct Question {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum QuestionBody {
     Approval {
-        call: CallNumber,
+        call: CallRef,
         request: ApprovalRequest,
     },
     Survey {
@@ -35,10 +35,23 @@ pub enum QuestionBody {
     },
     Confirm(Confirmation),
     Pick(PickList),
+    /// The answer of a planning turn. Unless it has been edited, the user has just read it.
+    Plan {
+        text: String,
+        is_edited: bool,
+    },
     /// One more prompt for `/batch`, which has this many so far.
     BatchLine {
         so_far: usize,
     },
+}
+
+/// The call that an approval is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CallRef {
+    Foreground(CallNumber),
+    /// A call of this task, which was blocked earlier.
+    Task(TaskId),
 }
 
 /// The user's answer to a question.
@@ -47,6 +60,7 @@ pub enum Answer {
     Approval(Decision),
     Survey(SurveyInput),
     Confirm(bool),
+    Plan(PlanDecision),
     /// `None` picks nothing.
     Pick(Option<Picked>),
     /// `None` ends the list, and starts its tasks.
@@ -110,6 +124,33 @@ pub enum Decision {
     No {
         reason: String,
     },
+}
+
+/// The user's answer to a plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PlanDecision {
+    GoAhead,
+    /// Carry it out as a task, in a copy of the workspace.
+    Isolated,
+    /// The plan as the user has rewritten it, to be asked about again.
+    Edited(String),
+    /// Plan again, with this in mind.
+    Feedback(String),
+    Drop,
+}
+
+/// The action in a few words, such as `run make`.
+impl fmt::Display for ApprovalSubject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Read { path } => write!(f, "read {path}"),
+            Self::Write { path, .. } => write!(f, "write {path}"),
+            Self::Run { command } => write!(f, "run {command}"),
+            Self::Mcp { tool } => write!(f, "call {tool}"),
+            Self::Net { host } => write!(f, "connect to {host}"),
+            Self::Restore { path, .. } => write!(f, "put back {path}"),
+        }
+    }
 }
 
 /// A step that is taken only after a yes.
@@ -196,6 +237,7 @@ impl Answer {
             Self::Approval(Decision::Edited(text) | Decision::No { reason: text })
             | Self::Survey(SurveyInput::Text(text))
             | Self::Pick(Some(Picked::Name(text)))
+            | Self::Plan(PlanDecision::Feedback(text) | PlanDecision::Edited(text))
             | Self::BatchLine(Some(text)) => Some(text.as_str()).filter(|text| !text.is_empty()),
             _ => None,
         }

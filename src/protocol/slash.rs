@@ -62,11 +62,99 @@ pub struct Number(pub usize);
 /// The word `all`.
 pub struct All;
 
-/// `[--agent NAME] PROMPT`.
+/// `[OPTIONS] PROMPT`.
 #[derive(Debug, PartialEq)]
 pub struct Assignment {
-    pub agent: Option<String>,
+    pub options: TaskOptions,
     pub prompt: String,
+}
+
+/// `[OPTIONS] [FILE]`.
+pub struct BatchSource {
+    pub options: TaskOptions,
+    pub file: Option<PathBuf>,
+}
+
+/// How a task is to run: `--isolated`, `--until 'COMMAND'` and `--agent NAME`, in any order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TaskOptions {
+    pub isolated: bool,
+    pub until: Option<String>,
+    pub agent: Option<String>,
+}
+
+impl TaskOptions {
+    /// Reads the options at the start of `text`, and returns the rest too.
+    fn read(mut text: &str) -> Result<(Self, &str), Misuse> {
+        let mut options = Self::default();
+        loop {
+            let (name, rest) = text.split_at(text.find(|c: char| c == '=' || c.is_whitespace()).unwrap_or(text.len()));
+            let slot = match name {
+                "--isolated" => {
+                    (options.isolated, text) = (true, rest.trim_start());
+                    continue;
+                }
+                "--until" => &mut options.until,
+                "--agent" => &mut options.agent,
+                _ => return Ok((options, text)),
+            };
+            let (value, rest) = first_value(rest.trim_start_matches('=').trim_start())?;
+            (*slot, text) = (Some(String::read(value.trim())?), rest);
+        }
+    }
+}
+
+/// The options as they are typed, each with a space after it.
+impl std::fmt::Display for TaskOptions {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if self.isolated { "--isolated " } else { "" })?;
+        for command in self.until.iter() {
+            let quote = if command.contains('\'') { '"' } else { '\'' };
+            write!(f, "--until {quote}{command}{quote} ")?;
+        }
+        self.agent.iter().try_for_each(|agent| write!(f, "--agent {agent} "))
+    }
+}
+
+/// Splits off a word, or a text in quotes. The closing quote is the first one that ends a word.
+fn first_value(text: &str) -> Result<(&str, &str), Misuse> {
+    let pairs = [('\'', '\''), ('"', '"'), ('‘', '’'), ('“', '”')];
+    let Some((inside, close)) = pairs.iter().find_map(|(open, close)| Some((text.strip_prefix(*open)?, *close))) else {
+        return Ok(first_word(text));
+    };
+    let mut ends = inside.match_indices(close).map(|(at, quote)| (&inside[..at], &inside[at + quote.len()..]));
+    let end = ends.find(|(_, rest)| rest.is_empty() || rest.starts_with(char::is_whitespace));
+    end.map(|(value, rest)| (value, rest.trim_start())).ok_or(Misuse::Usage)
+}
+
+/// The command of `/until`, with or without quotes around the whole of it.
+pub struct CheckCommand(pub String);
+
+impl Argument for CheckCommand {
+    fn read(text: &str) -> Result<Self, Misuse> {
+        let command = if let Ok((command, "")) = first_value(text) { command } else { text };
+        String::read(command.trim()).map(Self)
+    }
+}
+
+impl Argument for BatchSource {
+    fn read(text: &str) -> Result<Self, Misuse> {
+        let (options, file) = TaskOptions::read(text)?;
+        Ok(Self { options, file: Option::read(file)? })
+    }
+}
+
+/// `ID TEXT`.
+pub struct TaskMessage {
+    pub task: String,
+    pub text: String,
+}
+
+impl Argument for TaskMessage {
+    fn read(text: &str) -> Result<Self, Misuse> {
+        let (task, text) = first_word(text);
+        Ok(Self { task: task.into(), text: String::read(text)? })
+    }
 }
 
 impl Argument for () {
@@ -136,14 +224,8 @@ impl Argument for All {
 
 impl Argument for Assignment {
     fn read(text: &str) -> Result<Self, Misuse> {
-        let (agent, prompt) = match first_word(text) {
-            ("--agent", rest) => {
-                let (agent, prompt) = first_word(rest);
-                (Some(agent), prompt)
-            }
-            (first, rest) => first.strip_prefix("--agent=").map_or((None, text), |agent| (Some(agent), rest)),
-        };
-        Ok(Self { agent: agent.map(str::to_owned), prompt: String::read(prompt)? })
+        let (options, prompt) = TaskOptions::read(text)?;
+        Ok(Self { options, prompt: String::read(prompt)? })
     }
 }
 
@@ -175,9 +257,16 @@ mod tests {
     }
 
     #[test]
-    fn an_agent_is_named_in_either_way() {
-        for text in ["--agent tester run it", "--agent=tester run it"] {
-            assert_eq!(read::<Assignment>(text), Assignment { agent: Some("tester".into()), prompt: "run it".into() });
+    fn a_tasks_options_come_in_any_order_and_form() {
+        let options = TaskOptions { isolated: true, until: Some("make test".into()), agent: Some("tester".into()) };
+        for text in ["--agent tester --isolated --until 'make test'", "--until=“make test” --agent=tester --isolated"]
+        {
+            assert_eq!(
+                read::<Assignment>(&format!("{text} run it")),
+                Assignment { options: options.clone(), prompt: "run it".into() }
+            );
         }
+        assert!(Assignment::read("--until 'make test run it").is_err());
+        assert_eq!(read::<CheckCommand>("'a b' | grep 'c'").0, "'a b' | grep 'c'");
     }
 }

@@ -65,6 +65,8 @@ pub struct BackgroundJob {
     /// The bounded output so far.
     pub output: Arc<dyn Fn() -> String + Send + Sync>,
     pub stop: CancellationToken,
+    /// Whether the model asked for a background command, as opposed to a command leaving a process behind.
+    pub is_intended: bool,
     /// Drives the job, and ends when its last process has; with the reason, if it failed.
     pub ended: BoxFuture<'static, Result<(), String>>,
 }

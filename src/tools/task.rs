@@ -111,7 +111,7 @@ pub fn not_from_a_task() -> ToolError {
 impl Tool for TaskTool {
     fn spec(&self) -> ToolSpec {
         let mut description = "Manage background tasks. `start` gives a self-contained prompt to a sub-agent that \
-            sees none of this conversation; the others take an id. `send` types a line into a tty task, and gives the new \
+            sees none of this conversation; the others take an id. `send` steers or resumes a sub-agent, or types into a tty task and gives its \
             output. Results also arrive by themselves."
             .to_owned();
         let mut properties = json!({
@@ -150,10 +150,10 @@ impl TaskTool {
     async fn serve(&self, request: TaskRequest, context: &ToolContext) -> Result<ToolResult, ToolError> {
         let answer = context.host.tasks(request.clone());
         match request {
-            TaskRequest::Send { id, input, timeout } => {
-                answer.await?;
-                self.shell.send(&id, &input, timeout, context).await
-            }
+            TaskRequest::Send { id, input, timeout } => match answer.await? {
+                for_a_command if for_a_command.is_empty() => self.shell.send(&id, &input, timeout, context).await,
+                for_an_agent => Ok(ToolResult::done(for_an_agent)),
+            },
             TaskRequest::Wait { id, timeout: Some(timeout) } => {
                 if let Ok(answer) = tokio::time::timeout(timeout, answer).await {
                     return answer.map(ToolResult::done);

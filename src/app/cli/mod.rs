@@ -57,6 +57,9 @@ pub struct Cli {
     /// Wait for the end of piped input, however slow it is
     #[arg(long, help_heading = "Scripts")]
     pub stdin: bool,
+    /// Keep working until COMMAND exits 0
+    #[arg(long, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new(), help_heading = "Scripts")]
+    pub until: Option<String>,
     /// Stop a turn after N requests to the model
     #[arg(long, value_name = "N", help_heading = "Scripts")]
     pub max_rounds: Option<NonZeroU32>,
@@ -157,6 +160,9 @@ pub struct SendArgs {
     /// The start of the session's id [default: the one in this folder]
     #[arg(long, value_name = "ID")]
     pub to: Option<String>,
+    /// Steer this task, or set it going again
+    #[arg(long, value_name = "ID", conflicts_with = "queue")]
+    pub task: Option<String>,
     /// Join the running turn
     #[arg(long, conflicts_with = "queue")]
     steer: bool,
@@ -217,7 +223,7 @@ impl Cli {
                 InputSource::Message { text: text.unwrap_or_default().to_owned(), stdin }
             }
         };
-        Some(headless::HeadlessOptions { input, format, verbose: self.verbose })
+        Some(headless::HeadlessOptions { input, format, verbose: self.verbose, until: self.until.clone() })
     }
 
     /// Finds flags that can't be combined. clap can't, since global flags may stand on either side of a subcommand.

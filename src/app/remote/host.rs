@@ -32,7 +32,7 @@ async fn run_local_terminal(host: &SessionHost, mut port: FrontPort, mut options
     let stdio = SavedStdio::save().inspect_err(|error| tracing::warn!(%error, "can't save stdin and stdout")).ok();
     loop {
         let commands = port.commands.clone();
-        let again = TerminalOptions { first_line: None, ..options.clone() };
+        let again = TerminalOptions { first_lines: Vec::new(), ..options.clone() };
         let terminal = terminal::run(port, std::mem::replace(&mut options, again)).shared();
         tokio::select! {
             _ = terminal.clone() => {}

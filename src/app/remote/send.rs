@@ -53,7 +53,9 @@ pub fn send(paths: Arc<Paths>, message: &SendArgs) -> anyhow::Result<u8> {
 fn deliver(paths: Arc<Paths>, message: &SendArgs, text: String) -> anyhow::Result<String> {
     let live = find_recipient(paths, message.to.as_deref())?;
     let id = &live.id;
-    Ok(match on_runtime(remote::send(&live, text, message.delivery()))? {
+    let outside = remote::OutsideMessage { text, delivery: message.delivery(), task: message.task.clone() };
+    Ok(match on_runtime(remote::send(&live, outside))? {
+        Ok(_) if let Some(task) = &message.task => format!("Sent to {task} in session {id}"),
         Ok(None) => format!("Started a turn in session {id}"),
         Ok(Some(Delivery::Steer)) => format!("Steered session {id}"),
         Ok(Some(Delivery::FollowUp)) => format!("Queued in session {id}"),

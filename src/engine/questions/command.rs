@@ -2,7 +2,8 @@
 
 use crate::engine::Engine;
 use crate::engine::slow_command::Continuation;
-use crate::protocol::{Answer, Confirmation, PickList, Picked, QuestionBody};
+use crate::engine::tasks::BlockedReview;
+use crate::protocol::{Answer, CallRef, Confirmation, PickList, Picked, QuestionBody};
 
 /// A question about a command of the user's, with what to do on each answer.
 pub enum CommandQuestion {
@@ -16,8 +17,10 @@ pub enum CommandQuestion {
         values: Vec<String>,
         on_pick: fn(&mut Engine, String),
     },
+    Blocked(BlockedReview),
+    Plan(crate::engine::plan::OpenPlan),
     /// The lines so far.
-    Batch(Vec<String>),
+    Batch(crate::protocol::slash::TaskOptions, Vec<String>),
 }
 
 impl CommandQuestion {
@@ -25,7 +28,11 @@ impl CommandQuestion {
         match self {
             Self::Confirm { about, .. } => QuestionBody::Confirm(about.clone()),
             Self::Pick { list, .. } => QuestionBody::Pick(list.clone()),
-            Self::Batch(lines) => QuestionBody::BatchLine { so_far: lines.len() },
+            Self::Blocked(review) => {
+                QuestionBody::Approval { call: CallRef::Task(review.task), request: review.open[0].clone() }
+            }
+            Self::Plan(plan) => QuestionBody::Plan { text: plan.text.clone(), is_edited: plan.is_edited },
+            Self::Batch(_, lines) => QuestionBody::BatchLine { so_far: lines.len() },
         }
     }
 }
@@ -52,10 +59,14 @@ impl Engine {
             }
             (CommandQuestion::Confirm { .. }, Answer::Confirm(false))
             | (CommandQuestion::Pick { .. }, Answer::Pick(None)) => {}
-            (CommandQuestion::Batch(lines), Answer::BatchLine(None)) => self.start_batch(&lines.join("\n")),
-            (CommandQuestion::Batch(mut lines), Answer::BatchLine(Some(line))) => {
+            (CommandQuestion::Blocked(review), Answer::Approval(decision)) => self.decide_blocked(review, decision),
+            (CommandQuestion::Plan(plan), Answer::Plan(decision)) => self.decide_plan(plan, decision),
+            (CommandQuestion::Batch(options, lines), Answer::BatchLine(None)) => {
+                self.start_batch(options, &lines.join("\n"))
+            }
+            (CommandQuestion::Batch(options, mut lines), Answer::BatchLine(Some(line))) => {
                 lines.push(line);
-                self.questions.of_command = Some(CommandQuestion::Batch(lines));
+                self.questions.of_command = Some(CommandQuestion::Batch(options, lines));
             }
             // The answer doesn't fit the question, which is asked again.
             (question, _) => self.questions.of_command = Some(question),

@@ -16,7 +16,7 @@ use self::approval::OpenApproval;
 
 use self::survey::OpenSurvey;
 use super::{Engine, Presence};
-use crate::protocol::{Answer, Confirmation, Event, Question, QuestionBody, QuestionId, SurveyAnswer};
+use crate::protocol::{Answer, CallRef, Confirmation, Event, Question, QuestionBody, QuestionId, SurveyAnswer, TaskId};
 use crate::tools::Unanswered;
 
 /// The questions that wait for the user, and which of them is on the screen.
@@ -47,6 +47,14 @@ impl Questions {
         )
     }
 
+    pub fn is_about_a_plan(&self) -> bool {
+        matches!(self.of_command, Some(CommandQuestion::Plan(_)))
+    }
+
+    pub fn any_open(&self) -> bool {
+        self.of_command.is_some() || !self.of_run.is_empty()
+    }
+
     pub fn deadline(&self) -> Option<Instant> {
         self.shown.as_ref()?.clock.map(|(allowed, since)| since + allowed)
     }
@@ -60,9 +68,11 @@ impl Engine {
         let absence = (self.presence == Presence::Detached).then(|| self.absence_allowed());
         let survey_time = Duration::from_secs(self.services.config.survey.timeout_secs.unsigned_abs());
         let (body, expected, timeout) = match (&self.questions.of_command, self.questions.of_run.front_mut()) {
+            // A plan comes long after its command, so what the user is typing by then is not meant for it.
+            (Some(question @ CommandQuestion::Plan(plan)), _) => (question.body(), plan.is_edited, None),
             (Some(question), _) => (question.body(), true, None),
             (None, Some(RunQuestion::Approval(OpenApproval { call, request, .. }))) => {
-                (QuestionBody::Approval { call: *call, request: request.clone() }, false, absence)
+                (QuestionBody::Approval { call: CallRef::Foreground(*call), request: request.clone() }, false, absence)
             }
             (None, Some(RunQuestion::Survey(open))) => {
                 let Some(question) = open.survey.question() else { return };
@@ -123,10 +133,9 @@ impl Engine {
     pub(super) fn dismiss_question(&mut self) -> bool {
         let Some(question) = self.questions.of_command.take() else { return false };
         self.withdraw_question();
-        if let CommandQuestion::Batch(prompts) = question
-            && !prompts.is_empty()
-        {
-            self.outbox.push(Event::Dropped(prompts));
+        match question {
+            CommandQuestion::Batch(_, prompts) if !prompts.is_empty() => self.outbox.push(Event::Dropped(prompts)),
+            _ => {}
         }
         true
     }
@@ -136,10 +145,13 @@ impl Engine {
     }
 
     /// The run has moved to the background, where nobody answers.
-    pub(super) fn block_run_questions(&mut self) {
+    pub(super) fn block_run_questions(&mut self, task: TaskId) {
         for question in self.take_run_questions() {
             match question {
-                RunQuestion::Approval(approval) => approval.end(Err(Unanswered::NobodyToAsk)),
+                RunQuestion::Approval(approval) => {
+                    let decision = self.decide_for_task(task, approval.request.clone());
+                    approval.end(decision);
+                }
                 RunQuestion::Survey(survey) => survey.block(),
             }
         }

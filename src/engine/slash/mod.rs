@@ -8,7 +8,7 @@ mod usage;
 
 use super::Engine;
 use super::lifecycle::Destination;
-use crate::protocol::slash::{Argument, Misuse, Number, SlashCommand};
+use crate::protocol::slash::{Argument, CheckCommand, Misuse, Number, SlashCommand};
 use crate::workspace::undo::UndoDirection;
 
 #[rustfmt::skip]
@@ -25,8 +25,12 @@ fn table() -> Vec<Row> {
         row(&["background", "bg"], "[--agent NAME] PROMPT", "start a task (also /bg)", Engine::background),
         row(&["batch"], "[FILE]", "start a task for each line", Engine::batch),
         row(&["tasks"], "[ID]", "list the tasks, or show one", |engine, id| engine.show_tasks(id)),
+        row(&["tell"], "ID TEXT", "steer a task, or set it going again", Engine::tell_command).yielding(),
+        row(&["allow"], "ID", "decide about a task's blocked calls", |engine, id: String| engine.review_blocked(&id)).yielding(),
         row(&["stop"], "ID|all", "stop tasks", |engine, which: String| engine.stop_tasks(&which)),
 
+        row(&["until"], "COMMAND", "keep working until COMMAND passes", |engine, CheckCommand(command)| engine.set_finish_line(command)).yielding(),
+        row(&["plan"], "MESSAGE", "get a plan to approve first", Engine::plan).yielding(),
         row(&["survey"], "[on|off]", "let the model ask you questions", Engine::set_survey),
         row(&["skip"], "", "skip the rest of a survey", |engine, ()| engine.skip_survey()),
         row(&["back"], "", "go back one question in a survey", |engine, ()| engine.back_in_survey()),

@@ -24,6 +24,7 @@ impl Engine {
                     })
                     .unwrap_or(model);
                 let earlier = std::mem::replace(&mut self.services.model, model);
+                self.log_settings();
                 if earlier.effort() != self.services.model.effort() {
                     self.announce_effort();
                 }
@@ -52,6 +53,7 @@ impl Engine {
     }
 
     fn announce_effort(&mut self) {
+        self.log_settings();
         self.list(format!("Effort: {}", self.services.model.effort().unwrap_or("the server's default")));
     }
 

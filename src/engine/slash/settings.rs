@@ -49,6 +49,7 @@ impl Engine {
             Some(mode) => {
                 self.session.workspace.guard.set_mode(mode);
                 self.outbox.push(Event::ModeChanged(mode));
+                self.log_settings();
             }
             None => self.list(format!("Mode: {} (of {})", self.session.workspace.guard.mode(), Mode::WORDS.join(", "))),
         }

@@ -1,6 +1,6 @@
 //! `/batch`: one task for each line, and one summary at the end.
 
-use std::path::PathBuf;
+use crate::protocol::slash::{BatchSource, TaskOptions};
 
 use crate::engine::Engine;
 use crate::engine::questions::CommandQuestion;
@@ -13,8 +13,8 @@ pub const MAX_PROMPTS: usize = 1000;
 const MAX_FILE_BYTES: u64 = 8 << 20;
 
 impl Engine {
-    pub(in crate::engine) fn batch(&mut self, file: Option<PathBuf>) {
-        let Some(file) = file else { return self.ask(CommandQuestion::Batch(Vec::new())) };
+    pub(in crate::engine) fn batch(&mut self, BatchSource { options, file }: BatchSource) {
+        let Some(file) = file else { return self.ask(CommandQuestion::Batch(options, Vec::new())) };
         let path = self.session.workspace.paths.expand(&file);
         let read = move || read_limited(&path, MAX_FILE_BYTES).map(|bytes| DecodedText::new(&bytes));
         self.after_blocking(read, OnCancel::Abandon, move |engine, read| match read {
@@ -24,13 +24,13 @@ impl Engine {
             Ok(DecodedText { invalid: Some(invalid), .. }) => {
                 engine.warn(format!("Nothing was started. In {}, {invalid}. Save it as UTF-8.", file.display()))
             }
-            Ok(decoded) => engine.start_batch(&decoded.into_lf()),
+            Ok(decoded) => engine.start_batch(options, &decoded.into_lf()),
             Err(error) => engine.warn(format!("Nothing was started. Can't read {}: {error}", file.display())),
         });
     }
 
     /// Starts every task, or none.
-    pub(in crate::engine) fn start_batch(&mut self, text: &str) {
+    pub(in crate::engine) fn start_batch(&mut self, options: TaskOptions, text: &str) {
         let (prompts, ticked) = prompts(text);
         if ticked > 0 {
             self.tell(format!("Skipped {}.", count(ticked, "ticked item")));
@@ -50,11 +50,13 @@ impl Engine {
             };
             prompts.iter().map(compose).collect::<Result<Vec<_>, String>>()
         };
-        self.after_blocking(compose_all, OnCancel::HandBack(typed), |engine, composed| match composed {
+        self.after_blocking(compose_all, OnCancel::HandBack(typed), move |engine, composed| match composed {
             Ok(messages) => {
                 let messages: Vec<_> = messages.into_iter().map(|composed| engine.warn_about(composed)).collect();
-                let ids = messages.into_iter().flat_map(|message| engine.start_agent(message, None, true)).collect();
-                engine.session.state.tasks.batches.push(ids);
+                match messages.into_iter().map(|message| engine.start_agent(message, &options, true)).collect() {
+                    Ok(ids) => engine.session.state.tasks.batches.push(ids),
+                    Err(reason) => return engine.warn(reason),
+                }
                 engine.warn_if_much_is_blocked();
             }
             Err(reason) => engine.warn(reason),

@@ -29,6 +29,7 @@ impl Tasks {
 impl Engine {
     /// `/stop`.
     pub(in crate::engine) fn stop_tasks(&mut self, which: &str) {
+        self.session.wakes.clear();
         if which.eq_ignore_ascii_case("all") {
             if self.session.state.tasks.running().next().is_none() {
                 self.list("No tasks are running.");
@@ -62,7 +63,13 @@ impl Engine {
             return;
         };
         let (was_stopped, is_agent) = (cancel.is_cancelled(), matches!(work, TaskWork::Agent(_)));
-        let (mut output, undelivered) = match work {
+        let check = match &work {
+            TaskWork::Agent(agent) => {
+                agent.handle.finish_line.as_ref().map(|line| line.report(&agent.handle.workspace.paths.cwd))
+            }
+            TaskWork::Process(_) => None,
+        };
+        let (mut output, undelivered): (_, Vec<_>) = match work {
             TaskWork::Agent(agent) => (agent.handle.answer, agent.handle.inbox.into()),
             TaskWork::Process(output) => (output(), Vec::new()),
         };
@@ -79,12 +86,22 @@ impl Engine {
         if task.activity.blocked.total() > 0 {
             summary += &format!(" ({} blocked: /tasks {id})", count(task.activity.blocked.total(), "call"));
         }
+        if let Some(check) = check {
+            summary = format!("{check} {summary}");
+            output = format!("{output}\n{check}");
+        }
         if let Some(reason) = reason {
             output = format!("{reason}\n{output}");
         }
         let output = cut_middle(output.trim_end(), OUTPUT_BYTES);
+        // A message that came between the model's last word and this end is still for the task.
+        let goes_on = status == TaskStatus::Completed && !undelivered.is_empty();
         self.session.record(RunOwner::Task(id), LogEvent::TaskEnded { status, output, at: now() });
         self.outbox.push(Event::TaskEnded { id, status, summary });
+        if goes_on && self.resume_task(id).is_ok() {
+            return self.give_to_task(id, undelivered);
+        }
+        self.session.wakes.task_ended(id, !was_stopped);
         self.hand_back(undelivered);
         self.summarise_batch(id);
         self.answer_waiters();

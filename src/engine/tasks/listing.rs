@@ -3,8 +3,12 @@
 use super::activity::RecentLines;
 use super::{TaskWork, Tasks, now};
 use crate::engine::Engine;
+use crate::engine::runs::RunOwner;
 use crate::protocol::{RunningWork, TaskId, Usage};
 use crate::util::text::some_of;
+
+/// How many running tasks the model is told of.
+const TOLD_OF: usize = 20;
 
 impl Engine {
     pub(in crate::engine) fn show_tasks(&mut self, id: Option<String>) {
@@ -12,6 +16,22 @@ impl Engine {
             None => self.list(self.session.state.tasks.table()),
             Some(Ok(id)) => self.list(self.session.state.tasks.details(id)),
             Some(Err(reason)) => self.warn(reason),
+        }
+    }
+
+    /// Tells the model which agents are at work beside it, if that has changed since it was last told.
+    pub(in crate::engine) fn report_running_tasks(&mut self, owner: RunOwner) {
+        let tasks = &mut self.session.state.tasks;
+        let line = |(id, _)| format!("\n{id} ({}){}", tasks.all[&id].description, tasks.files_changed(id));
+        let mut lines: Vec<_> = tasks.agents().take(TOLD_OF).map(line).collect();
+        lines.extend(tasks.agents().nth(TOLD_OF).map(|_| "\nand more".to_owned()));
+        let list = lines.concat();
+        if owner == RunOwner::Foreground
+            && std::mem::replace(&mut tasks.told_of_running, list.clone()) != list
+            && !list.is_empty()
+        {
+            self.session
+                .note(owner, format!("These background tasks are running. Don't redo or undo their work.{list}"));
         }
     }
 
@@ -44,9 +64,14 @@ impl Tasks {
         self.all.keys().map(|id| self.row(*id)).collect::<Vec<_>>().join("\n")
     }
 
+    fn files_changed(&self, _id: TaskId) -> String {
+        String::new()
+    }
+
     fn row(&self, id: TaskId) -> String {
         let task = &self.all[&id];
-        let age = match now().saturating_sub(task.started).max(0) {
+        let is_running = self.active.contains_key(&id);
+        let age = match task.ran_for + if is_running { now().saturating_sub(task.started).max(0) } else { 0 } {
             seconds @ ..60 => format!("{seconds}s"),
             seconds @ ..3600 => format!("{}m", seconds / 60),
             seconds @ ..86_400 => format!("{}h", seconds / 3600),

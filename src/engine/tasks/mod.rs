@@ -1,11 +1,14 @@
 //! Background work: sub-agents, moved turns and processes, in one list for the user and the model.
 
 mod activity;
+mod allow;
 mod batch;
 mod ending;
 mod listing;
 mod starting;
+mod tell;
 mod tool;
+mod wake;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,12 +16,14 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use self::activity::TaskActivity;
+pub use self::allow::BlockedReview;
 use self::tool::TaskWaiter;
+pub use self::wake::Wakes;
 use super::runs::RunHandle;
 use super::state::TrackedConversation;
 use crate::agent::{Run, RunId};
-use crate::protocol::{Event, TaskId, TaskStatus, Usage};
-use crate::session::log::LogEvent;
+use crate::protocol::{ApprovalRequest, Decision, Event, TaskId, TaskStatus, Usage};
+use crate::session::log::{LogEvent, TaskKind, TaskOrigin};
 
 /// The tasks of one conversation.
 #[derive(Default)]
@@ -31,13 +36,25 @@ pub struct Tasks {
     unreported: Vec<TaskId>,
     batches: Vec<Vec<TaskId>>,
     pub waiters: Vec<TaskWaiter>,
+    /// What the model was told last about the tasks that run.
+    told_of_running: String,
 }
 
 /// What is known about a task, whether it runs or has ended.
+#[derive(Default)]
 struct Task {
     description: String,
-    /// In seconds since 1970.
+    origin: Option<TaskOrigin>,
+    /// When it began to run, or to run again, in seconds since 1970.
     started: i64,
+    /// How many seconds it ran before its latest end.
+    ran_for: i64,
+    /// It is kept after the end, so that `/tell` can set the task going again.
+    tracked: TrackedConversation,
+    /// Calls that were refused for want of approval, and about which the user has not decided.
+    blocked: Vec<ApprovalRequest>,
+    /// What `/allow` has granted. Each counts for the next call that asks for the same.
+    granted: Vec<(ApprovalRequest, Decision)>,
     status: TaskStatus,
     /// Empty until it ends.
     result: String,
@@ -59,10 +76,9 @@ enum TaskWork {
     Process(Arc<dyn Fn() -> String + Send + Sync>),
 }
 
-/// A sub-agent or a moved turn, with its own conversation.
+/// The run of a sub-agent or of a moved turn.
 pub struct AgentTask {
     pub handle: RunHandle,
-    pub tracked: TrackedConversation,
     pub max_rounds: u32,
     /// Holds the run until fewer than `tasks.max_running` agents are at work.
     unstarted: Option<Run>,
@@ -70,20 +86,27 @@ pub struct AgentTask {
 
 impl Tasks {
     /// Applies one record of a task's.
-    pub fn apply(&mut self, id: TaskId, event: &LogEvent) {
-        if let LogEvent::TaskStarted { description, at } = event {
-            let (description, status) = (description.clone(), TaskStatus::Running);
-            let (result, activity, usage) = Default::default();
-            self.all.insert(id, Task { description, started: *at, status, result, activity, usage });
-        }
-        if let Some(agent) = self.agent(id) {
-            agent.tracked.apply(event);
+    pub fn apply(&mut self, id: TaskId, event: &LogEvent, foreground: &TrackedConversation) {
+        if let LogEvent::TaskStarted { description, at, origin } = event {
+            let is_moved = origin.as_ref().is_some_and(|origin| origin.kind == TaskKind::Moved);
+            let tracked = if is_moved { foreground.clone() } else { TrackedConversation::default() };
+            let (description, origin) = (description.clone(), origin.clone());
+            self.all.insert(id, Task { description, origin, started: *at, tracked, ..Task::default() });
         }
         let Some(task) = self.all.get_mut(&id) else { return };
+        task.tracked.apply(event);
         match event {
             LogEvent::Change(change) => task.activity.observe(change),
             LogEvent::Usage { usage, .. } => task.usage += *usage,
-            LogEvent::TaskEnded { status, output, .. } => {
+            LogEvent::TaskBlocked(request) => task.blocked.push(request.clone()),
+            LogEvent::TaskReviewed { calls } => drop(task.blocked.drain(..task.blocked.len().min(*calls))),
+            LogEvent::TaskResumed { at } => {
+                (task.status, task.started) = (TaskStatus::Running, *at);
+                task.activity.blocked = Default::default();
+                self.unreported.retain(|other| *other != id);
+            }
+            LogEvent::TaskEnded { status, output, at } => {
+                task.ran_for += at.saturating_sub(task.started).max(0);
                 (task.status, task.result) = (*status, output.clone());
                 task.activity.forget_text();
                 self.unreported.push(id);
@@ -98,6 +121,19 @@ impl Tasks {
             TaskWork::Agent(agent) => Some(agent),
             TaskWork::Process(_) => None,
         }
+    }
+
+    pub fn run_of(&mut self, id: TaskId) -> Option<(&mut RunHandle, &TrackedConversation)> {
+        let TaskWork::Agent(agent) = &mut self.active.get_mut(&id)?.work else { return None };
+        Some((&mut agent.handle, &self.all.get(&id)?.tracked))
+    }
+
+    pub fn begin_call(&mut self, id: TaskId, call: crate::protocol::Call) {
+        self.all.entry(id).and_modify(|task| task.activity.begin_calls([call].into_iter()));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
     }
 
     pub fn by_run(&self, run: RunId) -> Option<TaskId> {

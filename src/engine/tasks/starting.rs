@@ -6,34 +6,43 @@ use super::{ActiveTask, AgentTask, TaskWork, now};
 use crate::agent::plugin::NamedAgent;
 use crate::agent::{Run, RunContext, RunId, RunRole};
 use crate::engine::Engine;
+use crate::engine::finish_line::FinishLine;
 use crate::engine::messages::MessageRoute;
 use crate::engine::runs::RunOwner;
 use crate::engine::slow_command::OnCancel;
-use crate::protocol::slash::Assignment;
-use crate::protocol::{Event, Outcome, TaskId, ToolView};
+use crate::protocol::slash::{Assignment, TaskOptions};
+use crate::protocol::{Event, Mode, Outcome, TaskId, ToolView};
 use crate::session::conversation::{ToolResult, UserKind, UserMessage};
-use crate::session::log::LogEvent;
+use crate::session::log::{LogEvent, TaskKind, TaskOrigin};
 use crate::tools::BackgroundJob;
 use crate::util::text::one_line;
 
 const DESCRIPTION_CHARS: usize = 70;
 const USAGE: &str = "Usage: /background [--agent NAME] PROMPT. During a turn, /background alone moves that turn.";
 
+/// What a sub-agent's run is made from.
+pub struct AgentSetup {
+    pub agent: Option<NamedAgent>,
+    /// The widest mode that it may run in, if that is not simply the current one.
+    pub mode: Option<Mode>,
+    /// The command of its finish line.
+    pub until: Option<String>,
+}
+
 impl Engine {
     /// `/background`.
     pub(in crate::engine) fn background(&mut self, assignment: Option<Assignment>) {
-        let Some(Assignment { agent, prompt }) = assignment else { return self.move_to_background() };
-        let option = agent.as_ref().map(|name| format!("--agent {name} ")).unwrap_or_default();
-        let typed = format!("/bg {option}{prompt}");
+        let Some(Assignment { options, prompt }) = assignment else { return self.move_to_background() };
+        let typed = format!("/bg {options}{prompt}");
         self.compose(prompt, typed.clone(), move |engine, composed| {
-            match composed.and_then(|message| engine.start_agent(message, agent.as_deref(), true)) {
+            match composed.and_then(|message| engine.start_agent(message, &options, true)) {
                 Ok(_) => engine.warn_if_much_is_blocked(),
                 Err(reason) => engine.refuse(typed, reason),
             }
         });
     }
 
-    pub(super) fn warn_if_much_is_blocked(&mut self) {
+    pub(in crate::engine) fn warn_if_much_is_blocked(&mut self) {
         let guard = self.session.workspace.guard.clone();
         self.after_blocking(
             move || guard.much_would_ask().then(|| guard.mode()),
@@ -48,13 +57,44 @@ impl Engine {
         );
     }
 
-    pub(super) fn start_agent(
+    pub(in crate::engine) fn start_agent(
         &mut self,
         message: UserMessage,
-        agent: Option<&str>,
+        options: &TaskOptions,
         by_user: bool,
     ) -> Result<TaskId, String> {
-        let agent = agent.filter(|name| !name.trim().is_empty()).map(|name| self.named_agent(name)).transpose()?;
+        if options.isolated {
+            return Err("This build can't give a task its own copy of the workspace.".into());
+        }
+        let agent = options
+            .agent
+            .as_deref()
+            .filter(|name| !name.trim().is_empty())
+            .map(|name| self.named_agent(name))
+            .transpose()?;
+        // A task that the model starts gets no more freedom than the turn that starts it.
+        let turn = self.session.foreground.as_ref().filter(|_| !by_user);
+        let mode = turn.map_or(&self.session.workspace, |turn| &turn.handle.workspace).guard.mode();
+        let origin = TaskOrigin {
+            kind: TaskKind::Agent,
+            agent: agent.as_ref().map(|agent| agent.name.clone()),
+            mode,
+            until: options.until.clone(),
+        };
+        let mut task = self.new_agent(AgentSetup { agent, mode: Some(mode), until: options.until.clone() });
+        let description = message.as_typed().to_owned();
+        task.handle.inbox.push_back(self.pending_message(message, MessageRoute::Task { by_user }));
+        let id = self.add_task(&description, origin, task.into());
+        if by_user {
+            self.outbox
+                .push(Event::TaskStarted { id, description: self.session.state.tasks.all[&id].description.clone() });
+        } else {
+            self.session.wakes.await_agent(id);
+        }
+        Ok(id)
+    }
+
+    pub(super) fn new_agent(&mut self, AgentSetup { agent, mode, until }: AgentSetup) -> AgentTask {
         let agent = agent.as_ref();
         let model = match agent.and_then(|agent| agent.model.as_deref()).map(|name| self.services.resolve(name)) {
             Some(Ok(model)) => model,
@@ -68,6 +108,8 @@ impl Engine {
             None => self.services.model.clone(),
         };
         let (mut handle, context) = self.new_run();
+        handle.finish_line = until.map(FinishLine::new);
+        mode.into_iter().for_each(|mode| handle.workspace.guard.restrict(mode));
         handle.workspace.guard.become_task();
         let context = RunContext {
             read_tracker: Arc::default(),
@@ -81,20 +123,12 @@ impl Engine {
             self.services.task_tools(agent),
             context,
         );
-        let description = message.as_typed().to_owned();
-        handle.inbox.push_back(self.pending_message(message, MessageRoute::Task { by_user }));
         let max_rounds =
             agent.and_then(|agent| agent.max_rounds).unwrap_or(self.services.config.tasks.max_rounds.get());
-        let task = AgentTask { handle, tracked: Default::default(), max_rounds, unstarted: Some(run) };
-        let id = self.add_task(&description, task.into());
-        let description = self.session.state.tasks.all[&id].description.clone();
-        if by_user {
-            self.outbox.push(Event::TaskStarted { id, description });
-        }
-        Ok(id)
+        AgentTask { handle, max_rounds, unstarted: Some(run) }
     }
 
-    fn named_agent(&self, name: &str) -> Result<NamedAgent, String> {
+    pub(super) fn named_agent(&self, name: &str) -> Result<NamedAgent, String> {
         let agents = &self.services.plugins.agents;
         agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name.trim())).cloned().ok_or_else(|| {
             match agents.iter().map(|agent| agent.name.as_str()).collect::<Vec<_>>().join(", ") {
@@ -127,21 +161,26 @@ impl Engine {
         let moved = ToolResult::done(format!("Moved to {id}, where this call goes on."))
             .shown_as(ToolView::Summary(format!("moved to {id}")));
         let Some(mut foreground) = self.take_foreground(&moved) else { return };
-        let tracked = self.session.state.foreground.clone();
-        let entries = tracked.conversation.entries().iter().filter_map(|entry| entry.user_message());
+        let entries =
+            self.session.state.foreground.conversation.entries().iter().filter_map(|entry| entry.user_message());
         let user_message = entries.chain(foreground.handle.inbox.iter().map(|pending| &pending.message));
         let prompt = user_message.rev().find(|message| message.kind == UserKind::Prompt);
         let description = prompt.map_or("the moved turn", UserMessage::as_typed).to_owned();
 
         self.outbox.push(foreground.report(Outcome::Moved(id), self));
-        let held = foreground.held.take();
+        let held = foreground.held.take().or(foreground.awaits_tasks.take());
         foreground.handle.workspace.guard.become_task();
         let max_rounds = foreground.handle.rounds.saturating_add(self.services.config.tasks.max_rounds.get());
         let max_rounds = self.services.limits.max_rounds.unwrap_or(max_rounds);
+        let until = foreground.handle.finish_line.as_ref().map(|line| line.command().to_owned());
+        let origin =
+            TaskOrigin { kind: TaskKind::Moved, agent: None, until, mode: foreground.handle.workspace.guard.mode() };
         self.add_task(
             &description,
-            AgentTask { handle: foreground.handle, tracked, max_rounds, unstarted: None }.into(),
+            origin,
+            AgentTask { handle: foreground.handle, max_rounds, unstarted: None }.into(),
         );
+        self.session.wakes.clear();
         if let Some(task) = self.session.state.tasks.all.get_mut(&id) {
             task.activity.begin_calls(foreground.calls.into_iter());
         }
@@ -156,7 +195,7 @@ impl Engine {
         );
         self.session.record(RunOwner::Foreground, LogEvent::TurnEnded(Outcome::Moved(id)));
         self.end_pause();
-        self.block_run_questions();
+        self.block_run_questions(id);
         self.session.state.tasks.block_waiters();
         if let Some(checkpoint) = held {
             self.release_checkpoint(RunOwner::Task(id), checkpoint);
@@ -165,16 +204,24 @@ impl Engine {
 
     pub(in crate::engine) fn adopt(
         &mut self,
-        BackgroundJob { description, output, stop, ended }: BackgroundJob,
+        owner: RunOwner,
+        BackgroundJob { description, output, stop, ended, is_intended }: BackgroundJob,
     ) -> TaskId {
         let run = RunId(self.next_id());
         self.launch(run, async { ended.await.map_or_else(Outcome::Failed, |()| Outcome::Done) });
-        self.add_task(&description, ActiveTask { run, cancel: stop, work: TaskWork::Process(output) })
+        let origin =
+            TaskOrigin { kind: TaskKind::Command, agent: None, until: None, mode: self.session.workspace.guard.mode() };
+        let id = self.add_task(&description, origin, ActiveTask { run, cancel: stop, work: TaskWork::Process(output) });
+        if owner == RunOwner::Foreground && is_intended {
+            self.session.wakes.await_command(id);
+        }
+        id
     }
 
-    fn add_task(&mut self, description: &str, task: ActiveTask) -> TaskId {
+    fn add_task(&mut self, description: &str, origin: TaskOrigin, task: ActiveTask) -> TaskId {
         let (id, description) = (self.session.state.tasks.next_id(), one_line(description, DESCRIPTION_CHARS));
-        self.session.record(RunOwner::Task(id), LogEvent::TaskStarted { description, at: now() });
+        self.log_settings();
+        self.session.record(RunOwner::Task(id), LogEvent::TaskStarted { description, at: now(), origin: Some(origin) });
         self.session.state.tasks.active.insert(id, task);
         id
     }

@@ -5,9 +5,11 @@ use tokio::sync::oneshot;
 use super::batch::MAX_PROMPTS;
 use super::{TaskWork, Tasks};
 use crate::engine::Engine;
+use crate::engine::messages::MessageRoute;
 use crate::engine::runs::RunOwner;
 use crate::protocol::{TaskId, TaskStatus};
 use crate::session::conversation::{UserKind, UserMessage};
+use crate::session::log::TaskKind;
 use crate::tools::ToolError;
 use crate::tools::task::{TaskRequest, not_from_a_task};
 
@@ -51,7 +53,11 @@ impl Engine {
                 return Err(format!("{MAX_PROMPTS} tasks are already waiting to start."));
             }
             TaskRequest::Start { prompt, agent } => {
-                let id = self.start_agent(UserMessage::new(UserKind::Prompt, prompt), agent.as_deref(), false)?;
+                let id = self.start_agent(
+                    UserMessage::new(UserKind::Prompt, prompt),
+                    &crate::protocol::slash::TaskOptions { agent, ..Default::default() },
+                    false,
+                )?;
                 Served::Now(format!("Started {id}."))
             }
             TaskRequest::List => Served::Now(tasks.table()),
@@ -65,14 +71,25 @@ impl Engine {
                 ids.sort_unstable();
                 if ids.is_empty() { Served::Now("No sub-agent is running.".into()) } else { Served::After(ids) }
             }
-            // The tool does the typing itself, once it knows that the task is a command that runs.
-            TaskRequest::Send { id, .. } => {
+            // For a command that runs, the answer is empty, and the tool does the typing itself.
+            TaskRequest::Send { id, input, .. } => {
                 let id = tasks.find(&id)?;
+                let origin = tasks.all[&id].origin.as_ref();
+                let turn = self.session.foreground.as_ref().map(|turn| turn.handle.workspace.guard.mode());
                 match tasks.active.get(&id).map(|task| &task.work) {
-                    Some(TaskWork::Process(_)) => Served::Now(String::new()),
-                    Some(TaskWork::Agent(_)) => return Err(format!("{id} is a sub-agent, and takes no input.")),
-                    None => return Err(format!("{id} has ended, and takes no input. `output` has its result.")),
+                    Some(TaskWork::Process(_)) => return Ok(Served::Now(String::new())),
+                    None if origin.is_some_and(|origin| origin.kind == TaskKind::Command) => {
+                        return Err(format!("{id} has ended, and takes no input. `output` has its result."));
+                    }
+                    _ if turn < origin.map(|origin| origin.mode.min(self.services.guard.mode())) => {
+                        return Err(format!("{id} may do more than this turn may, so it takes no message from it."));
+                    }
+                    _ => {}
                 }
+                let route = MessageRoute::Task { by_user: false };
+                let is_resumed = self.tell_task(id, UserMessage::new(UserKind::Prompt, input), route)?;
+                self.session.wakes.await_agent(id);
+                Served::Now(if is_resumed { format!("{id} is running again.") } else { format!("Sent to {id}.") })
             }
             TaskRequest::Stop { id } => {
                 let id = tasks.find(&id)?;

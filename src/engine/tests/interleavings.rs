@@ -94,7 +94,7 @@ impl Play {
             Step::Send(delivery) => {
                 let text = format!("[m{}]", self.sent);
                 self.sent += 1;
-                self.engine.send(Command::Submit(Submission { text, delivery, origin: Origin::User, piped: None }));
+                self.engine.send(Command::Submit(Submission { text, delivery, ..Submission::typed("") }));
             }
             Step::Command(command) => self.engine.send(command),
             Step::Answer(yes) => self.engine.send(Command::Answer { id: self.question, answer: Answer::Confirm(yes) }),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use crate::frontend::render::{question_text, requested_text};
+use crate::frontend::render::{question_text, requested_text, task_news};
 use crate::protocol::{
     Delivery, Event, Level, Mode, Outcome, SessionId, SurveyAnswer, TaskStatus, ToolStatus, ToolView, TurnReport, Usage,
 };
@@ -94,6 +94,12 @@ fn line(event: &Event) -> Option<JsonLine<'_>> {
         }
         Event::Asked(question) => {
             JsonLine::Output { text: Some(question_text(question)).filter(|text| !text.is_empty())?.into() }
+        }
+        Event::TaskTold { id, text, is_resumed: true, .. } => {
+            JsonLine::TaskStart { task: id.to_string(), description: text }
+        }
+        Event::TaskTold { .. } | Event::TaskBlocked { .. } | Event::Woken { .. } => {
+            JsonLine::Notice { level: Level::Info, text: task_news(event)?.into() }
         }
         Event::Notice { level, text } => JsonLine::Notice { level: *level, text: text.into() },
         Event::Retrying { reason, wait } => {

@@ -29,6 +29,8 @@ pub struct HeadlessOptions {
     pub input: InputSource,
     pub format: OutputFormat,
     pub verbose: bool,
+    /// The command of `--until`.
+    pub until: Option<String>,
 }
 
 /// Where the messages of a headless run come from.
@@ -64,7 +66,7 @@ pub async fn run(mut port: FrontPort, options: HeadlessOptions, commands: Comman
     let mut printer = Printer::start();
     let mut view = EventView::new(options.format, options.verbose, printer::streams_are_one());
     let mut source = InputReader::start(options.input);
-    let mut script = Script::new(commands);
+    let mut script = Script::new(commands, options.until);
     // The first thing to go wrong decides the exit code, but a signal overrules it.
     let (mut first_failure, mut signalled) = (None, None);
     // An engine that has gone is noticed by its events ending.

@@ -28,6 +28,8 @@ pub struct Script {
     commands: Commands,
     /// Input that came at a question and was no answer to it.
     held: Option<InputItem>,
+    /// The command of `--until`. It is the finish line of a single message, and runs after the last line of a script.
+    until: Option<String>,
     actions: Vec<ScriptAction>,
 }
 
@@ -42,7 +44,7 @@ enum ScriptPhase {
 }
 
 impl Script {
-    pub fn new(commands: Commands) -> Self {
+    pub fn new(commands: Commands, until: Option<String>) -> Self {
         Self {
             phase: ScriptPhase::Ready,
             started: false,
@@ -51,6 +53,7 @@ impl Script {
 
             commands,
             held: None,
+            until,
             actions: Vec::new(),
         }
     }
@@ -83,10 +86,14 @@ impl Script {
     pub fn take(&mut self, item: InputItem) {
         match (item, self.question.clone()) {
             (InputItem::Warning(text), _) => self.actions.push(ScriptAction::Show(Event::warning(text))),
+            (InputItem::Unusable(super::input::InputError::Empty), _) if self.until.is_some() => {}
             (InputItem::Unusable(error), _) => self.fail(error.to_string()),
             (item, Some(question)) => self.answer(&question, item),
             (InputItem::Line(line), None) => self.run(&line),
             (InputItem::Message { text, piped }, None) => self.open_with(&text, piped),
+            (InputItem::End, None) if let Some(command) = self.until.take() => {
+                self.send(Command::slash("until", &command))
+            }
             (InputItem::End, None) => {
                 self.phase = ScriptPhase::Finishing;
                 self.actions.push(ScriptAction::Send(Command::Finish));
@@ -126,9 +133,13 @@ impl Script {
     fn open_with(&mut self, text: &str, piped: Option<String>) {
         match (self.commands.parse(text), piped) {
             (Input::Problem(problem), _) => self.fail(problem),
-            (Input::Nothing, piped) => self.send(Command::Submit(Submission { piped, ..Submission::typed("") })),
+            (Input::Nothing, piped) => {
+                let until = self.until.take();
+                self.send(Command::Submit(Submission { piped, until, ..Submission::typed("") }))
+            }
             (Input::Send(Command::Submit(message)), piped) => {
-                self.send(Command::Submit(Submission { piped, ..message }))
+                let until = self.until.take();
+                self.send(Command::Submit(Submission { piped, until, ..message }))
             }
             (_, Some(_)) => self.fail("piped input can be added to a message, but not to this command".to_owned()),
             (_, None) => self.run(text),
@@ -148,6 +159,8 @@ impl Script {
             // The script's own command led to the question, and that counts as consent.
             (AnswerRow::Confirm, _) => (Some("y"), false),
             (AnswerRow::Pick, Some(line)) if !line.starts_with(['/', '!']) => (Some(line), true),
+            // Only `/allow` asks for an approval here, and only an explicit answer counts.
+            (AnswerRow::Approval, Some(line)) if yes_or_no(line).is_some() => (Some(line), true),
             _ => (None, false),
         };
         self.actions.extend(typed.map(|line| ScriptAction::Echo { prompt: row.prompt(), line: line.into() }));

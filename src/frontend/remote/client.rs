@@ -44,12 +44,8 @@ pub struct AttachedSession {
 }
 
 /// Sends a message and waits until the engine accepts it. Returns how it was queued, or `None` if it started a turn.
-pub async fn send(
-    live: &LiveSession,
-    text: String,
-    delivery: Option<Delivery>,
-) -> Result<Option<Delivery>, ClientError> {
-    let (mut reader, _writer) = request(live, SocketRequest::Send { text, delivery }).await?;
+pub async fn send(live: &LiveSession, message: wire::OutsideMessage) -> Result<Option<Delivery>, ClientError> {
+    let (mut reader, _writer) = request(live, SocketRequest::Send(message)).await?;
     match reader.read().await? {
         SocketReply::Accepted(waits) => Ok(waits),
         other => Err(unexpected(other)),

@@ -23,6 +23,7 @@ use tokio::sync::{mpsc, watch};
 pub use client::{AttachedSession, ClientError, attach, send};
 pub use connected_client::ClientInfo;
 pub use registry::{LiveSession, Registry};
+pub use wire::OutsideMessage;
 
 use self::connected_client::ClientKind;
 use self::relay::{Relay, RelayRequest};

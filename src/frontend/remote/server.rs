@@ -110,9 +110,9 @@ async fn serve_request(
     };
     match request.map_err(|_| RefusalReason::TimedOut)?? {
         SocketRequest::Attach(client_info) => serve_attached(reader, writer, client_info, relay).await,
-        SocketRequest::Send { text, delivery } => {
+        SocketRequest::Send(message) => {
             let (reply, outcome) = oneshot::channel();
-            let _ = relay.send(RelayRequest::Send { text, delivery, reply });
+            let _ = relay.send(RelayRequest::Send { message, reply });
             let Ok(outcome) = outcome.await else { return Ok(()) };
             Ok(writer.write(&SocketReply::Accepted(outcome.map_err(RefusalReason::Message)?)).await?)
         }

@@ -35,7 +35,16 @@ pub struct Hello {
 #[derive(Serialize, Deserialize)]
 pub enum SocketRequest {
     Attach(ClientInfo),
-    Send { text: String, delivery: Option<Delivery> },
+    Send(OutsideMessage),
+}
+
+/// The message of one `steerline send`.
+#[derive(Serialize, Deserialize)]
+pub struct OutsideMessage {
+    pub text: String,
+    pub delivery: Option<Delivery>,
+    /// The id of the task that it is for, if it is not for the foreground.
+    pub task: Option<String>,
 }
 
 /// A frame that the server sends to a client.

@@ -5,7 +5,7 @@ use super::diff::DiffLines;
 use super::page::{OutputStyle, Page, Tone};
 use super::wrap::wrapped;
 use super::{question_text, visible};
-use crate::protocol::{Question, QuestionBody};
+use crate::protocol::{CallRef, Question, QuestionBody};
 use crate::util::text::count;
 
 /// On a screen, a longer diff is summed up, so that the question fits the window with what it is about.
@@ -28,8 +28,8 @@ pub fn write(question: &Question, calls: &mut CallLines, page: &mut Page) {
     };
     let around_command = request.command().and_then(|command| text.split_once(&format!("\n{command}\n")));
     let (asked, keys) = around_command.or(text.split_once('\n')).unwrap_or((&text, ""));
-    let command =
-        request.command().filter(|command| around_command.is_some() && !calls.shows_above(*call, command, page));
+    let is_above = |command| matches!(call, CallRef::Foreground(number) if calls.shows_above(*number, command, page));
+    let command = request.command().filter(|command| around_command.is_some() && !is_above(command));
     wrapped(Tone::Strong, &visible(asked), page);
     // A command gets no added newline, which would change what it seems to do.
     page.line(Tone::Normal, &visible(command.unwrap_or_default()));

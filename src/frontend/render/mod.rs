@@ -13,6 +13,7 @@ mod renderer;
 mod results;
 mod safe;
 mod tap;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod wording;
@@ -23,5 +24,6 @@ pub use questions::question_text;
 pub use renderer::Renderer;
 pub use safe::{safe, visible};
 pub use tap::tap;
+pub use tasks::task_news;
 pub use wording::{counts, requested_text, whole_seconds};
 pub use wrap::clipped;

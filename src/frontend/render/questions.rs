@@ -1,6 +1,6 @@
 //! The words of a question, as they are printed above its answer row.
 
-use crate::frontend::input::answer::{approval_keys, choice};
+use crate::frontend::input::answer::{PLAN_KEYS, approval_keys, choice};
 use crate::protocol::{
     ApprovalRequest, ApprovalSubject, Confirmation, InputType, LeaveTarget, PickList, Question, QuestionBody,
     SurveyForm, SurveyQuestion, SurveyStep,
@@ -18,6 +18,8 @@ pub fn question_text(question: &Question) -> String {
             _ => survey(asked, question.timeout.unwrap_or_default().as_secs()),
         },
         QuestionBody::Confirm(confirmation) => confirm(confirmation),
+        QuestionBody::Plan { text, is_edited: true } => format!("{text}\n\nCarry out this plan?\n{PLAN_KEYS}"),
+        QuestionBody::Plan { .. } => format!("Carry out this plan?\n{PLAN_KEYS}"),
         QuestionBody::Pick(list) => pick(list),
         QuestionBody::BatchLine { so_far: 0 } => "One task a line. An empty line starts them.".into(),
         QuestionBody::BatchLine { .. } => String::new(),

@@ -217,6 +217,9 @@ impl Renderer {
                 }
                 self.verbatim(text);
             }
+            Event::TaskTold { .. } | Event::TaskBlocked { .. } | Event::Woken { .. } => {
+                self.notice(Tone::Muted, &super::task_news(event).unwrap_or_default());
+            }
             Event::TaskStarted { id, description } => {
                 self.notice(Tone::Muted, &format!("{id} started: {}", one_line(description, MENTION_CHARS)));
             }
@@ -406,6 +409,10 @@ impl Renderer {
             Outcome::Failed(reason) => self.notice(Tone::Bad, &format!("error: {reason}")),
             Outcome::Limited(reason) => self.notice(Tone::Warning, reason),
             Outcome::Moved(task) => self.notice(Tone::Muted, &format!("Moved to the background as {task}")),
+        }
+        if let Some(check) = report.check.as_ref().filter(|_| !matches!(report.outcome, Outcome::Moved(_))) {
+            let is_clean = check.passed && check.changed_tests.is_empty();
+            self.notice(if is_clean { Tone::Good } else { Tone::Warning }, &check.to_string());
         }
         self.page.gap();
         self.last = OutputBlock::Other;

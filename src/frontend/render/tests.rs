@@ -23,7 +23,7 @@ fn ended(number: usize, subject: &str) -> Event {
 fn approval(command: &str) -> Event {
     let subject = ApprovalSubject::Run { command: command.into() };
     let request = ApprovalRequest { subject, reason: String::new(), always: None };
-    let body = QuestionBody::Approval { call: CallNumber(1), request };
+    let body = QuestionBody::Approval { call: crate::protocol::CallRef::Foreground(CallNumber(1)), request };
     Event::Asked(Question { id: QuestionId(1), body, expected: false, timeout: None })
 }
 

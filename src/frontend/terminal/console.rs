@@ -19,7 +19,7 @@ use super::prompt::{LineEditor, PROMPT};
 use super::state::{Effect, InputState};
 use super::tty::{Tty, WindowSize};
 use crate::frontend::input::answer::AnswerRow;
-use crate::protocol::{Activity, Command, Event, Status, exit};
+use crate::protocol::{Activity, Answer, Command, Event, PlanDecision, Status, exit};
 
 /// Streamed text is gathered for this long between writes. Keys never wait.
 const FRAME: Duration = Duration::from_millis(8);
@@ -166,11 +166,24 @@ impl Console {
             }
             Effect::Bell => self.tty.write("\x07"),
             Effect::Edit => self.edit(),
+            Effect::EditPlan { id, text } => {
+                self.release_screen();
+                let edited = self.key_reader.while_paused(|| editor::edit(&text, &self.tty));
+                let edited = edited.inspect_err(|error| self.output.event(&Event::error(error.to_string())));
+                self.output.resize();
+                self.session.send_answer(id, Answer::Plan(PlanDecision::Edited(edited.unwrap_or(text))));
+                self.apply_effects();
+            }
         }
     }
 
     fn draw(&mut self) {
         let now = Instant::now();
+        if self.session.may_wake()
+            && let Some(draft) = self.prompt.as_mut().filter(|prompt| prompt.is_open()).and_then(LineEditor::draft)
+        {
+            self.session.draft = draft;
+        }
         self.session.tick(now);
         self.apply_effects();
         if !self.open_prompt_if_idle(false) {

@@ -56,7 +56,7 @@ pub struct TerminalOptions {
     pub history: PathBuf,
     pub commands: Commands,
     /// Text that is submitted as though the user had typed it as the first line.
-    pub first_line: Option<String>,
+    pub first_lines: Vec<String>,
 }
 
 /// Runs the interactive front end on the terminal that is stdin, and returns the exit code. After a hang-up it tells
@@ -127,7 +127,7 @@ impl Terminal {
         std::thread::Builder::new().name("console".into()).spawn(move || {
             let _alive: oneshot::Sender<()> = alive;
             let output = ConsoleOutput::new(Arc::clone(&tty), stdout, style, options.verbose);
-            let session = InputState::new(style, options.commands, History::new(options.history), options.first_line);
+            let session = InputState::new(style, options.commands, History::new(options.history), options.first_lines);
             // If no pty can be opened for rustyline, the live draft row is used as the prompt.
             let prompt = is_full.then(LineEditor::start).and_then(Result::ok);
             Console { tty, link, key_reader, session, output, prompt }.run(&inbox);

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{LogEvent, Record};
-use crate::protocol::{Outcome, SessionId, StopKey, TaskId, TaskStatus, Usage};
+use super::{KeptSettings, LogEvent, Record, TaskOrigin};
+use crate::protocol::{ApprovalRequest, Outcome, SessionId, StopKey, TaskId, TaskStatus, Usage};
 use crate::session::conversation::{Block, Body, CallId, Change, Epoch, Json, Reply, ToolResult, UserMessage};
 
 /// Raised only by a change that an older release would misread.
@@ -72,8 +72,25 @@ enum LineKind {
     Dropped {
         texts: Vec<String>,
     },
+    Settings(KeptSettings),
+    Queued {
+        id: u64,
+        text: String,
+    },
+    Dequeued {
+        id: u64,
+    },
     TaskStarted {
         description: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        origin: Option<TaskOrigin>,
+    },
+    TaskResumed,
+    TaskBlocked {
+        request: ApprovalRequest,
+    },
+    TaskReviewed {
+        calls: usize,
     },
     TaskEnded {
         status: TaskStatus,
@@ -144,7 +161,13 @@ impl Codec {
             LogEvent::Usage { usage, cost, is_estimate } => LineKind::Usage { usage, cost, is_estimate },
             LogEvent::TurnEnded(outcome) => LineKind::TurnEnded(outcome.into()),
             LogEvent::Dropped(texts) => LineKind::Dropped { texts },
-            LogEvent::TaskStarted { description, .. } => LineKind::TaskStarted { description },
+            LogEvent::Queued { id, text } => LineKind::Queued { id, text },
+            LogEvent::Settings(settings) => LineKind::Settings(settings),
+            LogEvent::Dequeued { id } => LineKind::Dequeued { id },
+            LogEvent::TaskStarted { description, origin, .. } => LineKind::TaskStarted { description, origin },
+            LogEvent::TaskResumed { .. } => LineKind::TaskResumed,
+            LogEvent::TaskBlocked(request) => LineKind::TaskBlocked { request },
+            LogEvent::TaskReviewed { calls } => LineKind::TaskReviewed { calls },
             LogEvent::TaskEnded { status, output, .. } => LineKind::TaskEnded { status, output },
             LogEvent::TaskReported => LineKind::TaskReported,
         };
@@ -180,7 +203,13 @@ impl Codec {
             LineKind::Usage { usage, cost, is_estimate } => LogEvent::Usage { usage, cost, is_estimate },
             LineKind::TurnEnded(ending) => LogEvent::TurnEnded(ending.into()),
             LineKind::Dropped { texts } => LogEvent::Dropped(texts),
-            LineKind::TaskStarted { description } => LogEvent::TaskStarted { description, at },
+            LineKind::Queued { id, text } => LogEvent::Queued { id, text },
+            LineKind::Settings(settings) => LogEvent::Settings(settings),
+            LineKind::Dequeued { id } => LogEvent::Dequeued { id },
+            LineKind::TaskStarted { description, origin } => LogEvent::TaskStarted { description, at, origin },
+            LineKind::TaskResumed => LogEvent::TaskResumed { at },
+            LineKind::TaskBlocked { request } => LogEvent::TaskBlocked(request),
+            LineKind::TaskReviewed { calls } => LogEvent::TaskReviewed { calls },
             LineKind::TaskEnded { status, output } => LogEvent::TaskEnded { status, output, at },
             LineKind::TaskReported => LogEvent::TaskReported,
         };

@@ -1,7 +1,8 @@
 //! What a session log remembers. `format` says how it is written.
 
-use crate::protocol::{Outcome, TaskId, TaskStatus, Usage};
+use crate::protocol::{ApprovalRequest, Mode, Outcome, TaskId, TaskStatus, Usage};
 use crate::session::conversation::Change;
+use serde::{Deserialize, Serialize};
 
 /// One line of a session's log.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,10 +26,31 @@ pub enum LogEvent {
     TurnEnded(Outcome),
     /// Waiting messages that were handed back with nobody there to see it. A resume shows them.
     Dropped(Vec<String>),
-    /// `at` is in seconds since 1970.
+    Settings(KeptSettings),
+    /// A message has been accepted, and waits. It is logged so that a crash can't lose it.
+    Queued {
+        id: u64,
+        text: String,
+    },
+    /// That message has been delivered or handed back.
+    Dequeued {
+        id: u64,
+    },
+    /// `at` is in seconds since 1970. Logs of 0.2.0 have no `origin`.
     TaskStarted {
         description: String,
         at: i64,
+        origin: Option<TaskOrigin>,
+    },
+    /// A task that had ended is running again.
+    TaskResumed {
+        at: i64,
+    },
+    /// A call of the task was refused for want of approval.
+    TaskBlocked(ApprovalRequest),
+    /// The user has decided about the first so many of the task's blocked calls.
+    TaskReviewed {
+        calls: usize,
     },
     TaskEnded {
         status: TaskStatus,
@@ -37,6 +59,39 @@ pub enum LogEvent {
     },
     /// The foreground conversation has been given the task's result.
     TaskReported,
+}
+
+/// How a task began, which is what it takes to set it going again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskOrigin {
+    pub kind: TaskKind,
+    /// The named agent that it plays.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// It never runs in a wider mode than this.
+    pub mode: Mode,
+    /// The command of its finish line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<String>,
+}
+
+/// The settings that a session comes back with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KeptSettings {
+    pub model: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    pub mode: Mode,
+}
+
+/// What kind of work a task is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskKind {
+    Agent,
+    /// A turn that Ctrl+B moved. Its conversation begins as a copy of the foreground's.
+    Moved,
+    Command,
 }
 
 impl From<Change> for LogEvent {

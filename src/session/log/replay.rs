@@ -37,8 +37,14 @@ impl Replay {
             (None, LogEvent::Change(change)) => self.change(change),
             (None, LogEvent::TurnEnded(outcome)) => {
                 let (answer, usage, elapsed) = (String::new(), Usage::default(), Duration::ZERO);
-                let report =
-                    TurnReport { outcome: outcome.clone(), spending: Default::default(), answer, usage, elapsed };
+                let report = TurnReport {
+                    outcome: outcome.clone(),
+                    spending: Default::default(),
+                    check: None,
+                    answer,
+                    usage,
+                    elapsed,
+                };
                 [self.finish(), vec![Event::TurnEnded(report)]].concat()
             }
             (None, LogEvent::Dropped(texts)) => vec![Event::Dropped(texts.clone())],

@@ -126,7 +126,7 @@ impl Drop for SessionLog {
 fn title(record: &Record) -> Option<&str> {
     match &record.event {
         LogEvent::Change(Change::User(message)) if message.kind != UserKind::Note => Some(message.as_typed()),
-        LogEvent::TaskStarted { description, .. } => Some(description),
+        LogEvent::TaskStarted { description: text, .. } | LogEvent::Queued { text, .. } => Some(text),
         _ => None,
     }
 }

@@ -138,6 +138,7 @@ impl RunningCommand {
             output: Arc::new(move || lock(&capture).excerpt("")),
             stop,
             ended: Box::pin(ended),
+            is_intended: judge_exit,
         }
     }
 }

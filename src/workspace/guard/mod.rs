@@ -92,6 +92,8 @@ pub struct Guard {
     current: Arc<Mutex<RunPolicy>>,
     /// Set when the run becomes a task, to what was allowed at that moment.
     at_task_start: OnceLock<RunPolicy>,
+    /// A mode that this run never goes beyond, such as `read-only` for a turn that only plans.
+    widest_mode: OnceLock<Mode>,
 }
 
 /// The rules and the sandbox, which all runs in one folder share.
@@ -166,6 +168,7 @@ impl Guard {
             }),
             current: Arc::new(Mutex::new(RunPolicy { mode: config.permissions.mode, approved: Vec::new() })),
             at_task_start: OnceLock::new(),
+            widest_mode: OnceLock::new(),
         })
     }
 
@@ -197,7 +200,12 @@ impl Guard {
 
     /// A guard for a new run. It follows the user's changes of mode until the run becomes a task.
     pub fn for_run(&self) -> Self {
-        Self { shared: self.shared.clone(), current: self.current.clone(), at_task_start: OnceLock::new() }
+        Self {
+            shared: self.shared.clone(),
+            current: self.current.clone(),
+            at_task_start: OnceLock::new(),
+            widest_mode: OnceLock::new(),
+        }
     }
 
     /// From now on, a change of mode can restrict this run but never widen it.
@@ -205,8 +213,13 @@ impl Guard {
         self.at_task_start.get_or_init(|| self.current().clone());
     }
 
+    /// Keeps this run from ever being in a wider mode than this one.
+    pub fn restrict(&self, mode: Mode) {
+        self.widest_mode.get_or_init(|| mode);
+    }
+
     pub fn mode(&self) -> Mode {
-        let current = self.current().mode;
+        let current = self.current().mode.min(*self.widest_mode.get().unwrap_or(&Mode::Full));
         self.at_task_start.get().map_or(current, |start| start.mode.min(current))
     }
 

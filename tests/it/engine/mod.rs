@@ -11,12 +11,16 @@ mod images;
 mod loops;
 mod moving;
 mod new;
+mod planning;
 mod prompt;
 mod steering;
 mod surveys;
 mod tasks;
+mod telling;
 mod turns;
+mod until;
 mod usage;
+mod waking;
 mod window;
 
 use crate::support::model::{Step, runs};

@@ -5,8 +5,8 @@ mod date;
 mod value;
 
 use crate::protocol::{
-    AlwaysScope, Answer, ApprovalRequest, ApprovalSubject, Decision, PickList, Picked, QuestionBody, SurveyForm,
-    SurveyInput, SurveyQuestion, SurveyStep,
+    AlwaysScope, Answer, ApprovalRequest, ApprovalSubject, Decision, PickList, Picked, PlanDecision, QuestionBody,
+    SurveyForm, SurveyInput, SurveyQuestion, SurveyStep,
 };
 
 /// The kinds of row in which an answer is typed.
@@ -17,6 +17,7 @@ pub enum AnswerRow {
     EditCommand,
     Survey,
     Confirm,
+    Plan,
     Pick,
     BatchLine,
 }
@@ -31,7 +32,12 @@ pub enum Reading {
     Invalid(String),
     /// The user wants to edit this command before it runs.
     Edit(String),
+    /// The user wants to rewrite this plan in their editor.
+    EditPlan(String),
 }
+
+/// The keys of a question about a plan.
+pub const PLAN_KEYS: &str = "y go ahead, e edit it, b run it as an isolated task, n drop it, or type feedback";
 
 impl AnswerRow {
     /// The row that a question starts with.
@@ -40,6 +46,7 @@ impl AnswerRow {
             QuestionBody::Approval { .. } => Self::Approval,
             QuestionBody::Survey { .. } => Self::Survey,
             QuestionBody::Confirm(_) => Self::Confirm,
+            QuestionBody::Plan { .. } => Self::Plan,
             QuestionBody::Pick(_) => Self::Pick,
             QuestionBody::BatchLine { .. } => Self::BatchLine,
         }
@@ -51,6 +58,7 @@ impl AnswerRow {
             Self::EditCommand => "command> ",
             Self::Survey => "answer> ",
             Self::Confirm => "[y/N] ",
+            Self::Plan => "plan> ",
             Self::Pick => "number> ",
             Self::BatchLine => "batch> ",
         }
@@ -69,6 +77,15 @@ impl AnswerRow {
                 answer => Ok(Answer::Confirm(answer == Some(true))),
             },
             QuestionBody::Survey { question, .. } => read_survey(question, line).map(Answer::Survey),
+            QuestionBody::Plan { text, .. } => match line.trim().to_lowercase().trim_end_matches(['.', '!']) {
+                "" => Err(PLAN_KEYS.into()),
+                "e" | "edit" => return Reading::EditPlan(text.clone()),
+                "y" | "yes" | "go ahead" | "yes, go ahead" => Ok(PlanDecision::GoAhead),
+                "b" => Ok(PlanDecision::Isolated),
+                "n" | "no" => Ok(PlanDecision::Drop),
+                _ => Ok(PlanDecision::Feedback(line.trim().into())),
+            }
+            .map(Answer::Plan),
             QuestionBody::Pick(list) => read_pick(list, line.trim()).map(Answer::Pick),
             QuestionBody::BatchLine { .. } => Ok(Answer::BatchLine((!line.trim().is_empty()).then(|| line.into()))),
         };

@@ -7,6 +7,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::connected_client::{ClientEvent, ClientInfo, ClientKind, ConnectedClient};
 use super::recap::Recap;
+use super::wire::OutsideMessage;
 use crate::protocol::{Command, Delivery, EnginePort, Event, Origin, SessionId, SessionInfo, Submission, Ticket, exit};
 
 /// The most events taken from the engine at once.
@@ -21,8 +22,7 @@ pub enum RelayRequest {
     /// Attaches a terminal in place of the current one.
     Attach(EnginePort, ClientKind, ClientInfo),
     Send {
-        text: String,
-        delivery: Option<Delivery>,
+        message: OutsideMessage,
         reply: oneshot::Sender<SendResult>,
     },
     /// Shows the user a warning.
@@ -114,7 +114,7 @@ impl Relay {
                     self.send_to_engine(Command::Attached);
                 }
             }
-            RelayRequest::Send { text, delivery, reply } => {
+            RelayRequest::Send { message: OutsideMessage { text, delivery, task }, reply } => {
                 self.last_ticket += 1;
                 let ticket = Ticket(self.last_ticket);
                 self.pending_sends.insert(ticket, reply);
@@ -123,6 +123,8 @@ impl Relay {
                     delivery,
                     origin: Origin::Outside(ticket),
                     piped: None,
+                    until: None,
+                    task,
                 }));
             }
             RelayRequest::Warn(text) => self.show(Event::warning(text)),

@@ -6,7 +6,7 @@ use crate::frontend::input::answer::{AnswerRow, Reading};
 use crate::frontend::terminal::completion;
 use crate::frontend::terminal::draft::Draft;
 use crate::frontend::terminal::keys::{Key, KeyPress, MAX_PASTE_BYTES};
-use crate::protocol::{Activity, Answer, Command, Decision, Event, Origin, StopKey, Submission};
+use crate::protocol::{Activity, Answer, Command, Decision, Event, Origin, StopKey, Submission, WakeState};
 
 /// Which buffer a key belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -119,7 +119,7 @@ impl InputState {
         if is_sent {
             // What is typed next belongs after the cancel.
             self.sync();
-        } else if !self.is_idle() {
+        } else if !self.is_idle() || key == StopKey::Esc && self.status.wake != WakeState::None {
             self.send(Command::Cancel(key));
         } else if key == StopKey::CtrlC {
             self.history.stop_browsing();
@@ -186,6 +186,7 @@ impl InputState {
                 open.row = AnswerRow::of(&open.question.body);
                 self.effects.push(Effect::Hint(help));
             }
+            Reading::EditPlan(text) => return self.effects.push(Effect::EditPlan { id, text }),
             Reading::Edit(command) => (open.row, open.answer) = (AnswerRow::EditCommand, Draft::new(&command)),
         }
         self.question = Some(open);

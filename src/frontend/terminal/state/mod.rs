@@ -18,7 +18,7 @@ use super::history::History;
 use super::keys::KeyPress;
 use crate::frontend::input::Commands;
 use crate::frontend::render::OutputStyle;
-use crate::protocol::{Activity, Command, Event, Origin, Outcome, Question, SessionInfo, Status};
+use crate::protocol::{Activity, Command, Event, Origin, Outcome, Question, SessionInfo, Status, WakeState};
 use crate::util::text::one_line;
 
 /// A turn that took this long ends with a bell.
@@ -41,6 +41,11 @@ pub enum Effect {
         line: String,
     },
     Bell,
+    /// Open a plan in the user's editor, and answer its question with the result.
+    EditPlan {
+        id: crate::protocol::QuestionId,
+        text: String,
+    },
     /// Open the draft in the user's editor.
     Edit,
 }
@@ -54,7 +59,7 @@ pub struct InputState {
     commands: Commands,
     /// `None` during set-up.
     info: Option<Box<SessionInfo>>,
-    first_line: Option<String>,
+    first_lines: Vec<String>,
     status: Status,
     work: WorkProgress,
     question: Option<OpenQuestion>,
@@ -72,7 +77,7 @@ pub struct InputState {
 }
 
 impl InputState {
-    pub fn new(style: OutputStyle, commands: Commands, history: History, first_line: Option<String>) -> Self {
+    pub fn new(style: OutputStyle, commands: Commands, history: History, first_lines: Vec<String>) -> Self {
         Self {
             draft: Draft::default(),
             history,
@@ -80,7 +85,7 @@ impl InputState {
             style,
             commands,
             info: None,
-            first_line,
+            first_lines,
             status: Status::default(),
             work: WorkProgress::default(),
             question: None,
@@ -103,6 +108,11 @@ impl InputState {
     pub fn is_idle(&self) -> bool {
         let is_free = self.question.is_none() && self.late.is_none() && self.unsynced == 0;
         is_free && self.info.is_some() && self.status.activity == Activity::Idle && !self.work.is_downloading()
+    }
+
+    /// Whether the model would go on by itself now, if the user has no draft.
+    pub fn may_wake(&self) -> bool {
+        self.status.wake == WakeState::Due && self.is_idle()
     }
 
     pub fn event(&mut self, event: Event, now: Instant) {
@@ -134,7 +144,7 @@ impl InputState {
         self.effects.push(Effect::Show(event));
         if has_started {
             self.early.drain(..).rev().for_each(|press| self.keys.push_front(press));
-            if let Some(line) = self.first_line.take() {
+            for line in std::mem::take(&mut self.first_lines) {
                 self.enter(line);
             }
         }
@@ -146,6 +156,9 @@ impl InputState {
         let is_over = self.status.activity == Activity::Idle && self.question.is_none();
         if let Some(late) = self.late.take_if(|late| late.until <= now || (is_over && late.answer.is_empty())) {
             self.not_sent(&late.answer);
+        }
+        if self.may_wake() && self.draft.is_empty() {
+            self.send(Command::Wake);
         }
         let counts_down = self.counts_down();
         let Some(open) = self.question.as_mut().filter(|_| self.late.is_none() && self.unsynced == 0) else { return };
@@ -214,6 +227,10 @@ impl InputState {
         if is_due && self.info.as_ref().is_some_and(|info| info.preferences.bell) {
             self.effects.push(Effect::Bell);
         }
+    }
+
+    pub fn send_answer(&mut self, id: crate::protocol::QuestionId, answer: crate::protocol::Answer) {
+        self.send(Command::Answer { id, answer });
     }
 
     /// Sends a command, and holds further keys until its events are in.

@@ -22,7 +22,7 @@ impl TestTerminal {
     fn before_start(style: OutputStyle) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let commands = Commands::new([&["new"], &["tasks"]].map(|names| SlashCommand::new::<()>(names, "", "")));
-        let session = InputState::new(style, commands, History::new(folder.path().join("history")), None);
+        let session = InputState::new(style, commands, History::new(folder.path().join("history")), Vec::new());
         Self { session, now: Instant::now(), sent: Vec::new(), hints: Vec::new(), bells: 0, _folder: folder }
     }
 
@@ -105,7 +105,10 @@ fn asked(id: u64, kind: AnswerRow) -> Event {
         AnswerRow::Confirm => QuestionBody::Confirm(Confirmation::Setup { text }),
         _ => {
             let subject = ApprovalSubject::Run { command: text };
-            QuestionBody::Approval { call, request: ApprovalRequest { subject, reason: String::new(), always: None } }
+            QuestionBody::Approval {
+                call: crate::protocol::CallRef::Foreground(call),
+                request: ApprovalRequest { subject, reason: String::new(), always: None },
+            }
         }
     };
     Event::Asked(Question { id: QuestionId(id), body, expected: kind == AnswerRow::Confirm, timeout })

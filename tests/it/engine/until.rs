@@ -1,0 +1,87 @@
+//! The finish line: `/until`, `--until` and `/bg --until`.
+
+use serde_json::json;
+
+use crate::support::model::*;
+use crate::support::scratch::Scratch;
+use crate::support::terminal::{Key, Terminal};
+
+const CHECK: &str = "cat state; grep -q fixed state";
+
+fn writes(content: &str) -> Step {
+    runs(format!("echo {content} > state"))
+}
+
+#[test]
+fn the_models_word_does_not_count_and_it_gets_the_failure() {
+    let model = Model::script([writes("broken"), says("all done"), writes("fixed"), says("now it is")]);
+    let ran = Scratch::new().run(&model, &["--until", CHECK, "-p", "fix it"]).exits(0);
+    assert_eq!(ran.warns("passed after 2 attempts").stdout, "now it is\n");
+    assert!(model.request(0).contains("I GIVE UP") && model.request(2).contains("broken\n[exit"));
+}
+
+#[test]
+fn a_check_that_passes_at_once_asks_no_model() {
+    let model = Model::script([]);
+    let mut term = Terminal::with(&model).file("state", "fixed").start();
+    term.exchange(&format!("/until {CHECK}")).wait_for("passed");
+    Scratch::new().script(&model, &["--until", "true"], "").exits(0).prints("passed");
+    assert_eq!(model.requests().len(), 0);
+}
+
+#[test]
+fn each_way_to_end_unmet_is_named_and_exits_3() {
+    for (steps, args, reason) in [
+        (vec![says("done"), says("really")], &[][..], "the last attempt changed nothing"),
+        (vec![writes("a"), says("It can't work.\nI GIVE UP")], &[], "the model gave up"),
+        (
+            vec![writes("a"), says("1"), writes("b"), says("2"), writes("c"), says("3")],
+            &[],
+            "until.max_attempts after 3",
+        ),
+        (vec![writes("a"), says("1")], &["--max-rounds", "2"], "--max-rounds"),
+    ] {
+        let (scratch, model) = (Scratch::new(), Model::script(steps));
+        let ran =
+            scratch.config("[until]\nmax_attempts = 3").run(&model, &[args, &["--until", CHECK, "-p", "go"]].concat());
+        ran.exits(3).warns(reason).warns("did not pass");
+    }
+}
+
+#[test]
+fn changed_tests_are_pointed_out() {
+    let cheat = calls("write", json!({"path": "tests/test_sum.py", "content": ""}));
+    let model = Model::script([cheat, writes("fixed"), says("done")]);
+    Scratch::new().run(&model, &["--until", CHECK, "-p", "go"]).exits(0).warns("Tests were changed: tests/test_sum.py");
+}
+
+#[test]
+fn during_a_turn_it_sets_that_turns_finish_line_which_moves_with_it() {
+    let gate = Gate::new();
+    let model = Model::script([says("done").after(&gate), writes("fixed"), says("now done")]);
+    let mut term = Terminal::start(&model);
+    term.submit("go");
+    gate.reached();
+    term.submit(&format!("/until {CHECK}")).wait_for("This turn goes on until");
+    term.press(Key::Ctrl('b')).wait_for("Moved to the background");
+    gate.open();
+    term.wait_for("t1 completed").wait_for("passed");
+    assert_eq!(term.scratch.read("state"), "fixed\n");
+}
+
+#[test]
+fn esc_stops_a_running_check() {
+    let model = Model::script([]);
+    let mut term = Terminal::start(&model);
+    term.submit("/until touch begun; sleep 300").wait_until("the check runs", |term| term.scratch.exists("begun"));
+    term.press(Key::Esc).wait_for("Interrupted (Esc)").wait_for_prompt();
+    assert_eq!(term.surviving_processes(), [""; 0]);
+}
+
+#[test]
+fn a_task_takes_a_finish_line_and_fails_if_it_is_unmet() {
+    let model = Model::always(says("done"));
+    let ran = Scratch::new().script(&model, &[], "/bg --until 'test -e state' make it");
+    ran.exits(0).prints("t1 failed").prints("changed nothing");
+    assert_eq!(model.request(0).prompts(), ["make it"]);
+}
