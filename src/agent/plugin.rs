@@ -19,6 +19,8 @@ pub struct Plugins {
     pub path_instructions: Option<Arc<dyn PathInstructions>>,
     /// Named at start-up, such as `AGENTS.md` or `3 skills`.
     pub loaded: Vec<String>,
+    /// The skills that the model is told of, as far as they fit its window.
+    pub skills: Vec<super::ListEntry>,
     pub agents: Vec<NamedAgent>,
     pub commands: Option<Arc<dyn CustomCommands>>,
     pub tools: Option<Arc<dyn ToolSource>>,

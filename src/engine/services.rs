@@ -84,7 +84,7 @@ impl Services {
             withheld: Vec::new(),
             source: self.plugins.tools.clone(),
             only: None,
-            skills: Vec::new(),
+            skills: self.plugins.skills.clone(),
             task: None,
         }
     }

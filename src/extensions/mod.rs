@@ -95,11 +95,12 @@ fn read<'a>(
         (servers.len(), "MCP server"),
     ];
     let counts = counts.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| text::count(number, noun));
-    let prompt = [instructions.text, skills::prompt(&skills, &mut sources.warnings)].join("\n\n");
+    let listed_skills = skills::listed(&skills);
     commands.add_skills(skills, built_in, &mut sources);
 
     let plugins = Plugins {
-        instructions: prompt.trim().to_owned(),
+        instructions: instructions.text.trim().to_owned(),
+        skills: listed_skills,
         loaded: instructions.labels.into_iter().chain(counts).collect(),
         agents,
         commands: (commands.count() > 0).then(|| Arc::new(commands) as _),

@@ -5,13 +5,10 @@ use std::collections::BTreeMap;
 use super::front_matter::{FrontMatterError, MarkdownFile};
 use super::hooks::HookScope;
 use super::sources::{MAX_DEPTH, SourceLoader, SourcePath, slug};
+use crate::agent::ListEntry;
 use crate::util::text;
 
 const MAX_DESCRIPTION_CHARS: usize = 1024;
-/// What the list may take of the prompt.
-const MAX_LIST_BYTES: usize = 64 * 1024;
-const PREAMBLE: &str = "Skills are instructions for particular jobs. When the job at hand fits one, read its file \
-    first and follow it. Paths in it start from its folder.";
 
 const USED_KEYS: [&str; 4] = ["argument-hint", "arguments", "user-invocable", "disable-model-invocation"];
 
@@ -78,20 +75,11 @@ fn parse(text: &str, folder: &SourcePath, file: &SourcePath) -> Result<Skill, Fr
     })
 }
 
-/// The part of the prompt that lists them; empty without any.
-pub fn prompt(skills: &[Skill], warnings: &mut Vec<String>) -> String {
-    let (mut list, mut left_out) = (String::new(), 0);
-    for skill in skills.iter().filter(|skill| skill.for_model) {
-        let line = format!("\n- {} ({}): {}", skill.name, skill.file.path.display(), skill.description);
-        if list.len() + line.len() <= MAX_LIST_BYTES {
-            list += &line;
-        } else {
-            left_out += 1;
-        }
-    }
-    if left_out > 0 {
-        let (skills, limit) = (text::count(left_out, "skill"), MAX_LIST_BYTES / 1024);
-        warnings.push(format!("The model is not told of {skills}: the list may take {limit} KiB. /NAME still works"));
-    }
-    if list.is_empty() { list } else { format!("{PREAMBLE}{list}") }
+/// The skills that the model may be told of.
+pub fn listed(skills: &[Skill]) -> Vec<ListEntry> {
+    let entry = |skill: &Skill| ListEntry {
+        label: format!("{} ({})", skill.name, skill.file.path.display()),
+        description: skill.description.clone(),
+    };
+    skills.iter().filter(|skill| skill.for_model).map(entry).collect()
 }

@@ -10,7 +10,7 @@ use crate::util::text;
 const MAX_TEXT_BYTES: usize = 50 * 1024;
 const MAX_IMAGES: usize = 8;
 /// Encoded, which is how providers count.
-const MAX_IMAGE_BYTES: usize = 5 * 1024 * 1024;
+const MAX_IMAGE_BYTES: usize = 20 * 1024 * 1024;
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 pub fn convert(result: CallToolResult) -> ToolResult {

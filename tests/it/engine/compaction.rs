@@ -54,7 +54,7 @@ fn compact_always_summarises_and_keeps_survey_answers() {
         .exchange("/compact")
         .exchange("three");
 
-    assert!(model.request(2).contains("keep: the API names") && model.request(2).tool_names().is_empty());
+    assert!(model.request(2).contains("keep: the API names") && !model.request(2).allows_tools());
     assert_eq!(model.last_request().count("Q: Which port?\n   A: port 8443"), 1);
     assert!(!model.last_request().contains("OLD WORDS") && !term.shows("THE SUMMARY"));
 }

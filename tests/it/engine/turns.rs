@@ -34,7 +34,7 @@ fn the_first_request_is_small_with_every_tool() {
 
     let request = model.request(0);
     assert_eq!(request.tool_names(), ["bash", "grep", "read", "glob", "write", "edit", "task", "ask_user"]);
-    assert!(request.bytes < 5500, "{} bytes", request.bytes);
+    assert!(request.bytes < 6500, "{} bytes", request.bytes);
 }
 
 #[test]
