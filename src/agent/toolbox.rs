@@ -82,6 +82,7 @@ impl Run {
     pub(super) async fn gather_tools(&self) -> Step<RoundTools> {
         let mut tools = RoundTools::default();
         tools.specs = tools.admit(self.toolbox.offered.clone(), &self.toolbox);
+        tools.specs.retain(|spec| !self.context.workspace.guard.denies_tool(&spec.name));
         self.add_lists(&mut tools).await?;
         // The form that is not offered still works, since a model may copy the calls of the one before it.
         let patches = self.model.edit_tool() == EditTool::ApplyPatch && self.toolbox.admits("apply_patch");

@@ -297,6 +297,17 @@ impl Guard {
         self.current().approved.clear();
     }
 
+    /// Whether a deny rule such as `bash` or `write` covers every call of this built-in tool.
+    pub fn denies_tool(&self, tool: &str) -> bool {
+        let names: &[&str] = match tool {
+            "bash" => &["bash"],
+            "write" | "edit" | "apply_patch" => &["write", "edit"],
+            _ => &[],
+        };
+        let mut rules = self.shared.deny.iter().map(|rule| rule.to_string().to_lowercase());
+        rules.any(|rule| names.contains(&rule.trim_end_matches("(*)")))
+    }
+
     /// Whether searches and diffs must leave out this resolved path.
     pub fn hides(&self, path: &Path) -> bool {
         self.with_judge(|judge| judge.hides(path))

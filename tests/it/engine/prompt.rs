@@ -57,6 +57,14 @@ fn a_huge_repository_is_not_scanned() {
 }
 
 #[test]
+fn a_tool_that_a_rule_denies_outright_is_not_sent() {
+    let (scratch, model) = (Scratch::new(), Model::script([runs("touch made"), says("ok")]));
+    scratch.config("[permissions]\ndeny = ['Bash', 'edit(*)', 'read(secret)']").run(&model, &["-p", "go"]).exits(0);
+    assert_eq!(model.request(0).tool_names(), ["grep", "read", "glob", "task"]);
+    assert!(model.request(1).last_result().starts_with("Denied"));
+}
+
+#[test]
 fn the_first_request_stays_under_6500_bytes_with_every_tool_on() {
     let scratch = std::sync::Arc::new(Scratch::new());
     prepare(&scratch, &format!("{REPOSITORY}; for n in $(seq 100); do touch some-file-$n.txt; done"));
