@@ -69,9 +69,14 @@ impl Run {
             (None, Ok(tool)) => crate::tools::run(tool, &call.arguments, &context).await,
         };
         let mut result = attempt.unwrap_or_else(ToolResult::from);
+        // A command that could not be started has not ended its own.
+        context.end_command(result.status).await;
         self.context.mask(&mut result);
         result.remarks.extend(refusals.try_iter().chain(before.block.map(Remark::HookRefusal)));
         let after = self.review(index, &call, &mut result).await;
+        if self.context.hooks.is_some() {
+            context.adopt_hook_edits().await;
+        }
         result = self.fit_result(result, share).await;
         let feedback = before.context.into_iter().chain(after.block).chain(after.context);
         result.remarks.extend(feedback.map(Remark::HookFeedback));

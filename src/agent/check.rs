@@ -9,7 +9,6 @@ use super::{CANCELLED, Run, RunReport, Step};
 use crate::session::conversation::ToolResult;
 use crate::tools::shell::Shell;
 use crate::tools::{Consent, Tool};
-use crate::util::disk::blocking;
 
 /// A check that takes longer than this is stopped, and counts as failed.
 const CHECK_TIMEOUT_SECS: u64 = 30 * 60;
@@ -32,22 +31,21 @@ pub struct ChangesSoFar {
 impl Run {
     /// The command is confined as the model's are. The user named it, so it needs no approval.
     pub(super) async fn check(&mut self, shell: Arc<Shell>, command: &str) -> Step {
-        let before = self.changes_so_far().await;
+        let before = self.changes_so_far();
         self.link().report(RunReport::CallStarted(0));
         let arguments = json!({"command": command, "timeout": CHECK_TIMEOUT_SECS}).to_string();
         let result = shell.run(&arguments, &self.context.for_call(0, Consent::Given, usize::MAX).0).await;
         if self.context.cancel.is_cancelled() {
             return Err(CANCELLED);
         }
-        let (result, after) = (result.unwrap_or_else(ToolResult::from), self.changes_so_far().await);
+        let (result, after) = (result.unwrap_or_else(ToolResult::from), self.changes_so_far());
         self.loop_guard = Default::default();
         self.link().report(RunReport::Checked(Box::new(CheckResult { result, before, after })));
         Ok(())
     }
 
-    async fn changes_so_far(&self) -> ChangesSoFar {
-        let undo = self.context.workspace.undo.clone();
-        let diff = blocking(move || undo.diff(false)).await;
-        ChangesSoFar { files: Vec::new(), digest: diff.ok().map(|diff| blake3::hash(diff.as_bytes())) }
+    fn changes_so_far(&self) -> ChangesSoFar {
+        let (digest, files) = self.context.workspace.undo.changes_so_far();
+        ChangesSoFar { digest: (!files.is_empty()).then_some(digest), files }
     }
 }

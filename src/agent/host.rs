@@ -1,6 +1,5 @@
 //! Carries what one tool call asks for to the engine.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 
 use async_trait::async_trait;
@@ -12,8 +11,7 @@ use crate::protocol::{ApprovalRequest, ApprovalSubject, Decision, Event, TaskId}
 use crate::session::conversation::{Remark, ToolResult};
 use crate::tools::ask_user::Survey;
 use crate::tools::task::TaskRequest;
-use crate::tools::{BackgroundJob, ChangeTarget, Consent, ToolContext, ToolError, ToolHost, Unanswered};
-use crate::util::disk::blocking;
+use crate::tools::{BackgroundJob, Consent, ToolContext, ToolError, ToolHost, Unanswered};
 
 /// The engine as one tool call sees it.
 struct CallHost {
@@ -111,17 +109,6 @@ impl ToolHost for CallHost {
 
     fn warn(&self, text: &str) {
         self.context.link.emit(Event::warning(text));
-    }
-
-    async fn will_change(&self, target: ChangeTarget) {
-        self.context.changed_files.store(true, Ordering::Relaxed);
-        let context = self.context.clone();
-        let file = match target {
-            ChangeTarget::File(path) => Some(path),
-            ChangeTarget::Anything => None,
-        };
-        self.context
-            .warn_all(blocking(move || context.workspace.undo.will_change(file.as_deref(), &context.cancel)).await);
     }
 
     async fn adopt(&self, mut job: BackgroundJob) -> Option<TaskId> {

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio_util::sync::CancellationToken;
 
@@ -47,8 +46,7 @@ pub struct RunContext {
     pub cancel: CancellationToken,
     pub workspace: Workspace,
     pub read_tracker: Arc<ReadTracker>,
-    /// Whether any call has opened an undo step, which the run must then close.
-    pub changed_files: AtomicBool,
+
     pub hooks: Option<Arc<dyn Hooks>>,
     pub path_instructions: Option<Arc<dyn PathInstructions>>,
     pub session: SessionId,
@@ -103,9 +101,9 @@ impl Run {
     }
 
     pub(super) async fn close_undo_step(&self) {
-        if self.context.changed_files.load(Ordering::Relaxed) {
-            let undo = self.context.workspace.undo.clone();
-            self.context.warn_all(blocking(move || undo.end_turn()).await);
+        let (undo, is_interrupted) = (self.context.workspace.undo.clone(), self.context.cancel.is_cancelled());
+        if undo.has_step() {
+            self.context.warn_all(blocking(move || undo.end_run(is_interrupted)).await);
         }
     }
 }

@@ -126,6 +126,9 @@ impl Engine {
         // Task results go first, so that the user's message is the last thing that the model reads.
         self.report_task_results(owner);
         self.report_running_tasks(owner);
+        if let Some((handle, _)) = self.session.run_at(owner) {
+            handle.workspace.undo.name_run(message.as_typed());
+        }
         self.session.record(owner, Change::User(message));
         context.into_iter().for_each(|text| self.session.note(owner, text));
     }

@@ -20,6 +20,7 @@ impl Engine {
             Command::MoveToBackground => self.move_to_background(),
             Command::Answer { id, answer } => self.answer(id, answer),
             Command::Typing(id) => self.restart_clock(id),
+            Command::EditedDiff(text) => self.take_edited_diff(text),
             Command::Exit => self.ask_to_leave(Destination::Exit(exit::DONE)),
             Command::Shutdown(code) => self.leave(Destination::Exit(code)),
             Command::Finish => self.set_presence(Presence::Finished),

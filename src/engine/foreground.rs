@@ -77,6 +77,7 @@ impl Foreground {
             spending,
             check: self.handle.finish_line.as_ref().map(|line| line.report(&self.handle.workspace.paths.cwd)),
             elapsed: self.since.elapsed(),
+            changes: self.handle.workspace.undo.summary(),
         })
     }
 }

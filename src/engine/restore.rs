@@ -7,10 +7,11 @@ use super::outputs::numbers_taken;
 use super::runs::RunOwner;
 use super::session::Session;
 use super::state::SessionState;
-use crate::protocol::Event;
+use crate::protocol::{Event, SessionId};
 use crate::session::conversation::{Change, UserKind};
 use crate::session::log::{LogEvent, Record, Replay, SessionError, SessionLog, SessionSelector, Sessions};
 use crate::util::text::{count, cut_middle};
+use crate::workspace::undo;
 
 /// How much is shown again: the last few turns, within a number of records.
 const REPLAYED_TURNS: usize = 3;
@@ -25,13 +26,33 @@ pub struct RestoredSession {
     last: VecDeque<Record>,
     /// Shown after the history.
     notices: Vec<Event>,
+    /// What the model is told on entering.
+    pub(super) notes: Vec<String>,
 }
 
 impl RestoredSession {
     /// Blocks.
     pub fn read(sessions: &Sessions, selector: SessionSelector, fork: bool) -> Result<Self, SessionError> {
+        let source = fork.then(|| sessions.find(&selector)).transpose()?;
+        let (mut restored, warnings) = Self::from_records(|each| sessions.open(selector, fork, each))?;
+        restored.notices.extend(warnings.into_iter().map(Event::warning));
+        source.iter().for_each(|source| restored.inherit_undo(sessions, &source.id, None));
+        Ok(restored)
+    }
+
+    /// A fork of the session as it was just before the user's message with this number. Blocks.
+    pub(super) fn rewound(sessions: &Sessions, id: &SessionId, message: usize) -> Result<Self, SessionError> {
+        let (mut restored, text) = Self::from_records(|each| sessions.fork_before(id, message, each))?;
+        restored.notices.push(Event::Draft(text));
+        restored.inherit_undo(sessions, id, Some(message - 1));
+        Ok(restored)
+    }
+
+    fn from_records<T>(
+        read: impl FnOnce(&mut dyn FnMut(Record)) -> Result<(SessionLog, T), SessionError>,
+    ) -> Result<(Self, T), SessionError> {
         let (mut state, mut last) = (SessionState::default(), VecDeque::new());
-        let (log, warnings) = sessions.open(selector, fork, &mut |record| {
+        let (log, more) = read(&mut |record| {
             state.apply(&record);
             if record.task.is_none() {
                 if last.len() == REPLAYED_RECORDS {
@@ -40,7 +61,13 @@ impl RestoredSession {
                 last.push_back(record);
             }
         })?;
-        Ok(Self { log, state, last, notices: warnings.into_iter().map(Event::warning).collect() })
+        Ok((Self { log, state, last, notices: Vec::new(), notes: Vec::new() }, more))
+    }
+
+    fn inherit_undo(&mut self, sessions: &Sessions, source: &SessionId, messages: Option<usize>) {
+        if let Err(error) = undo::inherit(sessions.data(), source, self.log.id(), messages) {
+            self.notices.push(Event::warning(format!("The undo history could not be copied: {error}.")));
+        }
     }
 
     pub fn remark(&mut self, text: String) {
@@ -52,6 +79,7 @@ impl RestoredSession {
         let mut events = vec![Event::History(self.history())];
         events.extend(self.notices);
         let mut session = Session::new(services, self.log, self.state);
+        self.notes.into_iter().for_each(|note| session.note(RunOwner::Foreground, note));
         let endings = session.state.tasks.missing_endings();
         if !endings.is_empty() {
             let tasks = count(endings.len(), "task");

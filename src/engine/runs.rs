@@ -34,6 +34,8 @@ pub struct RunHandle {
     pub id: RunId,
     pub cancel: CancellationToken,
     pub workspace: Workspace,
+    /// Nothing is sent on it. It closes when the run has ended.
+    pub ended: tokio::sync::watch::Sender<()>,
     /// The opening message and steers that have not reached the conversation yet.
     pub inbox: VecDeque<PendingMessage>,
     /// Whether it has come as far as a request.
@@ -56,6 +58,7 @@ impl Engine {
         let handle = RunHandle {
             workspace: workspace.clone(),
             id: link.run,
+            ended: Default::default(),
             cancel: cancel.clone(),
             inbox: VecDeque::new(),
             has_begun: false,
@@ -70,7 +73,7 @@ impl Engine {
             cancel,
             workspace,
             read_tracker: Arc::clone(&self.session.read_tracker),
-            changed_files: Default::default(),
+
             hooks: self.services.plugins.hooks.clone(),
             path_instructions: self.services.plugins.path_instructions.clone(),
             session: self.session.log.id.clone(),

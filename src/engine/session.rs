@@ -18,6 +18,7 @@ use crate::session::conversation::{Change, UserMessage};
 use crate::session::log::{LogEvent, Record, SessionLog};
 use crate::tools::files::ReadTracker;
 use crate::workspace::Workspace;
+use crate::workspace::undo::PendingReview;
 
 /// One conversation: what its log holds, and the work and messages that are under way.
 pub struct Session {
@@ -35,13 +36,18 @@ pub struct Session {
     /// A `/compact` that waits for the next checkpoint, with what it should keep.
     pub compaction: Option<String>,
     pub read_tracker: Arc<ReadTracker>,
+    /// The diff that `/diff edit` has opened in the user's editor.
+    pub review: Option<PendingReview>,
 }
 
 impl Session {
     pub fn new(services: &Services, log: SessionLog, state: SessionState) -> Self {
+        let workspace = Workspace::new(services.guard.clone(), services.supervisor.clone(), log.id());
+        workspace.undo.set_message_count(state.messages.len());
         Self {
             state,
-            workspace: Workspace::new(services.guard.clone(), services.supervisor.clone(), log.id()),
+            workspace,
+            review: None,
             log: LogWriter::new(log),
             cancel: CancellationToken::new(),
             foreground: None,
@@ -74,6 +80,7 @@ impl Session {
     pub fn record(&mut self, owner: RunOwner, event: impl Into<LogEvent>) {
         let record = Record { task: owner.task(), event: event.into() };
         self.state.apply(&record);
+        self.workspace.undo.set_message_count(self.state.messages.len());
         self.log.push(record);
     }
 

@@ -9,6 +9,10 @@ use crate::agent::ContextUsage;
 use crate::session::conversation::{Change, Conversation};
 use crate::session::log::{KeptSettings, LogEvent, Record};
 
+use crate::util::text::one_line;
+
+const MESSAGE_CHARS: usize = 60;
+
 /// What the records of a session add up to.
 #[derive(Default)]
 pub struct SessionState {
@@ -16,6 +20,8 @@ pub struct SessionState {
     pub tasks: Tasks,
     pub outputs: CallOutputs,
     pub usage: UsageTotals,
+    /// The start of each message that the user has sent, including those that a compaction has replaced.
+    pub messages: Vec<String>,
     pub settings: Option<KeptSettings>,
     /// The messages that have been accepted, and neither delivered nor handed back, by their ids.
     pub waiting: BTreeMap<u64, String>,
@@ -31,7 +37,8 @@ pub struct TrackedConversation {
 }
 
 impl SessionState {
-    pub fn apply(&mut self, Record { task, event }: &Record) {
+    pub fn apply(&mut self, record @ Record { task, event }: &Record) {
+        self.messages.extend(record.user_message().map(|message| one_line(message.as_typed(), MESSAGE_CHARS)));
         if let LogEvent::Usage { usage, cost, is_estimate } = event {
             self.usage.add(task.is_some(), *usage, *cost, *is_estimate);
         }

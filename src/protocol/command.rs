@@ -33,6 +33,9 @@ pub enum Command {
     /// A key was pressed at a timed question, which restarts its clock.
     Typing(QuestionId),
 
+    /// The text of `Event::EditDiff`, as the user's editor left it.
+    EditedDiff(String),
+
     /// `/exit`: asks first if there is work.
     Exit,
     /// The end of input: exits once the turn, follow-ups and agent tasks are done.

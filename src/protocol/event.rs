@@ -126,6 +126,10 @@ pub enum Event {
     },
     /// A unified diff that the user asked for.
     Diff(String),
+    /// A diff to open in the user's editor. The front end answers with `Command::EditedDiff`.
+    EditDiff(String),
+    /// Text for the user's draft, which is not sent.
+    Draft(String),
     /// A download, in bytes. Shown on the live row until the next `Status`.
     Progress {
         label: String,
@@ -260,6 +264,8 @@ pub struct TurnReport {
     pub elapsed: Duration,
     #[serde(default)]
     pub spending: Spending,
+    #[serde(default)]
+    pub changes: super::TurnChanges,
     /// Set if the turn had a finish line.
     pub check: Option<CheckReport>,
 }

@@ -1,6 +1,7 @@
 //! All that crosses between a front end and the engine, as plain serde data.
 
 mod call;
+mod changes;
 mod command;
 mod event;
 mod question;
@@ -9,6 +10,7 @@ mod survey;
 mod values;
 
 pub use call::*;
+pub use changes::*;
 pub use command::*;
 pub use event::*;
 pub use question::*;

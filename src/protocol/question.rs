@@ -60,6 +60,8 @@ pub enum Answer {
     Approval(Decision),
     Survey(SurveyInput),
     Confirm(bool),
+    /// A script did not answer the question about its own `/undo`. That is consent for files, but not for git's state.
+    Assumed,
     Plan(PlanDecision),
     /// `None` picks nothing.
     Pick(Option<Picked>),
@@ -163,6 +165,13 @@ pub enum Confirmation {
     /// An undo or a redo, with the list of what it would do.
     Undo {
         plan: String,
+    },
+    /// Going back to before `message`. `files` lists what that does to them, if anything.
+    Rewind {
+        message: String,
+        chat: bool,
+        files: Option<String>,
+        cancels: Option<RunningWork>,
     },
     /// A question of start-up, such as whether to trust the folder.
     Setup {

@@ -59,9 +59,6 @@ pub enum Misuse {
 /// A number from a listing, counted from 1.
 pub struct Number(pub usize);
 
-/// The word `all`.
-pub struct All;
-
 /// `[OPTIONS] PROMPT`.
 #[derive(Debug, PartialEq)]
 pub struct Assignment {
@@ -213,12 +210,6 @@ impl Argument for Delivery {
 impl Argument for Number {
     fn read(text: &str) -> Result<Self, Misuse> {
         text.trim_start_matches('#').parse().map(NonZeroUsize::get).map(Self).map_err(|_| Misuse::Usage)
-    }
-}
-
-impl Argument for All {
-    fn read(text: &str) -> Result<Self, Misuse> {
-        text.eq_ignore_ascii_case("all").then_some(Self).ok_or(Misuse::Usage)
     }
 }
 

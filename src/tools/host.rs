@@ -1,6 +1,5 @@
 //! How a running tool reaches the engine.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -29,9 +28,6 @@ pub trait ToolHost: Send + Sync {
     /// Tells the user, not the model.
     fn warn(&self, text: &str);
 
-    /// Call and await before changing anything, so that `/undo` can take it back.
-    async fn will_change(&self, target: ChangeTarget);
-
     /// Makes a task of processes that outlive the call. If the run has been cancelled, it stops them and returns `None`.
     async fn adopt(&self, job: BackgroundJob) -> Option<TaskId>;
 
@@ -50,13 +46,6 @@ pub enum Unanswered {
     /// The run is a task, there is no terminal, or the question timed out.
     NobodyToAsk,
     Cancelled,
-}
-
-/// What a call is about to change.
-pub enum ChangeTarget {
-    /// A resolved path.
-    File(PathBuf),
-    Anything,
 }
 
 /// Processes that go on after the call that started them, to be kept as a task.

@@ -7,6 +7,7 @@ mod host;
 mod info;
 mod lenient;
 pub mod parts;
+mod recording;
 pub mod shell;
 pub mod task;
 mod unknown;

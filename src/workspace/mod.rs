@@ -1,5 +1,6 @@
 //! Where a run works: a folder, with the guard, sandbox, undo recorder and process supervisor that go with it.
 
+mod coverage;
 mod git;
 pub mod git_status;
 pub mod guard;

@@ -19,7 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["workspace/guard", "workspace/undo"],
     &["workspace/sandbox"],
     &["workspace/places"],
-    &["workspace/git", "workspace/process"],
+    &["workspace/coverage", "workspace/git", "workspace/process"],
     &["config"],
     &["protocol"],
     &["util"],

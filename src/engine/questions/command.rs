@@ -4,6 +4,7 @@ use crate::engine::Engine;
 use crate::engine::slow_command::Continuation;
 use crate::engine::tasks::BlockedReview;
 use crate::protocol::{Answer, CallRef, Confirmation, PickList, Picked, QuestionBody};
+use crate::workspace::undo::{GitConsent, UndoPlan};
 
 /// A question about a command of the user's, with what to do on each answer.
 pub enum CommandQuestion {
@@ -19,6 +20,7 @@ pub enum CommandQuestion {
     },
     Blocked(BlockedReview),
     Plan(crate::engine::plan::OpenPlan),
+    Undo(Box<UndoPlan>),
     /// The lines so far.
     Batch(crate::protocol::slash::TaskOptions, Vec<String>),
 }
@@ -27,6 +29,7 @@ impl CommandQuestion {
     pub(super) fn body(&self) -> QuestionBody {
         match self {
             Self::Confirm { about, .. } => QuestionBody::Confirm(about.clone()),
+            Self::Undo(plan) => QuestionBody::Confirm(Confirmation::Undo { plan: plan.to_string() }),
             Self::Pick { list, .. } => QuestionBody::Pick(list.clone()),
             Self::Blocked(review) => {
                 QuestionBody::Approval { call: CallRef::Task(review.task), request: review.open[0].clone() }
@@ -57,7 +60,9 @@ impl Engine {
             {
                 on_pick(self, values.swap_remove(index));
             }
-            (CommandQuestion::Confirm { .. }, Answer::Confirm(false))
+            (CommandQuestion::Undo(plan), Answer::Confirm(true)) => self.apply_undo(*plan, GitConsent::Given),
+            (CommandQuestion::Undo(plan), Answer::Assumed) => self.apply_undo(*plan, GitConsent::Assumed),
+            (CommandQuestion::Confirm { .. } | CommandQuestion::Undo(_), Answer::Confirm(false))
             | (CommandQuestion::Pick { .. }, Answer::Pick(None)) => {}
             (CommandQuestion::Blocked(review), Answer::Approval(decision)) => self.decide_blocked(review, decision),
             (CommandQuestion::Plan(plan), Answer::Plan(decision)) => self.decide_plan(plan, decision),

@@ -1,7 +1,9 @@
 //! The slash commands that the engine carries out. A row here is all that parsing, `/help` and completion need.
 
+mod diff;
 mod mcp;
 mod model;
+mod rewind;
 mod settings;
 mod undo;
 mod usage;
@@ -36,9 +38,10 @@ fn table() -> Vec<Row> {
         row(&["back"], "", "go back one question in a survey", |engine, ()| engine.back_in_survey()),
 
         row(&["output"], "[N]", "print a tool call's whole output", |engine, number| engine.show_output(number)),
-        row(&["diff"], "[all]", "show the last turn's changes, or all", |engine, all| engine.show_diff(all)),
-        row(&["undo"], "", "take back the last turn's changes", |engine, ()| engine.offer_undo(UndoDirection::Undo)),
-        row(&["redo"], "", "reverse an undo", |engine, ()| engine.offer_undo(UndoDirection::Redo)),
+        row(&["diff"], "[all|edit|ID] [PATH...]", "show the last turn's changes, or edit them", Engine::show_diff),
+        row(&["undo"], "[ID] [PATH...]", "take back a turn, a task or a part", |engine, what| engine.offer_undo(UndoDirection::Undo, what)),
+        row(&["redo"], "[ID] [PATH...]", "reverse an undo", |engine, what| engine.offer_undo(UndoDirection::Redo, what)),
+        row(&["rewind"], "[N [chat|files]]", "go back to before one of your messages", Engine::rewind).yielding(),
 
         row(&["model"], "[PROVIDER/MODEL]", "choose a model", |engine, name| engine.set_model(name)),
         row(&["effort"], "[LEVEL]", "show or set how hard the model thinks", |engine, level| engine.set_effort(level)).yielding(),

@@ -45,7 +45,7 @@ impl Engine {
 }
 
 impl Tasks {
-    pub(super) fn find(&self, typed: &str) -> Result<TaskId, String> {
+    pub fn find(&self, typed: &str) -> Result<TaskId, String> {
         let found = typed.parse().ok().filter(|id| self.all.contains_key(id));
         found.ok_or_else(|| match some_of(self.all.keys().map(ToString::to_string).collect()) {
             Some(known) => format!("There is no task {typed}. The tasks are: {known}."),

@@ -84,6 +84,7 @@ impl Engine {
         let mut task = self.new_agent(AgentSetup { agent, mode: Some(mode), until: options.until.clone() });
         let description = message.as_typed().to_owned();
         task.handle.inbox.push_back(self.pending_message(message, MessageRoute::Task { by_user }));
+        task.handle.workspace.undo.become_task(self.session.state.tasks.next_id(), by_user);
         let id = self.add_task(&description, origin, task.into());
         if by_user {
             self.outbox
@@ -170,6 +171,7 @@ impl Engine {
         self.outbox.push(foreground.report(Outcome::Moved(id), self));
         let held = foreground.held.take().or(foreground.awaits_tasks.take());
         foreground.handle.workspace.guard.become_task();
+        foreground.handle.workspace.undo.become_task(id, true);
         let max_rounds = foreground.handle.rounds.saturating_add(self.services.config.tasks.max_rounds.get());
         let max_rounds = self.services.limits.max_rounds.unwrap_or(max_rounds);
         let until = foreground.handle.finish_line.as_ref().map(|line| line.command().to_owned());

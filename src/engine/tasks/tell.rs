@@ -77,6 +77,7 @@ impl Engine {
         let until = task.origin.as_ref().and_then(|origin| origin.until.clone());
         let agent = agent.map(|name| self.named_agent(&name)).transpose()?;
         let work = self.new_agent(AgentSetup { agent, mode, until });
+        work.handle.workspace.undo.become_task(id, true);
         self.session.record(RunOwner::Task(id), LogEvent::TaskResumed { at: super::now() });
         self.session.state.tasks.active.insert(id, work.into());
         Ok(())

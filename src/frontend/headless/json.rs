@@ -6,25 +6,98 @@ use serde::Serialize;
 
 use crate::frontend::render::{question_text, requested_text, task_news};
 use crate::protocol::{
-    Delivery, Event, Level, Mode, Outcome, SessionId, SurveyAnswer, TaskStatus, ToolStatus, ToolView, TurnReport, Usage,
+    Delivery, Event, Level, Mode, Outcome, SessionId, SurveyAnswer, TaskStatus, ToolStatus, ToolView, TurnChanges,
+    TurnReport, Usage,
 };
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum JsonLine<'a> {
-    Session { id: &'a SessionId, model: &'a str, mode: Mode, folder: Cow<'a, str> },
-    User { text: &'a str, waits: Option<Delivery> },
-    Unsent { text: &'a str, reason: &'a str },
-    Reasoning { text: String },
-    Assistant { text: String },
-    ToolStart { call: usize, tool: &'a str, subject: String },
-    ToolEnd { call: usize, tool: &'a str, subject: String, status: ToolStatus, output: Cow<'a, str> },
-    TurnEnd { outcome: &'a str, reason: Option<&'a str>, answer: &'a str, usage: Usage, milliseconds: u128 },
-    TaskStart { task: String, description: &'a str },
-    TaskEnd { task: String, status: TaskStatus, summary: &'a str },
-    Output { text: Cow<'a, str> },
-    Notice { level: Level, text: Cow<'a, str> },
-    Exit { code: u8 },
+    Session {
+        id: &'a SessionId,
+        model: &'a str,
+        mode: Mode,
+        folder: Cow<'a, str>,
+    },
+    User {
+        text: &'a str,
+        waits: Option<Delivery>,
+    },
+    Unsent {
+        text: &'a str,
+        reason: &'a str,
+    },
+    Reasoning {
+        text: String,
+    },
+    Assistant {
+        text: String,
+    },
+    ToolStart {
+        call: usize,
+        tool: &'a str,
+        subject: String,
+    },
+    ToolEnd {
+        call: usize,
+        tool: &'a str,
+        subject: String,
+        status: ToolStatus,
+        output: Cow<'a, str>,
+    },
+    TurnEnd {
+        outcome: &'a str,
+        reason: Option<&'a str>,
+        answer: &'a str,
+        files: &'a [String],
+        changes: JsonChanges<'a>,
+        usage: Usage,
+        milliseconds: u128,
+    },
+    TaskStart {
+        task: String,
+        description: &'a str,
+    },
+    TaskEnd {
+        task: String,
+        status: TaskStatus,
+        summary: &'a str,
+    },
+    Output {
+        text: Cow<'a, str>,
+    },
+    Notice {
+        level: Level,
+        text: Cow<'a, str>,
+    },
+    Exit {
+        code: u8,
+    },
+}
+
+/// The facts of a turn, other than its files.
+#[derive(Serialize)]
+struct JsonChanges<'a> {
+    lines_added: Option<usize>,
+    lines_removed: Option<usize>,
+    commits: usize,
+    last_command_failed: Option<bool>,
+    files_changed_after_last_command: Option<bool>,
+    lost: &'a [String],
+}
+
+impl<'a> From<&'a TurnChanges> for JsonChanges<'a> {
+    fn from(TurnChanges { files, lines, commits, last_command, lost, .. }: &'a TurnChanges) -> Self {
+        let lines = lines.or(files.is_empty().then(Default::default));
+        Self {
+            lines_added: lines.map(|lines| lines.added),
+            lines_removed: lines.map(|lines| lines.removed),
+            commits: *commits,
+            last_command_failed: last_command.map(|last| last.failed),
+            files_changed_after_last_command: last_command.map(|last| last.files_changed_after),
+            lost,
+        }
+    }
 }
 
 /// Turns events into `--json` lines. It gathers a streaming reply, so that a script sees it once and whole, and never
@@ -78,7 +151,7 @@ fn line(event: &Event) -> Option<JsonLine<'_>> {
             let (tool, subject) = (&call.tool, call.subject());
             JsonLine::ToolEnd { call: call.number.0, tool, subject, status: *status, output: output(view) }
         }
-        Event::TurnEnded(TurnReport { outcome, answer, usage, elapsed, .. }) => {
+        Event::TurnEnded(TurnReport { outcome, answer, usage, elapsed, changes, .. }) => {
             let (outcome, reason) = match outcome {
                 Outcome::Done => ("done", None),
                 Outcome::Interrupted(_) => ("interrupted", None),
@@ -86,7 +159,15 @@ fn line(event: &Event) -> Option<JsonLine<'_>> {
                 Outcome::Limited(reason) => ("limited", Some(reason.as_str())),
                 Outcome::Moved(_) => ("moved", None),
             };
-            JsonLine::TurnEnd { outcome, reason, answer, usage: *usage, milliseconds: elapsed.as_millis() }
+            JsonLine::TurnEnd {
+                outcome,
+                reason,
+                answer,
+                files: &changes.files,
+                changes: changes.into(),
+                usage: *usage,
+                milliseconds: elapsed.as_millis(),
+            }
         }
         Event::TaskStarted { id, description } => JsonLine::TaskStart { task: id.to_string(), description },
         Event::TaskEnded { id, status, summary } => {

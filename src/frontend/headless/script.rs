@@ -3,7 +3,9 @@
 use super::input::InputItem;
 use crate::frontend::input::answer::{AnswerRow, Reading, yes_or_no};
 use crate::frontend::input::{Commands, Input};
-use crate::protocol::{Activity, Answer, Command, Event, Question, QuestionBody, StopKey, Submission, exit};
+use crate::protocol::{
+    Activity, Answer, Command, Confirmation, Event, Question, QuestionBody, StopKey, Submission, exit,
+};
 
 /// Something that a script wants its front end to do.
 #[derive(Debug, PartialEq)]
@@ -165,6 +167,9 @@ impl Script {
         };
         self.actions.extend(typed.map(|line| ScriptAction::Echo { prompt: row.prompt(), line: line.into() }));
         let command = match typed.map(|line| row.read(&question.body, line)) {
+            _ if !is_used && matches!(question.body, QuestionBody::Confirm(Confirmation::Undo { .. })) => {
+                Command::Answer { id: question.id, answer: Answer::Assumed }
+            }
             Some(Reading::Answer(answer)) => Command::Answer { id: question.id, answer },
             // The lines that follow were not written for this list, so it is not asked again.
             Some(Reading::Invalid(problem)) => {

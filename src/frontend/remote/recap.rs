@@ -32,6 +32,7 @@ impl Recap {
                 self.events.push(event);
             }
             // The engine puts an open question again, and the rest answered the terminal that asked.
+            Event::EditDiff(_) | Event::Draft(_) => {}
             Event::Asked(_) | Event::Settled(_) | Event::Listing(_) | Event::Diff(_) | Event::Synced => {}
             Event::Output { .. } | Event::ModeChanged(_) | Event::CommandsChanged(_) | Event::ModelChanged { .. } => {}
             Event::Started(_) | Event::Progress { .. } | Event::Exit(_) => {}

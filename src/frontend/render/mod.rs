@@ -3,6 +3,7 @@
 mod answer;
 mod asking;
 mod calls;
+mod changes;
 mod diff;
 mod lookups;
 mod markdown;

@@ -52,6 +52,14 @@ fn confirm(confirmation: &Confirmation) -> String {
             };
             format!("{question} This will cancel {cancels}.")
         }
+        Confirmation::Rewind { message, chat, files, cancels } => {
+            let conversation = match chat {
+                true => format!("The conversation goes back to just before \"{message}\", which becomes your draft."),
+                false => "The conversation stays as it is.".into(),
+            };
+            let cancels = cancels.as_ref().map(|work| format!("\nThis will cancel {work}.")).unwrap_or_default();
+            format!("{conversation}\n{}{cancels}", files.as_deref().unwrap_or("The files stay as they are."))
+        }
         Confirmation::Undo { plan: text } | Confirmation::Setup { text } => text.trim_end().into(),
     }
 }

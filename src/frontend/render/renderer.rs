@@ -245,6 +245,8 @@ impl Renderer {
             | Event::CallStreaming { .. }
             | Event::Progress { .. }
             | Event::CommandsChanged(_)
+            | Event::EditDiff(_)
+            | Event::Draft(_)
             | Event::Synced => {}
         }
     }
@@ -389,6 +391,8 @@ impl Renderer {
     fn turn_ended(&mut self, report: &TurnReport) {
         self.end_stream();
         self.end_calls();
+        super::changes::losses(&report.changes).iter().for_each(|line| self.notice(Tone::Warning, line));
+        super::changes::facts(&report.changes).iter().for_each(|line| self.notice(Tone::Muted, line));
         match &report.outcome {
             Outcome::Done if report.usage == Usage::default() => {}
             Outcome::Done => {

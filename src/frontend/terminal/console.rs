@@ -166,9 +166,10 @@ impl Console {
             }
             Effect::Bell => self.tty.write("\x07"),
             Effect::Edit => self.edit(),
+            Effect::EditDiff(diff) => self.edit_diff(&diff),
             Effect::EditPlan { id, text } => {
                 self.release_screen();
-                let edited = self.key_reader.while_paused(|| editor::edit(&text, &self.tty));
+                let edited = self.key_reader.while_paused(|| editor::edit(&text, ".md", &self.tty));
                 let edited = edited.inspect_err(|error| self.output.event(&Event::error(error.to_string())));
                 self.output.resize();
                 self.session.send_answer(id, Answer::Plan(PlanDecision::Edited(edited.unwrap_or(text))));
@@ -245,10 +246,19 @@ impl Console {
         self.output.resize();
     }
 
+    fn edit_diff(&mut self, diff: &str) {
+        self.release_screen();
+        match self.key_reader.while_paused(|| editor::edit(diff, ".diff", &self.tty)) {
+            Ok(edited) => self.session.send(Command::EditedDiff(edited)),
+            Err(error) => self.output.event(&Event::error(error.to_string())),
+        }
+        self.output.resize();
+    }
+
     fn edit(&mut self) {
         self.release_screen();
         let draft = self.session.edited();
-        match self.key_reader.while_paused(|| editor::edit(draft.text(), &self.tty)) {
+        match self.key_reader.while_paused(|| editor::edit(draft.text(), ".md", &self.tty)) {
             Ok(text) => *draft = Draft::new(&text),
             Err(error) => self.output.event(&Event::error(error.to_string())),
         }

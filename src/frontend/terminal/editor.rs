@@ -11,10 +11,10 @@ const MAX_BYTES: u64 = 16 << 20;
 
 /// Runs the editor on the real terminal, with its original modes, and returns the edited text. The caller must have
 /// paused the key reader.
-pub fn edit(text: &str, tty: &Tty) -> io::Result<String> {
+pub fn edit(text: &str, suffix: &str, tty: &Tty) -> io::Result<String> {
     let set = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
     let editor = set("VISUAL").or_else(|| set("EDITOR")).unwrap_or_else(|| "vi".into());
-    let mut file = tempfile::Builder::new().prefix("steerline-").suffix(".md").tempfile()?;
+    let mut file = tempfile::Builder::new().prefix("steerline-").suffix(suffix).tempfile()?;
     file.write_all(text.as_bytes())?;
 
     // The variable may hold arguments, as in `code --wait`.

@@ -5,6 +5,7 @@ mod markdown;
 mod reader;
 mod record;
 mod replay;
+mod rewind;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -100,8 +101,7 @@ impl Sessions {
         }
         let mut codec = Codec::default();
         if fork {
-            let title = source.header.as_ref().map(|header| header.title.clone());
-            let mut log = self.new_log(title.unwrap_or_default(), Some(source.id.clone()));
+            let mut log = self.new_fork(&source);
             log.begin().map_err(|cause| unreadable(log.path(), cause))?;
             warnings.extend(source.read(&mut codec, |record, line| {
                 log.copy(line);
@@ -128,6 +128,16 @@ impl Sessions {
     /// Reads a session without taking it from its writer. Returns a warning if it is damaged.
     pub fn read(&self, session: &SessionSummary, each: &mut dyn FnMut(Record)) -> Result<Option<String>, SessionError> {
         OpenLog::open(session.path.clone(), false)?.read(&mut Codec::default(), |record, _| each(record))
+    }
+
+    /// steerline's data folder.
+    pub fn data(&self) -> &Path {
+        &self.paths.data
+    }
+
+    fn new_fork(&self, source: &OpenLog) -> SessionLog {
+        let title = source.header.as_ref().map(|header| header.title.clone());
+        self.new_log(title.unwrap_or_default(), Some(source.id.clone()))
     }
 
     fn new_log(&self, title: String, forked_from: Option<SessionId>) -> SessionLog {

@@ -1,7 +1,7 @@
 //! What a session log remembers. `format` says how it is written.
 
 use crate::protocol::{ApprovalRequest, Mode, Outcome, TaskId, TaskStatus, Usage};
-use crate::session::conversation::Change;
+use crate::session::conversation::{Change, UserKind, UserMessage};
 use serde::{Deserialize, Serialize};
 
 /// One line of a session's log.
@@ -92,6 +92,14 @@ pub enum TaskKind {
     /// A turn that Ctrl+B moved. Its conversation begins as a copy of the foreground's.
     Moved,
     Command,
+}
+
+impl Record {
+    /// The message, if it is one that the user sent to the foreground. `/rewind` counts these.
+    pub fn user_message(&self) -> Option<&UserMessage> {
+        let LogEvent::Change(Change::User(message)) = &self.event else { return None };
+        (self.task.is_none() && matches!(message.kind, UserKind::Prompt | UserKind::Steer)).then_some(message)
+    }
 }
 
 impl From<Change> for LogEvent {

@@ -40,6 +40,7 @@ impl Replay {
                 let report = TurnReport {
                     outcome: outcome.clone(),
                     spending: Default::default(),
+                    changes: Default::default(),
                     check: None,
                     answer,
                     usage,

@@ -14,7 +14,7 @@ use super::read_tracker::ReadState;
 use super::text_file::{MAX_FILE_BYTES, TextFile};
 use crate::protocol::ToolView;
 use crate::session::conversation::ToolResult;
-use crate::tools::{ChangeTarget, ToolContext, ToolError};
+use crate::tools::{ToolContext, ToolError};
 use crate::util::disk::{self, blocking};
 use crate::util::text::{self, diff};
 use crate::workspace::guard::{Action, Ruling};
@@ -122,9 +122,7 @@ impl FileWriter {
             context.authorize(action, diff).await.map_err(|error| one.with_advice(error))?;
             approved.push(proposal.ok_or_else(|| one.target.cannot("write", "the mode changed meanwhile. Try again"))?);
         }
-        for one in pending.iter() {
-            context.host.will_change(ChangeTarget::File(one.target.path.clone())).await;
-        }
+
         let (lock, context) = (self.0.clone(), context.clone());
         blocking(move || {
             let _in_this_process = lock.lock().unwrap_or_else(PoisonError::into_inner);
@@ -141,7 +139,9 @@ fn commit(changes: &[(&ResolvedPath, ProposedChange)], context: &ToolContext) ->
     if context.cancel.is_cancelled() {
         return Err(ToolError::Cancelled);
     }
-    write_all(changes)?;
+    let files = Vec::from_iter(changes.iter().map(|(target, _)| target.path.as_path()));
+    let write = || if context.cancel.is_cancelled() { Err(ToolError::Cancelled) } else { write_all(changes) };
+    context.record_write(&files, write)?;
     for (target, ProposedChange { old, new, .. }) in changes {
         let is_known = old.as_ref().is_none_or(|old| old.read_state == ReadState::Whole);
         if let Some(bytes) = new.bytes.as_ref().filter(|_| is_known) {

@@ -25,7 +25,7 @@ use self::stages::{PRELUDE_VARIABLE, PipelineStages};
 use self::task_output::Patience;
 use self::terminal::{LaunchedCommand, TaskTerminal, TaskTerminals};
 use super::files::ResolvedPath;
-use super::{ChangeTarget, Tool, ToolContext, ToolError, ToolInfo};
+use super::{Tool, ToolContext, ToolError, ToolInfo};
 
 use crate::protocol::ToolStatus;
 use crate::session::conversation::{ToolResult, ToolSpec};
@@ -243,8 +243,8 @@ impl Tool for Shell {
             Some(edited) => (edited, context.workspace.paths.cwd.clone()),
             None => (&arguments.command, folder),
         };
-        if permit.confinement != Confinement::TempOnly {
-            context.host.will_change(ChangeTarget::Anything).await;
+        if permit.confinement != Confinement::TempOnly && !background {
+            context.begin_command(command).await;
         }
         let sandbox = enter_sandbox(permit.edited.as_ref().unwrap_or(&judged), permit.confinement, context).await?;
         let parsed = command.clone();
@@ -264,6 +264,7 @@ impl Tool for Shell {
         } else {
             self.finish(running, command, timeout.unwrap_or(DEFAULT_TIMEOUT), context).await
         };
+        context.end_command(result.status).await;
         if let Some((entry, watch)) = sandbox {
             let failed = result.status == ToolStatus::Failed;
             if let Some(hint) =

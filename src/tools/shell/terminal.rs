@@ -14,7 +14,7 @@ use super::{enter_sandbox, in_folder, quarantine};
 use crate::protocol::{ApprovalRequest, ApprovalSubject, Decision, Mode, TaskId};
 use crate::session::conversation::ToolResult;
 use crate::tools::context::denied;
-use crate::tools::{ChangeTarget, Consent, ToolContext, ToolError};
+use crate::tools::{Consent, ToolContext, ToolError};
 use crate::util::disk::blocking;
 use crate::workspace::guard::{Action, Ruling};
 use crate::workspace::sandbox::Confinement;
@@ -76,7 +76,7 @@ impl TaskTerminal {
                 keys.push('\n');
             }
             if self.launched.confinement != Confinement::TempOnly {
-                context.host.will_change(ChangeTarget::Anything).await;
+                context.begin_command(&keys).await;
             }
             watch = enter_sandbox(&keys, self.launched.confinement, context).await?.map(|(_, watch)| watch);
         }
@@ -85,6 +85,7 @@ impl TaskTerminal {
         let patience = timeout.map_or(Patience::brief(DEFAULT_WAIT), Patience::until_prompt);
         self.output.settle(printed_before, patience, &context.cancel).await;
         let mut result = self.output.take_unseen();
+        context.end_command(result.status).await;
         if let Some(watch) = watch {
             quarantine::review(watch, &mut result, context).await;
         }

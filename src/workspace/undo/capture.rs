@@ -11,8 +11,7 @@ use std::time::{Duration, SystemTime};
 use super::objects::ObjectStore;
 use super::tree::{Node, NotCopiedReason, PathState};
 use crate::util::disk;
-
-pub const MAX_FILE_BYTES: u64 = 10 << 20;
+use crate::workspace::coverage::MAX_FILE_BYTES;
 
 /// A reader of files that saves their contents in the object store, except for those that `hides` matches.
 pub struct FileCapture<'a> {
@@ -21,11 +20,11 @@ pub struct FileCapture<'a> {
 }
 
 impl FileCapture<'_> {
-    /// Captures `path`, reusing `earlier` if the file is unchanged. Fails only when the copy can't be stored.
-    pub fn capture(&self, path: &Path, earlier: Option<&Node>) -> io::Result<Node> {
+    /// Captures `path`. Fails only when the copy can't be stored.
+    pub fn capture(&self, path: &Path) -> io::Result<Node> {
         match path.symlink_metadata() {
             _ if has_symlink_ancestor(path) => Ok(PathState::Absent.into()),
-            Ok(metadata) => node_from_metadata(&metadata, earlier).map_or_else(|| self.copy(path, &metadata), Ok),
+            Ok(metadata) => node_from_metadata(&metadata, None).map_or_else(|| self.copy(path, &metadata), Ok),
             Err(error) => Ok(state_for_error(&error).into()),
         }
     }
@@ -55,18 +54,26 @@ impl FileCapture<'_> {
 /// Returns the path's node if the metadata is enough to determine it, so that the content need not be read.
 pub fn node_from_metadata(metadata: &Metadata, earlier: Option<&Node>) -> Option<Node> {
     if metadata.is_dir() {
-        Some(PathState::Folder { mode: mode(metadata) }.into())
+        Some(Node { state: PathState::Folder { mode: mode(metadata) }, stamp: 0, inode: metadata.ino() })
     } else if !metadata.is_file() && !metadata.is_symlink() {
-        Some(PathState::NotCopied(NotCopiedReason::Ignored).into())
+        Some(not_copied(NotCopiedReason::Generated, metadata))
     } else if metadata.len() > MAX_FILE_BYTES {
-        Some(Node {
-            state: PathState::NotCopied(NotCopiedReason::TooLarge),
-            stamp: stamp(metadata),
-            inode: metadata.ino(),
-        })
+        Some(not_copied(NotCopiedReason::TooLarge, metadata))
     } else {
-        earlier.filter(|earlier| earlier.state.object().is_some() && earlier.stamp == stamp(metadata)).copied()
+        let has_copy = |earlier: &Node| !matches!(earlier.state, PathState::NotCopied(_));
+        earlier.filter(|earlier| has_copy(earlier) && earlier.stamp == stamp(metadata)).copied()
     }
+}
+
+/// The node of a path of which no copy is kept. A folder gets no stamp, since its times say nothing of what it holds.
+pub fn not_copied(why: NotCopiedReason, metadata: &Metadata) -> Node {
+    let stamp = if metadata.is_dir() { 0 } else { stamp(metadata) };
+    Node { state: PathState::NotCopied(why), stamp, inode: metadata.ino() }
+}
+
+/// When the path's content, name or mode last changed. Unlike the time of modification, no program can set it.
+pub fn changed_at(metadata: &Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32)
 }
 
 /// Whether a folder above `path` is a symlink. If so, the path no longer names the file that was recorded under it.
@@ -90,20 +97,19 @@ fn contents(path: &Path, metadata: &Metadata) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn mode(metadata: &Metadata) -> u32 {
+pub fn mode(metadata: &Metadata) -> u32 {
     metadata.mode() & 0o7777
 }
 
-fn stamp(metadata: &Metadata) -> u64 {
+pub fn stamp(metadata: &Metadata) -> u64 {
     let times = (metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec());
     BuildHasherDefault::<DefaultHasher>::new().hash_one((times, metadata.len(), metadata.ino(), metadata.mode())) | 1
 }
 
 /// Whether the file's last change is older than one tick of the file system's clock. Within that tick, it could change
 /// again and keep the same stamp.
-fn is_settled(metadata: &Metadata) -> bool {
+pub fn is_settled(metadata: &Metadata) -> bool {
     let whole_seconds_only = metadata.ctime_nsec() == 0;
     let tick = Duration::from_millis(if whole_seconds_only { 2000 } else { 20 });
-    let changed = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
-    SystemTime::UNIX_EPOCH.elapsed().is_ok_and(|now| changed + tick < now)
+    changed_at(metadata) + tick < SystemTime::now()
 }

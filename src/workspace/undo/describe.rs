@@ -1,82 +1,68 @@
-//! Describes changes as text: the diff, and the lists shown before and after an undo.
+//! The lists that are shown before and after an undo.
 
 use std::path::Path;
 
-use super::capture::{FileCapture, MAX_FILE_BYTES};
+use super::git::{GitChange, GitValue};
+use super::resolve::{RestoreJob, RestoreJobs};
 use super::restore::RestoreOutcome;
-use super::step::{PathChange, without_implied_folders};
+use super::step::{ChangeDoubt, PathChange, StepAuthor, without_implied_folders};
 use super::tree::{NotCopiedReason, PathState};
-use crate::util::text::{self, count};
+use crate::util::text::count;
+use crate::workspace::coverage::MAX_FILE_BYTES;
 
-const MAX_DIFF_BYTES: usize = 1 << 20;
-const MAX_FILE_DIFF_BYTES: usize = 128 << 10;
 const MAX_LISTED: usize = 100;
+const SHORT_ID: usize = 7;
 
 /// Formats a path on one line, relative to the working folder if it is inside it.
 pub fn name(path: &Path, cwd: &Path) -> String {
+    relative(path, cwd).replace(char::is_control, "?")
+}
+
+pub fn relative(path: &Path, cwd: &Path) -> String {
     let relative = path.strip_prefix(cwd).ok().filter(|relative| !relative.as_os_str().is_empty());
-    relative.unwrap_or(path).to_string_lossy().replace(char::is_control, "?")
+    relative.unwrap_or(path).to_string_lossy().into_owned()
 }
 
-pub fn diff(changes: &[PathChange], capture: &FileCapture, cwd: &Path) -> String {
-    let mut shown = without_implied_folders(changes).filter(|change| !(capture.hides)(&change.path));
-    let mut diff = String::new();
-    while diff.len() < MAX_DIFF_BYTES {
-        let Some(change) = shown.next() else { return diff };
-        diff += &diff_of(change, capture, &name(&change.path, cwd));
-    }
-    match shown.count() {
-        0 => diff,
-        more => format!("{diff}[and {}]\n", count(more, "more path")),
+pub fn author(StepAuthor { title, task, .. }: &StepAuthor) -> String {
+    match task {
+        Some(id) => format!("task {id} ({title})"),
+        None if title.is_empty() => "a turn".into(),
+        None => format!("the turn \"{title}\""),
     }
 }
 
-fn diff_of(change: &PathChange, capture: &FileCapture, name: &str) -> String {
-    let (before, after) = (change.before.state, change.after.state);
-    let label = |state, side| match state {
-        PathState::Absent => "/dev/null".to_owned(),
-        _ if name.starts_with('/') => name.to_owned(),
-        _ => format!("{side}/{name}"),
-    };
-    let mut diff = format!("--- {}\n+++ {}\n", label(before, "a"), label(after, "b"));
-    if let (PathState::NotCopied(why), _) | (_, PathState::NotCopied(why)) = (before, after) {
-        return format!("{diff}[not shown: {}]\n", reason(why));
-    }
-    let plain_file_or_none = |state| matches!(state, PathState::File { .. } | PathState::Absent);
-    let comes_or_goes = before == PathState::Absent || after == PathState::Absent;
-    if kind(before) != kind(after) && !(comes_or_goes && plain_file_or_none(before) && plain_file_or_none(after)) {
-        diff += &format!("[was {}, now {}]\n", kind(before), kind(after));
-    }
-    if before.object() == after.object() {
-        return diff;
-    }
-    let load = |state: PathState| state.object().map_or(Ok(Vec::new()), |object| capture.objects.get(object));
-    diff + &match (load(before), load(after)) {
-        (Err(error), _) | (_, Err(error)) => format!("[not shown: {error}]\n"),
-        (Ok(old), Ok(new)) => match (text::decode(&old), text::decode(&new)) {
-            (old, new) if old.contains('\0') || new.contains('\0') => "[binary file]\n".to_owned(),
-            _ if old.is_empty() && new.is_empty() => "[empty file]\n".to_owned(),
-            (old, new) if old == new => "[only line endings or encoding differ]\n".to_owned(),
-            (old, new) => text::diff::hunks(&old, &new, MAX_FILE_DIFF_BYTES),
-        },
-    }
-}
-
-fn kind(state: PathState) -> String {
-    match state {
-        PathState::File { mode, .. } => format!("a file of mode {mode:o}"),
-        PathState::Folder { mode } => format!("a folder of mode {mode:o}"),
-        PathState::Link { .. } => "a symbolic link".to_owned(),
-        PathState::Absent | PathState::NotCopied(_) => "absent".to_owned(),
-    }
-}
-
-fn reason(why: NotCopiedReason) -> String {
+pub fn reason(why: NotCopiedReason) -> String {
     match why {
-        NotCopiedReason::Ignored => "it is ignored, so no copy was kept".to_owned(),
+        NotCopiedReason::Ignored | NotCopiedReason::Generated => "it is ignored, so no copy was kept".to_owned(),
+        NotCopiedReason::Repository => "it is a git repository, so no copy was kept".to_owned(),
         NotCopiedReason::TooLarge => format!("it is over {} MiB, so no copy was kept", MAX_FILE_BYTES >> 20),
+        NotCopiedReason::NoRoom => "there was no room for a copy".to_owned(),
         NotCopiedReason::Denied => "a rule denies reading it".to_owned(),
         NotCopiedReason::Unreadable => "it could not be read".to_owned(),
+    }
+}
+
+pub fn doubt(doubt: ChangeDoubt) -> String {
+    let why = match doubt {
+        ChangeDoubt::Overlap => "it changed while another run's command ran too",
+        ChangeDoubt::AfterKill => "it changed after steerline was killed",
+        ChangeDoubt::MovedIn => "it was moved here from elsewhere, and may be the only copy",
+    };
+    format!("{why}. Name it to undo it")
+}
+
+/// A ref's change, as in "from 1a2b3c4 to 5d6e7f8". It is empty for the index.
+pub fn movement(change: &GitChange) -> String {
+    let value = |value: &GitValue| match value {
+        GitValue::Object(id) => Some(id.chars().take(SHORT_ID).collect()),
+        GitValue::Branch(name) => Some(name.trim_start_matches("refs/heads/").to_owned()),
+        GitValue::Stash(entries) => Some(count(entries.len(), "saved change")),
+        GitValue::Index(_) => None,
+    };
+    match [&change.before, &change.after].map(|side| side.as_ref().and_then(value)) {
+        [Some(before), Some(after)] => format!(" from {before} to {after}"),
+        [Some(only), None] | [None, Some(only)] => format!(" ({only})"),
+        [None, None] => String::new(),
     }
 }
 
@@ -87,42 +73,65 @@ pub enum ListTense {
     Done,
 }
 
-/// Lists the paths that are changed, one per line, followed by those that are left alone.
-pub fn list(changes: &[PathChange], outcomes: &[RestoreOutcome], tense: ListTense, cwd: &Path) -> String {
-    let [delete, recreate, restore, leave] = match tense {
-        ListTense::Planned => ["delete", "bring back", "restore", "leave alone"],
-        ListTense::Done => ["deleted", "brought back", "restored", "left alone"],
+/// Lists what is changed, one item per line, followed by what is left alone. Paths that `hides` matches are left out.
+pub fn list(jobs: &RestoreJobs, tense: ListTense, cwd: &Path, hides: &dyn Fn(&Path) -> bool) -> String {
+    let [delete, recreate, restore, rename, leave] = match tense {
+        ListTense::Planned => ["delete", "bring back", "restore", "move", "leave alone"],
+        ListTense::Done => ["deleted", "brought back", "restored", "moved", "left alone"],
     };
-    let line = |verb: &str, change: &PathChange| {
-        let is_folder =
-            [change.after.state, change.before.state].iter().all(|is| is.is_folder() || *is == PathState::Absent);
-        format!("\n  {verb} {}{}", name(&change.path, cwd), if is_folder { "/" } else { "" })
+    let verb = |is_there: bool, will_be_there: bool| match (is_there, will_be_there) {
+        (_, false) => delete,
+        (false, _) => recreate,
+        _ => restore,
     };
-    let paired = || changes.iter().zip(outcomes);
-    let restored_changes: Vec<_> = paired()
-        .filter(|(_, outcome)| **outcome == RestoreOutcome::Restore)
-        .map(|(change, _)| change.clone())
-        .collect();
-    let restored =
-        without_implied_folders(&restored_changes).map(|change| match (change.before.state, change.after.state) {
-            (_, PathState::Absent) => line(delete, change),
-            (PathState::Absent, _) => line(recreate, change),
-            _ => line(restore, change),
-        });
-    let left = paired().filter_map(|(change, outcome)| {
-        let why = match outcome {
-            RestoreOutcome::Restore | RestoreOutcome::AlreadyThere => return None,
-            RestoreOutcome::ChangedSince => "it has changed since".to_owned(),
-            RestoreOutcome::NotCopied(why) => reason(*why),
-            RestoreOutcome::Failed(error) => error.clone(),
-        };
-        Some(format!("{}: {why}", line(leave, change)))
+    let path_name = |change: &PathChange| {
+        let states = [change.after.state, change.before.state];
+        let is_folder = states.iter().any(|is| is.is_folder())
+            && states.iter().all(|is| is.is_folder() || *is == PathState::Absent);
+        name(&change.path, cwd) + if is_folder { "/" } else { "" }
+    };
+    let paths = Vec::from_iter(jobs.paths.iter().filter(|job| !hides(&job.change.path)));
+    let moves = Vec::from_iter(jobs.moves.iter().filter(|job| !hides(&job.change.from) && !hides(&job.change.to)));
+
+    let restored = Vec::from_iter(paths.iter().filter(|job| job.is_made()).map(|job| job.change.clone()));
+    let restored = without_implied_folders(&restored).map(|change| {
+        let job = paths.binary_search_by(|job| job.change.path.cmp(&change.path)).ok().map(|at| paths[at]);
+        let verb = verb(change.before.state != PathState::Absent, change.after.state != PathState::Absent);
+        format!("\n  {verb} {}{}", path_name(change), job.map(RestoreJob::aside).unwrap_or_default())
     });
-    let list = join_limited(restored) + &join_limited(left);
+    let moved = (moves.iter().filter(|job| job.is_made()))
+        .map(|job| format!("\n  {rename} {} to {}", name(&job.change.from, cwd), name(&job.change.to, cwd)));
+    let refs = jobs.refs.iter().filter(|job| job.is_made()).map(|job| {
+        let verb = verb(job.change.before.is_some(), job.change.after.is_some());
+        format!("\n  {verb} {}{}{}", job.change.subject(), movement(&job.change), job.aside())
+    });
+
+    let left = (jobs.refs.iter().filter_map(|job| Some((job.change.subject(), job.hindrance()?))))
+        .chain(moves.iter().filter_map(|job| Some((name(&job.change.from, cwd), job.hindrance()?))))
+        .chain(paths.iter().filter_map(|job| Some((path_name(&job.change), job.hindrance()?))))
+        .map(|(name, why)| format!("\n  {leave} {name}: {why}"));
+    let list = join_limited(moved.chain(restored)) + &join_limited(refs) + &join_limited(left);
     if list.is_empty() { "\n  no file needs to change".to_owned() } else { list }
 }
 
-fn join_limited(mut lines: impl Iterator<Item = String>) -> String {
+impl<T> RestoreJob<T> {
+    fn is_made(&self) -> bool {
+        self.outcome == RestoreOutcome::Restore
+    }
+
+    fn aside(&self) -> String {
+        self.remark.map(|remark| format!(": {remark}")).unwrap_or_default()
+    }
+
+    fn hindrance(&self) -> Option<&str> {
+        match &self.outcome {
+            RestoreOutcome::Restore | RestoreOutcome::AlreadyThere => None,
+            RestoreOutcome::Left(why) | RestoreOutcome::Failed(why) => Some(why),
+        }
+    }
+}
+
+pub fn join_limited(mut lines: impl Iterator<Item = String>) -> String {
     let first: String = lines.by_ref().take(MAX_LISTED).collect();
     match lines.count() {
         0 => first,

@@ -1,160 +1,171 @@
-//! Stores one session's undo steps on disk, one file each. A step is marked as undone by renaming its file.
+//! Stores one session's undo steps on disk, one file each.
+//!
+//! A step that is still open is a log that only grows, so that an edit costs the same however much came before it.
 
+use std::collections::HashSet;
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::UndoDirection;
+use blake3::Hash;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::git::{GitState, GitValue};
 use super::objects::ObjectStore;
-use super::step::{OpenStep, PathChange};
-use super::tree::{self, Snapshot};
+use super::step::{PathChange, StepAuthor, StepEntry, Tick, UndoStep};
+use super::{legacy, tree};
 use crate::protocol::SessionId;
+use crate::util::disk;
 
 pub const SESSIONS: &str = "sessions";
 pub const WORKSPACES: &str = "workspaces";
-const OPEN_SNAPSHOT: &str = "snapshot.open";
-const OPEN_FILES: &str = "files.open";
-/// The suffix in the name of a step that was closed only after a crash.
-const CUT_OFF: &str = "-cut-off";
+const CLOSED: &str = "step";
+const OPEN: &str = "log";
 
-/// The folder that holds one session's undo steps, including the one that is still open.
+/// The files from which the changes of a command are found after a kill. They last as long as the process.
+pub const BASE_SNAPSHOT: &str = "base.open";
+pub const SNAPSHOT_CHANGES: &str = "since.open";
+pub const GIT_STATE: &str = "git.open";
+pub const RUNNING_COMMANDS: &str = "commands.open";
+
+/// The folder that holds one session's undo steps.
+#[derive(Clone)]
 pub struct UndoJournal {
     folder: PathBuf,
-    /// The file with the workspace's latest snapshot by any session. It saves reading unchanged files again.
-    latest: PathBuf,
 }
 
-/// A closed undo step, identified by the path of its file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ClosedStep(PathBuf);
+/// One line in the log of an open step.
+#[derive(Default, Serialize, Deserialize)]
+pub struct StepAddition {
+    pub began: Tick,
+    pub author: StepAuthor,
+    pub message: usize,
+    pub entries: Vec<StepEntry>,
+    /// Paths that a file tool is about to write, each with its present state on both sides.
+    pub writing: Vec<PathChange>,
+}
 
+/// Whether a running process may still need this file.
 pub fn is_open(file: &Path) -> bool {
-    file.ends_with(OPEN_SNAPSHOT) || file.ends_with(OPEN_FILES)
+    has_extension(file, OPEN) || has_extension(file, "open")
 }
 
-/// The extension of the steps that can go in this direction.
-fn extension(direction: UndoDirection) -> &'static str {
-    match direction {
-        UndoDirection::Undo => "done",
-        UndoDirection::Redo => "undone",
-    }
+/// The name of a workspace's own files in the store.
+pub fn workspace_name(workspace: &Path) -> String {
+    blake3::hash(workspace.as_os_str().as_bytes()).to_hex().to_string()
+}
+
+/// The copies that a file of any journal, or a workspace's snapshot, refers to.
+pub fn copies_in(file: &Path) -> io::Result<HashSet<Hash>> {
+    let of_entries = |entries: &[StepEntry]| Vec::from_iter(entries.iter().flat_map(|entry| entry.effect.copies()));
+    Ok(if has_extension(file, CLOSED) {
+        of_entries(&read_json::<UndoStep>(file)?.entries).into_iter().collect()
+    } else if has_extension(file, OPEN) {
+        let additions = read_log(file)?;
+        let written = additions.iter().flat_map(|it| &it.writing).filter_map(|change| change.before.state.object());
+        additions.iter().flat_map(|addition| of_entries(&addition.entries)).chain(written).collect()
+    } else if file.ends_with(GIT_STATE) {
+        read_json::<GitState>(file)?.values.values().filter_map(GitValue::copy).collect()
+    } else if file.ends_with(RUNNING_COMMANDS) {
+        HashSet::new()
+    } else {
+        tree::load(file)?.iter().filter_map(|(_, node)| node.state.object()).collect()
+    })
 }
 
 impl UndoJournal {
-    pub fn new(root: &Path, session: &SessionId, workspace: &Path) -> Self {
-        let workspace = blake3::hash(workspace.as_os_str().as_bytes()).to_hex();
-        Self { folder: root.join(SESSIONS).join(&session.0), latest: root.join(WORKSPACES).join(workspace.as_str()) }
+    pub fn new(root: &Path, session: &SessionId) -> Self {
+        Self { folder: root.join(SESSIONS).join(&session.0) }
     }
 
-    pub fn latest_snapshot(&self) -> Snapshot {
-        load_if_readable(&self.latest).unwrap_or_default()
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
     }
 
-    pub fn save_latest_snapshot(&self, snapshot: &Snapshot) -> io::Result<()> {
-        // Remove it first: ext4 flushes a file that is renamed over another, which is wasted on a mere cache.
-        remove(&self.latest)?;
-        snapshot.save(&self.latest)
-    }
-
-    pub fn save_open_snapshot(&self, snapshot: &Snapshot) -> io::Result<()> {
-        snapshot.save(&self.folder.join(OPEN_SNAPSHOT))
-    }
-
-    pub fn save_open_files(&self, files: &Snapshot) -> io::Result<()> {
-        files.save(&self.folder.join(OPEN_FILES))
-    }
-
-    /// The step that a killed process left open.
-    pub fn left_open(&self) -> Option<OpenStep> {
-        match [OPEN_SNAPSHOT, OPEN_FILES].map(|name| load_if_readable(&self.folder.join(name))) {
-            [None, None] => None,
-            [snapshot, files] => Some(OpenStep { snapshot, files: files.unwrap_or_default(), cut_off: true }),
+    /// The closed steps, oldest first. A damaged one is passed over, so that the others can still be undone.
+    pub fn steps(&self) -> Vec<UndoStep> {
+        let mut steps = Vec::new();
+        for file in children(&self.folder) {
+            let step = if has_extension(&file, CLOSED) { Some(read_json(&file)) } else { legacy::read_step(&file) };
+            match step {
+                Some(Ok(step)) => steps.push((!has_extension(&file, CLOSED), step)),
+                Some(Err(error)) => tracing::warn!(path = ?file, kind = %error.kind(), "can't read an undo step"),
+                None => {}
+            }
         }
+        // A crash can leave a step in both formats.
+        steps.sort_by_key(|(is_legacy, step): &(bool, UndoStep)| (step.began, *is_legacy));
+        steps.dedup_by_key(|(_, step)| step.began);
+        steps.into_iter().map(|(_, step)| step).collect()
     }
 
-    /// Saves the open step's changes as a closed step. If there are any, the steps that could be redone are discarded.
-    pub fn close(&self, changes: &[PathChange], cut_off: bool, objects: &ObjectStore) -> io::Result<()> {
-        if !changes.is_empty() {
-            self.steps(UndoDirection::Redo).iter().try_for_each(|step| remove(&step.0))?;
-            let number = self.steps(UndoDirection::Undo).last().and_then(ClosedStep::number).unwrap_or(0) + 1;
-            let name = format!("{number:08}{}.{}", if cut_off { CUT_OFF } else { "" }, extension(UndoDirection::Undo));
-            let file = self.folder.join(name);
-            let sides = changes
-                .iter()
-                .flat_map(|change| [&change.before, &change.after].map(|node| (change.path.as_os_str(), node)));
-            tree::save(&file, sides)?;
-            objects.count(file.metadata()?.len() as usize);
+    pub fn save(&self, step: &UndoStep, objects: &ObjectStore) -> io::Result<()> {
+        let bytes = serde_json::to_vec(step)?;
+        objects.count(bytes.len());
+        disk::write_private(&self.step_file(step.began, CLOSED), &bytes)?;
+        legacy::file_names(step.began).iter().try_for_each(|name| remove(&self.file(name)))
+    }
+
+    pub fn append(&self, addition: &StepAddition) -> io::Result<()> {
+        disk::create_private_dir(&self.folder)?;
+        // The newline goes first, so that a line torn by a full disk does not damage the next.
+        let line = [&b"\n"[..], &serde_json::to_vec(addition)?].concat();
+        disk::private_file().append(true).open(self.step_file(addition.began, OPEN))?.write_all(&line)
+    }
+
+    /// Saves the step if it changed anything, and removes its log.
+    pub fn close(&self, step: &UndoStep, objects: &ObjectStore) -> io::Result<()> {
+        if !step.entries.is_empty() {
+            self.save(step, objects)?;
         }
-        [OPEN_SNAPSHOT, OPEN_FILES].iter().try_for_each(|name| remove(&self.folder.join(name)))?;
+        remove(&self.step_file(step.began, OPEN))
+    }
+
+    /// The logs of the steps that are open.
+    pub fn logs(&self) -> Vec<PathBuf> {
+        children(&self.folder).filter(|file| has_extension(file, OPEN)).collect()
+    }
+
+    pub fn remove_command_files(&self) -> io::Result<()> {
+        let names = [RUNNING_COMMANDS, BASE_SNAPSHOT, SNAPSHOT_CHANGES, GIT_STATE];
+        names.iter().try_for_each(|name| remove(&self.file(name)))?;
         let _only_if_empty = fs::remove_dir(&self.folder);
         Ok(())
     }
 
-    /// Returns the steps that can be applied in `direction`, oldest first.
-    pub fn steps(&self, direction: UndoDirection) -> Vec<ClosedStep> {
-        let files = self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        let mut steps: Vec<_> = files
-            .filter(|file| file.extension().is_some_and(|is| is == extension(direction)))
-            .map(ClosedStep)
-            .collect();
-        steps.sort();
-        steps
-    }
-
-    pub fn next(&self, direction: UndoDirection) -> Option<ClosedStep> {
-        let mut steps = self.steps(direction).into_iter();
-        match direction {
-            UndoDirection::Undo => steps.next_back(),
-            UndoDirection::Redo => steps.next(),
+    /// Gives a fork the steps of this session. Running commands stay this session's, since it may be live.
+    pub fn copy_to(&self, fork: &Self) -> io::Result<()> {
+        let is_inherited = |file: &PathBuf| !has_extension(file, "open") || legacy::is_open_step(file);
+        for file in children(&self.folder).filter(is_inherited) {
+            disk::write_private(&fork.folder.join(file.file_name().unwrap_or_default()), &fs::read(&file)?)?;
         }
+        Ok(())
+    }
+
+    fn step_file(&self, began: Tick, extension: &str) -> PathBuf {
+        self.file(&format!("{:08}.{extension}", began.0))
     }
 }
 
-impl ClosedStep {
-    /// Loads the step's changes in path order, so that a folder comes just before its contents.
-    pub fn changes(&self) -> io::Result<Vec<PathChange>> {
-        let records = tree::load(&self.0).inspect_err(|error| {
-            if error.kind() == io::ErrorKind::InvalidData {
-                // Rename the damaged file, so that earlier steps can still be undone.
-                if let Err(error) = fs::rename(&self.0, self.0.with_extension("damaged")) {
-                    tracing::warn!(path = ?self.0, %error, "can't set a damaged undo step aside");
-                }
-            }
-        })?;
-        let pairs = records.as_chunks().0.iter();
-        Ok(pairs
-            .map(|[(path, before), (_, after)]| PathChange { path: path.into(), before: *before, after: *after })
-            .collect())
-    }
-
-    pub fn was_cut_off(&self) -> bool {
-        self.name().is_some_and(|name| name.ends_with(CUT_OFF))
-    }
-
-    pub fn mark_applied(&self, direction: UndoDirection) -> io::Result<()> {
-        let back = if direction == UndoDirection::Undo { UndoDirection::Redo } else { UndoDirection::Undo };
-        fs::rename(&self.0, self.0.with_extension(extension(back)))
-    }
-
-    fn number(&self) -> Option<u64> {
-        self.name()?.trim_end_matches(CUT_OFF).parse().ok()
-    }
-
-    fn name(&self) -> Option<&str> {
-        self.0.file_stem()?.to_str()
-    }
+/// Reads the log of an open step, without any line that is torn.
+pub fn read_log(file: &Path) -> io::Result<Vec<StepAddition>> {
+    Ok(fs::read(file)?.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect())
 }
 
-fn load_if_readable(path: &Path) -> Option<Snapshot> {
-    let log = |error: &io::Error| {
-        if error.kind() != io::ErrorKind::NotFound {
-            tracing::warn!(?path, %error, "can't read a snapshot for undo");
-        }
-    };
-    Snapshot::load(path).inspect_err(log).ok()
+pub fn read_json<T: DeserializeOwned>(file: &Path) -> io::Result<T> {
+    Ok(serde_json::from_slice(&fs::read(file)?)?)
 }
 
-fn remove(file: &Path) -> io::Result<()> {
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+pub fn remove(file: &Path) -> io::Result<()> {
     fs::remove_file(file).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+fn has_extension(file: &Path, extension: &str) -> bool {
+    file.extension().is_some_and(|is| is == extension)
 }

@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime};
 
 use blake3::Hash;
 
+use super::journal::{self, children};
 use super::objects::{self, on_disk};
-use super::{journal, tree};
 
 pub const BUDGET_BYTES: u64 = 2 << 30;
 /// An open step counts as this much newer than it is, because its turn may still be running.
@@ -34,8 +34,8 @@ pub fn prune(root: &Path, budget: u64) -> io::Result<()> {
     // Delete manifests before the copies that they refer to, so that a crash leaves at worst some unused copies.
     for manifest in manifests_newest_first(root) {
         let log = |error: &io::Error| tracing::warn!(path = ?manifest, %error, "can't read a manifest while pruning");
-        let records = if full { Vec::new() } else { tree::load(&manifest).inspect_err(log).unwrap_or_default() };
-        let referenced: HashSet<_> = records.iter().filter_map(|(_, node)| node.state.object()).collect();
+        let referenced: HashSet<Hash> =
+            if full { HashSet::new() } else { journal::copies_in(&manifest).inspect_err(log).unwrap_or_default() };
         let cost = size(&manifest)
             + referenced.iter().filter_map(|hash| unreferenced.get(hash)).map(|(_, size)| size).sum::<u64>();
         // Prune to three quarters of the budget, so that the next turn does not have to prune again.
@@ -66,10 +66,6 @@ fn manifests_newest_first(root: &Path) -> Vec<PathBuf> {
         ))
     });
     manifests
-}
-
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 fn size(path: &Path) -> u64 {

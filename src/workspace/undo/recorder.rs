@@ -1,184 +1,296 @@
-//! Opens a step before a turn's first change, and closes it when the turn ends.
+//! Gives each change an author: a file tool's change is its run's, and a command's is what changed while it ran.
 
-use std::collections::HashSet;
-use std::io;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, SystemTime};
 
 use tokio_util::sync::CancellationToken;
 
-use super::capture::{FileCapture, MAX_FILE_BYTES};
-use super::describe;
-use super::journal::UndoJournal;
-use super::scan::{Scan, ScanError};
-use super::step::{OpenStep, PathChange};
-use super::tree::{NotCopiedReason, PathState, Snapshot};
-use crate::config::Paths;
-use crate::util::disk::ignores::IgnoreCompiler;
+use super::attribution::{AttributedEffect, effects_of};
+use super::capture::FileCapture;
+use super::heartbeat::Heartbeat;
+use super::index::ScanError;
+use super::journal::{self, RUNNING_COMMANDS, StepAddition};
+use super::observer::{UndoSite, WorkspaceObserver};
+use super::run::RecordedRun;
+use super::step::{ChangeDoubt, PathChange, StepEffect, StepEntry, Tick, UndoStep};
+use super::tree::{NotCopiedReason, PathState};
+use super::{describe, recovery};
+use crate::protocol::LastCommand;
+use crate::util::{disk, text};
+use crate::workspace::coverage::MAX_FILE_BYTES;
 
-const MAX_NAMED: usize = 5;
+/// A file's time of birth is read from a coarser clock than ours.
+const CLOCK_SLACK: Duration = Duration::from_millis(12);
 
-/// Records the state of files before they change, and turns it into steps.
+/// The steps that are open in one session, and the commands that are running.
 pub struct UndoRecorder {
-    pub journal: UndoJournal,
-    pub runs: ActiveRuns,
-    paths: Arc<Paths>,
-    ignores: IgnoreCompiler,
-    open: Option<OpenStep>,
-    coverage: Coverage,
+    pub site: UndoSite,
+    cwd: PathBuf,
+    /// How many messages the user has sent.
+    messages: Arc<AtomicUsize>,
+    /// `None` until what earlier processes left has been read.
+    clock: Option<Tick>,
+    open: Vec<OpenStep>,
+    /// One for each running command.
+    running: Vec<RecordedRun>,
+    observer: Option<WorkspaceObserver>,
+    heartbeat: Option<Heartbeat>,
+    is_huge: bool,
+    /// The last write of each run's file tools, until the same file is written again.
+    last_writes: HashMap<PathBuf, (RecordedRun, PathChange)>,
     warnings: Vec<String>,
     /// Each thing is said once a session.
     warned: HashSet<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Coverage {
-    Everything,
-    /// The snapshot failed, and a later one would miss what this turn's commands have done by then.
-    FileToolsThisTurn,
-    /// The workspace is huge.
-    FileToolsOnly,
-}
-
-/// The identity of a turn or a task.
-#[derive(Clone, Default)]
-pub struct RunKey(Arc<()>);
-
-/// The runs that have changed something and not yet ended.
-#[derive(Default)]
-pub struct ActiveRuns(Vec<RunKey>);
-
-impl ActiveRuns {
-    pub fn join(&mut self, run: &RunKey) {
-        self.leave(run);
-        self.0.push(run.clone());
-    }
-
-    pub fn leave(&mut self, run: &RunKey) {
-        self.0.retain(|other| !Arc::ptr_eq(&other.0, &run.0));
-    }
+/// The step of a run that has not ended.
+pub struct OpenStep {
+    run: RecordedRun,
+    began_at: SystemTime,
+    pub step: UndoStep,
+    pub commits: usize,
+    pub lost_commits: bool,
+    pub last_command: Option<LastCommand>,
 }
 
 impl UndoRecorder {
-    pub fn new(paths: Arc<Paths>, journal: UndoJournal) -> Self {
-        let (runs, ignores, warnings, warned) = Default::default();
-        Self { journal, runs, paths, ignores, open: None, coverage: Coverage::Everything, warnings, warned }
+    pub fn new(site: UndoSite, cwd: PathBuf, messages: Arc<AtomicUsize>) -> Self {
+        let (clock, open, running, observer, heartbeat, is_huge, last_writes, warnings, warned) = Default::default();
+        Self { site, cwd, messages, clock, open, running, observer, heartbeat, is_huge, last_writes, warnings, warned }
     }
 
-    pub fn is_open(&self) -> bool {
-        self.open.is_some()
-    }
-
-    /// Whether another command needs nothing more recorded.
-    pub fn is_ready_for_commands(&self) -> bool {
-        self.open.as_ref().is_some_and(|step| step.snapshot.is_some() || self.coverage != Coverage::Everything)
-    }
-
-    pub fn record(&mut self, file: Option<&Path>, capture: &FileCapture, cancel: &CancellationToken) -> io::Result<()> {
-        self.recover(capture)?;
-        let step = self.open.get_or_insert_default();
-        match file {
-            Some(file) if step.track(file, capture)? => self.journal.save_open_files(&step.files),
-            None if self.coverage == Coverage::Everything => self.take_snapshot(capture, cancel),
-            _ => Ok(()),
-        }
-    }
-
-    fn take_snapshot(&mut self, capture: &FileCapture, cancel: &CancellationToken) -> io::Result<()> {
-        match self.scan(&self.journal.latest_snapshot(), capture, cancel) {
-            Ok(snapshot) => {
-                self.name_large_files(&snapshot);
-                let saved = self.journal.save_open_snapshot(&snapshot);
-                self.open.get_or_insert_default().snapshot = Some(snapshot);
-                saved
-            }
-            Err(huge @ ScanError::Huge) => {
-                self.coverage = Coverage::FileToolsOnly;
-                self.warn(format!(
-                    "This folder is too large for snapshots ({huge}). /undo covers the edit and write tools, but not commands."
-                ));
-                Ok(())
-            }
-            Err(ScanError::Io(error)) => {
-                if !cancel.is_cancelled() {
-                    self.coverage = Coverage::FileToolsThisTurn;
-                }
-                Err(error)
-            }
-        }
-    }
-
-    /// Closes a step that a killed process left open.
+    /// Closes the steps that a killed process left open. It does so once, before anything else.
     pub fn recover(&mut self, capture: &FileCapture) -> io::Result<()> {
-        if self.open.is_none() {
-            self.journal.left_open().map(|step| self.finish(&step, capture)).transpose()?;
+        if self.clock.is_none() {
+            self.clock = Some(recovery::recover(&self.site, capture)?);
         }
         Ok(())
     }
 
-    /// What the open step has changed so far.
-    pub fn peek(&self, capture: &FileCapture) -> io::Result<Vec<PathChange>> {
-        let Some(step) = &self.open else { return Ok(Vec::new()) };
-        step.changes(self.rescan(step, capture).and_then(Result::ok).as_ref(), capture)
+    pub fn tick(&mut self) -> Tick {
+        let clock = self.clock.get_or_insert_default();
+        clock.0 += 1;
+        *clock
     }
 
-    /// While other runs are at work, the next step starts where this one ends: they may be in mid-change.
-    pub fn close(&mut self, capture: &FileCapture) -> io::Result<()> {
-        let Some(step) = self.open.take() else { return Ok(()) };
-        if self.coverage == Coverage::FileToolsThisTurn {
-            self.coverage = Coverage::Everything;
-        }
-        let snapshot = self.finish(&step, capture)?;
-        if self.runs.0.is_empty() {
-            return Ok(());
-        }
-        let next = self.open.insert(OpenStep { snapshot, ..OpenStep::default() });
-        next.snapshot.iter().try_for_each(|snapshot| self.journal.save_open_snapshot(snapshot))?;
-        step.files.0.keys().try_for_each(|file| next.track(file.as_ref(), capture).map(drop))?;
-        self.journal.save_open_files(&next.files)
-    }
-
-    /// Returns the snapshot that the step ended on.
-    fn finish(&mut self, step: &OpenStep, capture: &FileCapture) -> io::Result<Option<Snapshot>> {
-        let now = self.rescan(step, capture).transpose().unwrap_or_else(|error| {
-            self.warn(format!(
-                "/undo won't remove the files that this turn's commands created in this folder: {error}."
-            ));
-            None
-        });
-        self.journal.close(&step.changes(now.as_ref(), capture)?, step.cut_off, capture.objects)?;
-        now.iter().try_for_each(|now| self.journal.save_latest_snapshot(now))?;
-        Ok(now)
-    }
-
-    fn rescan(&self, step: &OpenStep, capture: &FileCapture) -> Option<Result<Snapshot, ScanError>> {
-        step.snapshot.as_ref().map(|snapshot| self.scan(snapshot, capture, &CancellationToken::new()))
-    }
-
-    fn scan(
-        &self,
-        earlier: &Snapshot,
+    /// `may_delete_git` makes the command wait until git's objects are safe.
+    pub fn begin_command(
+        &mut self,
+        run: &RecordedRun,
+        may_delete_git: bool,
         capture: &FileCapture,
         cancel: &CancellationToken,
-    ) -> Result<Snapshot, ScanError> {
-        let skipped = &self.paths.data.canonicalize()?;
-        Scan { capture, ignores: &self.ignores, skipped, earlier, cancel }.run(&self.paths.workspace)
+    ) -> io::Result<()> {
+        self.observer.take_if(|observer| observer.has_lost_store(&self.site.journal));
+        if self.observer.is_some() {
+            self.look(capture, |_| false, false)?;
+        } else if !self.is_huge {
+            self.start_observer(capture, cancel);
+        }
+        self.step_of(run);
+        let Some(observer) = &mut self.observer else { return Ok(()) };
+        if let Some(mirror) = observer.mirror.as_ref().filter(|_| may_delete_git) {
+            super::wait_for(cancel, || mirror.is_complete().then_some(()))?;
+        }
+        self.running.push(run.clone());
+        observer.save(&self.site.journal)?;
+        self.save_running()
     }
 
-    fn name_large_files(&mut self, snapshot: &Snapshot) {
-        let large = snapshot.0.iter().filter(|(_, node)| node.state == PathState::NotCopied(NotCopiedReason::TooLarge));
-        let mut names: Vec<_> = large.map(|(path, _)| describe::name(path.as_ref(), &self.paths.cwd)).collect();
-        names.retain(|name| self.warned.insert(name.clone()));
-        names.sort();
-        let more = names.len().saturating_sub(MAX_NAMED);
-        names.truncate(MAX_NAMED);
-        names.extend((more > 0).then(|| format!("and {more} more")));
-        if !names.is_empty() {
-            self.warn(format!("/undo keeps no copy of files over {} MiB: {}.", MAX_FILE_BYTES >> 20, names.join(", ")));
+    pub fn end_command(&mut self, run: &RecordedRun, failed: bool, capture: &FileCapture) -> io::Result<()> {
+        let place = self.running.iter().position(|running| running.is(run));
+        let looked = place.map_or(Ok(()), |_| self.look(capture, |_| false, false));
+        self.step_of(run).last_command = Some(LastCommand { failed, files_changed_after: false });
+        let Some(place) = place else { return Ok(()) };
+        self.running.remove(place);
+        looked.and(self.save_running())
+    }
+
+    /// Captures files that a file tool is about to write, and the folders that it will create for them.
+    pub fn begin_write(
+        &mut self,
+        run: &RecordedRun,
+        files: &[&Path],
+        capture: &FileCapture,
+    ) -> io::Result<Vec<PathChange>> {
+        self.look_if_running(capture, |_| false, false)?;
+        let with_new_folders = |file: &&Path| {
+            let above = file.ancestors().skip(1).take_while(|folder| !folder.exists());
+            Vec::from_iter(above.chain([*file]).map(Path::to_owned))
+        };
+        let mut paths = Vec::from_iter(files.iter().flat_map(with_new_folders));
+        paths.retain(|path| !path.iter().any(|part| part == ".git"));
+        paths.sort();
+        paths.dedup();
+        let unchanged =
+            |path: PathBuf| capture.capture(&path).map(|node| PathChange { path, before: node, after: node });
+        let writing = paths.into_iter().map(unchanged).collect::<io::Result<Vec<_>>>()?;
+        let addition = StepAddition { writing, ..self.addition(run) };
+        self.site.journal.append(&addition)?;
+        Ok(addition.writing)
+    }
+
+    pub fn end_write(
+        &mut self,
+        run: &RecordedRun,
+        mut changes: Vec<PathChange>,
+        capture: &FileCapture,
+    ) -> io::Result<()> {
+        for change in &mut changes {
+            change.after = capture.capture(&change.path)?;
+        }
+        let written: HashSet<_> = changes.iter().map(|change| change.path.clone()).collect();
+        changes.retain(|change| change.before.differs_from(&change.after));
+        self.last_writes.extend(changes.iter().map(|change| (change.path.clone(), (run.clone(), change.clone()))));
+        if let Some(last) = &mut self.step_of(run).last_command {
+            last.files_changed_after |= !changes.is_empty();
+        }
+        self.add(run, changes.into_iter().map(|change| (StepEffect::Path(change), None)).collect())?;
+        self.look_if_running(capture, |path| written.contains(path), false)
+    }
+
+    /// Takes the files that the run's last tool call wrote, as they were just after it.
+    pub fn take_last_writes(&mut self, run: &RecordedRun) -> Vec<PathChange> {
+        let taken = self.last_writes.extract_if(|_, (writer, _)| writer.is(run));
+        taken.map(|(_, (_, change))| change.reversed()).collect()
+    }
+
+    /// Gives the running commands what has changed so far, except for what the caller itself has just changed.
+    pub fn look_if_running(
+        &mut self,
+        capture: &FileCapture,
+        is_ours: impl Fn(&Path) -> bool,
+        is_git_ours: bool,
+    ) -> io::Result<()> {
+        if self.running.is_empty() { Ok(()) } else { self.look(capture, is_ours, is_git_ours) }
+    }
+
+    fn look(&mut self, capture: &FileCapture, is_ours: impl Fn(&Path) -> bool, is_git_ours: bool) -> io::Result<()> {
+        let owners = Vec::from_iter(self.open.iter().filter(|open| self.running.iter().any(|run| run.is(&open.run))));
+        let began = owners.iter().map(|open| open.began_at).min();
+        let Some(observer) = &mut self.observer else { return Ok(()) };
+        let changes = observer.look(&self.site, capture, |path| !owners.is_empty() && !is_ours(path));
+        let git = observer.look_at_git(&self.site, capture, began.filter(|_| !is_git_ours));
+        let failure = observer.index.failure.take();
+
+        let overlap = (owners.len() > 1).then_some(ChangeDoubt::Overlap);
+        let effects_for = |open: &&OpenStep| {
+            let mut effects = effects_of(changes.clone(), &open.step, open.began_at);
+            effects.extend(git.changes.iter().map(|change| (StepEffect::Git(change.clone()), None)));
+            effects.iter_mut().for_each(|(_, doubt)| *doubt = doubt.or(overlap));
+            (open.run.clone(), effects)
+        };
+        for (run, effects) in Vec::from_iter(owners.iter().map(effects_for)) {
+            let open = self.step_of(&run);
+            open.commits += if overlap.is_none() { git.commits } else { 0 };
+            open.lost_commits |= git.lost_commits;
+            if !effects.is_empty() {
+                self.add(&run, effects).unwrap_or_else(|error| self.warn_of(&error));
+            }
+        }
+        failure.iter().for_each(|error| self.warn_of(error));
+        self.observer.iter_mut().try_for_each(|observer| observer.save(&self.site.journal))
+    }
+
+    /// Closes the run's step, and returns it.
+    pub fn end_run(&mut self, run: &RecordedRun, capture: &FileCapture) -> Option<OpenStep> {
+        // A panic in a tool skips the end of its command.
+        while self.running.iter().any(|running| running.is(run)) {
+            self.end_command(run, true, capture).unwrap_or_else(|error| self.warn_of(&error));
+        }
+        self.take_last_writes(run);
+        let mut open = self.open.remove(self.open.iter().position(|open| open.run.is(run))?);
+        open.step = open.so_far();
+        self.site.journal.close(&open.step, capture.objects).unwrap_or_else(|error| self.warn_of(&error));
+        Some(open)
+    }
+
+    /// The steps that are open, as far as they have come.
+    pub fn open_steps(&self) -> impl Iterator<Item = UndoStep> {
+        self.open.iter().map(OpenStep::so_far)
+    }
+
+    fn step_of(&mut self, run: &RecordedRun) -> &mut OpenStep {
+        let place = self.open.iter().position(|open| open.run.is(run)).unwrap_or_else(|| {
+            let (run, step) = (run.clone(), UndoStep { began: self.tick(), ..UndoStep::default() });
+            let began_at = SystemTime::now() - CLOCK_SLACK;
+            run.notes().has_step = true;
+            self.open.push(OpenStep { run, began_at, step, commits: 0, lost_commits: false, last_command: None });
+            self.open.len() - 1
+        });
+        &mut self.open[place]
+    }
+
+    fn addition(&mut self, run: &RecordedRun) -> StepAddition {
+        let began = self.step_of(run).step.began;
+        let (author, message) = (run.notes().author.clone(), self.messages.load(Relaxed));
+        StepAddition { began, author, message, ..StepAddition::default() }
+    }
+
+    fn add(&mut self, run: &RecordedRun, effects: Vec<AttributedEffect>) -> io::Result<()> {
+        let (mut addition, at) = (self.addition(run), self.tick());
+        let entries = effects.into_iter().map(|(effect, doubt)| StepEntry::new(effect, at, addition.message, doubt));
+        addition.entries = entries.collect();
+        run.notes().follow(&addition.entries);
+        let appended = self.site.journal.append(&addition);
+        self.step_of(run).step.entries.append(&mut addition.entries);
+        appended
+    }
+
+    /// Writes down whose commands are running, for the process that takes over after a kill.
+    fn save_running(&mut self) -> io::Result<()> {
+        let path = self.site.journal.file(RUNNING_COMMANDS);
+        self.heartbeat = None;
+        journal::remove(&path)?;
+        if self.running.is_empty() {
+            return Ok(());
+        }
+        let commands = Vec::from_iter(self.running.clone().iter().map(|run| self.addition(run)));
+        let mut file = disk::private_file().write(true).open(path)?;
+        file.write_all(&serde_json::to_vec(&commands)?)?;
+        let watcher = self.observer.as_ref().and_then(|observer| observer.index.watcher.clone());
+        self.heartbeat = Some(Heartbeat::start(file, watcher)?);
+        Ok(())
+    }
+
+    fn start_observer(&mut self, capture: &FileCapture, cancel: &CancellationToken) {
+        match WorkspaceObserver::start(&self.site, capture, cancel) {
+            Ok(mut observer) => {
+                observer.look_at_git(&self.site, capture, None);
+                observer.index.failure.take().iter().for_each(|error| self.warn_of(error));
+                let large = observer.index.nodes(|node| node.state == PathState::NotCopied(NotCopiedReason::TooLarge));
+                let mut names = Vec::from_iter(large.map(|(path, _)| describe::name(&path, &self.cwd)));
+                names.sort();
+                if let Some(names) = text::some_of(names) {
+                    self.warn(format!("/undo keeps no copy of files over {} MiB: {names}.", MAX_FILE_BYTES >> 20));
+                }
+                self.observer = Some(observer);
+            }
+            Err(huge @ ScanError::Huge) => {
+                self.is_huge = true;
+                self.warn(format!(
+                    "This folder is too large for snapshots ({huge}). /undo covers the edit and write tools, but not commands."
+                ));
+            }
+            Err(ScanError::Cancelled) => {}
         }
     }
 
-    pub fn warn(&mut self, warning: String) {
+    pub fn warn_of(&mut self, error: &io::Error) {
+        if error.kind() != io::ErrorKind::Interrupted {
+            self.warn(format!(
+                "/undo may miss changes: can't save to {} ({}).",
+                self.site.root.display(),
+                error.kind()
+            ));
+        }
+    }
+
+    fn warn(&mut self, warning: String) {
         if self.warned.insert(warning.clone()) {
             self.warnings.push(warning);
         }
@@ -186,5 +298,22 @@ impl UndoRecorder {
 
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.warnings)
+    }
+}
+
+impl OpenStep {
+    fn so_far(&self) -> UndoStep {
+        UndoStep { author: self.run.notes().author.clone(), ..self.step.compacted() }
+    }
+}
+
+impl Drop for UndoRecorder {
+    fn drop(&mut self) {
+        if let Some(observer) = self.observer.take().filter(|_| self.running.is_empty()) {
+            // What stays is pruned in time.
+            let _ = self.site.journal.remove_command_files();
+            // Closing a watcher and freeing a large index take longer than the engine may wait.
+            let _ = std::thread::Builder::new().spawn(move || drop(observer));
+        }
     }
 }

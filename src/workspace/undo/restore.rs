@@ -11,7 +11,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 
 use super::capture::{FileCapture, has_symlink_ancestor};
-use super::step::PathChange;
+use super::step::{PathChange, PathMove};
 use super::tree::{NotCopiedReason, PathState};
 use crate::util::disk;
 
@@ -22,27 +22,61 @@ const OWNER_ACCESS: u32 = 0o700;
 pub enum RestoreOutcome {
     Restore,
     AlreadyThere,
-    ChangedSince,
-    NotCopied(NotCopiedReason),
+    /// It stays as it is, for this reason.
+    Left(String),
+    /// Unlike a path that is left, it is tried again by the next undo.
     Failed(String),
 }
 
-/// Decides whether the path may be taken from `before` to `after`, and also returns its current state.
-pub fn check(change: &PathChange, capture: &FileCapture) -> io::Result<(RestoreOutcome, PathState)> {
+impl RestoreOutcome {
+    pub fn changed_since() -> Self {
+        Self::Left("it has changed since".into())
+    }
+
+    pub fn not_copied(why: NotCopiedReason) -> Self {
+        Self::Left(super::describe::reason(why))
+    }
+}
+
+/// Decides whether a path that is in the state `now` may be taken from `before` to `after`.
+pub fn judge(change: &PathChange, now: PathState) -> RestoreOutcome {
     let (from, to) = (change.before.state, change.after.state);
     if let (PathState::NotCopied(why), _) | (_, PathState::NotCopied(why)) = (from, to) {
-        return Ok((RestoreOutcome::NotCopied(why), from));
+        return RestoreOutcome::not_copied(why);
     }
-    let now = capture.capture(&change.path, None)?.state;
     let opened = |state| matches!((state, now), (PathState::Folder { mode }, PathState::Folder { mode: is }) if mode | OWNER_ACCESS == is);
-    let half_way = now == PathState::Absent && from.is_folder() != to.is_folder() || opened(from) || opened(to);
-    let outcome = match now {
-        PathState::NotCopied(NotCopiedReason::Denied) => RestoreOutcome::NotCopied(NotCopiedReason::Denied),
+    let replaces_kind = from != PathState::Absent && from.is_folder() != to.is_folder();
+    let made_as_parent = from == PathState::Absent && to.is_folder() && now.is_folder();
+    let half_way = now == PathState::Absent && replaces_kind || made_as_parent || opened(from) || opened(to);
+    match now {
+        PathState::NotCopied(NotCopiedReason::Denied) => RestoreOutcome::not_copied(NotCopiedReason::Denied),
         _ if now == to => RestoreOutcome::AlreadyThere,
         _ if now == from || half_way => RestoreOutcome::Restore,
-        _ => RestoreOutcome::ChangedSince,
-    };
-    Ok((outcome, now))
+        _ => RestoreOutcome::changed_since(),
+    }
+}
+
+/// Decides whether the rename can be made, once nothing is in its way.
+pub fn judge_move(PathMove { from, to, inode }: &PathMove) -> RestoreOutcome {
+    let is_at = |path: &Path| !has_symlink_ancestor(path) && path.symlink_metadata().is_ok_and(|is| is.ino() == *inode);
+    match (is_at(from), is_at(to)) {
+        (_, true) => RestoreOutcome::AlreadyThere,
+        (true, _) if !has_symlink_ancestor(to) => RestoreOutcome::Restore,
+        _ => RestoreOutcome::changed_since(),
+    }
+}
+
+/// Renames a path of which there is no copy. It never replaces anything.
+pub fn rename(moved: &PathMove) -> RestoreOutcome {
+    match judge_move(moved) {
+        RestoreOutcome::Restore if moved.to.symlink_metadata().is_ok() => {
+            RestoreOutcome::Failed("something else has its other name".into())
+        }
+        RestoreOutcome::Restore => fs::create_dir_all(moved.to.parent().unwrap_or(&moved.to))
+            .and_then(|()| fs::rename(&moved.from, &moved.to))
+            .map_or_else(|error| RestoreOutcome::Failed(error.to_string()), |()| RestoreOutcome::Restore),
+        other => other,
+    }
 }
 
 /// Applies `changes`, which must be in path order, and returns the outcome of each.
@@ -61,13 +95,16 @@ pub fn restore(changes: &[PathChange], capture: &FileCapture) -> Vec<RestoreOutc
                 continue;
             }
             // Check each path just before changing it, since the user may be editing files too.
-            let result = check(change, capture).and_then(|(planned, now)| match planned {
-                RestoreOutcome::Restore => pass(change, now, capture).map(|()| planned),
-                _ => Ok(planned),
+            let result = capture.capture(&change.path).and_then(|now| match judge(change, now.state) {
+                RestoreOutcome::Restore => pass(change, now.state, capture).map(|()| RestoreOutcome::Restore),
+                planned => Ok(planned),
             });
             match result {
                 Ok(RestoreOutcome::AlreadyThere) => {}
                 Ok(actual) => *outcome = actual,
+                Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {
+                    *outcome = RestoreOutcome::Left("it holds other files".into());
+                }
                 Err(error) => *outcome = RestoreOutcome::Failed(error.to_string()),
             }
         }
@@ -94,13 +131,7 @@ fn remove(change: &PathChange, now: PathState, capture: &FileCapture) -> io::Res
             capture.objects.verify_and_sync(object)?;
             fs::remove_file(&change.path)
         }
-        None if now.is_folder() && !change.after.state.is_folder() => fs::remove_dir(&change.path).map_err(|error| {
-            if error.kind() == io::ErrorKind::DirectoryNotEmpty {
-                io::Error::other("it holds other files")
-            } else {
-                error
-            }
-        }),
+        None if now.is_folder() && !change.after.state.is_folder() => fs::remove_dir(&change.path),
         None => Ok(()),
     }
 }
@@ -123,7 +154,7 @@ fn create(change: &PathChange, now: PathState, capture: &FileCapture) -> io::Res
             replace_by_rename(path, |path| symlink(OsString::from_vec(objects.get(target)?), path))
         }
         PathState::Folder { mode } => fs::create_dir_all(path).and_then(|()| set_mode(path, mode | OWNER_ACCESS)),
-        PathState::Absent | PathState::NotCopied(_) => Ok(()),
+        PathState::Absent | PathState::InGit { .. } | PathState::NotCopied(_) => Ok(()),
     }
 }
 

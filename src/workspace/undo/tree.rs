@@ -7,19 +7,31 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use blake3::{Hash, OUT_LEN};
+use serde::{Deserialize, Serialize};
+
+use super::encoding::hex;
 
 const FORMAT: &[u8] = b"steerline undo 1\n";
 
 /// What is at a path: nothing, a file, a symlink, a folder, or something of which no copy was kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum PathState {
     Absent,
     File {
         mode: u32,
+        #[serde(with = "hex")]
         content: Hash,
     },
     Link {
+        #[serde(with = "hex")]
         target: Hash,
+    },
+    /// A file that git holds byte for byte. It is copied from git when it changes, so no step has this state.
+    #[serde(skip)]
+    InGit {
+        mode: u32,
+        blob: BlobId,
     },
     Folder {
         mode: u32,
@@ -28,11 +40,22 @@ pub enum PathState {
     NotCopied(NotCopiedReason),
 }
 
+/// The id of a git blob. A SHA-1 is padded with zeros.
+pub type BlobId = [u8; OUT_LEN];
+
 /// A reason why no copy of a path was kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum NotCopiedReason {
+    /// It is ignored, and not small.
     Ignored,
+    /// It is ignored, and holds dependencies or build output.
+    Generated,
+    /// It is a `.git`.
+    Repository,
     TooLarge,
+    /// The store could not take it, or too much changed at once.
+    NoRoom,
     Denied,
     Unreadable,
 }
@@ -40,6 +63,12 @@ pub enum NotCopiedReason {
 impl PathState {
     pub fn is_folder(self) -> bool {
         matches!(self, Self::Folder { .. })
+    }
+
+    /// Whether changes within the path go unseen.
+    pub fn is_unwatched(self) -> bool {
+        use NotCopiedReason::{Generated, Ignored, Repository};
+        matches!(self, Self::NotCopied(Ignored | Generated | Repository))
     }
 
     pub fn object(self) -> Option<Hash> {
@@ -51,7 +80,7 @@ impl PathState {
 }
 
 /// A path's state, together with the metadata that detects later changes to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
     pub state: PathState,
     /// A digest of the file's size and times. While it matches, the file need not be read again. Zero never matches.
@@ -66,6 +95,8 @@ impl From<PathState> for Node {
 }
 
 impl Node {
+    pub const ABSENT: Self = Self { state: PathState::Absent, stamp: 0, inode: 0 };
+
     pub fn differs_from(&self, other: &Self) -> bool {
         self.state != other.state || matches!(self.state, PathState::NotCopied(_)) && self.stamp != other.stamp
     }
@@ -76,18 +107,6 @@ impl Node {
 pub struct Snapshot(pub HashMap<OsString, Node>);
 
 impl Snapshot {
-    /// Looks `path` up in a snapshot of the whole workspace, where a path that isn't listed is known to be absent.
-    /// Returns `None` if it is outside the workspace or in a part that was skipped.
-    pub fn lookup(&self, path: &Path) -> Option<Node> {
-        let (nearest, node) = path.ancestors().find_map(|path| Some((path, *self.0.get(path.as_os_str())?)))?;
-        match node.state {
-            PathState::NotCopied(NotCopiedReason::Ignored) => None,
-            _ if nearest.as_os_str() == path.as_os_str() => Some(node),
-            PathState::NotCopied(_) => None,
-            _ => Some(PathState::Absent.into()),
-        }
-    }
-
     pub fn save(&self, file: &Path) -> io::Result<()> {
         save(file, self.0.iter().map(|(path, node)| (path.as_os_str(), node)))
     }
@@ -98,22 +117,29 @@ impl Snapshot {
 }
 
 /// Writes binary records, since paths need not be text and a snapshot has very many.
-pub fn save<'a>(file: &Path, records: impl Iterator<Item = (&'a OsStr, &'a Node)>) -> io::Result<()> {
+pub fn save<'a>(file: &Path, records: impl Iterator<Item = (impl AsRef<OsStr>, &'a Node)>) -> io::Result<()> {
     let mut bytes = FORMAT.to_vec();
     for (path, node) in records {
         let (tag, mode) = match node.state {
             PathState::Absent => (b'-', 0),
             PathState::File { mode, .. } => (b'f', mode),
             PathState::Link { .. } => (b'l', 0),
+            PathState::InGit { mode, .. } => (b'g', mode),
             PathState::Folder { mode } => (b'd', mode),
+            PathState::NotCopied(NotCopiedReason::Generated) => (b'G', 0),
+            PathState::NotCopied(NotCopiedReason::Repository) => (b'R', 0),
+            PathState::NotCopied(NotCopiedReason::NoRoom) => (b'N', 0),
             PathState::NotCopied(NotCopiedReason::Ignored) => (b'I', 0),
             PathState::NotCopied(NotCopiedReason::TooLarge) => (b'L', 0),
             PathState::NotCopied(NotCopiedReason::Denied) => (b'D', 0),
             PathState::NotCopied(NotCopiedReason::Unreadable) => (b'U', 0),
         };
-        let object = node.state.object().map_or([0; OUT_LEN], Into::into);
+        let object = match node.state {
+            PathState::InGit { blob, .. } => blob,
+            state => state.object().map_or([0; OUT_LEN], Into::into),
+        };
         let (mode, stamp, inode) = (mode.to_le_bytes(), node.stamp.to_le_bytes(), node.inode.to_le_bytes());
-        for field in [&[tag][..], &mode, &stamp, &inode, &object, path.as_bytes(), &[0]] {
+        for field in [&[tag][..], &mode, &stamp, &inode, &object, path.as_ref().as_bytes(), &[0]] {
             bytes.extend_from_slice(field);
         }
     }
@@ -146,7 +172,11 @@ fn take_record(rest: &mut &[u8]) -> Option<(OsString, Node)> {
         b'-' => PathState::Absent,
         b'f' => PathState::File { mode, content: object },
         b'l' => PathState::Link { target: object },
+        b'g' => PathState::InGit { mode, blob: object.into() },
         b'd' => PathState::Folder { mode },
+        b'G' => PathState::NotCopied(NotCopiedReason::Generated),
+        b'R' => PathState::NotCopied(NotCopiedReason::Repository),
+        b'N' => PathState::NotCopied(NotCopiedReason::NoRoom),
         b'I' => PathState::NotCopied(NotCopiedReason::Ignored),
         b'L' => PathState::NotCopied(NotCopiedReason::TooLarge),
         b'D' => PathState::NotCopied(NotCopiedReason::Denied),

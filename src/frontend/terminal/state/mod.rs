@@ -46,6 +46,8 @@ pub enum Effect {
         id: crate::protocol::QuestionId,
         text: String,
     },
+    /// Open this diff in the user's editor, and send it back.
+    EditDiff(String),
     /// Open the draft in the user's editor.
     Edit,
 }
@@ -126,6 +128,8 @@ impl InputState {
             Event::CommandsChanged(commands) => return self.commands.set_custom(commands),
             Event::Status(status) => self.status = *status,
             Event::Refused { text, origin: Origin::User, .. } => self.hand_back(text),
+            Event::Draft(text) => self.hand_back(text),
+            Event::EditDiff(diff) => self.effects.push(Effect::EditDiff(diff.clone())),
             Event::Dropped(messages) => self.history.make_newest(messages),
             Event::TurnEnded(report) if report.elapsed >= LONG_TURN => {
                 self.ring_if(!matches!(report.outcome, Outcome::Interrupted(_) | Outcome::Moved(_)));
@@ -234,7 +238,7 @@ impl InputState {
     }
 
     /// Sends a command, and holds further keys until its events are in.
-    fn send(&mut self, command: Command) {
+    pub fn send(&mut self, command: Command) {
         self.effects.push(Effect::Send(command));
         self.sync();
     }

@@ -235,6 +235,7 @@ fn only_a_long_turn_that_ends_by_itself_rings() {
                 answer,
                 usage,
                 spending: Default::default(),
+                changes: Default::default(),
                 elapsed,
             }))
             .bells

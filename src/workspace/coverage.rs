@@ -1,0 +1,43 @@
+//! Decides which ignored files undo keeps copies of. The guard asks before a command destroys the others.
+
+use std::path::Path;
+
+/// No copy is kept of a larger file.
+pub const MAX_FILE_BYTES: u64 = 10 << 20;
+const MAX_FOLDER_ENTRIES: usize = 256;
+const MAX_FOLDER_BYTES: u64 = 32 << 20;
+
+#[rustfmt::skip]
+const GENERATED_FOLDERS: &[&str] = &[
+    ".angular", ".build", ".bundle", ".cache", ".dart_tool", ".direnv", ".eggs", ".gradle", ".hypothesis", ".mypy_cache",
+    ".next", ".nox", ".nuxt", ".nyc_output", ".parcel-cache", ".pnpm-store", ".pytest_cache", ".ruff_cache", ".stack-work",
+    ".svelte-kit", ".terraform", ".tox", ".turbo", ".venv", ".vite", ".yarn", ".zig-cache", "DerivedData", "Pods",
+    "__pycache__", "_build", "_site", "bin", "bower_components", "build", "coverage", "deps", "dist", "dist-newstyle",
+    "htmlcov", "node_modules", "obj", "out", "target", "vendor", "venv", "zig-out",
+];
+#[rustfmt::skip]
+const GENERATED_EXTENSIONS: &[&str] = &[
+    "a", "beam", "class", "cmd", "d", "dll", "dylib", "egg-info", "elc", "exe", "gcda", "gcno", "hi", "ko", "la", "lo",
+    "log", "map", "o", "obj", "pid", "pyc", "pyo", "so", "swo", "swp", "tsbuildinfo",
+];
+/// Files by which a tool marks a folder as its own output.
+const GENERATED_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
+
+/// Whether an ignored path holds dependencies, build output or a log, which can be made again.
+pub fn is_generated(path: &Path, is_folder: bool) -> bool {
+    let among =
+        |part: Option<&std::ffi::OsStr>, list: &[&str]| part.is_some_and(|part| list.iter().any(|is| part == *is));
+    let is_marked = || GENERATED_MARKERS.iter().any(|marker| path.join(marker).exists());
+    among(path.extension(), GENERATED_EXTENSIONS)
+        || is_folder && (among(path.file_name(), GENERATED_FOLDERS) || is_marked())
+}
+
+/// Whether an ignored folder holds little enough to be copied. It looks no further than it must.
+pub fn is_small_folder(folder: &Path) -> bool {
+    let (mut entries, mut bytes) = (0, 0);
+    ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten().all(|entry| {
+        entries += 1;
+        bytes += entry.metadata().map_or(0, |metadata| if metadata.is_file() { metadata.len() } else { 0 });
+        entries <= MAX_FOLDER_ENTRIES && bytes <= MAX_FOLDER_BYTES
+    })
+}

@@ -1,0 +1,42 @@
+//! What undo knows of git: the refs and the index that commands change, and the files that git already holds.
+
+mod command;
+mod index_file;
+mod mirror;
+mod restore;
+mod state;
+mod tracked;
+
+use std::path::{Path, PathBuf};
+
+use self::command::GitCommand;
+pub use self::mirror::GitMirror;
+pub use self::state::{GitChange, GitState, GitValue};
+pub use self::tracked::TrackedFiles;
+use crate::util::disk::read_text;
+use crate::workspace::git::GitRepository;
+
+/// The repository of the workspace.
+#[derive(Clone)]
+pub struct WorkspaceRepository {
+    work_tree: PathBuf,
+    /// The folder with `HEAD` and the index.
+    own: PathBuf,
+    /// The folder with the objects and refs. It differs from `own` in a linked worktree.
+    common: PathBuf,
+}
+
+impl WorkspaceRepository {
+    pub fn of(work_tree: &Path) -> Option<Self> {
+        let (common, dot_git) = (GitRepository::of(work_tree)?.folder, work_tree.join(".git"));
+        let own = match read_text(&dot_git, 4096) {
+            Ok(pointer) => work_tree.join(pointer.strip_prefix("gitdir:")?.trim()),
+            Err(_) => dot_git,
+        };
+        Some(Self { work_tree: work_tree.into(), own, common })
+    }
+
+    fn git(&self) -> GitCommand<'_> {
+        GitCommand::new(&self.own)
+    }
+}
