@@ -1,6 +1,7 @@
 """Plays a session in each dialect, checks every request, and then checks that planted faults are caught."""
 
 import copy
+import json
 import subprocess
 import sys
 import tempfile
@@ -26,7 +27,7 @@ def last_item(body: Body) -> Body:
 PLANTED: dict[str, Callable[[Body], object]] = {
     "an unknown key": lambda body: body.update(stream_option=True),
     "an unknown key in the history": lambda body: last_item(body).update(colour="red"),
-    "a missing key": lambda body: [last_item(body).pop(key, None) for key in ["content", "output"]],
+    "a missing key": lambda body: [last_item(body).pop(key, None) for key in ["content", "output", "call_id"]],
     "a wrong word": lambda body: last_item(body).update(role="robot"),
     "a wrong type": lambda body: body.update(tools={}),
 }
@@ -53,9 +54,9 @@ def problems(captured: list[Captured]) -> Iterator[str]:
     for path in ["/v1/messages", "/v1/responses", "/v1/chat/completions"]:
         requests = [request for request in captured if request.path == path]
         print(f"{path}: {len(requests)} requests")
-        for step in STEPS:
-            if not any(request.step == step for request in requests):
-                yield f"{path}, {step}: no request was captured"
+        for step, text in STEPS.items():
+            if not any(request.step == step and text in json.dumps(request.body) for request in requests):
+                yield f"{path}, {step}: no request with {text!r} was captured"
         for request in requests:
             place = f"{path}, {request.step}"
             if request.status != 200:

@@ -7,8 +7,10 @@ function answer(request) {
   const last = request.messages.at(-1);
   const text = typeof last.content === "string" ? last.content : JSON.stringify(last.content);
   if (last.role === "tool") return { content: `The tool gave: ${text.slice(0, 80)}` };
-  const [, verb, rest] = text.match(/(Read|Run) ([^"\\]+)["}\]]*$/) ?? [];
-  if (verb) return verb === "Read" ? call("read", { path: rest }) : call("bash", { command: rest });
+  const [, verb, rest] = text.match(/(Read|Run|Patch) ([^"\\]+)["}\]]*$/) ?? [];
+  if (verb === "Read") return call("read", { path: rest });
+  if (verb === "Run") return call("bash", { command: rest });
+  if (verb === "Patch") return call("apply_patch", { type: "create_file", path: rest, diff: "+new\n" });
   return { reasoning: "No tool is needed.", content: "Noted." };
 }
 

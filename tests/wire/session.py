@@ -13,7 +13,17 @@ from pathlib import Path
 from .recorder import Recorder
 
 DEADLINE_SECS = 60
-STEPS = ["tool", "steer", "cancel", "image", "compaction", "change of model", "doctor --full"]
+# Each step, with a text that one of its requests must hold, or else the step did not happen.
+STEPS = {
+    "tool": "kumquat",
+    "patch": "patched.txt",
+    "steer": "Be brief",
+    "cancel": "interrupted",
+    "image": "image/png",
+    "compaction": "replaced by this summary",
+    "change of model": '"low"',
+    "doctor --full": "three pears",
+}
 
 
 class Terminal:
@@ -70,7 +80,9 @@ def play(binary: str, model: str, next_model: str, recorder: Recorder, root: Pat
     finally:
         terminal.close()
     recorder.step = "doctor --full"
-    doctor = subprocess.run([*command, "doctor", "--full"], cwd=project, env=environment, capture_output=True, text=True)
+    doctor = subprocess.run(
+        [*command, "doctor", "--full"], cwd=project, env=environment, capture_output=True, check=False, text=True
+    )
     if doctor.returncode:
         raise RuntimeError(f"doctor --full failed:\n{doctor.stdout}{doctor.stderr}")
 
@@ -80,6 +92,9 @@ def converse(terminal: Terminal, project: Path, next_model: str, recorder: Recor
     terminal.wait_for("> ")
     recorder.step = "tool"
     terminal.exchange("Read notes.txt", "The tool gave", "kumquat", ended)
+
+    recorder.step = "patch"
+    terminal.exchange("Patch patched.txt", ended)
 
     recorder.step = "steer"
     terminal.press("Run touch began; until [ -e go ]; do sleep 0.1; done\r")
@@ -114,6 +129,12 @@ def converse(terminal: Terminal, project: Path, next_model: str, recorder: Recor
 
 def png() -> bytes:
     """An image of one red pixel."""
-    chunks = [(b"IHDR", struct.pack(">IIBBBBB", 1, 1, 8, 2, 0, 0, 0)), (b"IDAT", zlib.compress(b"\0\xff\0\0")), (b"IEND", b"")]
-    packed = [struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data)) for kind, data in chunks]
+    chunks = [
+        (b"IHDR", struct.pack(">IIBBBBB", 1, 1, 8, 2, 0, 0, 0)),
+        (b"IDAT", zlib.compress(b"\0\xff\0\0")),
+        (b"IEND", b""),
+    ]
+    packed = [
+        struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data)) for kind, data in chunks
+    ]
     return b"\x89PNG\r\n\x1a\n" + b"".join(packed)
