@@ -20,7 +20,7 @@ impl Tasks {
         let unended = self.all.iter().filter(|(_, task)| task.status == TaskStatus::Running);
         let ending = |text: &str| {
             let output = cut_middle(format!("Cut off when steerline ended.\n{text}").trim_end(), OUTPUT_BYTES);
-            LogEvent::TaskEnded { status: TaskStatus::Stopped, output, at: now() }
+            LogEvent::TaskEnded { status: TaskStatus::Stopped, output, files: Vec::new(), at: now() }
         };
         unended.map(|(id, task)| (*id, ending(task.activity.latest_text()))).collect()
     }
@@ -59,6 +59,7 @@ impl Engine {
 
     pub(in crate::engine) fn end_task(&mut self, id: TaskId, outcome: Outcome) {
         let tasks = &mut self.session.state.tasks;
+        let files = if tasks.active.contains_key(&id) { tasks.files_changed(id) } else { return };
         let (Some(ActiveTask { cancel, work, .. }), Some(task)) = (tasks.active.remove(&id), tasks.all.get(&id)) else {
             return;
         };
@@ -96,7 +97,7 @@ impl Engine {
         let output = cut_middle(output.trim_end(), OUTPUT_BYTES);
         // A message that came between the model's last word and this end is still for the task.
         let goes_on = status == TaskStatus::Completed && !undelivered.is_empty();
-        self.session.record(RunOwner::Task(id), LogEvent::TaskEnded { status, output, at: now() });
+        self.session.record(RunOwner::Task(id), LogEvent::TaskEnded { status, output, files, at: now() });
         self.outbox.push(Event::TaskEnded { id, status, summary });
         if goes_on && self.resume_task(id).is_ok() {
             return self.give_to_task(id, undelivered);

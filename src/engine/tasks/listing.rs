@@ -5,7 +5,7 @@ use super::{TaskWork, Tasks, now};
 use crate::engine::Engine;
 use crate::engine::runs::RunOwner;
 use crate::protocol::{RunningWork, TaskId, Usage};
-use crate::util::text::some_of;
+use crate::util::text::{count, one_line, some_of};
 
 /// How many running tasks the model is told of.
 const TOLD_OF: usize = 20;
@@ -22,7 +22,10 @@ impl Engine {
     /// Tells the model which agents are at work beside it, if that has changed since it was last told.
     pub(in crate::engine) fn report_running_tasks(&mut self, owner: RunOwner) {
         let tasks = &mut self.session.state.tasks;
-        let line = |(id, _)| format!("\n{id} ({}){}", tasks.all[&id].description, tasks.files_changed(id));
+        let line = |(id, _)| {
+            let files = some_of(tasks.files_changed(id)).map(|names| format!(", which has changed {names}"));
+            format!("\n{id} ({}){}", tasks.all[&id].description, files.unwrap_or_default())
+        };
         let mut lines: Vec<_> = tasks.agents().take(TOLD_OF).map(line).collect();
         lines.extend(tasks.agents().nth(TOLD_OF).map(|_| "\nand more".to_owned()));
         let list = lines.concat();
@@ -64,8 +67,19 @@ impl Tasks {
         self.all.keys().map(|id| self.row(*id)).collect::<Vec<_>>().join("\n")
     }
 
-    fn files_changed(&self, _id: TaskId) -> String {
-        String::new()
+    /// The files that a task has changed, over all the times that it has run.
+    pub(super) fn files_changed(&self, id: TaskId) -> Vec<String> {
+        let mut files = self.all[&id].files.clone();
+        if let Some(TaskWork::Agent(agent)) = self.active.get(&id).map(|task| &task.work) {
+            let workspace = &agent.handle.workspace;
+            let name = |path: &std::path::PathBuf| {
+                path.strip_prefix(&workspace.paths.cwd).unwrap_or(path).display().to_string()
+            };
+            files.extend(workspace.undo.changes_so_far().1.iter().map(name));
+        }
+        files.sort();
+        files.dedup();
+        files
     }
 
     fn row(&self, id: TaskId) -> String {
@@ -83,7 +97,13 @@ impl Tasks {
         } else {
             ""
         };
-        format!("{id:<4} {:<9} {age:>4}  {}{waits}", task.status, task.description)
+        let files = match self.files_changed(id).len() {
+            0 => String::new(),
+            files => format!(" ({} changed)", count(files, "file")),
+        };
+        let doing = task.activity.steps.lines.back().filter(|_| is_running);
+        let doing = doing.map(|step| format!("\n{:21}now: {}", "", one_line(step, 50))).unwrap_or_default();
+        format!("{id:<4} {:<9} {age:>4}  {}{waits}{files}{doing}", task.status, task.description)
     }
 
     fn details(&self, id: TaskId) -> String {
@@ -91,6 +111,7 @@ impl Tasks {
         if task.usage != Usage::default() || self.agents().any(|(agent, _)| agent == id) {
             text += &format!("\nTokens: {} in, {} out", task.usage.input, task.usage.output);
         }
+        text.extend(some_of(self.files_changed(id)).map(|names| format!("\nChanged: {names}")));
         text += &section("Activity", &task.activity.steps);
         text += &section("Blocked", &task.activity.blocked);
         match self.output(id).trim_end() {

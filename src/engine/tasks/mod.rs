@@ -49,6 +49,8 @@ struct Task {
     started: i64,
     /// How many seconds it ran before its latest end.
     ran_for: i64,
+    /// The files that it had changed by its latest end.
+    files: Vec<String>,
     /// It is kept after the end, so that `/tell` can set the task going again.
     tracked: TrackedConversation,
     /// Calls that were refused for want of approval, and about which the user has not decided.
@@ -105,7 +107,8 @@ impl Tasks {
                 task.activity.blocked = Default::default();
                 self.unreported.retain(|other| *other != id);
             }
-            LogEvent::TaskEnded { status, output, at } => {
+            LogEvent::TaskEnded { status, output, files, at } => {
+                task.files.clone_from(files);
                 task.ran_for += at.saturating_sub(task.started).max(0);
                 (task.status, task.result) = (*status, output.clone());
                 task.activity.forget_text();

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::keys::{Key, KeyPress};
-use crate::protocol::{Activity, Command, Event, Preferences, QuestionId, Submission};
+use crate::protocol::{Activity, Command, Event, Preferences, QuestionId, Submission, WakeState};
 
 const ESC_TIMEOUT_MS: u64 = 25;
 const SSH_ESC_TIMEOUT_MS: u64 = 100;
@@ -22,6 +22,7 @@ pub struct EngineSender {
 #[derive(Default)]
 struct ObservedState {
     activity: Activity,
+    wake: WakeState,
     question: Option<QuestionId>,
     preferences: Option<Preferences>,
     /// The number of cancels that were sent directly and whose keys the console thread has not handled yet.
@@ -36,7 +37,10 @@ impl EngineSender {
     pub fn observe(&self, event: &Event) {
         match event {
             Event::Started(info) => self.state().preferences = Some(info.preferences),
-            Event::Status(status) => self.state().activity = status.activity,
+            Event::Status(status) => {
+                let mut state = self.state();
+                (state.activity, state.wake) = (status.activity, status.wake);
+            }
             Event::Asked(question) => self.state().question = Some(question.id),
             Event::Settled(id) => _ = self.state().question.take_if(|open| open == id),
             _ => {}
@@ -51,7 +55,9 @@ impl EngineSender {
     /// Records a key press. If the key cancels the current work or question, sends the cancel at once.
     pub fn press(&self, key: Key, at: Instant) -> KeyPress {
         let mut state = self.state();
-        let stop = key.stop().filter(|_| state.activity != Activity::Idle || state.question.is_some());
+        // At the idle prompt, only Esc stops the model from going on by itself. Ctrl+C clears the draft there.
+        let ends_waiting = key == Key::Esc && state.wake != WakeState::None;
+        let stop = key.stop().filter(|_| ends_waiting || state.activity != Activity::Idle || state.question.is_some());
         if let Some(stop) = stop {
             state.cancels_ahead += 1;
             self.send(Command::Cancel(stop));

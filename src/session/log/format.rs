@@ -95,6 +95,8 @@ enum LineKind {
     TaskEnded {
         status: TaskStatus,
         output: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        files: Vec<String>,
     },
     TaskReported,
 }
@@ -168,7 +170,7 @@ impl Codec {
             LogEvent::TaskResumed { .. } => LineKind::TaskResumed,
             LogEvent::TaskBlocked(request) => LineKind::TaskBlocked { request },
             LogEvent::TaskReviewed { calls } => LineKind::TaskReviewed { calls },
-            LogEvent::TaskEnded { status, output, .. } => LineKind::TaskEnded { status, output },
+            LogEvent::TaskEnded { status, output, files, .. } => LineKind::TaskEnded { status, output, files },
             LogEvent::TaskReported => LineKind::TaskReported,
         };
         write_line(&LogLine { kind, task, time }, out)
@@ -210,7 +212,7 @@ impl Codec {
             LineKind::TaskResumed => LogEvent::TaskResumed { at },
             LineKind::TaskBlocked { request } => LogEvent::TaskBlocked(request),
             LineKind::TaskReviewed { calls } => LogEvent::TaskReviewed { calls },
-            LineKind::TaskEnded { status, output } => LogEvent::TaskEnded { status, output, at },
+            LineKind::TaskEnded { status, output, files } => LogEvent::TaskEnded { status, output, files, at },
             LineKind::TaskReported => LogEvent::TaskReported,
         };
         Some(Record { task, event }).inspect(|record| self.follow(record))

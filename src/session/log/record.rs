@@ -55,6 +55,7 @@ pub enum LogEvent {
     TaskEnded {
         status: TaskStatus,
         output: String,
+        files: Vec<String>,
         at: i64,
     },
     /// The foreground conversation has been given the task's result.

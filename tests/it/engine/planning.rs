@@ -16,7 +16,7 @@ fn writes() -> Step {
 fn planning_is_read_only_and_going_ahead_is_not() {
     let model = Model::script([writes(), says("1. Make it."), writes(), says("made")]);
     let mut term = Terminal::start(&model);
-    term.submit("/plan make a file").wait_for_row("plan>");
+    term.submit("/plan make a file").wait_for_question();
     assert!(!term.scratch.exists("made") && model.request(1).last_result().contains("read-only"));
     term.answer("y").wait_for("made").wait_for_prompt();
     assert!(term.scratch.exists("made") && model.request(2).extends(&model.request(1)));

@@ -167,6 +167,7 @@ impl Relay {
             Event::Synced if self.syncs.earlier_clients > 0 => return self.syncs.earlier_clients -= 1,
             Event::Synced => self.syncs.current_client = self.syncs.current_client.saturating_sub(1),
             Event::Accepted { origin: Origin::Outside(ticket), waits, .. } => self.confirm(*ticket, Ok(*waits)),
+            Event::TaskTold { origin: Origin::Outside(ticket), .. } => self.confirm(*ticket, Ok(Some(Delivery::Steer))),
             Event::Refused { origin: Origin::Outside(ticket), reason, .. } => {
                 self.confirm(*ticket, Err(reason.clone()))
             }

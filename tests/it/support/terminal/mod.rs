@@ -19,7 +19,7 @@ use self::pty::Pty;
 use super::child::Child;
 use super::scratch::{Endpoint, Scratch, eventually};
 
-const QUESTION_PROMPTS: [&str; 6] = ["allow> ", "command> ", "answer> ", "[y/N] ", "number> ", "batch> "];
+const QUESTION_PROMPTS: [&str; 7] = ["allow> ", "plan> ", "command> ", "answer> ", "[y/N] ", "number> ", "batch> "];
 /// Marks every process that descends from one terminal's program, even once it has been orphaned.
 const MARK: &str = "TEST_TERMINAL";
 
