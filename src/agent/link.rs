@@ -48,6 +48,8 @@ pub enum RunReport {
     RunningTasks(oneshot::Sender<Vec<(TaskId, String)>>),
     /// Asks to keep a job as a task. A cancelled run gets the job back, and has to stop it.
     Adopt(BackgroundJob, oneshot::Sender<Result<TaskId, BackgroundJob>>),
+    /// What a job has to tell the user, such as where its server is.
+    TaskNotice(String),
     /// Sent before Stop hooks run. The reply is the run's task id, or `None` in the foreground.
     /// If a steer is queued, the sender is dropped and the hooks are skipped.
     Stopping(oneshot::Sender<Option<TaskId>>),

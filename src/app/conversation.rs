@@ -20,6 +20,7 @@ use crate::util::disk::{blocking, private_file};
 use crate::util::signals::Signals;
 use crate::workspace::guard::Guard;
 use crate::workspace::process::Supervisor;
+use crate::workspace::sandbox::SessionFacts;
 use crate::{extensions, tools};
 
 /// `remark` is shown after the history of a resumed session.
@@ -123,8 +124,10 @@ async fn set_up(
         mode: cli.mode.is_some(),
     };
     let (paths, attended) = (paths.clone(), dialog.can_ask);
+    let model_ports = crate::model::local_ports(&config, cli.base_url.as_deref());
     let (services, warnings) = blocking(move || {
         let guard = Arc::new(Guard::load(&paths, &config)?);
+        guard.sandbox().serve(SessionFacts { attended, model_ports });
         let built_in = slash_commands().reserved_names();
         let (plugins, warnings) = extensions::load(&paths, &config, is_trusted, &supervisor, &built_in);
         let warnings = [guard.warnings(), &warnings].concat();

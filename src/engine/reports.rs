@@ -40,6 +40,7 @@ impl Engine {
             // Nothing new begins. Dropping the report tells the run so.
             _ if is_cancelled => {}
 
+            RunReport::TaskNotice(text) => owner.task().into_iter().for_each(|id| self.tell(format!("{id}: {text}"))),
             RunReport::Next(answer) => self.on_checkpoint(owner, Checkpoint::BeforeRequest(answer)),
             RunReport::BeforeTool(gate) => self.on_checkpoint(owner, Checkpoint::BeforeTool(gate)),
             RunReport::MessageAccepted { message_id, context } => self.deliver(owner, message_id, context),

@@ -53,6 +53,8 @@ pub struct BackgroundJob {
     pub description: String,
     /// The bounded output so far.
     pub output: Arc<dyn Fn() -> String + Send + Sync>,
+    /// What the user is to be told while it runs.
+    pub notices: Option<tokio::sync::mpsc::UnboundedReceiver<String>>,
     pub stop: CancellationToken,
     /// Whether the model asked for a background command, as opposed to a command leaving a process behind.
     pub is_intended: bool,

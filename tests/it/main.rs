@@ -9,6 +9,8 @@ mod model;
 mod released;
 mod remote;
 mod safety;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod scripting;
 mod support;
 mod terminal;

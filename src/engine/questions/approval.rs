@@ -33,6 +33,11 @@ impl Engine {
 }
 
 impl OpenApproval {
+    /// Whether its asker has stopped waiting, as when a command ends during a question about a host.
+    pub(super) fn is_abandoned(&self) -> bool {
+        self.reply.is_closed()
+    }
+
     pub(super) fn end(self, decision: Result<Decision, Unanswered>) {
         let _ = self.reply.send(decision);
     }

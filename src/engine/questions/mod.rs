@@ -62,6 +62,12 @@ impl Questions {
 
 impl Engine {
     pub(super) fn present_question(&mut self) {
+        while matches!(self.questions.of_run.front(), Some(RunQuestion::Approval(open)) if open.is_abandoned()) {
+            self.questions.of_run.pop_front();
+            if self.questions.of_command.is_none() {
+                self.withdraw_question();
+            }
+        }
         if self.questions.shown.is_some() {
             return;
         }

@@ -207,9 +207,17 @@ impl Engine {
     pub(in crate::engine) fn adopt(
         &mut self,
         owner: RunOwner,
-        BackgroundJob { description, output, stop, ended, is_intended }: BackgroundJob,
+        BackgroundJob { description, output, notices, stop, ended, is_intended }: BackgroundJob,
     ) -> TaskId {
         let run = RunId(self.next_id());
+        if let Some(mut notices) = notices {
+            let reports = self.reports.clone();
+            tokio::spawn(async move {
+                while let Some(text) = notices.recv().await {
+                    reports.send((run, crate::agent::RunReport::TaskNotice(text))).ok();
+                }
+            });
+        }
         self.launch(run, async { ended.await.map_or_else(Outcome::Failed, |()| Outcome::Done) });
         let origin =
             TaskOrigin { kind: TaskKind::Command, agent: None, until: None, mode: self.session.workspace.guard.mode() };

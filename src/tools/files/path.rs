@@ -21,24 +21,27 @@ pub struct ResolvedPath {
 }
 
 impl ResolvedPath {
-    pub fn new(path: PathBuf, paths: &Paths) -> Self {
-        Self { name: display_name(&path, paths), path }
-    }
-
     pub async fn resolve(given: &str, context: &ToolContext) -> Result<Self, ToolError> {
         let failure = |why: &str| ToolError::Failed(format!("Can't use the path {:?}: {why}.", text::head(given, 200)));
         if given.trim().is_empty() || given.len() > MAX_PATH_BYTES || given.contains(['\0', '\n']) {
             return Err(failure("`path` takes one path, relative to the working folder"));
         }
-        let (path, cwd) = (context.workspace.paths.expand(given), context.workspace.paths.cwd.clone());
-        let found = blocking(move || match resolve(&path) {
-            path if !has_no_symlink(&path) => Err("its symbolic links form a loop".to_owned()),
-            path if path.starts_with(&cwd) && !cwd.is_dir() => {
-                Err(format!("the working folder {} no longer exists", cwd.display()))
+        let (workspace, given) = (context.workspace.clone(), given.to_owned());
+        let found = blocking(move || {
+            let (guard, paths) = (&workspace.guard, &workspace.paths);
+            let in_tmpdir =
+                ["$TMPDIR", "${TMPDIR}"].into_iter().find_map(|name| Path::new(&given).strip_prefix(name).ok());
+            let named = resolve(&in_tmpdir.map_or_else(|| paths.expand(&given), |rest| guard.tmpdir().join(rest)));
+            let name = display_name(&named, paths);
+            match guard.as_commands_see(named) {
+                path if !has_no_symlink(&path) => Err("its symbolic links form a loop".to_owned()),
+                path if path.starts_with(&paths.cwd) && !paths.cwd.is_dir() => {
+                    Err(format!("the working folder {} no longer exists", paths.cwd.display()))
+                }
+                path => Ok(Self { path, name }),
             }
-            path => Ok(path),
         });
-        Ok(Self::new(found.await.map_err(|why| failure(&why))?, &context.workspace.paths))
+        found.await.map_err(|why| failure(&why))
     }
 
     pub async fn authorize_read(&self, context: &ToolContext) -> Result<(), ToolError> {

@@ -3,6 +3,7 @@
 mod arguments;
 mod capture;
 mod confined;
+mod network;
 mod quarantine;
 mod report;
 mod running;
@@ -19,6 +20,7 @@ use async_trait::async_trait;
 
 use self::arguments::{BashArguments, DEFAULT_TIMEOUT};
 use self::capture::OutputCapture;
+use self::confined::ConfinedCommand;
 use self::running::{CommandOutcome, RunningCommand};
 use self::spill::{SpillFile, SpillFiles};
 use self::stages::{PRELUDE_VARIABLE, PipelineStages};
@@ -33,7 +35,7 @@ use crate::util::disk::blocking;
 use crate::util::text::one_line;
 use crate::workspace::guard::Action;
 use crate::workspace::process::ProcessSpec;
-use crate::workspace::sandbox::{Confinement, ProtectedPathWatch, SandboxHandle};
+use crate::workspace::sandbox::{Confinement, ProtectedPathWatch};
 
 /// Nobody is at the keyboard, so nothing may wait for a key.
 const UNATTENDED: [(&str, &str); 10] = [
@@ -66,7 +68,7 @@ pub struct Shell {
 impl Shell {
     /// Runs the user's own command: supervised, but with no ruling, sandbox or timeout.
     pub async fn run_for_user(&self, command: &str, context: &ToolContext) -> ToolResult {
-        match self.start(launch(command, &context.workspace.paths.cwd).merge_output(), None, context).await {
+        match self.start(launch(command, &context.workspace.paths.cwd).merge_output(), None, None, context).await {
             Ok(running) => self.finish(running, command, Duration::MAX, context).await,
             Err(error) => error.into(),
         }
@@ -97,21 +99,34 @@ impl Shell {
         &self,
         launch: ProcessSpec,
         stages: Option<PipelineStages>,
+        confined: Option<ConfinedCommand>,
         context: &ToolContext,
     ) -> Result<RunningCommand, ToolError> {
+        let launch = match &confined {
+            Some(confined) => confined.confine(launch),
+            None => {
+                let guard = context.workspace.guard.clone();
+                blocking(move || guard.sandbox().share_temp()).await;
+                launch
+            }
+        };
         if context.cancel.is_cancelled() {
             return Err(ToolError::Cancelled);
         }
-        context.workspace.supervisor.spawn(launch).await.map(|child| RunningCommand::new(child, stages)).map_err(
-            |error| {
+        context
+            .workspace
+            .supervisor
+            .spawn(launch)
+            .await
+            .map(|child| RunningCommand::new(child, stages, confined))
+            .map_err(|error| {
                 ToolError::Failed(match error.kind() {
                     std::io::ErrorKind::ArgumentListTooLong => {
                         "The command is too long for the system. Write it to a file, and run that.".into()
                     }
                     _ => format!("The command could not be started: {error}."),
                 })
-            },
-        )
+            })
     }
 
     async fn finish(
@@ -256,8 +271,10 @@ impl Tool for Shell {
             None if tty => launch(command, &folder).on_terminal().env("HISTFILE", "/dev/null"),
             None => launch(command, &folder).merge_output(),
         };
-        let launch = sandbox.iter().fold(launch, |launch, (entry, _)| entry.confine(launch));
-        let running = self.start(launch, stages, context).await?;
+        let guard = context.workspace.guard.clone();
+        let launch = if unsandboxed { launch.env("TMPDIR", blocking(move || guard.tmpdir()).await) } else { launch };
+        let confined = sandbox.as_ref().map(|(confined, _)| confined.clone());
+        let running = self.start(launch, stages, confined, context).await?;
         let mut result = if background || tty {
             let launched = LaunchedCommand { command: command.clone(), folder, confinement: permit.confinement };
             self.send_to_background(running, launched, timeout, context).await
@@ -265,13 +282,11 @@ impl Tool for Shell {
             self.finish(running, command, timeout.unwrap_or(DEFAULT_TIMEOUT), context).await
         };
         context.end_command(result.status).await;
-        if let Some((entry, watch)) = sandbox {
-            let failed = result.status == ToolStatus::Failed;
-            if let Some(hint) =
-                confined::hint(&result.text, failed, permit.confinement, &entry, context.workspace.guard.sandbox())
-            {
-                report::advise(&mut result, &hint);
+        if let Some((confined, watch)) = sandbox {
+            if background || tty {
+                confined.answered().await;
             }
+            confined.explain(&mut result, context.workspace.guard.sandbox());
             quarantine::review(watch, &mut result, context).await;
         }
         if permit.edited.is_some() {
@@ -285,12 +300,13 @@ async fn enter_sandbox(
     command: &str,
     confinement: Confinement,
     context: &ToolContext,
-) -> Result<Option<(SandboxHandle, ProtectedPathWatch)>, ToolError> {
+) -> Result<Option<(ConfinedCommand, ProtectedPathWatch)>, ToolError> {
     if confinement == Confinement::Unconfined {
         return Ok(None);
     }
-    let (guard, command) = (context.workspace.guard.clone(), command.to_owned());
-    let enter = move || guard.sandbox().enter(confinement).map(|entry| (entry, guard.watch(&command, confinement)));
+    let (guard, context, command) = (context.workspace.guard.clone(), context.clone(), command.to_owned());
+    let enter =
+        move || ConfinedCommand::enter(confinement, &context).map(|entry| (entry, guard.watch(&command, confinement)));
     blocking(enter).await.map(Some).map_err(|error| {
         ToolError::Failed(format!(
             "Nothing ran, as the sandbox failed ({error}). `unsandboxed: true` would ask the user."

@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::capture::{OutputCapture, printable, starting_cleanly, whole_characters};
+use super::confined::ConfinedCommand;
 use super::spill::SpillFile;
 use super::stages::PipelineStages;
 use super::task_output::TaskOutput;
@@ -42,10 +43,11 @@ pub enum CommandOutcome {
 pub struct RunningCommand {
     child: Child,
     output: OutputReader,
+    confined: Option<ConfinedCommand>,
 }
 
 impl RunningCommand {
-    pub fn new(mut child: Child, stages: Option<PipelineStages>) -> Self {
+    pub fn new(mut child: Child, stages: Option<PipelineStages>, confined: Option<ConfinedCommand>) -> Self {
         let output = OutputReader {
             pipe: child.stdout.take(),
             buffer: Vec::with_capacity(READ_BYTES),
@@ -54,7 +56,7 @@ impl RunningCommand {
             report_pipe: child.stderr.take(),
             stages,
         };
-        Self { child, output }
+        Self { child, output, confined }
     }
 
     /// This is `None` unless the command runs on a terminal.
@@ -87,7 +89,11 @@ impl RunningCommand {
                     Some(_) => break CommandOutcome::Exited(ended),
                     None => deadline.as_mut().reset(Instant::now() + STRAGGLER_WAIT),
                 },
-                () = &mut deadline => break exit.map_or(CommandOutcome::TimedOut(timeout), CommandOutcome::LeftBehind),
+                () = &mut deadline => match (exit, self.confined.as_ref().and_then(ConfinedCommand::take_time_asking)) {
+                    (Some(exit), _) => break CommandOutcome::LeftBehind(exit),
+                    (None, Some(asking)) => deadline.as_mut().reset(Instant::now() + asking),
+                    (None, None) => break CommandOutcome::TimedOut(timeout),
+                },
                 () = at(show_at) => (shown, show_at) = (self.output.show_since(shown, &*context.host), None),
                 () = self.output.read() => show_at = show_at.or_else(|| Some(Instant::now() + SHOW_EVERY)),
             }
@@ -116,7 +122,7 @@ impl RunningCommand {
     /// With `judge_exit`, the task fails if the command does.
     pub fn into_job(mut self, description: String, judge_exit: bool) -> BackgroundJob {
         let (capture, stop) = (self.output.capture.clone(), CancellationToken::new());
-        let stopped = stop.clone();
+        let (stopped, confined) = (stop.clone(), self.confined.take());
         let ended = async move {
             let exit = stopped.run_until_cancelled(self.output.read_during(self.child.wait_for_all())).await;
             self.stop().await.map_err(|survivors| survivors.to_string())?;
@@ -133,13 +139,15 @@ impl RunningCommand {
                 _ => Ok(()),
             }
         };
-        BackgroundJob {
+        let job = BackgroundJob {
             description,
+            notices: None,
             output: Arc::new(move || lock(&capture).excerpt("")),
             stop,
             ended: Box::pin(ended),
             is_intended: judge_exit,
-        }
+        };
+        confined.iter().fold(job, |job, confined| confined.follow(job))
     }
 }
 

@@ -7,6 +7,7 @@ mod masks;
 mod rules;
 mod script;
 mod store;
+mod temp_paths;
 #[cfg(test)]
 mod tests;
 pub mod trust;
@@ -24,7 +25,7 @@ use self::rules::{Access, MalformedRule, Rule, RuleEffect};
 use crate::config::{Config, Paths};
 use crate::protocol::{AlwaysScope, Mode};
 use crate::workspace::places::{Places, resolve};
-use crate::workspace::sandbox::{Confinement, ProtectedPathWatch, Sandbox};
+use crate::workspace::sandbox::{Confinement, ProtectedPathWatch, Sandbox, SandboxFit};
 
 /// Something that a tool call wants to do, and that the guard rules on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -247,6 +248,9 @@ impl Guard {
             {
                 Ruling::Allow(confinement)
             }
+            Ruling::Ask { by_rule: false, confinement, .. } if matches!(action, Action::Write(path) if self.is_scratch_file(path)) => {
+                Ruling::Allow(confinement)
+            }
             ruling => ruling,
         }
     }
@@ -256,11 +260,6 @@ impl Guard {
         if let Action::Net(_) = action {
             self.current().approved.push(action.clone());
         }
-    }
-
-    /// Whether the user has given `--net` or any `net` rule.
-    pub fn has_net_rules(&self) -> bool {
-        self.with_judge(|judge| judge.all_rules().any(|rule| rule.host().is_some()))
     }
 
     /// Whether any rule names this port of the machine's loopback.
@@ -318,8 +317,8 @@ impl Guard {
         match self.mode() {
             Mode::Ask => true,
             Mode::Full => false,
-            Mode::Auto => self.sandbox().probe(Confinement::Workspace).is_err(),
-            Mode::ReadOnly => self.sandbox().probe(Confinement::TempOnly).is_err(),
+            Mode::Auto => self.sandbox().fit(Confinement::Workspace) != SandboxFit::Tight,
+            Mode::ReadOnly => self.sandbox().fit(Confinement::TempOnly) != SandboxFit::Tight,
         }
     }
 
@@ -348,7 +347,7 @@ impl Guard {
         let mode = self.mode();
         let ask = if mode == Mode::Full { &ask[..ask.partition_point(|rule| !rule.is_imported())] } else { ask };
         let allow = allow.read().unwrap_or_else(PoisonError::into_inner);
-        let probe = |confinement| sandbox.probe(confinement).is_ok();
+
         consult(Judge {
             mode,
             places,
@@ -356,7 +355,8 @@ impl Guard {
             deny,
             ask,
             network_is_open: *network_is_open,
-            sandbox_works: &probe,
+            sandbox_fit: &|confinement| sandbox.fit(confinement),
+            waive_sandbox: &|| sandbox.waive_for_script(),
         })
     }
 
@@ -365,10 +365,7 @@ impl Guard {
     }
 }
 
-/// Makes a sandbox to see whether that works: what it enforces, or why there is none. Blocks.
+/// Makes a sandbox to see whether that works: what it enforces, or what is missing. Blocks.
 pub fn sandbox_report(paths: &Paths, config: &Config) -> Result<String, String> {
-    Sandbox::new(Arc::new(Places::new(Arc::new(paths.clone()))), config.sandbox.clone())
-        .probe(Confinement::TempOnly)?;
-    let network = if config.sandbox.network { "the network is open" } else { "there is no outside network" };
-    Ok(format!("Landlock, seccomp and namespaces are enforced; {network}"))
+    Sandbox::new(Arc::new(Places::new(Arc::new(paths.clone()))), config.sandbox.clone()).report()
 }

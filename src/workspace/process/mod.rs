@@ -5,12 +5,14 @@
 //! by a cancel or by steerline's death, the supervisor ends the program and all its descendants.
 //! A sandbox is a launcher that has confined itself, so a command pays nothing to enter it.
 
+mod calls;
 mod child;
 mod helper;
 mod launcher;
 mod policy;
 mod system;
 mod temp;
+mod temp_place;
 mod terminal;
 mod wire;
 
@@ -19,12 +21,15 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub use calls::{CallObserver, RefusedCall, SocketId, SocketSet, TcpEntry};
 pub use child::{Child, ProcessExit, Survivors};
 pub use helper::serve_if_helper;
 pub use launcher::Launcher;
-pub use policy::{Namespaces, SandboxPolicy};
-pub use system::widen_pipe;
+pub use policy::{Namespaces, SandboxPolicy, SandboxTier};
+pub use system::{SocketTable, can_broker, forward, landlock_version, widen_pipe};
 pub use temp::TempFolder;
+pub use temp_place::TempPlace;
+pub use wire::SocketSpec;
 
 use crate::util::disk::blocking;
 
@@ -39,7 +44,7 @@ pub struct ProcessSpec {
     pipe_stdin: bool,
     merge_output: bool,
     on_terminal: bool,
-    sandbox: Option<Arc<Launcher>>,
+    sandbox: Option<(Arc<Launcher>, Arc<dyn CallObserver>)>,
 }
 
 impl ProcessSpec {
@@ -91,8 +96,8 @@ impl ProcessSpec {
         Self { on_terminal: true, ..self }
     }
 
-    pub fn inside(self, sandbox: Arc<Launcher>) -> Self {
-        Self { sandbox: Some(sandbox), ..self }
+    pub fn inside(self, sandbox: Arc<Launcher>, observer: Arc<dyn CallObserver>) -> Self {
+        Self { sandbox: Some((sandbox, observer)), ..self }
     }
 }
 
@@ -118,7 +123,7 @@ impl Supervisor {
     async fn start(&self, spec: ProcessSpec) -> io::Result<Child> {
         let (this, sandboxed) = (self.clone(), spec.sandbox.is_some());
         let (ends, request) = blocking(move || {
-            let launcher = spec.sandbox.clone().map_or_else(|| this.unconfined(), Ok)?;
+            let launcher = spec.sandbox.clone().map_or_else(|| this.unconfined(), |(sandbox, _)| Ok(sandbox))?;
             io::Result::Ok((launcher.fork_supervisor(&spec)?, this.spawn_request(spec)))
         })
         .await?;

@@ -1,21 +1,63 @@
-//! This module describes, as plain data, what a sandbox lets commands do.
+//! This module describes, as plain data, what a sandbox lets commands do and which parts of the kernel enforce that.
 
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::TempPlace;
+
 /// This lists a sandbox's paths. Any other path is read-only. The paths must exist, and hold no symlink.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SandboxPolicy {
     #[serde(with = "any_paths")]
     pub writable: Vec<PathBuf>,
-    /// These are read-only, although they lie inside a writable folder.
+    /// These are read-only, although they lie inside a writable folder. Only mounts can enforce that.
     #[serde(with = "any_paths")]
     pub protected: Vec<PathBuf>,
     #[serde(with = "any_paths")]
     pub hidden: Vec<PathBuf>,
+    /// Without mounts, a writable folder that holds a hidden path takes no new entries, unless it is listed here.
+    #[serde(with = "any_paths")]
+    pub whole: Vec<PathBuf>,
+    pub temp: Vec<TempPlace>,
     pub network: bool,
+    pub tier: SandboxTier,
+}
+
+impl SandboxPolicy {
+    /// Whether commands have a network namespace, and so a loopback that is not the host's.
+    pub fn has_own_loopback(&self) -> bool {
+        self.tier.namespaces && !self.network
+    }
+}
+
+/// A tier is the set of kernel features that a sandbox is built from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SandboxTier {
+    pub namespaces: bool,
+    /// The version of Landlock in use, or 0 for none.
+    pub landlock: u8,
+    /// Whether seccomp can hand a command's system calls to steerline, which then judges them.
+    pub broker: bool,
+}
+
+impl SandboxTier {
+    pub fn landlock_allows_moves(self) -> bool {
+        self.landlock >= 2
+    }
+
+    pub fn landlock_stops_truncation(self) -> bool {
+        self.landlock >= 3
+    }
+
+    pub fn landlock_stops_signals(self) -> bool {
+        self.landlock >= 6
+    }
+
+    pub fn landlock_stops_unix_sockets(self) -> bool {
+        self.landlock >= 9
+    }
 }
 
 /// These are the namespaces of a session's first sandbox. Later ones join them, and so share its loopback.

@@ -30,6 +30,14 @@ impl TempFolder {
         Ok(Self { path: folder.keep(), _lock: lock })
     }
 
+    /// Whether `path` lies in such a folder that has been removed.
+    pub fn has_left_behind(path: &Path) -> bool {
+        let is_ours = |folder: &&Path| {
+            folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
+        };
+        path.ancestors().find(is_ours).is_some_and(|folder| !folder.exists())
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

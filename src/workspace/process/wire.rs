@@ -3,12 +3,14 @@
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Write};
 use std::mem::MaybeUninit;
+use std::num::NonZero;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    AddressFamily, Protocol, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketType,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -18,8 +20,29 @@ pub const HELPER_NAME: &str = "sl-supervisor";
 /// The argument of a launcher that is to confine itself.
 pub const CONFINE: &str = "confine";
 
-/// A message carries at most a socket and a program's three standard streams.
-const MAX_FILES: usize = 4;
+/// A message carries at most two sockets and a program's three standard streams.
+const MAX_FILES: usize = 5;
+
+/// These are the arguments of `socket`. A launcher that is sent a single socket reads this from it, and sends back a new
+/// socket of its network namespace.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct SocketSpec {
+    pub family: i32,
+    pub kind: i32,
+    pub protocol: i32,
+}
+
+impl SocketSpec {
+    pub fn open(self) -> io::Result<OwnedFd> {
+        #[cfg(target_os = "linux")]
+        let flags = rustix::net::SocketFlags::CLOEXEC;
+        #[cfg(not(target_os = "linux"))]
+        let flags = rustix::net::SocketFlags::empty();
+        let (family, kind) = (AddressFamily::from_raw(self.family as _), SocketType::from_raw(self.kind as _));
+        let protocol = NonZero::new(self.protocol.cast_unsigned()).map(Protocol::from_raw);
+        Ok(rustix::net::socket_with(family, kind, flags, protocol)?)
+    }
+}
 
 /// This is the only message that a supervisor receives. After it, closing the socket tells the supervisor to kill.
 #[derive(Serialize, Deserialize)]

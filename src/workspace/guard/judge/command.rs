@@ -10,7 +10,7 @@ use crate::workspace::guard::script::words::base_name;
 use crate::workspace::guard::script::{CommandRole, ShellScript, ShellWord, SimpleCommand};
 use crate::workspace::guard::{Action, Ruling};
 use crate::workspace::places::resolve;
-use crate::workspace::sandbox::Confinement;
+use crate::workspace::sandbox::{Confinement, SandboxFit};
 
 /// Programs that make the files that their arguments name.
 const MAKERS: [&str; 7] = ["cp", "install", "ln", "mkdir", "mv", "tee", "touch"];
@@ -72,10 +72,17 @@ impl Judge<'_> {
         }
 
         let wanted = if self.mode == Mode::ReadOnly { Confinement::TempOnly } else { Confinement::Workspace };
-        let confined = self.mode != Mode::Full && !unsandboxed && (self.sandbox_works)(wanted);
-        let confinement = if confined { wanted } else { Confinement::Unconfined };
+        let fit = if self.mode == Mode::Full || unsandboxed { SandboxFit::Missing } else { (self.sandbox_fit)(wanted) };
+        let is_waived = || {
+            let has_net_rules = self.all_rules().any(|rule| rule.host().is_some());
+            let is_allowed = || self.missing_rules(&case).is_some_and(|missing| missing.is_empty());
+            self.mode != Mode::ReadOnly && !has_net_rules && is_allowed() && (self.waive_sandbox)()
+        };
+        let confinement = if fit == SandboxFit::Missing || is_waived() { Confinement::Unconfined } else { wanted };
+        let confined = fit == SandboxFit::Tight;
         let outside = match self.mode {
             _ if confined => "",
+            _ if let SandboxFit::Leaky(why) = &fit => why.as_str(),
             Mode::Full => "",
             _ if unsandboxed => "outside the sandbox",
             _ => "there is no sandbox",

@@ -8,7 +8,7 @@ use super::rules::{self, Access, Rule};
 use super::{Action, Destination, Grant, GrantScope, Ruling};
 use crate::protocol::Mode;
 use crate::workspace::places::{Places, resolve};
-use crate::workspace::sandbox::Confinement;
+use crate::workspace::sandbox::{Confinement, SandboxFit};
 
 const ALLOWED: Ruling = Ruling::Allow(Confinement::Unconfined);
 /// A longer rule would drown the question that offers it.
@@ -24,7 +24,9 @@ pub struct Judge<'a> {
     /// Whether `sandbox.network` is on.
     pub network_is_open: bool,
     /// Asked only when a command needs one.
-    pub sandbox_works: &'a dyn Fn(Confinement) -> bool,
+    pub sandbox_fit: &'a dyn Fn(Confinement) -> SandboxFit,
+    /// Asked only about a command that rules allow. With a yes, it runs unconfined.
+    pub waive_sandbox: &'a dyn Fn() -> bool,
 }
 
 impl Judge<'_> {

@@ -61,8 +61,17 @@ impl Setting {
 
     fn ruling(&self, action: &Action) -> Ruling {
         let Self { mode, places, allow, deny, ask, sandboxed, .. } = self;
-        Judge { mode: *mode, places, allow, deny, ask, network_is_open: false, sandbox_works: &|_| *sandboxed }
-            .rule_on(action)
+        Judge {
+            mode: *mode,
+            places,
+            allow,
+            deny,
+            ask,
+            network_is_open: false,
+            sandbox_fit: &|_| if *sandboxed { SandboxFit::Tight } else { SandboxFit::Missing },
+            waive_sandbox: &|| false,
+        }
+        .rule_on(action)
     }
 
     fn verdict(&self, action: &Action) -> Verdict {

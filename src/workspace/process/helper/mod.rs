@@ -13,8 +13,9 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process};
 
 pub use stop::KILL_DEADLINE;
 
-use super::system;
+use super::system::{self, CallFilter};
 use super::wire::{self, SupervisorReport};
+use super::{SandboxPolicy, SocketSpec};
 
 /// Call first in `main`. In a helper process it does the helper's work and exits.
 pub fn serve_if_helper() {
@@ -29,11 +30,9 @@ fn serve(confined: bool) -> io::Result<()> {
     rustix::process::setsid()?;
     signals::catch_all();
     system::prepare_launcher();
-    system::adopt_orphans()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    if confined {
-        confine(&socket)?;
-    }
+    let filter = if confined { confine(&socket)? } else { None };
+    system::adopt_orphans()?;
     signals::block_sigchld(true);
 
     // Holding each supervisor's socket keeps steerline waiting if that supervisor is killed.
@@ -42,7 +41,8 @@ fn serve(confined: bool) -> io::Result<()> {
     while requests.is_some() || !supervisors.is_empty() {
         if signals::wait(requests.is_some(), None) {
             match requests.as_ref().map(wire::receive_files) {
-                Some(Ok(files)) => fork_supervisor(files, &mut supervisors, &mut requests),
+                Some(Ok(mut files)) if files.len() == 1 => drop(send_socket(&files.remove(0).into())),
+                Some(Ok(files)) => fork_supervisor(files, filter.as_ref(), &mut supervisors, &mut requests),
                 _ => requests = None,
             }
         }
@@ -51,15 +51,27 @@ fn serve(confined: bool) -> io::Result<()> {
     Ok(())
 }
 
-fn confine(socket: &UnixStream) -> io::Result<()> {
+/// Returns the filter that each command is to install, if the sandbox has brokers.
+fn confine(socket: &UnixStream) -> io::Result<Option<CallFilter>> {
     let to_join = wire::receive_files(socket)?;
-    let entered = system::confine(&wire::receive(socket)?, to_join);
+    let policy: SandboxPolicy = wire::receive(socket)?;
+    let filter = policy.tier.broker.then(|| CallFilter::new(&policy)).transpose()?;
+    let entered = system::confine(&policy, to_join, socket);
     wire::send_files(socket, entered.as_deref().unwrap_or_default())?;
     wire::send(socket, &entered.as_ref().map(drop).map_err(ToString::to_string))?;
-    entered.map(drop)
+    entered.map(|_| filter)
 }
 
-fn fork_supervisor(files: Vec<OwnedFd>, supervisors: &mut HashMap<Pid, UnixStream>, requests: &mut Option<UnixStream>) {
+fn send_socket(asker: &UnixStream) -> io::Result<()> {
+    wire::send_files(asker, &[wire::receive::<SocketSpec>(asker)?.open()?])
+}
+
+fn fork_supervisor(
+    files: Vec<OwnedFd>,
+    filter: Option<&CallFilter>,
+    supervisors: &mut HashMap<Pid, UnixStream>,
+    requests: &mut Option<UnixStream>,
+) {
     let mut files = files.into_iter();
     let Some(control) = files.next().map(UnixStream::from) else { return };
     // SAFETY: this process has one thread, so the copy holds no lock that it could not release.
@@ -71,7 +83,8 @@ fn fork_supervisor(files: Vec<OwnedFd>, supervisors: &mut HashMap<Pid, UnixStrea
     } else {
         supervisors.clear();
         *requests = None;
-        supervise::run(&control, files);
+        let broker = filter.and_then(|filter| Some((filter.clone(), files.next()?.into())));
+        supervise::run(&control, broker, files);
         std::process::exit(0);
     }
 }

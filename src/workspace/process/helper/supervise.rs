@@ -10,14 +10,15 @@ use std::process::{Command, Stdio};
 use rustix::process::{Pid, WaitOptions};
 
 use super::{signals, stop};
+use crate::workspace::process::system::CallFilter;
 use crate::workspace::process::wire::{self, SpawnRequest, SupervisorReport};
 use crate::workspace::process::{ProcessExit, system, terminal};
 
 /// `streams` are standard output, standard error and, if it is piped, standard input.
-pub fn run(control: &UnixStream, streams: impl Iterator<Item = OwnedFd>) {
+pub fn run(control: &UnixStream, broker: Option<(CallFilter, UnixStream)>, streams: impl Iterator<Item = OwnedFd>) {
     // A report that can't be sent means that steerline has gone, which the next wait notices.
     let report = |report: SupervisorReport| drop(wire::send(control, &report));
-    let program = match start(control, streams) {
+    let program = match start(control, broker, streams) {
         Ok(program) => program,
         Err(error) => return report(not_started(&error)),
     };
@@ -47,7 +48,11 @@ pub fn run(control: &UnixStream, streams: impl Iterator<Item = OwnedFd>) {
     report(SupervisorReport::Ended { survivors: Vec::new() });
 }
 
-fn start(control: &UnixStream, streams: impl Iterator<Item = OwnedFd>) -> io::Result<Pid> {
+fn start(
+    control: &UnixStream,
+    broker: Option<(CallFilter, UnixStream)>,
+    streams: impl Iterator<Item = OwnedFd>,
+) -> io::Result<Pid> {
     rustix::stdio::dup2_stdin(control)?;
     rustix::process::setsid()?;
     system::adopt_orphans()?;
@@ -62,6 +67,11 @@ fn start(control: &UnixStream, streams: impl Iterator<Item = OwnedFd>) -> io::Re
     let mut stream = || streams.next().map_or_else(Stdio::null, Stdio::from);
     let mut command = Command::new(request.program);
     command.args(request.args).env_clear().envs(request.env).stdout(stream()).stderr(stream()).stdin(stream());
+    if let Some((filter, broker)) = broker {
+        // The supervisor stays outside the filter, since it must be able to kill when no broker answers any more.
+        // SAFETY: this process has one thread, so its copy may do anything between fork and exec.
+        unsafe { command.pre_exec(move || wire::send_files(&broker, &[filter.install()?])) };
+    }
     // In a group of its own, the program's `kill 0` does not reach us.
     let command = if on_terminal { terminal::take_control(&mut command) } else { command.process_group(0) };
     Ok(Pid::from_child(&command.spawn()?))

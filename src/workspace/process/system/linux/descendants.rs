@@ -6,6 +6,8 @@ use std::{fmt, fs, io};
 
 use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
 
+use crate::util::text::lossy;
+
 /// No polling is needed, since every orphan becomes our child and its exit raises SIGCHLD.
 pub const ORPHAN_POLL: Option<Duration> = None;
 
@@ -18,7 +20,6 @@ pub struct LiveProcess {
     /// Dead, and only waiting to be reaped.
     zombie: bool,
 }
-use crate::util::text::lossy;
 
 impl LiveProcess {
     fn read(pid: Pid) -> Option<Self> {
@@ -67,8 +68,7 @@ pub fn descendants(_program: Pid) -> Vec<LiveProcess> {
 /// Lists the live descendants, except for the children in `spared` and their own descendants.
 pub fn orphans(spared: &[Pid]) -> Vec<LiveProcess> {
     let mut children: HashMap<Pid, Vec<LiveProcess>> = HashMap::new();
-    let pids = fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| parse_pid(entry.ok()?.file_name().to_str()?));
-    for process in pids.filter(|pid| !spared.contains(pid)).filter_map(LiveProcess::read) {
+    for process in all_processes().filter(|process| !spared.contains(&process.pid)) {
         children.entry(process.parent).or_default().push(process);
     }
     let mut descendants = children.remove(&getpid()).unwrap_or_default();
@@ -79,6 +79,20 @@ pub fn orphans(spared: &[Pid]) -> Vec<LiveProcess> {
     }
     descendants.retain(|process| !process.zombie);
     descendants
+}
+
+/// Whether what `kill` would take `target` for descends from `ancestor`. It is `None` if there is no such process.
+pub(super) fn descends_from(target: i32, ancestor: Pid) -> Option<bool> {
+    let pid = Pid::from_raw(target.checked_abs()?)?;
+    // A group never spans sessions, so one member speaks for all.
+    let first = if target > 0 { LiveProcess::read(pid) } else { all_processes().find(|process| process.group == pid) };
+    let mut line = std::iter::successors(Some(first?), |process| LiveProcess::read(process.parent));
+    Some(line.any(|process| process.parent == ancestor))
+}
+
+fn all_processes() -> impl Iterator<Item = LiveProcess> {
+    let entries = fs::read_dir("/proc").into_iter().flatten();
+    entries.filter_map(|entry| LiveProcess::read(parse_pid(entry.ok()?.file_name().to_str()?)?))
 }
 
 fn parse_pid(text: &str) -> Option<Pid> {

@@ -1,16 +1,25 @@
 //! This module holds the Linux implementation: subreapers that keep track of descendants, and the sandbox.
 
+mod broker;
 mod descendants;
+mod keeper;
 mod mounts;
 mod namespaces;
+mod relay;
 mod restrict;
+mod socket_table;
 mod syscalls;
 
 use std::{fmt, io};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
+pub use broker::{CallFilter, can_broker, run_broker};
 pub use descendants::{LiveProcess, ORPHAN_POLL, adopt_orphans, descendants, has_orphans, orphans};
+pub use relay::forward;
+pub use restrict::landlock_version;
+pub use socket_table::SocketTable;
 
 use crate::workspace::process::SandboxPolicy;
 
@@ -31,14 +40,30 @@ pub fn widen_pipe(pipe: impl AsFd, bytes: usize) {
     rustix::pipe::fcntl_setpipe_size(pipe, bytes).ok();
 }
 
-/// Confines this process and all that it will start. Returns the namespaces for later sandboxes to join.
-pub fn confine(policy: &SandboxPolicy, to_join: Vec<OwnedFd>) -> io::Result<Vec<OwnedFd>> {
-    let shared = namespaces::enter(to_join, policy.network).map_err(with_context("namespaces can't be made"))?;
-    mounts::mount_all(policy).map_err(with_context("mounts can't be made"))?;
-    let sockets = restrict::apply_landlock(policy).map_err(with_context("Landlock of Linux 6.12 or later is needed"))?;
+/// Confines this process and all that it will start. With namespaces, it returns in a child process, with the keeper's
+/// socket followed by the namespaces for later sandboxes to join.
+pub fn confine(policy: &SandboxPolicy, to_join: Vec<OwnedFd>, steerline: &UnixStream) -> io::Result<Vec<OwnedFd>> {
+    let mut files = Vec::new();
+    if policy.tier.namespaces {
+        files = namespaces::enter(to_join, policy.network).map_err(with_context("namespaces can't be made"))?;
+        let keeper = mount(policy, steerline).map_err(with_context("namespaces allow no mounts"))?;
+        files.insert(0, keeper);
+    }
+    if policy.tier.landlock > 0 {
+        restrict::apply_landlock(policy).map_err(with_context("Landlock does not work"))?;
+    }
     restrict::drop_privileges().map_err(with_context("privileges can't be dropped"))?;
-    syscalls::filter(sockets).map_err(with_context("seccomp is not enforced"))?;
-    Ok(shared)
+    syscalls::filter(policy).map_err(with_context("seccomp is not enforced"))?;
+    Ok(files)
+}
+
+fn mount(policy: &SandboxPolicy, steerline: &UnixStream) -> io::Result<OwnedFd> {
+    mounts::mount_all(policy)?;
+    let hides_processes = !policy.tier.landlock_stops_signals();
+    hides_processes.then(namespaces::hide_processes).transpose()?;
+    let keeper = keeper::fork_off(&policy.temp, steerline)?;
+    hides_processes.then(mounts::replace_proc).transpose()?;
+    Ok(keeper)
 }
 
 fn with_context<E: fmt::Display>(part: &str) -> impl FnOnce(E) -> io::Error {

@@ -19,7 +19,7 @@ use rustix::mount::{
 use crate::workspace::process::SandboxPolicy;
 
 /// These are the only devices in the sandbox. They include no disk and none of the user's terminals.
-const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+pub const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 const DEVICE_LINKS: [(&str, &str); 5] = [
     ("/dev/fd", "/proc/self/fd"),
     ("/dev/stdin", "/proc/self/fd/0"),
@@ -55,6 +55,12 @@ pub fn mount_all(policy: &SandboxPolicy) -> io::Result<()> {
         make_read_only(path, libc::AT_RECURSIVE)?;
     }
     policy.hidden.iter().try_for_each(|path| hide(path))
+}
+
+/// Gives a new PID namespace the `/proc` that lists its own processes.
+pub fn replace_proc() -> io::Result<()> {
+    let flags = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+    mount_new("proc", Path::new("/proc"), flags, c"")
 }
 
 /// This is a copy of a mount, which stays writable while the original is made read-only or covered.

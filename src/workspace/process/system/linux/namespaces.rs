@@ -33,6 +33,11 @@ pub fn enter(to_join: Vec<OwnedFd>, network: bool) -> io::Result<Vec<OwnedFd>> {
     Ok(shared)
 }
 
+/// Puts this process's next child, and all that it starts, where they see no other process.
+pub fn hide_processes() -> io::Result<()> {
+    unshare(UnshareFlags::NEWPID)
+}
+
 fn unshare(flags: UnshareFlags) -> io::Result<()> {
     // SAFETY: only unsharing the table of open files is unsafe, and no caller asks for that.
     Ok(unsafe { rustix::thread::unshare_unsafe(flags) }?)
