@@ -20,8 +20,12 @@ class Theme:
 
 
 THEMES = {
-    "dark": Theme("#1c1f26", "#d8dce4", ("#000", "#ef6b73", "#8fc97a", "#e5c07b", "#6cb0f5", "#c88ae6", "#5cc2cf", "#ccc")),
-    "light": Theme("#ffffff", "#24292f", ("#000", "#cf222e", "#1a7f37", "#9a6700", "#0969da", "#8250df", "#0b7c8c", "#777")),
+    "dark": Theme(
+        "#1c1f26", "#d8dce4", ("#000", "#ef6b73", "#8fc97a", "#e5c07b", "#6cb0f5", "#c88ae6", "#5cc2cf", "#ccc")
+    ),
+    "light": Theme(
+        "#ffffff", "#24292f", ("#000", "#cf222e", "#1a7f37", "#9a6700", "#0969da", "#8250df", "#0b7c8c", "#777")
+    ),
 }
 
 

@@ -2,14 +2,13 @@
 
 import json
 import threading
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
-
-import tomllib
 
 SCENES = Path(__file__).parent.parent / "fixtures" / "screens"
 CHARACTERS_A_DELTA = 5
