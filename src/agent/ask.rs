@@ -79,6 +79,12 @@ impl Run {
     }
 }
 
+/// The file that a call's unfinished arguments name.
+fn named_path(arguments: &str) -> Option<String> {
+    let (_, value) = arguments.split_once("path\":")?;
+    serde_json::Deserializer::from_str(value).into_iter().next()?.ok()
+}
+
 /// Passes a streaming reply on to the engine, and keeps its text in case the request is cancelled.
 struct ReplyForwarder<'a> {
     link: &'a EngineLink,
@@ -98,6 +104,9 @@ impl ReplyListener for ReplyForwarder<'_> {
                 Event::Text(text)
             }
             ReplyProgress::Reasoning(text) => Event::Reasoning(text),
+            ReplyProgress::Call { tool, start, bytes } => {
+                Event::CallStreaming { tool, path: named_path(&start).unwrap_or_default(), bytes }
+            }
             ReplyProgress::Retrying { reason, wait } => {
                 self.text.clear();
                 Event::Retrying { reason, wait }

@@ -139,7 +139,10 @@ impl ReplyListener for RetryListener<'_> {
         match progress {
             ReplyProgress::Retrying { reason, wait } => self.0.emit(Event::Retrying { reason, wait }),
             ReplyProgress::Warning(text) => self.0.emit(Event::warning(text)),
-            ReplyProgress::Text(_) | ReplyProgress::Reasoning(_) | ReplyProgress::Note(_) => {}
+            ReplyProgress::Text(_)
+            | ReplyProgress::Reasoning(_)
+            | ReplyProgress::Note(_)
+            | ReplyProgress::Call { .. } => {}
         }
     }
 }

@@ -69,7 +69,7 @@ impl Foreground {
     pub fn report(&self, outcome: Outcome, engine: &Engine) -> Event {
         let RunHandle { answer, usage, cost, .. } = &self.handle;
         let context_tokens = engine.session.state.foreground.tokens();
-        let spending = Spending { context_tokens, window: None, cost: *cost };
+        let spending = Spending { context_tokens, window: engine.services.model.window_so_far(), cost: *cost };
         Event::TurnEnded(TurnReport {
             outcome,
             answer: answer.clone(),

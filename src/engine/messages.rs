@@ -6,9 +6,9 @@ use super::Engine;
 use super::runs::RunOwner;
 use crate::agent::MessageId;
 use crate::protocol::{Delivery, Event, Origin, Submission};
-use crate::session::conversation::{UserKind, UserMessage};
+use crate::session::conversation::{Attachment, Content, UserKind, UserMessage};
 use crate::session::log::LogEvent;
-use crate::util::text::one_line;
+use crate::util::text::{count, one_line, some_of};
 
 /// For each of the two queues.
 pub const QUEUE_LIMIT: usize = 100;
@@ -35,6 +35,13 @@ pub enum MessageRoute {
 impl PendingMessage {
     pub fn is_steer(&self) -> bool {
         self.route == MessageRoute::Waited(Delivery::Steer)
+    }
+}
+
+fn describe_attachment(Attachment { name, content, .. }: &Attachment) -> String {
+    match content {
+        Content::Text(text) => format!("{name} ({})", count(text.lines().count(), "line")),
+        _ => name.clone(),
     }
 }
 
@@ -82,6 +89,7 @@ impl Engine {
         if self.session.foreground.as_ref().is_some_and(|foreground| foreground.awaits_tasks.is_some()) {
             self.session.wakes.clear();
         }
+        let attached = some_of(pending.message.attachments.iter().map(describe_attachment).collect());
         let mut opening = None;
         match (&mut self.session.foreground, waits) {
             (Some(foreground), Some(Delivery::Steer)) => {
@@ -93,6 +101,7 @@ impl Engine {
             (None, _) => opening = Some(pending),
         }
         self.outbox.push(Event::Accepted { text, origin, waits, waiting: self.session.waiting() });
+        attached.into_iter().for_each(|files| self.tell(format!("Attached {files}")));
         if opening.is_some() {
             self.start_turn(opening);
         }

@@ -134,10 +134,15 @@ impl Model {
 
     /// The context window in tokens, if the config, the server or the catalogue has stated it.
     pub async fn known_window(&self) -> Option<u64> {
-        let stated = match self.settings.context_window.filter(|tokens| *tokens > 0) {
-            Some(tokens) => Some(tokens),
-            None => self.window.reported(&self.endpoint, &self.id).await.window,
-        };
+        if self.settings.context_window.is_none_or(|tokens| tokens == 0) {
+            self.window.reported(&self.endpoint, &self.id).await;
+        }
+        self.window_so_far()
+    }
+
+    /// Like [`Self::known_window`], without asking the server.
+    pub fn window_so_far(&self) -> Option<u64> {
+        let stated = self.settings.context_window.filter(|tokens| *tokens > 0).or(self.window.reported_so_far());
         self.window.lowered(stated.or(self.known.map(|known| known.window)))
     }
 

@@ -10,7 +10,11 @@ use super::think_tags::ThinkTagSplitter;
 use crate::protocol::Usage;
 use crate::session::conversation::{Block, Body, CallId, Conversation, Entry, Json, Reply, ToolCall};
 
+use crate::util::text::head;
 use crate::util::text::one_line;
+
+/// The listener hears of a call each time its arguments have grown by this much.
+const CALL_PROGRESS_BYTES: usize = 256;
 
 const MAX_REFUSAL_CHARS: usize = 1000;
 const MAX_REPLY_BYTES: usize = 8 << 20;
@@ -87,7 +91,14 @@ impl PartialReply {
             }
             (Body::Text(_), _) => self.deltas.push(ReplyProgress::Text(more.to_owned())),
             (Body::Reasoning(_), _) => self.deltas.push(ReplyProgress::Reasoning(more.to_owned())),
-            (Body::Call(_), _) => {}
+            (Body::Call(call), _) => {
+                let bytes = call.arguments.len() + more.len();
+                if bytes / CALL_PROGRESS_BYTES > call.arguments.len() / CALL_PROGRESS_BYTES {
+                    let start = [&call.arguments, more].map(|text| head(text, CALL_PROGRESS_BYTES)).concat();
+                    self.deltas.pop_if(|last| matches!(last, ReplyProgress::Call { .. }));
+                    self.deltas.push(ReplyProgress::Call { tool: call.name.clone(), start, bytes });
+                }
+            }
         }
         content(body).push_str(more);
     }

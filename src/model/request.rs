@@ -32,6 +32,12 @@ pub trait ReplyListener: Send {
 pub enum ReplyProgress {
     Text(String),
     Reasoning(String),
+    /// A call's arguments have grown to `bytes`. `start` is how they begin.
+    Call {
+        tool: String,
+        start: String,
+        bytes: usize,
+    },
     /// A whole note in which the model tells the user how its work is going.
     Note(String),
     /// The request starts again, so the text received so far must be discarded.

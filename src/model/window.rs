@@ -30,6 +30,10 @@ impl ContextWindow {
         self.reported.get_or_try_init(|| server_info::limits(endpoint, id)).await.copied().unwrap_or_default()
     }
 
+    pub fn reported_so_far(&self) -> Option<u64> {
+        self.reported.get()?.window
+    }
+
     /// The `stated` window, or the smaller one that an overflow error has shown.
     pub fn lowered(&self, stated: Option<u64>) -> Option<u64> {
         stated.into_iter().chain(Some(self.from_overflow.load(Relaxed)).filter(|tokens| *tokens > 0)).min()

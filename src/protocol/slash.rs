@@ -16,6 +16,36 @@ pub struct SlashCommand {
     pub check: fn(&str) -> Result<(), Misuse>,
     /// Whether a user's command or skill of the same name wins. This one is then called `/steerline:NAME`.
     pub yields: bool,
+    pub group: CommandGroup,
+    /// The values of its argument, if there are only a few.
+    pub words: &'static [&'static str],
+}
+
+/// The heading under which `/help` lists a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommandGroup {
+    Conversation,
+    Steering,
+    Changes,
+    Tasks,
+    Surveys,
+    Settings,
+}
+
+impl CommandGroup {
+    pub const ALL: [Self; 6] =
+        [Self::Conversation, Self::Steering, Self::Changes, Self::Tasks, Self::Surveys, Self::Settings];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Conversation => "conversation",
+            Self::Steering => "steering",
+            Self::Changes => "changes",
+            Self::Tasks => "tasks",
+            Self::Surveys => "surveys",
+            Self::Settings => "settings",
+        }
+    }
 }
 
 impl SlashCommand {
@@ -24,7 +54,30 @@ impl SlashCommand {
         arguments: &'static str,
         about: &'static str,
     ) -> Self {
-        Self { names, arguments, about, check: |text| A::read(text).map(drop), yields: false }
+        Self {
+            names,
+            arguments,
+            about,
+            check: |text| A::read(text).map(drop),
+            yields: false,
+            group: CommandGroup::Conversation,
+            words: A::WORDS,
+        }
+    }
+
+    pub const fn in_group(self, group: CommandGroup) -> Self {
+        Self { group, ..self }
+    }
+
+    /// What its argument can start with: its values, and the words in lower case in its usage.
+    pub fn choices(&self) -> impl Iterator<Item = &'static str> {
+        let literals = self.arguments.split(['[', ']', '|', ' ']).filter(|word| word.contains(char::is_lowercase));
+        self.words.iter().copied().chain(literals)
+    }
+
+    /// Whether it takes the id of a task. The `ID` of a command about conversations is that of a session.
+    pub fn takes_task(&self) -> bool {
+        self.group != CommandGroup::Conversation && self.arguments.split(['[', ']', '|', ' ']).any(|word| word == "ID")
     }
 
     pub fn usage(&self) -> String {
@@ -43,6 +96,8 @@ impl SlashCommand {
 pub trait Argument: Sized {
     /// Whether quotes around it are dropped, so that `""` is none.
     const MAY_BE_QUOTED: bool = false;
+    /// Its values, if there are only a few.
+    const WORDS: &[&str] = &[];
 
     /// `text` is trimmed, and may be empty.
     fn read(text: &str) -> Result<Self, Misuse>;
@@ -161,6 +216,8 @@ impl Argument for () {
 }
 
 impl<A: Argument> Argument for Option<A> {
+    const WORDS: &[&str] = A::WORDS;
+
     fn read(text: &str) -> Result<Self, Misuse> {
         let inner = if A::MAY_BE_QUOTED { unquoted(text) } else { text };
         if inner.is_empty() { Ok(None) } else { A::read(text).map(Some) }
@@ -192,6 +249,7 @@ impl Argument for bool {
 }
 
 impl Argument for Mode {
+    const WORDS: &[&str] = Mode::WORDS;
     const MAY_BE_QUOTED: bool = true;
 
     fn read(text: &str) -> Result<Self, Misuse> {

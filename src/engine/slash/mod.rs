@@ -10,46 +10,56 @@ mod usage;
 
 use super::Engine;
 use super::lifecycle::Destination;
-use crate::protocol::slash::{Argument, CheckCommand, Misuse, Number, SlashCommand};
+use crate::protocol::slash::{Argument, CheckCommand, CommandGroup, Misuse, Number, SlashCommand};
 use crate::workspace::undo::UndoDirection;
 
 #[rustfmt::skip]
 fn table() -> Vec<Row> {
-    vec![
-        row(&["unqueue"], "N", "drop a waiting message", |engine, Number(number)| engine.unqueue(number)),
-        row(&["followup-behavior"], "[steer|followup]", "what Enter does during a turn", Engine::set_followup_behavior),
-        row(&["pause"], "", "hold the turn at its next tool boundary", |engine, ()| engine.pause()),
-        row(&["continue"], "", "go on after a pause, a stop or a failure", |engine, ()| engine.continue_turn()),
-
-        row(&["new", "clear"], "", "start a clean conversation (also /clear)", |engine, ()| engine.ask_to_leave(Destination::New)),
-        row(&["resume"], "[ID]", "go back to an earlier session", Engine::resume),
-
-        row(&["background", "bg"], "[--agent NAME] PROMPT", "start a task (also /bg)", Engine::background),
-        row(&["batch"], "[FILE]", "start a task for each line", Engine::batch),
-        row(&["tasks"], "[ID]", "list the tasks, or show one", |engine, id| engine.show_tasks(id)),
-        row(&["tell"], "ID TEXT", "steer a task, or set it going again", Engine::tell_command).yielding(),
-        row(&["allow"], "ID", "decide about a task's blocked calls", |engine, id: String| engine.review_blocked(&id)).yielding(),
-        row(&["stop"], "ID|all", "stop tasks", |engine, which: String| engine.stop_tasks(&which)),
-
-        row(&["until"], "COMMAND", "keep working until COMMAND passes", |engine, CheckCommand(command)| engine.set_finish_line(command)).yielding(),
-        row(&["plan"], "MESSAGE", "get a plan to approve first", Engine::plan).yielding(),
-        row(&["survey"], "[on|off]", "let the model ask you questions", Engine::set_survey),
-        row(&["skip"], "", "skip the rest of a survey", |engine, ()| engine.skip_survey()),
-        row(&["back"], "", "go back one question in a survey", |engine, ()| engine.back_in_survey()),
-
-        row(&["output"], "[N]", "print a tool call's whole output", |engine, number| engine.show_output(number)),
-        row(&["diff"], "[all|edit|ID] [PATH...]", "show the last turn's changes, or edit them", Engine::show_diff),
-        row(&["undo"], "[ID] [PATH...]", "take back a turn, a task or a part", |engine, what| engine.offer_undo(UndoDirection::Undo, what)),
-        row(&["redo"], "[ID] [PATH...]", "reverse an undo", |engine, what| engine.offer_undo(UndoDirection::Redo, what)),
-        row(&["rewind"], "[N [chat|files]]", "go back to before one of your messages", Engine::rewind).yielding(),
-
-        row(&["model"], "[PROVIDER/MODEL]", "choose a model", |engine, name| engine.set_model(name)),
-        row(&["effort"], "[LEVEL]", "show or set how hard the model thinks", |engine, level| engine.set_effort(level)).yielding(),
-        row(&["mode"], "[MODE]", "show or set read-only, ask, auto or full", |engine, mode| engine.set_mode(mode)),
-        row(&["compact"], "[WHAT TO KEEP]", "summarise the conversation to make room", |engine, keep| engine.compact(keep)),
-        row(&["usage"], "", "show tokens, context and cost", |engine, ()| engine.show_usage()),
-        row(&["mcp"], "[restart|login|logout NAME]", "show or manage the MCP servers", |engine, words| engine.control_mcp(words)),
-    ]
+    let groups = [
+        (CommandGroup::Conversation, vec![
+            row(&["new", "clear"], "", "start a clean conversation (also /clear)", |engine, ()| engine.ask_to_leave(Destination::New)),
+            row(&["resume"], "[ID]", "go back to an earlier session", Engine::resume),
+            row(&["rewind"], "[N [chat|files]]", "go back to before one of your messages", Engine::rewind).yielding(),
+            row(&["compact"], "[WHAT TO KEEP]", "summarise the conversation to make room", |engine, keep| engine.compact(keep)),
+            row(&["usage"], "", "show tokens, context and cost", |engine, ()| engine.show_usage()),
+            row(&["output"], "[N|N-M]", "print the whole output of tool calls", |engine, number| engine.show_output(number)),
+        ]),
+        (CommandGroup::Steering, vec![
+            row(&["unqueue"], "N", "drop a waiting message", |engine, Number(number)| engine.unqueue(number)),
+            row(&["followup-behavior"], "[steer|followup]", "what Enter does during a turn", Engine::set_followup_behavior),
+            row(&["pause"], "", "hold the turn at its next tool boundary", |engine, ()| engine.pause()),
+            row(&["continue"], "", "go on after a pause, a stop or a failure", |engine, ()| engine.continue_turn()),
+            row(&["until"], "COMMAND", "keep working until COMMAND passes", |engine, CheckCommand(command)| engine.set_finish_line(command)).yielding(),
+            row(&["plan"], "MESSAGE", "get a plan to approve first", Engine::plan).yielding(),
+        ]),
+        (CommandGroup::Changes, vec![
+            row(&["diff"], "[all|edit|ID] [PATH...]", "show the last turn's changes, or edit them", Engine::show_diff),
+            row(&["undo"], "[ID] [PATH...]", "take back a turn, a task or a part", |engine, what| engine.offer_undo(UndoDirection::Undo, what)),
+            row(&["redo"], "[ID] [PATH...]", "reverse an undo", |engine, what| engine.offer_undo(UndoDirection::Redo, what)),
+        ]),
+        (CommandGroup::Tasks, vec![
+            row(&["background", "bg"], "[--agent NAME] PROMPT", "start a task (also /bg)", Engine::background),
+            row(&["batch"], "[FILE]", "start a task for each line", Engine::batch),
+            row(&["tasks"], "[ID]", "list the tasks, or show one", |engine, id| engine.show_tasks(id)),
+            row(&["stop"], "ID|all", "stop tasks", |engine, which: String| engine.stop_tasks(&which)),
+            row(&["tell"], "ID TEXT", "steer a task, or set it going again", Engine::tell_command).yielding(),
+            row(&["allow"], "ID", "decide about a task's blocked calls", |engine, id: String| engine.review_blocked(&id)).yielding(),
+        ]),
+        (CommandGroup::Surveys, vec![
+            row(&["survey"], "[on|off]", "let the model ask you questions", Engine::set_survey),
+            row(&["skip"], "", "skip the rest of a survey", |engine, ()| engine.skip_survey()),
+            row(&["back"], "", "go back one question in a survey", |engine, ()| engine.back_in_survey()),
+        ]),
+        (CommandGroup::Settings, vec![
+            row(&["model"], "[PROVIDER/MODEL]", "choose a model", |engine, name| engine.set_model(name)),
+            row(&["effort"], "[LEVEL]", "show or set how hard the model thinks", |engine, level| engine.set_effort(level)).yielding().suggesting(&["low", "medium", "high", "default"]),
+            row(&["mode"], "[MODE]", "show or set read-only, ask, auto or full", |engine, mode| engine.set_mode(mode)),
+            row(&["mcp"], "[restart|login|logout NAME]", "show or manage the MCP servers", |engine, words| engine.control_mcp(words)),
+        ]),
+    ];
+    groups.into_iter()
+        .flat_map(|(group, rows)| rows.into_iter().map(move |row| Row { command: row.command.in_group(group), ..row }))
+        .collect()
 }
 
 /// The table without its handlers, for the front ends.
@@ -63,6 +73,12 @@ struct Row {
 }
 
 impl Row {
+    /// Gives Tab the usual values of an argument that is free text.
+    fn suggesting(mut self, words: &'static [&'static str]) -> Self {
+        self.command.words = words;
+        self
+    }
+
     /// Marks a command that 0.2.0 lacked, so that it takes no name that a user already has.
     #[allow(dead_code)]
     fn yielding(mut self) -> Self {

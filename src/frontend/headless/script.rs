@@ -125,7 +125,12 @@ impl Script {
         match input {
             Input::Nothing => {}
             Input::Send(command) => self.send(command),
-            Input::Help => self.actions.push(ScriptAction::Show(Event::Listing(self.commands.help()))),
+            Input::Help(topic) => {
+                let help = if topic.is_empty() { self.commands.help() } else { self.commands.help_on(&topic) };
+                self.actions.push(ScriptAction::Show(Event::Listing(help)));
+            }
+            // With no terminal to hand over, the second `!` is the shell's own.
+            Input::HandOver(command) => self.send(Command::Shell(format!("!{command}"))),
             Input::Editor => self.actions.push(ScriptAction::Show(Event::warning("/editor needs a terminal."))),
             Input::Problem(problem) => self.actions.push(ScriptAction::Show(Event::warning(problem))),
         }

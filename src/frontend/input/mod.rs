@@ -3,32 +3,27 @@
 pub mod answer;
 
 mod builtin;
+mod help;
 
 use self::builtin::Builtin;
 use crate::protocol::slash::{SlashCommand, first_word};
+use std::collections::BTreeSet;
 
-use crate::protocol::{Command, CustomCommand, MCP_PREFIX, Submission};
+use crate::protocol::{Command, CustomCommand, MCP_PREFIX, Submission, TaskId};
 use crate::util::text::{nearest, one_line};
 
 /// A built-in can always be called by its name with this in front.
 const OWN_PREFIX: &str = "steerline:";
-
-/// The rest of `/help`.
-const KEYS: &[(&str, &str)] = &[
-    ("!COMMAND", "run a command; the model sees its output"),
-    ("@PATH", "attach a file"),
-    ("Esc, Ctrl+C", "stop the turn"),
-    ("Ctrl+X", "drop the waiting messages"),
-    ("Ctrl+B, /bg", "move the turn to the background"),
-    ("Alt+Enter, \\ then Enter", "start a new line"),
-];
 
 /// The meaning of one typed line.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
     Nothing,
     Send(Command),
-    Help,
+    /// `/help`, with its topic or nothing.
+    Help(String),
+    /// `!!COMMAND`.
+    HandOver(String),
     Editor,
     /// Nothing is sent; this says why.
     Problem(String),
@@ -76,6 +71,10 @@ impl Commands {
         if let Some(command) = trimmed.strip_prefix('!') {
             return match command.trim() {
                 "" => Input::Problem("Usage: !COMMAND".to_owned()),
+                _ if command.starts_with('!') => match command[1..].trim() {
+                    "" => Input::Problem("Usage: !!COMMAND".to_owned()),
+                    _ => Input::HandOver(command[1..].to_owned()),
+                },
                 // A Markdown image.
                 _ if command.starts_with('[') && command.contains("](") => message(),
                 command => Input::Send(Command::Shell(command.to_owned())),
@@ -100,20 +99,15 @@ impl Commands {
         })
     }
 
-    pub fn help(&self) -> String {
-        let row = |usage: &str, about: &str| format!("{usage:<35}  {about}").trim_end().to_owned();
-        let mut rows = Vec::from_iter(self.builtins.iter().map(|Builtin { command, .. }| {
-            row(&format!("/{} {}", self.free_name(command.names[0]), command.arguments), command.about)
-        }));
-        rows.extend(self.custom.iter().map(|command| {
-            row(
-                &format!("/{} {}", command.name, one_line(&command.argument_hint, 40)),
-                &one_line(&command.description, 39),
-            )
-        }));
-        rows.push(String::new());
-        rows.extend(KEYS.iter().map(|(key, about)| row(key, about)));
-        rows.join("\n")
+    /// The words that can follow this command, for completion.
+    pub fn choices(&self, name: &str, tasks: impl Iterator<Item = TaskId>) -> Vec<String> {
+        let builtin = self.builtin(name.strip_prefix(OWN_PREFIX).unwrap_or(name));
+        let Some(Builtin { command, .. }) = builtin.filter(|_| self.custom(name).is_none()) else { return Vec::new() };
+        if command.names[0] == "help" {
+            return Self::help_topics().map(Into::into).collect();
+        }
+        let tasks = tasks.filter(|_| command.takes_task()).map(|id| id.to_string());
+        command.choices().map(Into::into).chain(tasks).collect::<BTreeSet<String>>().into_iter().collect()
     }
 
     /// Every command, with its slash, in order.

@@ -101,7 +101,7 @@ impl CallLines {
             && let Some((call, ending)) = self.unshown.pop_front()
         {
             match (self.folds && Lookups::takes(&call, ending.as_ref()), ending) {
-                (true, Some(ending)) => self.lookups.push(call, ending),
+                (true, Some(ending)) => self.lookups.push(call, ending, page),
                 (true, None) => return self.unshown.push_front((call, None)),
                 (false, ending) => self.show(call, ending, page),
             }

@@ -11,6 +11,8 @@ use crate::util::text::one_line;
 
 /// A shorter run keeps a line for each call.
 const MIN_FOLDED: usize = 3;
+/// A longer run gets another line, so that the scrollback keeps up with the work.
+const MAX_FOLDED: usize = 50;
 const NAME_COLUMNS: usize = 40;
 
 /// A lookup is a read or a search. This is a run of them that succeeded, and that has not been printed yet.
@@ -26,7 +28,10 @@ impl Lookups {
         matches!(call.detail, CallDetail::Read { .. } | CallDetail::Search { .. }) && ending.is_none_or(is_brief)
     }
 
-    pub fn push(&mut self, call: Call, ending: CallEnding) {
+    pub fn push(&mut self, call: Call, ending: CallEnding, page: &mut Page) {
+        if self.0.len() == MAX_FOLDED {
+            std::mem::take(self).write(page);
+        }
         self.0.push((call, ending));
     }
 
@@ -77,8 +82,9 @@ fn listing(tools: &[(&str, Vec<String>)], most: usize) -> Vec<Span> {
         spans.extend((!spans.is_empty()).then(|| Span::new(Tone::Muted, " · ")));
         spans.push(Span::new(Tone::Strong, visible(tool)));
         spans.extend((!named.is_empty()).then(|| Span::new(Tone::Normal, format!(" {}", named.join(", ")))));
-        let sign = if named.is_empty() { '×' } else { '+' };
-        spans.extend((!others.is_empty()).then(|| Span::new(Tone::Muted, format!(" {sign}{}", others.len()))));
+        let number =
+            if named.is_empty() { format!(" ×{}", others.len()) } else { format!(" and {} more", others.len()) };
+        spans.extend((!others.is_empty()).then(|| Span::new(Tone::Muted, number)));
     }
     spans
 }

@@ -27,7 +27,7 @@ fn approval(command: &str) -> Event {
     Event::Asked(Question { id: QuestionId(1), body, expected: false, timeout: None })
 }
 
-const KEYS: &str = "y yes, e edit, n no (or say why not)";
+const KEYS: &str = "y yes, e edit the command, n no (or say why not), ? help";
 
 #[test]
 fn a_result_stands_under_its_own_call_in_whatever_order_calls_end() {

@@ -81,6 +81,9 @@ impl Wrapper {
             None if page.is_mid_line() => page.write(self.space_style, &" ".repeat(spaces)),
             // A deep indent would leave no room for the words.
             None if Span::width_of(&self.hang) > page.width / 3 * 2 => {}
+            // An address that fits only without the indent is better whole.
+            None if (page.width.saturating_sub(Span::width_of(&self.hang)) + 1..=page.width)
+                .contains(&Span::width_of(&self.word)) => {}
             None => page.write_spans(&self.hang),
         }
         page.write_spans(&self.word);

@@ -1,23 +1,32 @@
-//! Tab completion: a slash command at the start of the line, or a path anywhere in it.
+//! Tab completion: a slash command at the start of the line, its choices after it, or a path anywhere.
 
 use std::path::{Path, PathBuf};
 
 use super::draft::Draft;
+use super::file_finder;
 use crate::frontend::render::safe;
 
 /// The most choices that are listed.
 const MAX_LISTED: usize = 60;
+/// The most files that are listed from all over the project.
+const MAX_FOUND: usize = 10;
 
 /// Extends the word before the cursor by the prefix that all candidates share. If that adds nothing, returns a list of
-/// the candidates to show.
-pub fn complete(draft: &mut Draft, commands: &[String], folder: &Path) -> Option<String> {
+/// the candidates to show. `words` are the commands at the start of a line, and later on a command's choices.
+pub fn complete(draft: &mut Draft, words: &[String], folder: &Path) -> Option<String> {
     let word = PartialWord::at_end_of(draft.before());
     let mut choices: Vec<String> = Vec::new();
-    if word.start == 0 && word.text.starts_with('/') {
-        choices.extend(commands.iter().filter(|name| name.starts_with(word.text)).cloned());
+    if word.sigil.is_empty() && (word.start > 0 || word.text.starts_with('/')) {
+        choices.extend(words.iter().filter(|name| name.starts_with(word.text)).cloned());
     }
     if choices.is_empty() && word.start < draft.before().len() {
         choices = paths(word.text, folder);
+    }
+    if choices.is_empty() && word.sigil == "@" && !word.text.is_empty() && !word.text.starts_with(['/', '~']) {
+        choices = file_finder::find(word.text, folder);
+        if choices.len() > 1 {
+            return Some(at_most(choices, MAX_FOUND).join("\n"));
+        }
     }
     choices.sort();
 
@@ -87,9 +96,13 @@ fn listing(choices: &[String]) -> String {
         Some(slash) if slash > 0 => choice[slash + 1..].to_owned(),
         _ => choice.clone(),
     };
-    let mut names: Vec<String> = choices.iter().take(MAX_LISTED).map(name).collect();
-    names.extend((choices.len() > MAX_LISTED).then(|| format!("and {} more", choices.len() - MAX_LISTED)));
-    names.join("  ")
+    at_most(choices.iter().map(name).collect(), MAX_LISTED).join("  ")
+}
+
+fn at_most(mut names: Vec<String>, most: usize) -> Vec<String> {
+    let more = names.split_off(most.min(names.len())).len();
+    names.extend((more > 0).then(|| format!("and {more} more")));
+    names
 }
 
 #[cfg(test)]
@@ -121,6 +134,8 @@ mod tests {
         assert_eq!(tab("see @my"), "see @\"my docs/");
         assert_eq!(tab("see @\"my docs/"), "see @\"my docs/plan b.md\" ");
         assert_eq!(tab("@\"a b\" @.h"), "@\"a b\" @.hidden ");
+        assert_eq!(tab("see @Plan"), "see @\"my docs/plan b.md\" ");
+        assert_eq!(tab("@nte"), "note1\nnote2");
         assert_eq!(tab("@"), "my docs/  note1  note2");
     }
 }

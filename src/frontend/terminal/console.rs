@@ -2,6 +2,7 @@
 //! for, and it may block while writing.
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -10,7 +11,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use unicode_width::UnicodeWidthStr;
 
 use super::draft::Draft;
-use super::editor;
+use super::handover;
 use super::key_reader::KeyReader;
 use super::keys::{Key, KeyPress};
 use super::link::EngineSender;
@@ -18,8 +19,9 @@ use super::output::ConsoleOutput;
 use super::prompt::{LineEditor, PROMPT};
 use super::state::{Effect, InputState};
 use super::tty::{Tty, WindowSize};
+use super::vi::{self, ViKeys};
 use crate::frontend::input::answer::AnswerRow;
-use crate::protocol::{Activity, Answer, Command, Event, PlanDecision, Status, exit};
+use crate::protocol::{Activity, Answer, Command, EditMode, Event, PlanDecision, Status, exit};
 
 /// Streamed text is gathered for this long between writes. Keys never wait.
 const FRAME: Duration = Duration::from_millis(8);
@@ -46,6 +48,8 @@ pub struct Console {
     pub output: ConsoleOutput,
     /// `None` on a plain screen, where the draft row does all the editing.
     pub prompt: Option<LineEditor>,
+    /// `None` where the prompt has Emacs keys.
+    pub vi: Option<ViKeys>,
 }
 
 impl Console {
@@ -78,7 +82,7 @@ impl Console {
                     ConsoleInput::End => return self.end(),
                 }
                 while let Some(press) = self.session.next_key() {
-                    self.key(press);
+                    self.vi_key(press);
                 }
             }
             self.draw();
@@ -90,8 +94,30 @@ impl Console {
         if !matches!(event, Event::Synced | Event::Status(Status { activity: Activity::Idle, .. })) {
             self.close_prompt();
         }
+        match &event {
+            Event::Started(info) if self.prompt.is_some() => {
+                let mode = info.preferences.edit_mode.unwrap_or_else(vi::readline_mode);
+                self.vi = (mode == EditMode::Vi).then(ViKeys::default);
+            }
+            // A draft that is typed during a turn is carried on in insert mode.
+            Event::TurnStarted => self.vi.iter_mut().for_each(|vi| *vi = ViKeys::default()),
+            _ => {}
+        }
         self.session.event(event, Instant::now());
         self.apply_effects();
+    }
+
+    /// Acts on a key, as vi would read it if the idle prompt has vi keys.
+    fn vi_key(&mut self, press: KeyPress) {
+        let is_edited = self.vi.is_some() && !press.cancel_sent && self.open_prompt_if_idle(false);
+        let Some(vi) = self.vi.as_mut().filter(|_| is_edited) else { return self.key(press) };
+        let (first, rest) = vi.split(press.key);
+        if let Some(key) = rest {
+            self.session.unread_key(KeyPress { key, ..press });
+        }
+        if let Some(key) = vi.translate(first) {
+            self.key(KeyPress { key, ..press });
+        }
     }
 
     fn key(&mut self, mut press: KeyPress) {
@@ -118,7 +144,7 @@ impl Console {
             self.session.key(press);
             return self.apply_effects();
         };
-        if !press.cancel_sent && prompt.edit(&press.key) {
+        if !press.cancel_sent && !self.session.may_delete_label(&press.key) && prompt.edit(&press.key) {
             return;
         }
 
@@ -131,7 +157,7 @@ impl Console {
         // ours.
         let stays = is_entered && !self.output.is_piped();
         if stays {
-            prompt.accept(PROMPT.len() + before.text().width() > self.tty.size().columns);
+            prompt.accept();
         } else if !effects.is_empty() || self.session.draft != before {
             self.tty.write(prompt.withdraw());
         }
@@ -166,10 +192,11 @@ impl Console {
             }
             Effect::Bell => self.tty.write("\x07"),
             Effect::Edit => self.edit(),
+            Effect::HandOver { command, folder } => self.hand_over(&command, &folder),
             Effect::EditDiff(diff) => self.edit_diff(&diff),
             Effect::EditPlan { id, text } => {
                 self.release_screen();
-                let edited = self.key_reader.while_paused(|| editor::edit(&text, ".md", &self.tty));
+                let edited = self.key_reader.while_paused(|| handover::edit(&text, ".md", &self.tty));
                 let edited = edited.inspect_err(|error| self.output.event(&Event::error(error.to_string())));
                 self.output.resize();
                 self.session.send_answer(id, Answer::Plan(PlanDecision::Edited(edited.unwrap_or(text))));
@@ -196,13 +223,17 @@ impl Console {
     /// Opens the rustyline prompt if the session is idle and the draft fits the window. Returns whether it is open.
     fn open_prompt_if_idle(&mut self, with_history: bool) -> bool {
         let Some(is_open) = self.prompt.as_ref().map(LineEditor::is_open) else { return false };
-        if is_open || !self.session.is_idle() || !fits(&self.session.draft, self.tty.size()) {
+        if is_open
+            || !self.session.is_idle()
+            || self.session.is_searching()
+            || !fits(&self.session.draft, self.tty.size())
+        {
             return is_open;
         }
         self.release_screen();
         let InputState { draft, history, .. } = &mut self.session;
         self.prompt.as_mut().is_some_and(|prompt| {
-            prompt.open(draft, with_history.then(|| history.entries()));
+            prompt.open(draft, with_history.then(|| history.entries()), self.vi.as_ref());
             prompt.is_open()
         })
     }
@@ -225,7 +256,7 @@ impl Console {
     fn end(&mut self) {
         self.release_screen();
         // Save a draft that a signal or a hang-up interrupted, so that Up recalls it next time.
-        if let Err(error) = self.session.history.add(self.session.draft.text()) {
+        if let Err(error) = self.session.save_draft() {
             tracing::warn!(%error, "can't save the draft in the history");
         }
     }
@@ -248,17 +279,28 @@ impl Console {
 
     fn edit_diff(&mut self, diff: &str) {
         self.release_screen();
-        match self.key_reader.while_paused(|| editor::edit(diff, ".diff", &self.tty)) {
+        match self.key_reader.while_paused(|| handover::edit(diff, ".diff", &self.tty)) {
             Ok(edited) => self.session.send(Command::EditedDiff(edited)),
             Err(error) => self.output.event(&Event::error(error.to_string())),
         }
         self.output.resize();
     }
 
+    fn hand_over(&mut self, command: &str, folder: &Path) {
+        self.release_screen();
+        let status = self.key_reader.while_paused(|| handover::run(command, folder, &self.tty));
+        self.output.take_back();
+        match status {
+            Ok(status) if status.success() => {}
+            Ok(status) => self.output.hint(&format!("The command ended with {status}.")),
+            Err(error) => self.output.event(&Event::error(format!("your shell can't be started: {error}"))),
+        }
+    }
+
     fn edit(&mut self) {
         self.release_screen();
         let draft = self.session.edited();
-        match self.key_reader.while_paused(|| editor::edit(draft.text(), ".md", &self.tty)) {
+        match self.key_reader.while_paused(|| handover::edit(draft.text(), ".md", &self.tty)) {
             Ok(text) => *draft = Draft::new(&text),
             Err(error) => self.output.event(&Event::error(error.to_string())),
         }

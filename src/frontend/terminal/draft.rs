@@ -69,6 +69,9 @@ impl Draft {
             Key::End | Key::Ctrl('e') => self.cursor = self.line_end(self.cursor),
             Key::Alt('b') => self.cursor = self.word_start(char::is_alphanumeric),
             Key::Alt('f') => self.cursor = self.word_end(),
+            Key::Ctrl('t') => self.transpose(),
+            Key::Alt('u') => self.change_word(str::to_uppercase),
+            Key::Alt('l') => self.change_word(str::to_lowercase),
             Key::Backspace => self.replace(self.previous(), ""),
             Key::Delete | Key::Ctrl('d') => self.replace(self.next(), ""),
             Key::Ctrl('w') => self.replace(self.word_start(|c| !c.is_whitespace()), ""),
@@ -91,6 +94,21 @@ impl Draft {
     pub fn line_down(&mut self) -> bool {
         let below = Some(self.line_end(self.cursor) + 1).filter(|start| *start <= self.text.len());
         below.map(|start| self.move_to_line(start)).is_some()
+    }
+
+    /// Swaps the characters around the cursor, or at the end, the two before it.
+    fn transpose(&mut self) {
+        let end = self.next();
+        let mut last = self.text[..end].graphemes(true).rev();
+        if let (Some(second), Some(first)) = (last.next(), last.next()) {
+            let swapped = [second, first].concat();
+            self.cursor = end;
+            self.replace(end - swapped.len(), &swapped);
+        }
+    }
+
+    fn change_word(&mut self, change: fn(&str) -> String) {
+        self.replace(self.word_end(), &change(&self.text[self.cursor..self.word_end()]));
     }
 
     fn move_to_line(&mut self, start: usize) {
@@ -147,6 +165,8 @@ mod tests {
         assert_eq!(after("see src/a.rs |x", Key::Ctrl('w')), "see |x");
         assert_eq!(after("see src/a.rs|", Key::ALT_BACKSPACE), "see src/a.|");
         assert_eq!(after("a| été b", Key::Alt('f')), "a été| b");
+        assert_eq!(after("té|h", Key::Ctrl('t')), "thé|");
+        assert_eq!(after("a| été b", Key::Alt('u')), "a ÉTÉ| b");
         assert_eq!(after("a\nb|c", Key::Ctrl('u')), "a\n|c");
         assert_eq!(after("a\n|c", Key::Ctrl('u')), "a|c");
         assert_eq!(after("日本語\nab|c", Key::Up), "日本|語\nabc");

@@ -6,18 +6,22 @@
 mod completion;
 mod console;
 mod draft;
-mod editor;
+mod editing;
+mod file_finder;
+mod handover;
 mod history;
 mod key_reader;
 mod keys;
 mod link;
 mod output;
+mod pastes;
 mod prompt;
 mod question_display;
 mod signals;
 mod state;
 mod surface;
 mod tty;
+mod vi;
 
 use std::io;
 use std::path::PathBuf;
@@ -129,8 +133,8 @@ impl Terminal {
             let output = ConsoleOutput::new(Arc::clone(&tty), stdout, style, options.verbose);
             let session = InputState::new(style, options.commands, History::new(options.history), options.first_lines);
             // If no pty can be opened for rustyline, the live draft row is used as the prompt.
-            let prompt = is_full.then(LineEditor::start).and_then(Result::ok);
-            Console { tty, link, key_reader, session, output, prompt }.run(&inbox);
+            let prompt = is_full.then(|| LineEditor::start(style)).and_then(Result::ok);
+            Console { tty, link, key_reader, session, output, prompt, vi: None }.run(&inbox);
         })?;
         Ok(terminal)
     }

@@ -4,23 +4,30 @@
 //! Every call here except [`LineEditor::edit`] returns only when rustyline has finished writing, so the two threads
 //! never write to the terminal at once.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, OptionalActions};
 use rustyline::config::{BellStyle, Configurer};
+use rustyline::highlight::Highlighter;
 use rustyline::history::MemHistory;
 use rustyline::{
-    Behavior, Cmd, ConditionalEventHandler, Config, Editor, Event, EventContext, EventHandler, KeyCode, KeyEvent,
-    Modifiers, Movement, RepeatCount,
+    Behavior, Cmd, ColorMode, ConditionalEventHandler, Config, EditMode, Editor, Event, EventContext, EventHandler,
+    KeyCode, KeyEvent, Modifiers, Movement, RepeatCount,
 };
 
 use super::draft::Draft;
+use super::editing::MAX_SEARCHED_BYTES;
 use super::keys::Key;
 use super::signals;
+use super::vi::ViKeys;
+use crate::frontend::render::{OutputStyle, Tone};
 
 pub const PROMPT: &str = "> ";
 
@@ -30,8 +37,8 @@ const CLEAR_DRAFT: &str = "\x1b[21~";
 const INTERRUPT: &str = "\x1b[23~";
 const REPAINT: &str = "\x1b[24~";
 
-/// Ctrl+R skips longer entries, because rustyline would repaint them at every key.
-const MAX_SEARCHED_BYTES: usize = 4096;
+/// Alt and a key that vi has no command for, which only leaves insert mode.
+const VI_COMMAND_MODE: &str = "\x1bq";
 
 /// The console thread's handle to the rustyline thread.
 pub struct LineEditor {
@@ -41,12 +48,14 @@ pub struct LineEditor {
     is_open: bool,
     /// How many history entries rustyline has been given.
     history_len: usize,
+    is_accepting: Arc<AtomicBool>,
 }
 
 /// A request to show the prompt, with its initial text and any history entries that rustyline doesn't have yet.
 struct OpenRequest {
     draft: Draft,
     history: Vec<String>,
+    mode: EditMode,
 }
 
 /// A message from the rustyline thread.
@@ -57,7 +66,7 @@ enum EditorReply {
 
 impl LineEditor {
     /// Puts the private pty on stdin. Dropping the prompt closes it, which ends the thread.
-    pub fn start() -> io::Result<Self> {
+    pub fn start(style: OutputStyle) -> io::Result<Self> {
         let keyboard = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
         rustix::io::fcntl_setfd(&keyboard, rustix::io::FdFlags::CLOEXEC)?;
         pty::grantpt(&keyboard)?;
@@ -71,8 +80,11 @@ impl LineEditor {
 
         let (requests, request_receiver) = channel();
         let (reply_sender, replies) = channel();
-        std::thread::Builder::new().name("prompt".into()).spawn(move || serve(&request_receiver, &reply_sender))?;
-        Ok(Self { keyboard: keyboard.into(), requests, replies, is_open: false, history_len: 0 })
+        let is_accepting = Arc::<AtomicBool>::default();
+        let painter = LinePainter { style, is_accepting: Arc::clone(&is_accepting) };
+        let thread = std::thread::Builder::new().name("prompt".into());
+        thread.spawn(move || serve(&request_receiver, &reply_sender, painter))?;
+        Ok(Self { keyboard: keyboard.into(), requests, replies, is_open: false, history_len: 0, is_accepting })
     }
 
     pub fn is_open(&self) -> bool {
@@ -84,12 +96,17 @@ impl LineEditor {
     }
 
     /// `history` is for Ctrl+R, and may be left out until that is pressed.
-    pub fn open(&mut self, draft: &Draft, history: Option<&[String]>) {
+    pub fn open(&mut self, draft: &Draft, history: Option<&[String]>, vi: Option<&ViKeys>) {
         let new = history.map_or(&[][..], |history| &history[self.history_len..]);
         self.history_len += new.len();
         let history =
             new.iter().filter(|entry| entry.len() <= MAX_SEARCHED_BYTES).map(|entry| Draft::new(entry).take());
-        self.is_open = self.requests.send(OpenRequest { draft: draft.clone(), history: history.collect() }).is_ok();
+        let mode = if vi.is_some() { EditMode::Vi } else { EditMode::Emacs };
+        let request = OpenRequest { draft: draft.clone(), history: history.collect(), mode };
+        self.is_open = self.requests.send(request).is_ok();
+        if vi.is_some_and(ViKeys::is_in_command_mode) {
+            self.press(VI_COMMAND_MODE);
+        }
     }
 
     /// Forwards `key` to rustyline if it is a pure editing key. Returns false for other keys, which the caller handles.
@@ -112,13 +129,12 @@ impl LineEditor {
     }
 
     /// Closes the prompt and leaves its line on the screen.
-    pub fn accept(&mut self, is_wrapped: bool) {
-        // rustyline inserts a hard line break when typing passes the right edge. Repainting removes it, so that the
-        // line can be copied in one piece.
-        if is_wrapped {
-            self.press(REPAINT);
-        }
-        self.close_with("\r");
+    pub fn accept(&mut self) {
+        // Repainting gives the line the user's colour. It also removes the hard line break that rustyline inserts when
+        // typing passes the right edge, so that the line can be copied in one piece.
+        self.is_accepting.store(true, Ordering::SeqCst);
+        self.close_with(&format!("{REPAINT}\r"));
+        self.is_accepting.store(false, Ordering::SeqCst);
     }
 
     /// Empties and closes the prompt. Returns the escape codes that erase its remaining row.
@@ -155,22 +171,28 @@ fn encode(key: &Key) -> Option<String> {
         // Ctrl+G, which leaves a search and otherwise does nothing.
         Key::Esc => "\x07",
         Key::Ctrl(c) if "abefgklrstuwy_".contains(*c) => return Some(char::from(*c as u8 & 0x1f).into()),
-        Key::Alt(c) if "bcdfltuy\x7f".contains(*c) => return Some(format!("\x1b{c}")),
+        Key::Alt(c) if "bcdfhltuy\x7f".contains(*c) => return Some(format!("\x1b{c}")),
         _ => return None,
     };
     Some(bytes.to_owned())
 }
 
-fn serve(requests: &Receiver<OpenRequest>, replies: &Sender<EditorReply>) -> rustyline::Result<()> {
+fn serve(
+    requests: &Receiver<OpenRequest>,
+    replies: &Sender<EditorReply>,
+    painter: LinePainter,
+) -> rustyline::Result<()> {
     signals::block_resize_signal();
     let config = Config::builder()
         .behavior(Behavior::Stdio)
+        .color_mode(ColorMode::Forced)
         .bracketed_paste(false)
         .bell_style(BellStyle::None)
         .max_history_size(usize::MAX)?
         .build();
     let history = MemHistory::with_config(&config);
-    let mut editor = Editor::<(), _>::with_history(config, history)?;
+    let mut editor = Editor::with_history(config, history)?;
+    editor.set_helper(Some(painter));
     editor.enable_synchronized_output(false);
     let function_key = |number| KeyEvent(KeyCode::F(number), Modifiers::NONE);
     editor.bind_sequence(function_key(9), EventHandler::Conditional(Box::new(DraftReporter(replies.clone()))));
@@ -178,7 +200,8 @@ fn serve(requests: &Receiver<OpenRequest>, replies: &Sender<EditorReply>) -> rus
     editor.bind_sequence(function_key(11), Cmd::Interrupt);
     editor.bind_sequence(function_key(12), Cmd::Repaint);
 
-    for OpenRequest { draft, history } in requests {
+    for OpenRequest { draft, history, mode } in requests {
+        editor.set_edit_mode(mode);
         for entry in history {
             editor.add_history_entry(entry)?;
         }
@@ -189,6 +212,43 @@ fn serve(requests: &Receiver<OpenRequest>, replies: &Sender<EditorReply>) -> rus
     }
     Ok(())
 }
+
+/// A rustyline helper that colours a line as it is entered, so that it stands out in the scrollback.
+struct LinePainter {
+    style: OutputStyle,
+    is_accepting: Arc<AtomicBool>,
+}
+
+impl LinePainter {
+    fn paint<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut painted = String::new();
+        let tone = if self.is_accepting.load(Ordering::SeqCst) { Tone::User } else { Tone::Normal };
+        self.style.paint(&mut painted, tone, text);
+        painted.into()
+    }
+}
+
+impl Highlighter for LinePainter {
+    fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
+        self.paint(line)
+    }
+
+    fn highlight_prompt<'b, 's: 'b, 'p: 'b>(&'s self, prompt: &'p str, _: bool) -> Cow<'b, str> {
+        self.paint(prompt)
+    }
+}
+
+impl rustyline::completion::Completer for LinePainter {
+    type Candidate = String;
+}
+
+impl rustyline::hint::Hinter for LinePainter {
+    type Hint = String;
+}
+
+impl rustyline::validate::Validator for LinePainter {}
+
+impl rustyline::Helper for LinePainter {}
 
 /// A rustyline key handler that sends the current draft to the console thread.
 struct DraftReporter(Sender<EditorReply>);

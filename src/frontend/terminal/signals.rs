@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use libc::{SIGTSTP, SIGWINCH, c_int};
+use libc::{SIGINT, SIGQUIT, SIGTSTP, SIGWINCH, c_int};
 
 /// Stops this process and the rest of its pipeline, as the terminal would on Ctrl+Z.
 pub fn stop_job() {
@@ -19,6 +19,11 @@ pub fn stop_job() {
 /// Runs `work` with SIGTSTP stopping the process, as it does by default.
 pub fn stoppable<T>(work: impl FnOnce() -> T) -> T {
     with_action(SIGTSTP, libc::SIG_DFL, work)
+}
+
+/// Runs `work` with Ctrl+C and the quit key ignored, as they are meant for the program that has the terminal.
+pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+    with_action(SIGINT, libc::SIG_IGN, || with_action(SIGQUIT, libc::SIG_IGN, work))
 }
 
 fn with_action<T>(signal: c_int, action: libc::sighandler_t, work: impl FnOnce() -> T) -> T {

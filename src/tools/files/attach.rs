@@ -26,13 +26,18 @@ pub struct AttachError {
     reason: io::Error,
 }
 
-/// Returns every file that `message` mentions, once each, and a warning for each that has invalid bytes.
+/// Returns every file that `message` mentions, once each, and warnings about invalid bytes and mistyped paths.
 /// An `@word` that names no file is only text. Blocks.
 pub fn attachments(message: &str, paths: &Paths) -> Result<(Vec<Attachment>, Vec<String>), AttachError> {
     let (mut attached, mut warnings) = (Vec::new(), Vec::new());
     let mut known = HashSet::new();
     let mut total = 0;
-    for (name, path) in mentions(message).filter_map(|mention| find_file(&mention, paths)) {
+    let mut unknown = Vec::new();
+    for mention in mentions(message) {
+        let Some((name, path)) = find_file(&mention, paths) else {
+            unknown.push(mention);
+            continue;
+        };
         if !known.insert(path.clone()) {
             continue;
         }
@@ -41,6 +46,8 @@ pub fn attachments(message: &str, paths: &Paths) -> Result<(Vec<Attachment>, Vec
             Err(reason) => return Err(AttachError { name, reason }),
         }
     }
+    let unknown = unknown.iter().map(|mention| mention.trim_end_matches(CLOSING_PUNCTUATION));
+    warnings.extend(super::mistyped::warnings(unknown, paths));
     Ok((attached, warnings))
 }
 

@@ -7,6 +7,7 @@ mod filter;
 mod glob;
 mod grep;
 mod media;
+mod mistyped;
 mod page;
 mod patch;
 mod path;

@@ -8,7 +8,7 @@ use super::search;
 use crate::tools::{ToolContext, ToolError};
 use crate::util::disk::ignores::walker;
 
-const MAX_VISITED: usize = 20_000;
+pub const MAX_VISITED: usize = 20_000;
 const MAX_SUGGESTED: usize = 5;
 const MAX_LISTED: usize = 30;
 /// A file of exactly the wanted name scores 2. One that differs in case scores 1, and a misspelling less.
@@ -61,7 +61,7 @@ fn similar_paths(missing: &Path, context: &ToolContext) -> Vec<PathBuf> {
     paths.filter(|path| !search::is_hidden(path, context)).take(MAX_SUGGESTED).collect()
 }
 
-fn resemblance(wanted: &Path, candidate: &Path) -> f64 {
+pub fn resemblance(wanted: &Path, candidate: &Path) -> f64 {
     let normalized = |part: Option<&std::ffi::OsStr>| {
         crate::util::text::head(&part.unwrap_or_default().to_string_lossy(), 64).trim_matches(['@', ' ']).to_lowercase()
     };

@@ -51,12 +51,13 @@ fn a_file_that_must_not_be_written() {
 }
 
 #[test]
-fn the_work_goes_on_while_it_asks_and_no_changes_nothing() {
+fn the_turn_goes_on_after_a_no() {
     let model = Model::script([runs_held(), hangs()]);
     let mut term = Terminal::start(&model);
     term.submit("go").wait_until_held().submit("/new").wait_for_question().release();
+    term.answer("n");
     model.request(1);
-    term.answer("n").submit("/exit").wait_for("Exit?").answer("").wait_for_row("Working…");
+    term.submit("/exit").wait_for("Exit?").answer("").wait_for_row("Working…");
     assert_eq!(model.disconnects(), 0);
 
     assert_eq!(term.submit("/exit").answer("y").exit_code(), Some(0));

@@ -80,6 +80,31 @@ fn the_live_row_shows_the_time_the_mode_and_the_activity() {
 }
 
 #[test]
+fn the_live_row_names_a_file_that_is_being_written() {
+    let half = format!(r#"{{"path": "big.py", "content": "{}"#, "x".repeat(12_500));
+    let model = Model::script([says("Here goes").calls_raw("write", &half).hangs()]);
+    Terminal::start(&model).submit("go").wait_for("Here goes\nWorking…").wait_for(" · writing big.py 12 KB");
+}
+
+#[test]
+fn the_last_line_shows_how_full_the_context_is_and_not_a_sum() {
+    let model = Model::script([runs("true").usage(30_000, 10), says("Done.").usage(31_000, 10)]).window(100_000);
+    Terminal::start(&model).exchange("go").wait_for(" s · context 32% of 100k");
+}
+
+#[test]
+fn the_users_lines_have_a_colour_of_their_own() {
+    let model = Model::script([hangs()]);
+    let mut term = Terminal::start(&model);
+    term.submit("go").wait_for_row("Working…").submit("on").wait_for("(1 steered)");
+    assert!(
+        ["go", "> on"].iter().all(|text| term.raw().contains(&format!("\x1b[35m{text}\x1b[0m"))),
+        "{:?}",
+        term.raw()
+    );
+}
+
+#[test]
 fn a_steer_does_not_split_a_word() {
     for args in [&[][..], &["--plain"]] {
         let gate = Gate::new();

@@ -83,7 +83,10 @@ fn a_paste_is_one_draft_with_or_without_markers() {
             } else {
                 term.send(text.replace('\n', "\r"));
             }
-            term.wait_until("the paste's end", |term| term.row().ends_with("the end")).type_text("!");
+            term.wait_until("the paste's end", |term| {
+                ["the end", " lines]"].iter().any(|end| term.row().ends_with(end))
+            })
+            .type_text("!");
             assert!(model.requests().is_empty() && term.raw().len() < 20_000, "{}", term.screen());
             term.press(Key::Enter);
             assert!(model.request(0).prompts() == [format!("{text}!")]);

@@ -8,3 +8,4 @@ mod plain;
 mod questions;
 mod screens;
 mod turns;
+mod typing;

@@ -34,6 +34,18 @@ fn through_tee_a_dumb_terminal_shows_each_line_once() {
 }
 
 #[test]
+fn through_tee_a_diff_shows_once_and_a_slow_paragraph_shows_as_it_comes() {
+    let (gate, write) = (Gate::new(), serde_json::json!({"path": "a", "content": "new line\n"}));
+    let model = Model::script([calls("write", write), says("So far").waits(&gate).says(", so good.")]);
+    let mut term = Terminal::with(&model).mode("ask").in_shell(r#""$@" | tee log"#).start();
+    term.submit("go").wait_for("+new line").answer("y").wait_for("So far\nWorking…");
+    gate.open();
+    term.wait_for("context ").wait_for_prompt();
+    assert_eq!((term.count("+new line"), term.count("So far")), (1, 1), "{}", term.screen());
+    assert!(term.scratch.read("log").contains("+new line\nWrite a"));
+}
+
+#[test]
 fn redirected_to_a_file_the_screen_still_shows_everything() {
     converse(|setup| setup.in_shell(r#""$@" > log"#));
 }

@@ -42,6 +42,35 @@ fn an_approval_hides_nothing_of_the_command_and_lets_it_be_edited() {
 }
 
 #[test]
+fn a_long_diff_is_summed_up_and_the_choices_are_explained() {
+    let content: String = (1..=100).map(|number| format!("line {number}\n")).collect();
+    let model = Model::script([calls("write", json!({"path": "a.txt", "content": content})), says("Done.")]);
+    let mut term = Terminal::with(&model).mode("ask").start();
+    term.submit("go").wait_for("(88 more lines, +100 in all: d shows the whole diff)").answer("?");
+    assert!(!term.wait_for("refuses it, and stops the turn").shows("line 100"));
+    term.answer("d").wait_for("+line 100\nWrite a.txt");
+    assert!(!term.scratch.exists("a.txt"));
+    assert!(term.answer("y").wait_for("Done.").scratch.exists("a.txt"));
+}
+
+#[test]
+fn a_question_stays_with_its_answer_row_while_a_reply_streams_on() {
+    for args in [&[][..], &["--plain"]] {
+        let gate = Gate::new();
+        let model = Model::script([nothing().waits(&gate).says("more\n".repeat(40)).runs("touch made"), says("Done.")]);
+        let mut term = Terminal::with(&model).mode("full").args(args.iter().copied()).start();
+        term.submit("go");
+        gate.reached();
+        term.submit("/exit").wait_for_question();
+        gate.open();
+        term.wait_for("more\nExit? This will cancel the running turn.\n[y/N] ");
+        assert!(!term.scratch.exists("made"));
+        term.answer("n").wait_for("Done.").wait_for("more\nExit? This will cancel the running turn.\n[y/N] n\n");
+        assert!(term.scratch.exists("made"));
+    }
+}
+
+#[test]
 fn an_approved_diff_is_printed_once() {
     let model = Model::script([calls("write", json!({"path": "a.txt", "content": "new line\n"})), says("Done.")]);
     let mut term = Terminal::with(&model).mode("ask").start();

@@ -96,6 +96,7 @@ impl AnswerRow {
         let decision = match (line.to_lowercase().as_str(), request.command()) {
             ("", _) => None,
             _ if self == Self::EditCommand => Some(Decision::Edited(line.into())),
+            ("?", _) => return Reading::Invalid(approval_help(request)),
             ("y" | "yes", _) => Some(Decision::Once),
             ("a" | "always", _) => Some(Decision::Always),
             ("e" | "edit", Some(command)) => return Reading::Edit(command.into()),
@@ -112,11 +113,32 @@ impl AnswerRow {
 
 /// The lines that list the keys of an approval.
 pub fn approval_keys(request: &ApprovalRequest) -> String {
-    let edit = if request.command().is_some() { "e edit, " } else { "" };
+    let edit = if request.command().is_some() { "e edit the command, " } else { "" };
     let reach = if matches!(request.subject, ApprovalSubject::Net { .. }) { " for this conversation" } else { "" };
-    let keys = format!("y yes{reach}, {edit}n no (or say why not)");
+    let keys = format!("y yes{reach}, {edit}n no (or say why not), ? help");
+    always_allows(request).map_or_else(|| keys.clone(), |what| format!("{keys}\na always allow {what}"))
+}
+
+/// What each answer to an approval leads to.
+fn approval_help(request: &ApprovalRequest) -> String {
+    let has_diff = matches!(request.subject, ApprovalSubject::Write { diff: Some(_), .. });
+    let reach =
+        if matches!(request.subject, ApprovalSubject::Net { .. }) { "for this conversation" } else { "this once" };
+    let rows = [
+        Some(format!("y, yes      allows it {reach}")),
+        always_allows(request).map(|what| format!("a, always   allows it, and from now on {what}")),
+        request.command().map(|_| "e, edit     lets you change the command, and then runs it".into()),
+        has_diff.then(|| "d, diff     shows the whole diff, and asks again".into()),
+        Some("n, no       refuses it, and the turn goes on".into()),
+        Some("other text  refuses it, and tells the model your reason".into()),
+        Some("Esc         refuses it, and stops the turn".into()),
+    ];
+    rows.into_iter().flatten().collect::<Vec<_>>().join("\n")
+}
+
+fn always_allows(request: &ApprovalRequest) -> Option<String> {
     let always = match (&request.always, &request.subject) {
-        (None, _) => return keys,
+        (None, _) => return None,
         (Some(AlwaysScope::Project(rules)), _) => format!("{} in this project", rules.join(", ")),
         (Some(AlwaysScope::Conversation), ApprovalSubject::Run { .. }) => {
             "this exact command in this conversation".into()
@@ -124,7 +146,7 @@ pub fn approval_keys(request: &ApprovalRequest) -> String {
         (Some(AlwaysScope::Conversation), ApprovalSubject::Mcp { .. }) => "this tool in this conversation".into(),
         (Some(AlwaysScope::Conversation), _) => "this file in this conversation".into(),
     };
-    format!("{keys}\na always allow {always}")
+    Some(always)
 }
 
 /// `None` for a line that is neither.

@@ -74,7 +74,12 @@ impl MarkdownWriter {
         if !matches!(&self.line, LineState::Start(start) if start.is_empty()) {
             self.end_line(page);
         }
+        // Without a blank line, what follows would read as more of the code or the table.
+        let needs_gap = self.owes_gap || self.code.is_some() || !self.table.is_empty();
         self.table.flush(page);
+        if needs_gap && page.style.has_colour() {
+            page.gap();
+        }
     }
 
     /// Writes the held word if it ends a sentence.

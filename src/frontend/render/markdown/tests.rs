@@ -17,7 +17,7 @@ fn styled(style: OutputStyle, width: usize, text: &str) -> String {
 }
 
 fn rows(text: &str) -> String {
-    safe(&styled(COLOUR, 30, text))
+    format!("{}\n", safe(&styled(COLOUR, 30, text)).trim_end_matches('\n'))
 }
 
 #[test]

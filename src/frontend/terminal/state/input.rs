@@ -3,14 +3,15 @@
 use super::{Effect, InputState};
 use crate::frontend::input::Input;
 use crate::frontend::input::answer::{AnswerRow, Reading};
-use crate::frontend::terminal::completion;
+
 use crate::frontend::terminal::draft::Draft;
-use crate::frontend::terminal::keys::{Key, KeyPress, MAX_PASTE_BYTES};
+use crate::frontend::terminal::editing::HistorySearch;
+use crate::frontend::terminal::keys::{Key, KeyPress};
 use crate::protocol::{Activity, Answer, Command, Decision, Event, Origin, StopKey, Submission, WakeState};
 
 /// Which buffer a key belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum KeyTarget {
+pub(super) enum KeyTarget {
     Draft,
     Answer,
     LateAnswer,
@@ -19,6 +20,11 @@ enum KeyTarget {
 impl InputState {
     pub fn queue_keys(&mut self, presses: Vec<KeyPress>) {
         self.keys.extend(presses);
+    }
+
+    /// Puts a key back, to be the next.
+    pub fn unread_key(&mut self, press: KeyPress) {
+        self.keys.push_front(press);
     }
 
     /// The next key whose turn has come.
@@ -65,14 +71,16 @@ impl InputState {
             return self.early.push(press);
         }
 
+        if target == KeyTarget::Draft && self.search_takes(&press.key) {
+            return;
+        }
+
         let is_working = self.status.activity != Activity::Idle;
         match press.key {
             Key::Enter if self.buffer(target).continue_line() => {}
             Key::Enter => self.take_line(target),
-            Key::Paste(text) if text.len() + self.buffer(target).text().len() > MAX_PASTE_BYTES => {
-                let problem = format!("the paste was left out: a message can hold {} MiB", MAX_PASTE_BYTES >> 20);
-                self.effects.push(Effect::Show(Event::warning(problem)));
-            }
+            Key::Paste(text) => self.paste(text, target),
+            Key::Ctrl('r') if target == KeyTarget::Draft => self.search = Some(HistorySearch::new(&self.draft)),
             Key::Tab => self.complete(target),
             Key::Ctrl('x') if is_working => self.send(Command::ClearQueues),
             Key::Ctrl('x') => self.after_ctrl_x = true,
@@ -91,7 +99,7 @@ impl InputState {
             }
             Key::Up => _ = self.buffer(target).line_up(),
             Key::Down => _ = self.buffer(target).line_down(),
-            key => self.buffer(target).edit(&key),
+            key => self.edit(&key, target),
         }
     }
 
@@ -103,7 +111,7 @@ impl InputState {
         }
     }
 
-    fn buffer(&mut self, target: KeyTarget) -> &mut Draft {
+    pub(super) fn buffer(&mut self, target: KeyTarget) -> &mut Draft {
         match (target, &mut self.question, &mut self.late) {
             (KeyTarget::Answer, Some(open), _) => &mut open.answer,
             (KeyTarget::LateAnswer, _, Some(late)) => &mut late.answer,
@@ -113,6 +121,9 @@ impl InputState {
 
     fn stop(&mut self, key: StopKey, is_sent: bool) {
         self.late = None;
+        if let Some(search) = self.search.take() {
+            self.draft = search.into_original();
+        }
         if let Some(open) = &mut self.question {
             open.dismissed = true;
         }
@@ -131,10 +142,7 @@ impl InputState {
 
     fn take_line(&mut self, target: KeyTarget) {
         match target {
-            KeyTarget::Draft => {
-                let line = self.draft.take();
-                self.enter(line);
-            }
+            KeyTarget::Draft => self.enter_draft(),
             KeyTarget::Answer => self.answer(),
             KeyTarget::LateAnswer => {
                 let answer = self.late.take().map(|late| late.answer);
@@ -165,6 +173,13 @@ impl InputState {
         let Some(mut open) = self.question.take() else { return };
         let (line, row, id) = (open.answer.take(), open.row, open.question.id);
         self.effects.push(Effect::Answered { prompt: row.prompt(), line: line.clone() });
+        let wants_diff = row == AnswerRow::Approval && matches!(line.trim().to_lowercase().as_str(), "d" | "diff");
+        if let Some(diff) = open.question.body.diff().filter(|_| wants_diff) {
+            self.effects.push(Effect::Show(Event::Diff(diff.to_owned())));
+            open.needs_repeating = true;
+            self.question = Some(open);
+            return self.repeat_question_if_needed();
+        }
         if let Some(input) = self.command_at_question(&line, row) {
             open.needs_repeating = true;
             self.question = Some(open);
@@ -209,7 +224,15 @@ impl InputState {
         match input {
             Input::Nothing => {}
             Input::Send(command) => self.send(command),
-            Input::Help => self.effects.push(Effect::Show(Event::Listing(self.commands.help()))),
+            Input::Help(topic) => self.effects.push(Effect::Show(Event::Listing(self.commands.help_on(&topic)))),
+            Input::HandOver(command) => match self.info.as_ref().filter(|_| self.is_idle()) {
+                Some(info) => self.effects.push(Effect::HandOver { command, folder: info.folder.clone() }),
+                None => {
+                    let (text, reason) = (format!("!!{command}"), "A !!command needs an idle conversation.".into());
+                    self.hand_back(&text);
+                    self.effects.push(Effect::Show(Event::Refused { text, origin: Origin::User, reason }));
+                }
+            },
             Input::Editor => self.effects.push(Effect::Edit),
             Input::Problem(problem) => self.effects.push(Effect::Show(Event::warning(problem))),
         }
@@ -218,17 +241,13 @@ impl InputState {
 
     /// The buffer that `/editor` works on: an open question's answer, or else the draft.
     pub fn edited(&mut self) -> &mut Draft {
+        if self.pastes.are_in(&self.draft) {
+            self.draft = Draft::new(&self.pastes.unfold(self.draft.text()));
+        }
         self.buffer(if self.question.as_ref().is_some_and(|open| open.is_live()) {
             KeyTarget::Answer
         } else {
             KeyTarget::Draft
         })
-    }
-
-    fn complete(&mut self, target: KeyTarget) {
-        let Some(folder) = self.info.as_ref().map(|info| info.folder.clone()) else { return };
-        let names = self.commands.names();
-        let choices = completion::complete(self.buffer(target), &names, &folder);
-        self.effects.extend(choices.map(Effect::Hint));
     }
 }

@@ -1,6 +1,7 @@
 //! The front end's state machine: where a key goes and what stands below the conversation.
 //! It touches neither the terminal nor the engine, and is told the time.
 
+mod drafting;
 mod input;
 mod question;
 #[cfg(test)]
@@ -8,17 +9,20 @@ mod tests;
 mod view;
 mod work;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use self::question::{LateAnswer, OpenQuestion};
 use self::work::WorkProgress;
 use super::draft::Draft;
+use super::editing::{DraftEditor, HistorySearch};
 use super::history::History;
 use super::keys::KeyPress;
+use super::pastes::FoldedPastes;
 use crate::frontend::input::Commands;
 use crate::frontend::render::OutputStyle;
-use crate::protocol::{Activity, Command, Event, Origin, Outcome, Question, SessionInfo, Status, WakeState};
+use crate::protocol::{Activity, Command, Event, Origin, Outcome, Question, SessionInfo, Status, TaskId, WakeState};
 use crate::util::text::one_line;
 
 /// A turn that took this long ends with a bell.
@@ -50,12 +54,24 @@ pub enum Effect {
     EditDiff(String),
     /// Open the draft in the user's editor.
     Edit,
+    /// Run a `!!COMMAND` with the terminal.
+    HandOver {
+        command: String,
+        folder: PathBuf,
+    },
 }
 
 /// The state of the terminal's input: the draft, the open question, and the keys that wait.
 pub struct InputState {
     pub draft: Draft,
     pub history: History,
+    editor: DraftEditor,
+    search: Option<HistorySearch>,
+    pastes: FoldedPastes,
+    /// This conversation's tasks, for completion.
+    tasks: BTreeSet<TaskId>,
+    /// A word such as `exit` that was just answered with a hint. It is sent if it comes again.
+    hinted_word: Option<String>,
     effects: Vec<Effect>,
     style: OutputStyle,
     commands: Commands,
@@ -83,6 +99,11 @@ impl InputState {
         Self {
             draft: Draft::default(),
             history,
+            editor: DraftEditor::default(),
+            search: None,
+            pastes: FoldedPastes::default(),
+            tasks: BTreeSet::new(),
+            hinted_word: None,
             effects: Vec::new(),
             style,
             commands,
@@ -124,7 +145,13 @@ impl InputState {
             Event::Started(info) => {
                 self.commands.set_custom(&info.commands);
                 self.info = Some(info.clone());
+                self.tasks.clear();
             }
+            Event::TaskStarted { id, .. } | Event::TaskEnded { id, .. } => _ = self.tasks.insert(*id),
+            Event::History(events) => self.tasks.extend(events.iter().filter_map(|event| match event {
+                Event::TaskStarted { id, .. } => Some(*id),
+                _ => None,
+            })),
             Event::CommandsChanged(commands) => return self.commands.set_custom(commands),
             Event::Status(status) => self.status = *status,
             Event::Refused { text, origin: Origin::User, .. } => self.hand_back(text),
@@ -223,6 +250,9 @@ impl InputState {
 
     fn hand_back(&mut self, text: &str) {
         let text = if self.last_message.trim_end().ends_with(text.trim_end()) { &self.last_message } else { text };
+        if let Some(search) = self.search.take() {
+            self.draft = search.into_original();
+        }
         let separator = if self.draft.is_empty() { "" } else { "\n" };
         self.draft = Draft::new(&[text, separator, self.draft.text()].concat());
     }

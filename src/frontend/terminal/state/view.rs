@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::InputState;
 use crate::frontend::render::{counts, whole_seconds};
+use crate::frontend::terminal::editing::HistorySearch;
 use crate::frontend::terminal::prompt::PROMPT;
 use crate::frontend::terminal::surface::{InputRow, LiveRows};
 use crate::protocol::{Activity, Mode, Waiting};
@@ -22,7 +23,9 @@ impl InputState {
                 let countdown = left.map(|left| format!("{left} s ")).unwrap_or_default();
                 (String::new(), countdown + open.row.prompt(), &open.answer)
             }
-            (None, None) => (self.label(now), PROMPT.to_owned(), &self.draft),
+            (None, None) => {
+                (self.label(now), self.search.as_ref().map_or(PROMPT.to_owned(), HistorySearch::prompt), &self.draft)
+            }
         };
         let input = InputRow { prompt: &prompt, draft, show_when_empty: prompt != PROMPT || self.is_idle() };
         let is_unusual = self.status.waiting != Waiting::default() || self.status.activity == Activity::Paused;
