@@ -79,12 +79,8 @@ impl Wrapper {
         match self.lead.take() {
             Some(lead) => page.write_spans(&lead),
             None if page.is_mid_line() => page.write(self.space_style, &" ".repeat(spaces)),
-            // A deep indent would leave no room for the words.
-            None if Span::width_of(&self.hang) > page.width / 3 * 2 => {}
-            // An address that fits only without the indent is better whole.
-            None if (page.width.saturating_sub(Span::width_of(&self.hang)) + 1..=page.width)
-                .contains(&Span::width_of(&self.word)) => {}
-            None => page.write_spans(&self.hang),
+            None if self.hang_fits(page.width) => page.write_spans(&self.hang),
+            None => {}
         }
         page.write_spans(&self.word);
         self.word.clear();
@@ -102,6 +98,12 @@ impl Wrapper {
         self.place_word(page);
         page.write_spans(&self.lead.unwrap_or_default());
         page.end_line();
+    }
+
+    /// A deep indent would leave no room for words, and an address that fits only without the indent is better whole.
+    fn hang_fits(&self, width: usize) -> bool {
+        let (hang, word) = (Span::width_of(&self.hang), Span::width_of(&self.word));
+        hang <= width / 3 * 2 && (hang + word <= width || word > width)
     }
 
     fn space(&mut self, style: Style, page: &mut Page) {
