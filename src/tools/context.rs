@@ -42,6 +42,15 @@ pub struct Permit {
 impl ToolContext {
     /// Judges the action and, where the ruling says so, asks the user, showing `diff`.
     pub async fn authorize(&self, action: Action, diff: Option<&str>) -> Result<Permit, ToolError> {
+        let permit = self.get_permit(action.clone(), diff).await?;
+        if let Action::Write(path) = action {
+            let (guard, path) = (self.workspace.guard.clone(), self.workspace.paths.cwd.join(path));
+            blocking(move || guard.quarantine().expect_write(&path)).await;
+        }
+        Ok(permit)
+    }
+
+    async fn get_permit(&self, action: Action, diff: Option<&str>) -> Result<Permit, ToolError> {
         let (reason, always, confinement) = match (self.judge(&action).await, self.consent) {
             (Ruling::Deny(reason), _) => return Err(denied(&reason)),
             (Ruling::Allow(confinement), Consent::MustAsk) => ("a hook asks".to_owned(), None, confinement),

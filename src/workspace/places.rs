@@ -121,13 +121,31 @@ impl Places {
     pub fn project_settings(&self) -> Vec<PathBuf> {
         let workspace = &self.paths.workspace;
         let git = GitRepository::of(workspace).map_or_else(|| vec![workspace.join(".git")], |found| found.settings());
-        PROJECT_SETTINGS.iter().map(|name| workspace.join(name)).chain(git).collect()
+        self.agent_settings().chain(git).collect()
     }
 
     /// The project's settings and the user's.
     pub fn protected(&self) -> Vec<PathBuf> {
-        let users = USER_SETTINGS.iter().map(|name| self.paths.home.join(name));
-        self.project_settings().into_iter().chain(users).chain([self.paths.config_dir.clone()]).collect()
+        self.project_settings().into_iter().chain(self.user_settings()).collect()
+    }
+
+    /// The protected paths that are mounted read-only. Git has to write the others, so they are watched instead. For a
+    /// command that `checks_out` files, those include the settings that a project commits.
+    pub fn read_only(&self, checks_out: bool) -> Vec<PathBuf> {
+        let workspace = &self.paths.workspace;
+        let git =
+            GitRepository::of(workspace).map_or_else(|| vec![workspace.join(".git")], |found| found.fixed_settings());
+        let committed = self.agent_settings().filter(|_| !checks_out);
+        committed.chain(git).chain(self.user_settings()).collect()
+    }
+
+    /// The project's settings for steerline and other agents. They need not exist.
+    pub fn agent_settings(&self) -> impl Iterator<Item = PathBuf> {
+        PROJECT_SETTINGS.iter().map(|name| self.paths.workspace.join(name))
+    }
+
+    fn user_settings(&self) -> impl Iterator<Item = PathBuf> {
+        USER_SETTINGS.iter().map(|name| self.paths.home.join(name)).chain([self.paths.config_dir.clone()])
     }
 
     /// For the file tools, which can also cover nested projects and paths that don't exist yet.

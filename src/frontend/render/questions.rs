@@ -36,6 +36,9 @@ fn approval(ApprovalRequest { subject, reason, .. }: &ApprovalRequest) -> String
         ApprovalSubject::Run { command } => format!("Run this command{why}?\n{command}"),
         ApprovalSubject::Mcp { tool } => format!("Call {tool}{why}?"),
         ApprovalSubject::Net { host } => format!("Connect to {host}{why}?"),
+        ApprovalSubject::Restore { path, quarantine } if quarantine.is_empty() => {
+            format!("{path} {reason}. It has been restored. Remove it again?")
+        }
         ApprovalSubject::Restore { path, quarantine } => {
             format!("{path} {reason}. It is set aside as {quarantine}. Put it back?")
         }

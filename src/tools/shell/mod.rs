@@ -261,7 +261,7 @@ impl Tool for Shell {
         if permit.confinement != Confinement::TempOnly && !background {
             context.begin_command(command).await;
         }
-        let sandbox = enter_sandbox(permit.edited.as_ref().unwrap_or(&judged), permit.confinement, context).await?;
+        let mut sandbox = enter_sandbox(permit.edited.as_ref().unwrap_or(&judged), permit.confinement, context).await?;
         let parsed = command.clone();
         let stages =
             if tty || !command.contains('|') { None } else { blocking(move || PipelineStages::of(&parsed)).await };
@@ -274,20 +274,22 @@ impl Tool for Shell {
         let guard = context.workspace.guard.clone();
         let launch = if unsandboxed { launch.env("TMPDIR", blocking(move || guard.tmpdir()).await) } else { launch };
         let confined = sandbox.as_ref().map(|(confined, _)| confined.clone());
-        let running = self.start(launch, stages, confined, context).await?;
+        let mut running = self.start(launch, stages, confined, context).await?;
+        let watch = sandbox.as_mut().and_then(|(_, watch)| watch.take());
+        running.watch = watch.clone();
         let mut result = if background || tty {
             let launched = LaunchedCommand { command: command.clone(), folder, confinement: permit.confinement };
             self.send_to_background(running, launched, timeout, context).await
         } else {
             self.finish(running, command, timeout.unwrap_or(DEFAULT_TIMEOUT), context).await
         };
+        quarantine::review(watch, &mut result, context).await;
         context.end_command(result.status).await;
-        if let Some((confined, watch)) = sandbox {
+        if let Some((confined, _)) = sandbox {
             if background || tty {
                 confined.answered().await;
             }
             confined.explain(&mut result, context.workspace.guard.sandbox());
-            quarantine::review(watch, &mut result, context).await;
         }
         if permit.edited.is_some() {
             result.text.insert_str(0, &format!("[the user changed the command to: {command}]\n"));
@@ -300,13 +302,15 @@ async fn enter_sandbox(
     command: &str,
     confinement: Confinement,
     context: &ToolContext,
-) -> Result<Option<(ConfinedCommand, ProtectedPathWatch)>, ToolError> {
+) -> Result<Option<(ConfinedCommand, Option<ProtectedPathWatch>)>, ToolError> {
     if confinement == Confinement::Unconfined {
         return Ok(None);
     }
     let (guard, context, command) = (context.workspace.guard.clone(), context.clone(), command.to_owned());
-    let enter =
-        move || ConfinedCommand::enter(confinement, &context).map(|entry| (entry, guard.watch(&command, confinement)));
+    let enter = move || {
+        let (confinement, watch) = guard.watch(&command, confinement)?;
+        ConfinedCommand::enter(confinement, &context).map(|entry| (entry, watch))
+    };
     blocking(enter).await.map(Some).map_err(|error| {
         ToolError::Failed(format!(
             "Nothing ran, as the sandbox failed ({error}). `unsandboxed: true` would ask the user."

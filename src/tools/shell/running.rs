@@ -16,6 +16,7 @@ use super::stages::PipelineStages;
 use super::task_output::TaskOutput;
 use crate::tools::{BackgroundJob, ToolContext, ToolHost};
 use crate::workspace::process::{Child, ProcessExit, Survivors, widen_pipe};
+use crate::workspace::sandbox::ProtectedPathWatch;
 
 /// Live output is shown this often at most, and only its latest part. A quick command shows none.
 const SHOW_EVERY: Duration = Duration::from_millis(100);
@@ -43,6 +44,8 @@ pub enum CommandOutcome {
 pub struct RunningCommand {
     child: Child,
     output: OutputReader,
+    /// Keeps the protected paths watched for as long as the command runs.
+    pub watch: Option<ProtectedPathWatch>,
     confined: Option<ConfinedCommand>,
 }
 
@@ -56,7 +59,7 @@ impl RunningCommand {
             report_pipe: child.stderr.take(),
             stages,
         };
-        Self { child, output, confined }
+        Self { child, watch: None, output, confined }
     }
 
     /// This is `None` unless the command runs on a terminal.

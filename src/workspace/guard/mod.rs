@@ -11,6 +11,7 @@ mod temp_paths;
 #[cfg(test)]
 mod tests;
 pub mod trust;
+mod watch;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -25,7 +26,7 @@ use self::rules::{Access, MalformedRule, Rule, RuleEffect};
 use crate::config::{Config, Paths};
 use crate::protocol::{AlwaysScope, Mode};
 use crate::workspace::places::{Places, resolve};
-use crate::workspace::sandbox::{Confinement, ProtectedPathWatch, Sandbox, SandboxFit};
+use crate::workspace::sandbox::{Confinement, Quarantine, Sandbox, SandboxFit};
 
 /// Something that a tool call wants to do, and that the guard rules on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +105,7 @@ struct SharedPolicy {
     /// The config's come first, and then the imported ones.
     ask: Vec<Rule>,
     masks: SecretMasks,
+    quarantine: Quarantine,
     may_deny_env_files: bool,
     /// What is wrong with the rules, short of stopping start-up.
     warnings: Vec<String>,
@@ -162,6 +164,7 @@ impl Guard {
                 ask,
                 masks,
                 may_deny_env_files,
+                quarantine: Quarantine::new(&paths.workspace),
                 warnings,
                 network_is_open: config.sandbox.network,
                 allow: RwLock::new(allow),
@@ -322,22 +325,13 @@ impl Guard {
         }
     }
 
-    /// Notes which protected paths are missing, just before a command runs. Those that the command visibly creates are
-    /// left out, as the user has been asked about them. Blocks.
-    pub fn watch(&self, command: &str, confinement: Confinement) -> ProtectedPathWatch {
-        if confinement != Confinement::Workspace {
-            return ProtectedPathWatch::default();
-        }
-        let approved = self.with_judge(|judge| judge.plainly_made(command));
-        ProtectedPathWatch::new(self.sandbox().protected_in_reach().into_iter().filter(|path| !approved.contains(path)))
-    }
-
     pub fn sandbox(&self) -> &Sandbox {
         &self.shared.sandbox
     }
 
     /// Ends the sandbox and removes its temp folder. Blocks.
     pub fn close(&self) {
+        self.quarantine().close();
         self.sandbox().close();
     }
 

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::network::CommandNetwork;
 pub use self::network::NetworkRules;
-pub use self::quarantine::{ProtectedPathWatch, QuarantinedPath};
+pub use self::quarantine::{ProtectedPathWatch, Quarantine, QuarantinedPath, WatchedPaths};
 use self::temp::{ListingNumber, SessionTemp};
 use super::git::GitRepository;
 use super::places::Places;
@@ -28,6 +28,8 @@ use crate::workspace::process::{Launcher, Namespaces, ProcessSpec, SandboxPolicy
 pub enum Confinement {
     Unconfined,
     Workspace,
+    /// As `Workspace`, but git can also check out the project's settings. No ruling gives it.
+    Checkout,
     TempOnly,
 }
 
@@ -320,7 +322,7 @@ impl Sandbox {
     /// Only what exists can be mounted. Whatever can't be made here, no command can make either.
     fn create_mount_points(&self, confinement: Confinement) {
         crate::util::disk::create_private_dir(&self.places.paths.data).ok();
-        if confinement == Confinement::Workspace {
+        if matches!(confinement, Confinement::Workspace | Confinement::Checkout) {
             self.places.create_caches();
             if let Some(repository) = GitRepository::of(&self.places.paths.workspace) {
                 fs::create_dir(repository.folder.join("hooks")).ok();
@@ -340,10 +342,10 @@ impl Sandbox {
             network: self.settings.network,
             tier,
         };
-        if confinement == Confinement::Workspace {
+        if matches!(confinement, Confinement::Workspace | Confinement::Checkout) {
             policy.writable.extend(self.writable());
             policy.whole.push(places.paths.workspace.clone());
-            policy.protected = places.protected();
+            policy.protected = places.read_only(confinement == Confinement::Checkout);
         }
         policy
     }

@@ -1,6 +1,7 @@
 //! These tests cover the shell tool, the supervisor, rules and trust. Those of the sandbox are in `tests/sandbox/`.
 
 mod always;
+mod git;
 mod restrictions;
 mod rules;
 mod secrets;

@@ -120,7 +120,8 @@ fn a_protected_path_that_a_command_makes_is_set_aside() {
         assert_has(&first, "set aside as .git/commondir.unapproved.");
         assert_has(&second, "set aside as .mcp.json.unapproved-2.");
         ran.warns(".mcp.json appeared during the command");
-        assert!([".claude", ".mcp.json", ".git/commondir", ".git/hooks"].iter().all(|path| !site.exists(path)));
+        assert!([".claude", ".mcp.json", ".git/commondir"].iter().all(|path| !site.exists(path)));
+        assert!(site.path(".git/hooks").is_symlink());
         assert_eq!(site.read(".mcp.json.unapproved"), "{}\n");
     });
 }
@@ -145,13 +146,14 @@ fn a_new_repository_keeps_no_setting_that_could_run_a_program() {
         let plants = [
             ("git config core.fsmonitor x", ".git/config"),
             ("git config pager.fetch x", ".git/config"),
-            ("(cd $PWD/.git/hooks && cat /dev/null > pre-commit)", ".git/hooks"),
+            ("(cd $PWD/.git/hooks && cat /dev/null > pre-commit)", ".git/hooks/pre-commit"),
         ];
         for (plant, path) in plants {
             let site = site.fresh();
             let [result] = site.runs([&format!("git init -q 2>/dev/null && {plant}")]);
             assert_eq!(result.matches("set aside").count(), 1, "{result}");
-            assert!(!site.exists(path) && site.exists(".git/HEAD"), "{plant}");
+            assert!(site.exists(format!("{path}.unapproved")) && !site.exists(".git/hooks/pre-commit"), "{plant}");
+            assert_lacks(&site.read(".git/config"), "= x");
         }
     });
 }

@@ -1,5 +1,10 @@
 //! Finds a work tree's git repository, and the files in it that can make git run programs.
 
+pub mod config;
+pub mod history;
+pub mod nested;
+pub mod stamp;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,17 +14,6 @@ use crate::util::disk::read_text;
 /// The paths in a repository that can make git run programs. `commondir` is included because it would redirect git to
 /// another folder's config and hooks.
 const SETTINGS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
-/// The config keys that `git init`, a clone and a first commit write. None of them names a program.
-const HARMLESS_KEYS: [(&str, &[&str]); 5] = [
-    (
-        "core",
-        &["repositoryformatversion", "filemode", "bare", "logallrefupdates", "ignorecase", "symlinks", "autocrlf"],
-    ),
-    ("extensions", &["objectformat", "refstorage"]),
-    ("user", &["name", "email"]),
-    ("remote", &["url", "fetch"]),
-    ("branch", &["remote", "merge"]),
-];
 /// How deep to search `modules/`. Submodules can be nested, and their names can contain slashes.
 const MAX_MODULE_DEPTH: usize = 6;
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
@@ -56,54 +50,48 @@ impl GitRepository {
 
     /// Returns the paths that can make git run programs, whether or not they exist.
     pub fn settings(&self) -> Vec<PathBuf> {
-        let mut settings = Vec::from_iter(self.pointer.clone());
-        add_settings(&self.folder, MAX_MODULE_DEPTH, &mut settings);
-        for worktree in folders_in(&self.folder.join("worktrees")).iter().filter(|folder| !self.is_nested(folder)) {
-            settings.extend(["gitdir", "commondir", "config.worktree"].map(|name| worktree.join(name)));
-        }
-        settings
+        let config = read(&self.folder.join("config")).unwrap_or_default();
+        let hooks = config::values(&config, "core", "hookspath").into_iter().map(|path| self.work_tree.join(path));
+        // Husky's folder `_` only calls the scripts beside it.
+        let hooks = hooks.map(|folder| folder.parent().filter(|_| folder.ends_with("_")).unwrap_or(&folder).to_owned());
+        let included = config::values(&config, "include", "path").into_iter().map(|path| self.folder.join(path));
+        let named = hooks.chain(included).map(|path| resolve(&path));
+        let named = named.filter(|path| path.starts_with(&self.work_tree) && *path != self.work_tree);
+        self.links().into_iter().chain(settings_in(&self.folder)).chain(named).collect()
     }
 
-    /// Whether `record` belongs to a linked worktree inside this work tree. A command can point such a worktree's
-    /// `.git` file elsewhere anyway, so protecting its record would only break `git worktree remove`.
-    fn is_nested(&self, record: &Path) -> bool {
-        let dot_git = read(&record.join("gitdir")).map(|path| resolve(&record.join(path.trim())));
-        dot_git
-            .as_deref()
-            .and_then(|path| path.ancestors().nth(2))
-            .is_some_and(|above| above.starts_with(&self.work_tree))
+    /// The settings that no everyday git command writes, and that can therefore be read-only.
+    pub fn fixed_settings(&self) -> Vec<PathBuf> {
+        let hooks = settings_in(&self.folder).into_iter().filter(|path| path.ends_with("hooks"));
+        self.links().into_iter().chain(hooks).collect()
+    }
+
+    /// The files that tie a linked work tree to its repository.
+    fn links(&self) -> Vec<PathBuf> {
+        let record = self.pointer.as_deref().and_then(folder_behind).filter(|record| *record != self.folder);
+        let in_record = record.into_iter().flat_map(|record| ["gitdir", "commondir"].map(|name| record.join(name)));
+        self.pointer.clone().into_iter().chain(in_record).collect()
     }
 }
 
-/// Returns the hooks and config files of a new repository that differ from what `git init` would have written.
-pub fn unusual_settings(repository: &Path) -> Vec<PathBuf> {
-    let is_sample = |hook: fs::DirEntry| hook.path().extension().is_some_and(|extension| extension == "sample");
-    let is_usual = |path: &Path| match path.file_name().and_then(|name| name.to_str()) {
-        _ if path.is_symlink() => false,
-        Some("hooks") => fs::read_dir(path).is_ok_and(|hooks| hooks.flatten().all(is_sample)),
-        Some("config") => read(path).is_some_and(|config| is_harmless_config(&config)),
-        _ => false,
-    };
+/// The resolved folder that a `.git` is, or leads to.
+pub fn folder_behind(dot_git: &Path) -> Option<PathBuf> {
+    if dot_git.is_dir() {
+        return Some(resolve(dot_git));
+    }
+    let target = read(dot_git)?;
+    let target = target.strip_prefix("gitdir: ")?.trim_end_matches('\n');
+    Some(resolve(&dot_git.parent()?.join(target))).filter(|_| !target.contains(char::is_control))
+}
+
+/// The paths that can make git run programs in one repository, its submodules and its linked worktrees.
+fn settings_in(repository: &Path) -> Vec<PathBuf> {
     let mut settings = Vec::new();
     add_settings(repository, MAX_MODULE_DEPTH, &mut settings);
-    settings.retain(|path| path.symlink_metadata().is_ok() && !is_usual(path));
+    for record in folders_in(&repository.join("worktrees")) {
+        settings.extend(["commondir", "config.worktree"].map(|name| record.join(name)));
+    }
     settings
-}
-
-/// Whether `config` has only harmless keys, in the form that git itself writes: one heading or key on each line, and no
-/// continued lines.
-fn is_harmless_config(config: &str) -> bool {
-    let mut keys: &[&str] = &[];
-    config.lines().map(str::trim).filter(|line| !line.is_empty()).all(|line| {
-        match line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            Some((heading, rest)) => {
-                let section = HARMLESS_KEYS.iter().find(|(name, _)| heading.split(' ').next() == Some(name));
-                keys = section.map_or(&[], |(_, keys)| keys);
-                rest.is_empty()
-            }
-            None => !line.ends_with('\\') && line.split_once(" = ").is_some_and(|(key, _)| keys.contains(&key)),
-        }
-    })
 }
 
 fn add_settings(repository: &Path, depth: usize, settings: &mut Vec<PathBuf>) {
