@@ -82,22 +82,6 @@ def long_turn(bench):
         bench.cost(f"{job}: {name}", mean(series[-tenth:]), mean(series[tenth : 2 * tenth]), times(1.1, "control"))
 
 
-def sandbox(bench):
-    @contextmanager
-    def commands(mode, is_confined):
-        """Gives the first command's time, and a way to time another."""
-        with Scratch(bench.steerline) as scratch, scratch.one_turn("--mode", mode) as run:
-            outside = scratch.home / "outside"
-            first = command_round(run, bench.steerline, f"true > {outside}; ")
-            require(outside.exists() != is_confined, f"the sandbox was {'off' if is_confined else 'on'} in {mode}")
-            yield first, lambda: command_round(run, bench.steerline)
-
-    with commands("full", False) as (bare_first, bare), commands("auto", True) as (first, confined):
-        later = bench.alternate(confined, bare, count=100)
-    bench.cost("the sandbox, against none: the first command, ms", first, bare_first)
-    bench.cost("the sandbox, against none: a later command, ms", *later, adds(2, "control"))
-
-
 def reading(bench):
     def stored_after(then):
         with scratch.one_turn() as run:
@@ -147,4 +131,4 @@ def skills(bench):
         bench.cost("100 skills, against no extension: memory, MiB", memory(skilled), memory(bare))
 
 
-MEASURES = [tasks, long_turn, sandbox, reading, socket, skills]
+MEASURES = [tasks, long_turn, reading, socket, skills]

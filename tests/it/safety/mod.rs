@@ -1,4 +1,4 @@
-//! These tests cover the shell tool, the supervisor, rules and trust. Those of the sandbox are in `tests/sandbox/`.
+//! These tests cover the shell tool, the supervisor, rules and trust. Those of the sandbox are in `../sandbox/`.
 
 mod always;
 mod git;
