@@ -20,6 +20,11 @@ pub struct Inventory {
 }
 
 impl Inventory {
+    pub fn add_unsupported(&mut self, feature: String, file: String) {
+        let files = self.unsupported.entry(feature).or_default();
+        files.extend((!files.contains(&file)).then_some(file));
+    }
+
     /// Returns the line that names what is not supported, unless this workspace has been told just that. Blocks.
     pub fn notice(&self, paths: &Paths) -> Option<String> {
         let features: Vec<_> = self.unsupported.keys().map(|feature| text::one_line(feature, 80)).collect();

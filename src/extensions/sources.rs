@@ -215,8 +215,7 @@ impl<'a> SourceLoader<'a> {
 
     /// Notes that a file uses a feature that steerline lacks.
     pub fn ignore(&mut self, feature: String, place: &SourcePath) {
-        let label = self.label(place);
-        self.inventory.unsupported.entry(feature).or_default().push(label);
+        self.inventory.add_unsupported(feature, self.label(place));
     }
 
     /// Notes that a command, skill or agent is passed over, because an earlier one has its name.

@@ -60,6 +60,8 @@ struct JsonHook {
     #[serde(rename = "async")]
     background: bool,
     once: bool,
+    #[serde(flatten)]
+    others: JsonObject,
 }
 
 /// This is a hook as its file gives it, or the reason why it can't be read.
@@ -108,8 +110,18 @@ pub fn load(config: &Config, sources: &mut SourceLoader) -> Vec<Hook> {
 fn admit(written: Vec<WrittenHook>, origin: &str, scope: &HookScope, sources: &mut SourceLoader) -> Vec<Hook> {
     let mut hooks = Vec::new();
     for WrittenHook { event, matcher, entry } in written {
+        let unused = Vec::from_iter(
+            entry
+                .iter()
+                .flat_map(|entry| entry.others.keys())
+                .filter(|key| !matches!(key.as_str(), "matcher" | "description"))
+                .cloned(),
+        );
         match entry.and_then(|entry| check(&event, &matcher, entry, scope)) {
             Ok(hook) => {
+                for key in unused {
+                    sources.inventory.add_unsupported(format!("`{key}` in hooks"), origin.into());
+                }
                 let why = hook.matcher.never_matches(hook.event, &matcher);
                 let warning = why.map(|why| format!("`{matcher}` of a {event} hook in {origin} never matches: {why}"));
                 sources.warnings.extend(warning.filter(|warning| !sources.warnings.contains(warning)));

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use serde_json::Value;
 
 use super::reader::InstructionReader;
-use super::rules::PathRule;
+use super::rules::{self, PathRule};
 use crate::agent::plugin::{FoundInstructions, PathInstructions};
 use crate::config::Paths;
 use crate::extensions::json::JsonObject;
@@ -43,7 +43,7 @@ impl PathInstructions for InstructionsByPath {
         let touched: BTreeSet<_> = calls.iter().flat_map(|call| touched_by(call, paths)).collect();
         let folders: BTreeSet<_> = touched.iter().flat_map(|path| path.ancestors()).collect();
         let (mut sources, mut found) = (SourceLoader::new(paths, false), Vec::new());
-        let mut collect = |scope: String, add: &dyn Fn(&mut InstructionReader, &mut SourceLoader)| {
+        let mut collect = |scope: String, add: &mut dyn FnMut(&mut InstructionReader, &mut SourceLoader)| {
             let mut reader = self.at_start.clone();
             reader.renew_limit();
             add(&mut reader, &mut sources);
@@ -54,16 +54,22 @@ impl PathInstructions for InstructionsByPath {
                 }
             }
         };
+        let mut rules_of_folders = Vec::new();
         for inside in folders {
             let folder = SourcePath { path: paths.workspace.join(inside), owner: SourceOwner::Project };
             if !paths.cwd.starts_with(&folder.path) && folder.path.is_dir() {
                 let both = [folder.clone(), folder.join(".claude")];
-                collect(format!("in {}", folder.path.display()), &|reader, sources| reader.add_folders(&both, sources));
+                collect(format!("in {}", folder.path.display()), &mut |reader, sources| {
+                    reader.add_folders(&both, sources);
+                    rules_of_folders.extend(rules::load(&both[1], reader, sources));
+                });
             }
         }
-        for rule in self.rules.iter().filter(|rule| touched.iter().any(|path| rule.covers(path))) {
+        for rule in
+            self.rules.iter().chain(&rules_of_folders).filter(|rule| touched.iter().any(|path| rule.covers(path)))
+        {
             let scope = format!("on {}", rule.patterns.join(" or "));
-            collect(scope, &|reader, sources| reader.add_rule(&rule.file, &rule.body, sources));
+            collect(scope, &mut |reader, sources| reader.add_rule(&rule.file, &rule.body, sources));
         }
         let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
         sources.warnings.retain(|warning| warned.insert(warning.clone()));

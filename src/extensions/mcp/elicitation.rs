@@ -44,13 +44,19 @@ async fn fill_in(
     let mut content = JsonObject::new();
     loop {
         let mut questions: Vec<_> = open.iter().map(FormField::question).collect();
-        questions.push(match open.len() {
+        let last = match open.len() {
             0 => consent(String::new(), "Accept"),
             _ => consent(format!("Send your answers to {server}?"), "Send"),
-        });
+        };
+        questions.push(last.clone());
         questions[0].0 = format!("{opening}\n{}", questions[0].0).trim_end().to_owned();
         let answers = put(questions, host).await?;
-        let action = action(answers.last());
+        let has_typed = answers.iter().any(|answer| matches!(answer, SurveyAnswer::Given(_)));
+        let action = match answers.last() {
+            // `/skip` passes over the last question too, and must not throw away what was typed before it.
+            Some(SurveyAnswer::Skipped) if has_typed => action(put(vec![last], host).await?.last()),
+            consent => action(consent),
+        };
         if action != ElicitationAction::Accept {
             return Some(ElicitResult::new(action));
         }

@@ -41,13 +41,13 @@ struct JsonMcpServer {
     #[serde(alias = "timeoutsecs")]
     timeout_secs: Option<u64>,
     /// Some agents write seconds here, and others milliseconds.
-    timeout: Option<f64>,
+    timeout: Option<Value>,
     disabled: bool,
     enabled: Option<bool>,
     cwd: Option<String>,
     #[serde(alias = "includetools", alias = "enabled_tools")]
     tools: Option<Vec<String>>,
-    oauth: Option<McpOAuthConfig>,
+    oauth: Value,
     #[serde(flatten)]
     others: JsonObject,
 }
@@ -83,6 +83,13 @@ fn project_servers(sources: &mut SourceLoader) -> Vec<(String, McpServerConfig)>
     for (name, entry) in file.servers.unwrap_or_default() {
         match json::fields::<JsonMcpServer>(entry) {
             Ok(mut entry) => {
+                let (oauth, unused) = oauth_settings(entry.oauth.take());
+                unused.iter().for_each(|key| sources.ignore(format!("`{key}` in {PROJECT_FILE}"), &place));
+                let timeout = entry.timeout.take().and_then(|timeout| {
+                    let bad = format!("The `timeout` of the server {name} in {PROJECT_FILE} is not a number");
+                    json::text(timeout).trim().parse().map_err(|_| sources.warnings.push(bad)).ok()
+                });
+                entry.timeout_secs = entry.timeout_secs.or(timeout.map(seconds));
                 entry.disabled |= turned_off.contains(&name);
                 for key in entry.others.keys().filter(|key| *key != "description") {
                     if key.contains("tool") {
@@ -92,7 +99,7 @@ fn project_servers(sources: &mut SourceLoader) -> Vec<(String, McpServerConfig)>
                         sources.ignore(format!("`{key}` in {PROJECT_FILE}"), &place);
                     }
                 }
-                servers.push((name, entry.into()));
+                servers.push((name, McpServerConfig { oauth, ..entry.into() }));
             }
             Err(cause) => sources.warnings.push(format!("Skipped the server {name} in {PROJECT_FILE}: {cause}")),
         }
@@ -110,13 +117,35 @@ impl From<JsonMcpServer> for McpServerConfig {
             env: texts(entry.env),
             url: entry.url,
             headers: texts(entry.headers),
-            timeout_secs: entry.timeout_secs.or(entry.timeout.map(seconds)),
+            timeout_secs: entry.timeout_secs,
             cwd: entry.cwd,
             enabled: Some(!entry.disabled && entry.enabled != Some(false)),
             tools: entry.tools,
-            oauth: entry.oauth.unwrap_or_default(),
+            oauth: McpOAuthConfig::default(),
         }
     }
+}
+
+/// Reads the `oauth` of `.mcp.json`, which each agent writes in its own way. Also returns the keys that it can't use.
+fn oauth_settings(value: Value) -> (McpOAuthConfig, Vec<String>) {
+    let (mut oauth, mut unused) = (McpOAuthConfig::default(), Vec::new());
+    for (key, value) in serde_json::from_value::<JsonObject>(value).unwrap_or_default() {
+        let text = json::text(value.clone());
+        match normalize_key(&key).as_str() {
+            _ if value.is_null() => {}
+            "clientid" => oauth.client_id = Some(text),
+            "clientsecret" => oauth.client_secret = Some(text),
+            "clientmetadataurl" => oauth.client_metadata_url = Some(text),
+            "callbackport" if let Ok(port) = text.parse() => oauth.callback_port = Some(port),
+            "privatenetwork" if let Ok(is_private) = text.parse() => oauth.private_network = is_private,
+            "scope" | "scopes" => {
+                let scopes = json::list(value).into_iter().map(json::text).collect::<Vec<_>>().join(" ");
+                oauth.scopes = scopes.split_whitespace().map(Into::into).collect();
+            }
+            _ => unused.push(format!("oauth.{key}")),
+        }
+    }
+    (oauth, unused)
 }
 
 /// Nobody limits a call to under 1,000 ms, so a smaller number is in seconds.

@@ -104,7 +104,7 @@ fn a_filter_keeps_tools_from_the_model_and_a_useless_pattern_is_named() {
 fn cwd_enabled_and_timeout_count_in_mcp_json() {
     let (scratch, model) = (Scratch::new(), Model::script([calls("mcp__db__hang", json!({})), says("ok")]));
     let mut slow = Server::default().over_http();
-    slow["timeout"] = json!(1000);
+    (slow["timeout"], slow["oauth"]) = (json!("1000"), json!({"scopes": "a b", "audience": "x"}));
     let touch = |name: &str| json!({"command": "touch", "args": [name]});
     let (mut there, mut off) = (touch("ran-there"), touch("ran-off"));
     (there["cwd"], off["enabled"]) = (json!("sub"), json!(false));
@@ -112,7 +112,7 @@ fn cwd_enabled_and_timeout_count_in_mcp_json() {
     scratch.write("sub/.keep", "").write(".claude/settings.local.json", r#"{"disabledMcpjsonServers": ["barred"]}"#);
     let mut running = start_when_ready(&scratch, &model, &FULL);
     assert!(eventually(|| scratch.exists("sub/ran-there")));
-    running.send("go\n").finish().exits(0).prints("2 MCP servers");
+    running.send("go\n").finish().exits(0).prints("2 MCP servers").warns("`oauth.audience` in .mcp.json");
     assert!(model.request(1).last_result().contains("timed out after 1 s"));
     assert!(!scratch.exists("ran-off") && !scratch.exists("ran-barred"));
 }
@@ -145,7 +145,10 @@ fn nothing_is_sent_without_a_yes() {
     let ((scratch, server), model) = (hosted(), Model::script([ask(), calls("mcp__web__ask", link), ask()]));
     let mut term = on_terminal(scratch, &model);
     term.submit("go");
-    fill_in(&mut term, &[("1 of 2", "private"), ("2 of 2", ""), ("https://pay.example/1", "1")]);
+    fill_in(
+        &mut term,
+        &[("1 of 2", "private"), ("2 of 2", "/skip"), ("Question (", ""), ("https://pay.example/1", "1")],
+    );
     term.wait_for_count("1 of 2", 2).wait_for_question().press(Key::Esc).wait_for("Interrupted");
     assert!(eventually(|| server.state().answers.len() == 3));
     assert_eq!(server.state().answers, ["decline", "accept", "cancel"].map(|action| json!({ "action": action })));

@@ -34,7 +34,7 @@ fn a_subfolders_file_arrives_once_when_the_model_first_works_there() {
         (Scratch::new(), Model::script([read("pay/tax/sum.py"), read("pay/AGENTS.txt"), runs("ls web")]));
     let model = model.otherwise(says("ok"));
     scratch.write("pay/tax/sum.py", "1").write("pay/AGENTS.txt", "").write("pay/AGENTS.md", "rule-pay");
-    scratch.write("web/CLAUDE.md", "rule-web").write("other/AGENTS.md", "rule-other");
+    scratch.write("web/.claude/rules/style.md", "rule-web").write("other/AGENTS.md", "rule-other");
     scratch.script(&model, &["--mode", "full"], "go\n").exits(0).prints("Loaded pay/AGENTS.md");
     let counts = |number| ["rule-pay", "rule-web", "rule-other"].map(|rule| model.request(number).count(rule));
     assert_eq!([0, 1, 2, 3].map(counts), [[0, 0, 0], [1, 0, 0], [1, 0, 0], [1, 1, 0]]);
