@@ -72,6 +72,7 @@ impl Engine {
         self.outbox.push(Event::Started(Box::new(SessionInfo {
             id: self.session.log.id.clone(),
             model: model.name().into(),
+            effort: model.effort().map(Into::into),
             mode: guard.mode(),
             folder: self.session.workspace.paths.cwd.clone(),
             loaded: plugins.loaded.clone(),

@@ -117,6 +117,11 @@ pub enum Event {
         model: String,
         is_delayed: bool,
     },
+    /// `None` leaves the effort to the server. `is_delayed` is as for a model.
+    EffortChanged {
+        effort: Option<String>,
+        is_delayed: bool,
+    },
     /// Lines that the user asked for, such as `/tasks`.
     Listing(String),
     /// What a call printed, for `/output`. The call is given where its own line may not have shown all of it.
@@ -170,6 +175,7 @@ pub enum Level {
 pub struct SessionInfo {
     pub id: SessionId,
     pub model: String,
+    pub effort: Option<String>,
     pub mode: Mode,
     pub folder: PathBuf,
     /// Instruction files and the like, named at start-up.
@@ -179,12 +185,13 @@ pub struct SessionInfo {
 }
 
 impl SessionInfo {
-    /// Keeps this up to date with a change of mode or model.
+    /// Keeps this up to date with a change of mode, model or effort.
     pub fn follow(&mut self, event: &Event) {
         match event {
             Event::ModeChanged(mode) => self.mode = *mode,
             Event::CommandsChanged(commands) => self.commands.clone_from(commands),
             Event::ModelChanged { model, .. } => self.model.clone_from(model),
+            Event::EffortChanged { effort, .. } => self.effort.clone_from(effort),
             _ => {}
         }
     }

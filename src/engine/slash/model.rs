@@ -54,7 +54,8 @@ impl Engine {
 
     fn announce_effort(&mut self) {
         self.log_settings();
-        self.list(format!("Effort: {}", self.services.model.effort().unwrap_or("the server's default")));
+        let (effort, is_delayed) = (self.services.model.effort().map(Into::into), self.session.foreground.is_some());
+        self.outbox.push(Event::EffortChanged { effort, is_delayed });
     }
 
     fn offer_models(&mut self, mut names: Vec<String>) {

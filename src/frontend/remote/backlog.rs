@@ -128,6 +128,7 @@ impl Gap {
             | Event::ModeChanged(_)
             | Event::CommandsChanged(_)
             | Event::ModelChanged { .. }
+            | Event::EffortChanged { .. }
             | Event::Asked(_)
             | Event::Refused { origin: Origin::User, .. } => {
                 self.keep(event);

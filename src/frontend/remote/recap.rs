@@ -34,7 +34,11 @@ impl Recap {
             // The engine puts an open question again, and the rest answered the terminal that asked.
             Event::EditDiff(_) | Event::Draft(_) => {}
             Event::Asked(_) | Event::Settled(_) | Event::Listing(_) | Event::Diff(_) | Event::Synced => {}
-            Event::Output { .. } | Event::ModeChanged(_) | Event::CommandsChanged(_) | Event::ModelChanged { .. } => {}
+            Event::Output { .. }
+            | Event::ModeChanged(_)
+            | Event::CommandsChanged(_)
+            | Event::ModelChanged { .. }
+            | Event::EffortChanged { .. } => {}
             Event::Started(_) | Event::Progress { .. } | Event::Exit(_) => {}
             _ => self.events.push(event),
         }

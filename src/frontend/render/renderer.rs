@@ -231,7 +231,7 @@ impl Renderer {
             Event::Notice { level: Level::Info, text } => self.notice(Tone::Muted, text),
             Event::Notice { level: Level::Warning, text } => self.notice(Tone::Warning, &format!("warning: {text}")),
             Event::Notice { level: Level::Error, text } => self.notice(Tone::Bad, &format!("error: {text}")),
-            Event::Listing(_) | Event::ModeChanged(_) | Event::ModelChanged { .. } => {
+            Event::Listing(_) | Event::ModeChanged(_) | Event::ModelChanged { .. } | Event::EffortChanged { .. } => {
                 self.notice(Tone::Normal, &wording::requested_text(event).unwrap_or_default());
             }
             Event::Diff(text) => {

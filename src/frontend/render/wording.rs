@@ -24,6 +24,10 @@ pub fn requested_text(event: &Event) -> Option<Cow<'_, str>> {
         Event::ModeChanged(mode) => format!("Mode: {mode}").into(),
         Event::ModelChanged { model, is_delayed: false } => format!("Model: {model}").into(),
         Event::ModelChanged { model, is_delayed: true } => format!("Model: {model}, from the next turn").into(),
+        Event::EffortChanged { effort, is_delayed } => {
+            let when = if *is_delayed { ", from the next turn" } else { "" };
+            format!("Effort: {}{when}", effort.as_deref().unwrap_or("the server's default")).into()
+        }
         _ => return None,
     })
 }

@@ -47,6 +47,7 @@ fn started() -> Event {
     Event::Started(Box::new(SessionInfo {
         id: SessionId("abc".into()),
         model: "mock".into(),
+        effort: None,
         mode: Default::default(),
         folder: "/project".into(),
         loaded: Vec::new(),

@@ -85,7 +85,8 @@ impl TestTerminal {
 fn started() -> Event {
     let preferences = Preferences { bell: true, ..Preferences::default() };
     let (id, model, folder) = (SessionId("s".into()), "m".into(), "/".into());
-    let info = SessionInfo { id, model, mode: Mode::Ask, folder, loaded: vec![], commands: vec![], preferences };
+    let info =
+        SessionInfo { id, model, effort: None, mode: Mode::Ask, folder, loaded: vec![], commands: vec![], preferences };
     Event::Started(Box::new(info))
 }
 
