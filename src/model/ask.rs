@@ -24,6 +24,8 @@ use crate::session::conversation::Conversation;
 const LOADING_POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// A refused prompt is taken to be too long if its estimate fills this much of the window. The estimate runs low.
 const OVERFLOW_PERCENT: u64 = 90;
+/// An error names the output cap in one of these ways.
+const OUTPUT_CAP: &[&str] = &["max_tokens", "max_output_tokens", "maximum tokens"];
 
 impl Model {
     /// Streams a reply, with retries. Dropping the future closes the connection.
@@ -71,6 +73,11 @@ impl Model {
                 let mut adapted = workarounds.clone();
                 if api_error.wants_alternation() {
                     adapted.alternates = true;
+                } else if output_cap != self.settings.max_output_tokens
+                    && !adapted.lowers_cap
+                    && api_error.rejection().is_some_and(|words| OUTPUT_CAP.iter().any(|name| words.contains(name)))
+                {
+                    adapted.lowers_cap = true;
                 } else if let Some(field) = body.field_named_in(api_error)
                     && adapted.dropped_fields.insert(field)
                 {

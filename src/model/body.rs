@@ -42,7 +42,7 @@ impl Model {
             model: &self.id,
             vendor: self.endpoint.vendor,
             known: self.known.as_ref(),
-            max_output_tokens,
+            max_output_tokens: if workarounds.lowers_cap { self.settings.max_output_tokens } else { max_output_tokens },
             effort: self.effort(),
             has_notes,
             marks_cache: self.is_claude() && !omitted.contains(&CACHE_MARKERS),

@@ -26,7 +26,6 @@ const OPENAI_MAX_TOOLS: usize = 128;
 
 /// These are the limits within which a model takes images.
 #[derive(Clone, Copy, Debug)]
-#[allow(dead_code)]
 pub struct ImageLimits {
     /// In pixels.
     pub max_side: u32,
@@ -36,7 +35,6 @@ pub struct ImageLimits {
     pub max_count: Option<usize>,
 }
 
-#[allow(dead_code)]
 impl Model {
     pub fn image_limits(&self) -> ImageLimits {
         let known = self.known.as_ref();
@@ -91,6 +89,8 @@ pub struct ModelMemory {
 pub struct Workarounds {
     /// The user and the model must take turns.
     pub alternates: bool,
+    /// The server allows less output than the catalogue says that the model can write.
+    pub lowers_cap: bool,
     pub dropped_fields: BTreeSet<&'static str>,
 }
 
@@ -102,6 +102,7 @@ impl ModelMemory {
     pub fn add(&self, more: Workarounds) {
         let mut workarounds = self.workarounds.lock().unwrap_or_else(PoisonError::into_inner);
         workarounds.alternates |= more.alternates;
+        workarounds.lowers_cap |= more.lowers_cap;
         workarounds.dropped_fields.extend(more.dropped_fields);
     }
 }

@@ -29,7 +29,6 @@ mod think_tags;
 mod window;
 
 pub use catalog::{Catalog, DirectServer, DiscoveredModel, ResolveError};
-#[allow(unused_imports)]
 pub use client::ImageLimits;
 pub use client::Model;
 pub use error::{ModelError, ModelErrorKind};

@@ -136,6 +136,13 @@ fn a_server_without_the_beta_for_notes_is_asked_for_summaries() {
 }
 
 #[test]
+fn a_server_that_allows_claude_less_output_gets_a_lower_cap() {
+    let server = Model::script([fails(400, "max_tokens: 128000 > 64000, which is the maximum"), says("a"), says("b")]);
+    hosted(&server, "", &["-m", SONNET], "one\ntwo\n").exits(0);
+    assert_eq!(server.request(2).body["max_tokens"], 32_000);
+}
+
+#[test]
 fn same_as_must_name_a_known_model() {
     let config = "model = \"vllm/m\"\n[models.m]\nsame_as = \"gpt-nine\"";
     run_with(config, &[], &["-p", "hi"]).exits(2).warns("`same_as` of vllm/m is `gpt-nine`");
