@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::support::model::*;
 use crate::support::scratch::Scratch;
-use crate::support::turn::{assert_has, assert_lacks, turn};
+use crate::support::turn::{assert_has, assert_lacks};
 
 /// The catalogue marks this model for `apply_patch`.
 const PATCH_MODEL: &str = "gpt-5.1";
@@ -19,7 +19,11 @@ const PATCH_MODEL: &str = "gpt-5.1";
 /// What the model gets back when it takes these steps in one turn, with nobody there to ask.
 #[track_caller]
 fn results<const N: usize>(scratch: &Scratch, mode: &str, steps: [Step; N]) -> [String; N] {
-    turn(scratch.steerline().args(["--mode", mode]), steps).0
+    // A task that has ended, or would be cut off, earns the model one more request.
+    let model = Model::script(steps).otherwise(says("finished"));
+    scratch.run(&model, &["--mode", mode, "-p", "go"]).exits(0);
+    let results: Vec<String> = model.last_request().results().into_iter().map(Into::into).collect();
+    results.try_into().unwrap()
 }
 
 fn edit_list(path: &str, edits: &[(&str, &str)]) -> Step {
