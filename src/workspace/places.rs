@@ -1,10 +1,11 @@
 //! The paths that matter to safety: secrets, what would run later outside the sandbox, and build caches.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::git::GitRepository;
 use crate::config::Paths;
+pub use crate::util::disk::resolve;
 
 /// In the home folder.
 const SECRETS: [&str; 31] = [
@@ -73,9 +74,6 @@ const CACHES: [(&str, &str, &[&str]); 8] = [
     ("MAVEN_USER_HOME", ".m2", &["repository"]),
 ];
 const CACHE_VARIABLES: [&str; 3] = ["CARGO_TARGET_DIR", "GOCACHE", "GOMODCACHE"];
-
-/// The most symlinks that are followed in one path, which is Linux's own limit.
-const MOST_LINKS: u8 = 40;
 
 /// Knows which paths around a workspace are secret, which are protected, and which are build caches.
 pub struct Places {
@@ -197,27 +195,4 @@ impl Places {
 
 fn path_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
-}
-
-/// Where an absolute path leads once symlinks and `..` are followed. Its end need not exist.
-pub fn resolve(path: &Path) -> PathBuf {
-    fn follow(resolved: &mut PathBuf, path: &Path, links_left: &mut u8) {
-        for part in path.components() {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir => drop(resolved.pop()),
-                _ => resolved.push(part),
-            }
-            if *links_left > 0
-                && let Ok(target) = resolved.read_link()
-            {
-                *links_left -= 1;
-                resolved.pop();
-                follow(resolved, &target, links_left);
-            }
-        }
-    }
-    let mut resolved = PathBuf::new();
-    follow(&mut resolved, path, &mut { MOST_LINKS });
-    resolved
 }

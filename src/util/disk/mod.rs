@@ -2,6 +2,7 @@
 //! [`blocking`].
 
 pub mod ignores;
+mod links;
 mod replace;
 pub mod stream;
 
@@ -10,6 +11,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
+pub use links::resolve;
 pub use replace::replace;
 
 /// Runs blocking work off the runtime, and waits for its end.

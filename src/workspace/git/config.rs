@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::workspace::places::resolve;
+use crate::util::disk::resolve;
 
 /// The keys that everyday commands write, by section. None of them names a program. `*` is any key.
 const HARMLESS_KEYS: [(&str, &str); 22] = [

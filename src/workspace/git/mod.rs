@@ -8,8 +8,7 @@ pub mod stamp;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::places::resolve;
-use crate::util::disk::read_text;
+use crate::util::disk::{read_text, resolve};
 
 /// The paths in a repository that can make git run programs. `commondir` is included because it would redirect git to
 /// another folder's config and hooks.

@@ -17,19 +17,19 @@ const SKIPPED_FOLDERS: [&str; 6] = ["node_modules", "target", ".venv", "venv", "
 /// Remembers what each folder held, so that only those that have changed are listed again.
 #[derive(Default)]
 pub struct RepositoryFinder {
-    listings: HashMap<PathBuf, FolderListing>,
+    listings: HashMap<PathBuf, SearchedFolder>,
     /// The index's submodules, with the stamp of the index.
     submodules: (Option<ChangeStamp>, Vec<PathBuf>),
 }
 
-struct FolderListing {
+struct SearchedFolder {
     stamp: Option<ChangeStamp>,
     folders: Vec<OsString>,
     has_dot_git: bool,
     is_bare_repository: bool,
 }
 
-impl FolderListing {
+impl SearchedFolder {
     fn read(folder: &Path, stamp: Option<ChangeStamp>) -> Self {
         let entries: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
         let names: Vec<_> = entries.iter().map(fs::DirEntry::file_name).collect();
@@ -52,7 +52,7 @@ impl RepositoryFinder {
         {
             let stamp = ChangeStamp::settled(&folder);
             let listing = earlier.remove(&folder).filter(|listing| stamp.is_some() && listing.stamp == stamp);
-            let listing = listing.unwrap_or_else(|| FolderListing::read(&folder, stamp));
+            let listing = listing.unwrap_or_else(|| SearchedFolder::read(&folder, stamp));
             work_trees.extend(listing.has_dot_git.then(|| folder.clone()));
             settings.extend(if listing.is_bare_repository { settings_in(&folder) } else { Vec::new() });
             for name in &listing.folders {

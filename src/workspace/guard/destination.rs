@@ -80,14 +80,6 @@ impl Destination {
         is_hidden.then(|| Self { host, resolved_from: Some(self.host.to_string()), ..*self })
     }
 
-    pub fn host(&self) -> String {
-        self.host.to_string()
-    }
-
-    pub fn port(&self) -> u16 {
-        self.port
-    }
-
     /// Whether a yes to this destination is also a yes to `other`. The two web ports go together.
     pub(super) fn includes(&self, other: &Self) -> bool {
         let both_web = WEB_PORTS.contains(&self.port) && WEB_PORTS.contains(&other.port);

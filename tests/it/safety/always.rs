@@ -92,5 +92,12 @@ fn the_end_of_a_paused_message_saves_no_rule() {
     gate.reached().open();
     term.wait_for_row("allow> ").answer("a").wait_for("type always");
     assert!(!term.scratch.exists("made"));
-    assert!(term.answer("always").wait_for("context ").wait_for_row("> use plan ").scratch.exists("made"));
+    assert!(
+        term.answer("always")
+            .wait_for("context ")
+            .wait_until("the command", |term| term.scratch.exists("made"))
+            .wait_for_row("> use plan ")
+            .scratch
+            .exists("made")
+    );
 }

@@ -12,6 +12,7 @@ fn what_would_run_later_cannot_be_changed_moved_or_replaced() {
         let files = [
             ".git/config",
             ".git/modules/lib/a/config",
+            ".git/modules/lib/a/hooks/pre-push",
             ".git/hooks/pre-push",
             ".steerline/notes",
             ".claude/notes",
