@@ -232,6 +232,7 @@ fn only_a_long_turn_that_ends_by_itself_rings() {
         let (answer, usage, elapsed) = (String::new(), Default::default(), Duration::from_secs(seconds));
         TestTerminal::working()
             .receive(Event::TurnEnded(crate::protocol::TurnReport {
+                check: None,
                 outcome,
                 answer,
                 usage,
