@@ -75,7 +75,8 @@ pub async fn with_transcript(
     code
 }
 
-async fn serve(
+/// The engine's side of a conversation: set-up, and then the engine until it exits.
+pub async fn serve(
     cli: &Cli,
     paths: &Arc<Paths>,
     project: ProjectSettings,
@@ -123,7 +124,9 @@ async fn set_up(
         effort: cli.effort.is_some(),
         mode: cli.mode.is_some(),
     };
-    let (paths, attended) = (paths.clone(), dialog.can_ask);
+    // An editor can put a session's questions to its user, though not those of start-up.
+    let in_editor = cli.serves_editor();
+    let (paths, attended) = (paths.clone(), dialog.can_ask || in_editor);
     let model_ports = crate::model::local_ports(&config, cli.base_url.as_deref());
     let (services, warnings) = blocking(move || {
         let guard = Arc::new(Guard::load(&paths, &config)?);
@@ -148,6 +151,7 @@ async fn set_up(
                 plugins,
                 sessions,
                 attended,
+                can_wake: !in_editor,
             },
             warnings,
         ))

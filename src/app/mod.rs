@@ -1,5 +1,6 @@
 //! This module puts the parts together for a conversation or a subcommand.
 
+mod acp;
 pub mod cli;
 mod conversation;
 mod diagnostics;
@@ -56,6 +57,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<u8> {
         Some(Subcommand::Export { id }) => sessions::export(&Sessions::new(paths()?), id),
         Some(Subcommand::Attach { id }) => remote::attach(&cli, paths()?, id.as_deref())?,
         Some(Subcommand::Send(message)) => remote::send(paths()?, &message)?,
+        Some(Subcommand::Acp) => acp::run(&cli)?,
         Some(Subcommand::Doctor { full }) => doctor::run(&cli, paths()?, full)?,
         Some(Subcommand::Completions { shell }) => sessions::exit_code(cli::print_completions(shell)),
         Some(Subcommand::Man) => sessions::exit_code(cli::print_man(&slash_commands().help())),

@@ -8,7 +8,7 @@ use crate::agent::fit_image;
 use crate::agent::plugin::CustomCommands;
 use crate::config::Paths;
 use crate::model::Model;
-use crate::protocol::MCP_PREFIX;
+use crate::protocol::{MCP_PREFIX, Upload};
 use crate::session::conversation::{UserKind, UserMessage};
 use crate::tools::files::attachments;
 
@@ -22,10 +22,10 @@ pub struct Composer {
 impl Composer {
     /// Returns the message, and warnings about its attachments.
     /// Only the line as typed can attach a file, not the text that a command expands to. Blocks.
-    pub fn compose(&self, text: &str) -> Result<(UserMessage, Vec<String>), String> {
+    pub fn compose(&self, text: &str, uploads: Vec<Upload>) -> Result<(UserMessage, Vec<String>), String> {
         let mut message = UserMessage::new(UserKind::Prompt, text);
         let mut warnings;
-        (message.attachments, warnings) = attachments(text, &self.paths).map_err(|error| error.to_string())?;
+        (message.attachments, warnings) = attachments(text, uploads, &self.paths).map_err(|error| error.to_string())?;
         for attachment in &mut message.attachments {
             warnings.extend(fit_image(attachment, self.model.image_limits())?);
         }
@@ -58,12 +58,23 @@ impl Engine {
         typed: String,
         then: impl FnOnce(&mut Self, Result<UserMessage, String>) + 'static,
     ) {
-        if !text.starts_with('/') && !text.contains('@') {
+        self.compose_with(Vec::new(), text, typed, then);
+    }
+
+    /// The same, for a message that comes with files.
+    pub(super) fn compose_with(
+        &mut self,
+        uploads: Vec<Upload>,
+        text: String,
+        typed: String,
+        then: impl FnOnce(&mut Self, Result<UserMessage, String>) + 'static,
+    ) {
+        if !text.starts_with('/') && !text.contains('@') && uploads.is_empty() {
             return then(self, Ok(UserMessage::new(UserKind::Prompt, text)));
         }
         let composer = self.composer();
         self.after_blocking(
-            move || composer.compose(&text),
+            move || composer.compose(&text, uploads),
             OnCancel::HandBack(vec![typed]),
             |engine, composed| {
                 let message = composed.map(|composed| engine.warn_about(composed));

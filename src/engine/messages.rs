@@ -46,7 +46,7 @@ fn describe_attachment(Attachment { name, content, .. }: &Attachment) -> String 
 }
 
 impl Engine {
-    pub(super) fn submit(&mut self, submission: Submission) {
+    pub(super) fn submit(&mut self, mut submission: Submission) {
         let text = submission.text.clone();
         if submission.origin != Origin::User {
             return self.enqueue(submission, Ok(UserMessage::new(UserKind::Prompt, text)));
@@ -54,12 +54,13 @@ impl Engine {
         if self.services.plugins.tools.as_ref().is_some_and(|servers| servers.takes(&text)) {
             return self.control_mcp(Some(text));
         }
-        self.compose(text.clone(), text, |engine, composed| engine.enqueue(submission, composed));
+        let uploads = std::mem::take(&mut submission.uploads);
+        self.compose_with(uploads, text.clone(), text, |engine, composed| engine.enqueue(submission, composed));
     }
 
     fn enqueue(
         &mut self,
-        Submission { text, delivery, origin, piped, task, until }: Submission,
+        Submission { text, delivery, origin, piped, task, until, .. }: Submission,
         composed: Result<UserMessage, String>,
     ) {
         let mut message = match composed {

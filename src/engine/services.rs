@@ -31,6 +31,8 @@ pub struct Services {
     pub sessions: Sessions,
     /// Whether a person is there to answer approvals and surveys.
     pub attended: bool,
+    /// Whether the front end can show a turn that no message started. If not, a turn waits for the model's sub-agents.
+    pub can_wake: bool,
 }
 
 /// The limits that `--max-rounds` and `--max-cost` set.

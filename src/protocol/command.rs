@@ -77,10 +77,34 @@ pub struct Submission {
     pub task: Option<String>,
     /// A finish line for the turn that the message starts.
     pub until: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uploads: Vec<Upload>,
+}
+
+/// A file that a front end hands over with a message, such as a pasted image or an editor's unsaved text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Upload {
+    pub name: String,
+    pub content: UploadContent,
+}
+
+/// What an upload holds. The engine tells the kind of a file from its bytes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum UploadContent {
+    Text(String),
+    Base64(String),
 }
 
 impl Submission {
     pub fn typed(text: impl Into<String>) -> Self {
-        Self { text: text.into(), delivery: None, origin: Origin::User, piped: None, task: None, until: None }
+        Self {
+            text: text.into(),
+            delivery: None,
+            origin: Origin::User,
+            piped: None,
+            task: None,
+            until: None,
+            uploads: Vec::new(),
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 /// Each may use only those in later rows.
 const LAYERS: &[&[&str]] = &[
     &["app"],
-    &["frontend/terminal", "frontend/headless", "frontend/remote"],
+    &["frontend/terminal", "frontend/headless", "frontend/remote", "frontend/acp"],
     &["frontend/render"],
     &["frontend/input"],
     &["engine"],

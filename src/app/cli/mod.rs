@@ -142,6 +142,8 @@ pub enum Subcommand {
     },
     /// Send a message to a live session
     Send(SendArgs),
+    /// Serve an editor over the Agent Client Protocol
+    Acp,
     /// Check the set-up, and say how to mend it
     Doctor {
         /// Also try every kind of request, which costs tokens
@@ -193,6 +195,11 @@ impl Cli {
     /// MESSAGE, with or without `-p`.
     pub fn message(&self) -> Option<&str> {
         self.print.as_ref().and_then(Option::as_deref).or(self.first_message.as_deref())
+    }
+
+    /// Whether this is `steerline acp`.
+    pub fn serves_editor(&self) -> bool {
+        matches!(self.command, Some(Subcommand::Acp))
     }
 
     /// Whether `-p` was given.

@@ -46,7 +46,9 @@ impl Engine {
         let (composer, typed) = (self.composer(), prompts.iter().map(|(_, prompt)| prompt.clone()).collect());
         let compose_all = move || {
             let compose = |(number, prompt): &(usize, String)| {
-                composer.compose(prompt).map_err(|reason| format!("Nothing was started. Line {number}: {reason}"))
+                composer
+                    .compose(prompt, Vec::new())
+                    .map_err(|reason| format!("Nothing was started. Line {number}: {reason}"))
             };
             prompts.iter().map(compose).collect::<Result<Vec<_>, String>>()
         };

@@ -87,7 +87,8 @@ impl Engine {
             return false;
         };
         // A check or a plan would be premature while the model's sub-agents are at work.
-        let must_be_whole = !self.has_terminal() || turn.handle.finish_line.is_some() || turn.planning.is_some();
+        let can_wake = self.has_terminal() && self.services.can_wake;
+        let must_be_whole = !can_wake || turn.handle.finish_line.is_some() || turn.planning.is_some();
         if !must_be_whole || !self.session.follow_ups.is_empty() {
             return false;
         }

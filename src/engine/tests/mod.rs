@@ -57,6 +57,7 @@ impl TestEngine {
             sessions: Sessions::new(paths.clone()),
             limits: RunLimits::default(),
             attended: true,
+            can_wake: true,
             flags: Default::default(),
             config,
         };

@@ -62,6 +62,17 @@ impl Commands {
         columns(&rows, rows.iter().map(|(usage, _)| usage.len()).max().unwrap_or(0).min(USAGE_COLUMNS))
     }
 
+    /// The built-ins whose names `keep` accepts, and then the user's own, for a front end that has a menu.
+    pub fn described(&self, keep: impl Fn(&str) -> bool) -> Vec<CustomCommand> {
+        let builtins = self.builtins.iter().map(|builtin| &builtin.command).filter(|command| keep(command.names[0]));
+        let describe = |command: &SlashCommand| CustomCommand {
+            name: self.free_name(command.names[0]),
+            argument_hint: command.arguments.into(),
+            description: command.about.into(),
+        };
+        builtins.map(describe).chain(self.custom.iter().cloned()).collect()
+    }
+
     /// What `/help` takes, apart from the names of commands.
     pub fn help_topics() -> impl Iterator<Item = &'static str> {
         CommandGroup::ALL.into_iter().map(CommandGroup::name).chain(OTHER_TOPICS)

@@ -20,8 +20,9 @@ mod tests;
 mod wording;
 mod wrap;
 
+pub use changes::losses;
 pub use page::{OutputStyle, Tone};
-pub use questions::question_text;
+pub use questions::{approval_text, question_text};
 pub use renderer::Renderer;
 pub use safe::{safe, visible};
 pub use tap::tap;

@@ -10,7 +10,7 @@ use crate::util::text::numbered;
 /// The text may be empty, or have several lines. It does not include an approval's diff.
 pub fn question_text(question: &Question) -> String {
     match &question.body {
-        QuestionBody::Approval { request, .. } => format!("{}\n{}", approval(request), approval_keys(request)),
+        QuestionBody::Approval { request, .. } => format!("{}\n{}", approval_text(request), approval_keys(request)),
         QuestionBody::Survey { question: asked, .. } => match asked.step {
             // The question itself is still on the screen.
             SurveyStep::OwnAnswer if question.expected => OWN_ANSWER.into(),
@@ -28,7 +28,8 @@ pub fn question_text(question: &Question) -> String {
 
 const OWN_ANSWER: &str = "Your own answer:";
 
-fn approval(ApprovalRequest { subject, reason, .. }: &ApprovalRequest) -> String {
+/// The question of an approval, without its keys.
+pub fn approval_text(ApprovalRequest { subject, reason, .. }: &ApprovalRequest) -> String {
     let why = if reason.is_empty() { String::new() } else { format!(" ({reason})") };
     match subject {
         ApprovalSubject::Read { path } => format!("Read {path}{why}?"),

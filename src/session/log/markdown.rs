@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{DescribeCall, LogEvent, Record, Replay};
 use crate::protocol::{Call, Event, Outcome, SurveyAnswer, SurveyItem, TaskId, ToolStatus, ToolView};
 use crate::session::conversation::Change;
-use crate::util::text::one_line;
+use crate::util::text::{code, fenced, one_line};
 
 /// Writes a session as Markdown, one record at a time.
 pub struct MarkdownExport {
@@ -130,20 +130,4 @@ fn prose(text: &str) -> String {
 fn quoted(text: &str) -> String {
     let lines: String = text.trim().lines().map(|line| format!("> {line}\n")).collect();
     if lines.is_empty() { lines } else { format!("\n{lines}") }
-}
-
-fn fenced(language: &str, text: &str) -> String {
-    let fence = backticks(text, 3);
-    format!("\n{fence}{language}\n{}\n{fence}\n", text.trim_end_matches('\n'))
-}
-
-fn code(text: &str) -> String {
-    let (ticks, pad) = (backticks(text, 1), if text.contains('`') { " " } else { "" });
-    format!("{ticks}{pad}{text}{pad}{ticks}")
-}
-
-/// More than any run in `text`, so that nothing in it can close them.
-fn backticks(text: &str, at_least: usize) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(at_least.max(longest + 1))
 }

@@ -1,12 +1,16 @@
-//! This module loads the files that a message names with `@PATH`.
+//! This module loads the files that a message names with `@PATH`, and those that a front end sends with it.
 
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
 use super::media::{self, FileKind, MAX_IMAGE_BYTES};
 use super::text_file::invalid_bytes_note;
 use crate::config::Paths;
+use crate::protocol::{Upload, UploadContent};
 use crate::session::conversation::{Attachment, Content};
 use crate::util::disk;
 use crate::util::text::{self, DecodedText};
@@ -20,18 +24,29 @@ const CLOSING_PUNCTUATION: [char; 12] = ['.', ',', ';', ':', '!', '?', ')', ']',
 
 /// This error names a file that could not be attached, and says why.
 #[derive(Debug, thiserror::Error)]
-#[error("Can't attach {name}: {reason}. Without the @, it is only a name in your message.")]
-pub struct AttachError {
-    name: String,
-    reason: io::Error,
+pub enum AttachError {
+    #[error("Can't attach {name}: {reason}. Without the @, it is only a name in your message.")]
+    Mentioned { name: String, reason: io::Error },
+    #[error("Can't attach {name}: {reason}.")]
+    Uploaded { name: String, reason: io::Error },
 }
 
-/// Returns every file that `message` mentions, once each, and warnings about invalid bytes and mistyped paths.
+/// Returns the uploads, each file that `message` mentions, and warnings about invalid bytes and mistyped paths.
 /// An `@word` that names no file is only text. Blocks.
-pub fn attachments(message: &str, paths: &Paths) -> Result<(Vec<Attachment>, Vec<String>), AttachError> {
+pub fn attachments(
+    message: &str,
+    uploads: Vec<Upload>,
+    paths: &Paths,
+) -> Result<(Vec<Attachment>, Vec<String>), AttachError> {
     let (mut attached, mut warnings) = (Vec::new(), Vec::new());
     let mut known = HashSet::new();
     let mut total = 0;
+    for Upload { name, content } in uploads {
+        match load_upload(&name, content, &mut total, &mut warnings) {
+            Ok(content) => attached.push(Attachment { name, content }),
+            Err(reason) => return Err(AttachError::Uploaded { name, reason }),
+        }
+    }
     let mut unknown = Vec::new();
     for mention in mentions(message) {
         let Some((name, path)) = find_file(&mention, paths) else {
@@ -43,7 +58,7 @@ pub fn attachments(message: &str, paths: &Paths) -> Result<(Vec<Attachment>, Vec
         }
         match load(&name, &path, &mut total, &mut warnings) {
             Ok(content) => attached.push(Attachment { name, content }),
-            Err(reason) => return Err(AttachError { name, reason }),
+            Err(reason) => return Err(AttachError::Mentioned { name, reason }),
         }
     }
     let unknown = unknown.iter().map(|mention| mention.trim_end_matches(CLOSING_PUNCTUATION));
@@ -83,15 +98,47 @@ fn find_file(mention: &str, paths: &Paths) -> Option<(String, PathBuf)> {
 }
 
 fn load(name: &str, path: &Path, total: &mut usize, warnings: &mut Vec<String>) -> io::Result<Content> {
-    let mut read = |limit| {
-        let bytes = disk::read_limited(path, limit)?;
+    let kind = FileKind::of_file(&disk::open_regular(path)?)?;
+    content(name, kind, |limit| disk::read_limited(path, limit), total, warnings)
+}
+
+fn load_upload(
+    name: &str,
+    upload: UploadContent,
+    total: &mut usize,
+    warnings: &mut Vec<String>,
+) -> io::Result<Content> {
+    let (kind, bytes) = match upload {
+        UploadContent::Text(text) => (FileKind::Text, text.into_bytes()),
+        UploadContent::Base64(text) => {
+            let bytes = STANDARD.decode(text).map_err(|_| io::Error::other("its data is not valid base64"))?;
+            (FileKind::of(&bytes), bytes)
+        }
+    };
+    let within = |limit| match bytes.len() as u64 <= limit {
+        true => Ok(bytes),
+        false => Err(io::Error::other(format!("it is larger than {} KiB", limit >> 10))),
+    };
+    content(name, kind, within, total, warnings)
+}
+
+/// `bytes_within` gives the file's bytes, or fails if there are more than its argument.
+fn content(
+    name: &str,
+    kind: FileKind,
+    bytes_within: impl FnOnce(u64) -> io::Result<Vec<u8>>,
+    total: &mut usize,
+    warnings: &mut Vec<String>,
+) -> io::Result<Content> {
+    let read = |limit| {
+        let bytes = bytes_within(limit)?;
         *total += bytes.len();
         if *total > MAX_MESSAGE_BYTES {
             return Err(io::Error::other(format!("one message takes at most {} MiB", MAX_MESSAGE_BYTES >> 20)));
         }
         Ok(bytes)
     };
-    match FileKind::of_file(&disk::open_regular(path)?)? {
+    match kind {
         FileKind::Text => {
             let decoded = DecodedText::new(&read(MAX_TEXT_BYTES)?);
             warnings

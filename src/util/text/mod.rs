@@ -2,8 +2,10 @@
 
 pub mod diff;
 mod encoding;
+mod markdown;
 
 pub use encoding::{DecodedText, InvalidBytes, decode, decode_fragment, lossy, with_lf};
+pub use markdown::{code, fenced};
 
 /// The longest start of `text` within `bytes`.
 pub fn head(text: &str, bytes: usize) -> &str {

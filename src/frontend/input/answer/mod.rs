@@ -136,7 +136,8 @@ fn approval_help(request: &ApprovalRequest) -> String {
     rows.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }
 
-fn always_allows(request: &ApprovalRequest) -> Option<String> {
+/// What the answer "always" would allow, if it is on offer.
+pub fn always_allows(request: &ApprovalRequest) -> Option<String> {
     let always = match (&request.always, &request.subject) {
         (None, _) => return None,
         (Some(AlwaysScope::Project(rules)), _) => format!("{} in this project", rules.join(", ")),

@@ -119,12 +119,10 @@ impl Relay {
                 let ticket = Ticket(self.last_ticket);
                 self.pending_sends.insert(ticket, reply);
                 self.send_to_engine(Command::Submit(Submission {
-                    text,
                     delivery,
                     origin: Origin::Outside(ticket),
-                    piped: None,
-                    until: None,
                     task,
+                    ..Submission::typed(text)
                 }));
             }
             RelayRequest::Warn(text) => self.show(Event::warning(text)),
