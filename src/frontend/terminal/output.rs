@@ -259,7 +259,8 @@ impl ConsoleOutput {
             self.stream = StreamState::Stalled;
             self.text += &self.renderer.settle();
         }
-        if !self.style.redraws() && self.stream != StreamState::Streaming {
+        // While a line waits for the engine, the question may be about to close or to be put again.
+        if !self.style.redraws() && self.stream != StreamState::Streaming && live.input.is_some() {
             self.repeat_buried_question();
         }
         let (mut preview, mut question, mut prompt) = (String::new(), String::new(), String::new());
