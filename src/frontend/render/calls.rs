@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::lookups::Lookups;
 use super::page::{OutputStyle, Page, Tone};
-use super::wrap::{Wrapper, wrapped};
+use super::wrap::{WordWrapper, wrapped};
 use super::{results, safe, visible};
 use crate::protocol::{Call, CallDetail, CallNumber, ToolStatus, ToolView};
 use crate::util::text::{count, head, one_line};
@@ -133,7 +133,7 @@ pub fn heading(call: &Call, page: &mut Page) {
     if let CallDetail::Command(command) = &call.detail {
         command_lines(command.trim(), call.number, page);
     } else if !call.subject().is_empty() {
-        let mut wrapper = Wrapper::continuing(2);
+        let mut wrapper = WordWrapper::continuing(2);
         wrapper.push(Tone::Normal, &format!(" {}", visible(&call.subject())), page);
         wrapper.place_word(page);
     }

@@ -6,7 +6,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::page::{Page, Span, Tone};
 use super::visible;
-use super::wrap::{Wrapper, clipped};
+use super::wrap::{WordWrapper, clipped};
 
 /// Longer lines are not compared word by word, which takes quadratic time.
 const MAX_COMPARED_BYTES: usize = 500;
@@ -110,7 +110,7 @@ impl<'a> DiffLines<'a> {
                 (DiffLineKind::Note, _) => page.write(Tone::Muted, &format!("  {}", visible(line.text))),
                 _ => {
                     page.write(Tone::Muted, &format!("  {:>digits$} ", line.number));
-                    let mut wrapper = Wrapper::continuing(digits + "   +".len());
+                    let mut wrapper = WordWrapper::continuing(digits + "   +".len());
                     line.spans(page, LINE_COLUMNS).iter().for_each(|span| wrapper.push(span.style, &span.text, page));
                     wrapper.place_word(page);
                 }

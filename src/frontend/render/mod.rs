@@ -13,6 +13,7 @@ mod raw;
 mod renderer;
 mod results;
 mod safe;
+mod streams;
 mod tap;
 mod tasks;
 #[cfg(test)]

@@ -1,40 +1,36 @@
 //! Turns each event into the text that it adds to the conversation.
 
-use super::answer::AnswerWriter;
 use super::calls::{CallEnding, CallLines};
 use super::diff::DiffLines;
 use super::page::{OutputStyle, Page, Tone};
 use super::safe::EscapeFilter;
-use super::wrap::{Wrapper, wrapped};
+use super::streams::OpenStream;
+use super::wrap::{WordWrapper, wrapped};
 use super::{asking, safe, visible, wording};
 use crate::protocol::{
     Call, Delivery, Event, Level, MarkdownMode, Origin, Outcome, Question, SessionInfo, StopKey, TaskStatus, ToolView,
     TurnReport, Usage,
 };
-use crate::util::text::{count, one_line, tail};
+use crate::util::text::{count, one_line};
 
-/// How many characters of reasoning are shown without `--verbose`.
-const FOLDED_CHARS: usize = 60;
 /// Of a message, so that the line that marks its delivery fits 80 columns.
 const DELIVERED_CHARS: usize = 55;
 /// How many characters stand for a message or a task's result that is named in passing.
 const MENTION_CHARS: usize = 200;
 /// On a screen, a longer message that waits is shown only by its start.
 const WAITING_LINES: usize = 10;
-/// A model that streams nothing but spaces has only this many of them kept.
-const MAX_INDENT_BYTES: usize = 256;
 
 /// Turns events into text. It only ever appends, may stop in the middle of a line, and never leaves a style switched
 /// on.
 pub struct Renderer {
-    page: Page,
-    verbose: bool,
-    markdown: MarkdownMode,
-    stream: OpenStream,
-    filter: EscapeFilter,
+    pub(super) page: Page,
+    pub(super) verbose: bool,
+    pub(super) markdown: MarkdownMode,
+    pub(super) stream: OpenStream,
+    pub(super) filter: EscapeFilter,
     /// Spaces that begin an answer, if words follow them.
-    indent: String,
-    calls: CallLines,
+    pub(super) indent: String,
+    pub(super) calls: CallLines,
     /// Answers stand apart from the work around them.
     last: OutputBlock,
     /// Why this request was last tried again. The same reason is given only once.
@@ -42,17 +38,9 @@ pub struct Renderer {
     replaying: bool,
 }
 
-enum OpenStream {
-    None,
-    Answer(AnswerWriter),
-    /// All of the reasoning, on a screen.
-    WholeReasoning(Wrapper),
-    /// How many more characters may be shown; `None` once it has been folded.
-    Reasoning(Option<usize>),
-}
-
+/// The kind of thing that was printed last.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum OutputBlock {
+pub(super) enum OutputBlock {
     Answer,
     Work,
     /// A line that the user has just entered.
@@ -262,7 +250,7 @@ impl Renderer {
             None => info.folder.display().to_string(),
         };
         self.page.gap();
-        let mut banner = Wrapper::default();
+        let mut banner = WordWrapper::default();
         banner.push(Tone::Strong, "steerline", &mut self.page);
         let facts = safe(&format!("{dot}{}{dot}{} mode{dot}{folder}", info.model, info.mode));
         banner.push(Tone::Muted, &facts.replace('\n', " "), &mut self.page);
@@ -326,68 +314,6 @@ impl Renderer {
         }
     }
 
-    fn answer(&mut self, text: &str) {
-        let text = std::mem::take(&mut self.indent) + &self.filter.pass(text);
-        let mut text = text.as_str();
-        if !matches!(self.stream, OpenStream::Answer(_)) {
-            let blank = &text[..text.len() - text.trim_start().len()];
-            text = &text[blank.rfind('\n').map_or(0, |newline| newline + 1)..];
-            if text.trim().is_empty() {
-                self.indent = tail(text, MAX_INDENT_BYTES).to_owned();
-                return;
-            }
-            self.calls.end_lookups(&mut self.page);
-            self.begin(OutputBlock::Answer);
-            self.page.begin();
-            if self.page.style == OutputStyle::PlainScreen {
-                self.page.write(Tone::Normal, "assistant: ");
-            }
-            self.stream = OpenStream::Answer(AnswerWriter::new(self.page.style, self.markdown));
-        }
-        if let OpenStream::Answer(markdown) = &mut self.stream {
-            markdown.write(text, &mut self.page);
-        }
-    }
-
-    fn reasoning(&mut self, text: &str) {
-        let text = self.filter.pass(text);
-        let mut text = text.as_str();
-        if !matches!(self.stream, OpenStream::Reasoning(_) | OpenStream::WholeReasoning(_)) {
-            text = text.trim_start();
-            if text.is_empty() {
-                return;
-            }
-            self.begin(OutputBlock::Work);
-            self.interject();
-            self.page.begin();
-            self.page.write(Tone::Muted, "thinking: ");
-            self.stream = if self.verbose && self.page.style != OutputStyle::File {
-                OpenStream::WholeReasoning(Wrapper::default())
-            } else {
-                OpenStream::Reasoning(Some(FOLDED_CHARS.min(self.page.room().saturating_sub("...".len()))))
-            };
-        }
-        if let OpenStream::WholeReasoning(wrapper) = &mut self.stream {
-            for piece in text.split_inclusive('\n') {
-                wrapper.push(Tone::Muted, piece.trim_end_matches('\n'), &mut self.page);
-                if piece.ends_with('\n') {
-                    std::mem::take(wrapper).place_word(&mut self.page);
-                    self.page.write(Tone::Normal, "\n");
-                }
-            }
-        } else if self.verbose {
-            self.page.write(Tone::Muted, text);
-        } else if let OpenStream::Reasoning(Some(room)) = self.stream {
-            let shown: String = text.chars().take(room).map(|c| if c.is_whitespace() { ' ' } else { c }).collect();
-            self.page.write(Tone::Muted, &shown);
-            let room = room.checked_sub(text.chars().count());
-            if room.is_none() {
-                self.page.write(Tone::Muted, self.page.style.pick("…\n", "...\n"));
-            }
-            self.stream = OpenStream::Reasoning(room);
-        }
-    }
-
     fn turn_ended(&mut self, report: &TurnReport) {
         self.end_stream();
         self.end_calls();
@@ -439,35 +365,17 @@ impl Renderer {
     }
 
     /// Makes way for lines that may come at any time. A stream that they break into carries on below them.
-    fn interject(&mut self) {
+    pub(super) fn interject(&mut self) {
         self.settle_answer();
         self.calls.end_lookups(&mut self.page);
         self.page.end_line();
     }
 
-    fn settle_answer(&mut self) {
-        if let OpenStream::Answer(answer) = &mut self.stream {
-            answer.settle(&mut self.page);
-        }
-    }
-
-    fn begin(&mut self, block: OutputBlock) {
+    pub(super) fn begin(&mut self, block: OutputBlock) {
         self.end_stream();
         if self.last != block && matches!(self.last, OutputBlock::Answer | OutputBlock::Work) {
             self.page.gap();
         }
         self.last = block;
-    }
-
-    fn end_stream(&mut self) {
-        self.indent.clear();
-        match std::mem::replace(&mut self.stream, OpenStream::None) {
-            OpenStream::None => return,
-            OpenStream::Answer(answer) => answer.finish(&mut self.page),
-            OpenStream::WholeReasoning(wrapper) => wrapper.end_line(&mut self.page),
-            OpenStream::Reasoning(_) => {}
-        }
-        self.filter = EscapeFilter::default();
-        self.page.end_line();
     }
 }

@@ -8,10 +8,10 @@ use super::page::{OutputStyle, Page, Span, Tone};
 
 const TAB_SPACES: usize = 4;
 
-/// A wrapper lays out one line of text that arrives in pieces. It holds each word until that word is complete, so the
+/// A word wrapper lays out one line of text that arrives in pieces. It holds each word until that word is complete, so the
 /// result doesn't depend on the pieces, and a line that is printed meanwhile never lands inside a word.
 #[derive(Clone, Default)]
-pub struct Wrapper {
+pub struct WordWrapper {
     /// What goes before the first word, such as a bullet. `None` once it is written.
     lead: Option<Vec<Span>>,
     /// What goes before each later row.
@@ -23,7 +23,7 @@ pub struct Wrapper {
     may_break: bool,
 }
 
-impl Wrapper {
+impl WordWrapper {
     pub fn new(lead: Vec<Span>, hang: Vec<Span>) -> Self {
         Self { lead: Some(lead), hang, ..Self::default() }
     }
@@ -135,7 +135,7 @@ pub fn wrapped(tone: Tone, text: &str, page: &mut Page) {
         let words = line.trim_start();
         let lead = Span::new(tone, &line[..line.len() - words.len()]);
         let hang = Span::new(Tone::Normal, " ".repeat(hanging_indent(line, page.width)));
-        let mut wrapper = Wrapper::new(vec![lead], vec![hang]);
+        let mut wrapper = WordWrapper::new(vec![lead], vec![hang]);
         wrapper.push(tone, words, page);
         wrapper.end_line(page);
     }

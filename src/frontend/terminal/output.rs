@@ -228,12 +228,10 @@ impl ConsoleOutput {
         self.renderer.resize(self.size.columns);
     }
 
-    /// Finds the start of a row after another program has written, without asking the terminal. A row of spaces moves
-    /// on to the next row only if the cursor was not at a start.
+    /// Starts a new row after another program has written, as it may have left a line unfinished.
     pub fn take_back(&mut self) {
         self.resize();
-        let to_start = format!("{}\r\x1b[K", " ".repeat(self.size.columns));
-        self.tty.write(if self.style.redraws() { &to_start } else { "\n" });
+        self.tty.write("\n");
     }
 
     /// When the screen must be redrawn even if nothing else happens.

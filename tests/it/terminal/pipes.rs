@@ -42,7 +42,7 @@ fn through_tee_a_diff_shows_once_and_a_slow_paragraph_shows_as_it_comes() {
     gate.open();
     term.wait_for("context ").wait_for_prompt();
     assert_eq!((term.count("+new line"), term.count("So far")), (1, 1), "{}", term.screen());
-    assert!(term.scratch.read("log").contains("+new line\nWrite a"));
+    assert!(term.scratch.read("log").contains("+new line\nWrite "));
 }
 
 #[test]

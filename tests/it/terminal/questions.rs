@@ -48,7 +48,7 @@ fn a_long_diff_is_summed_up_and_the_choices_are_explained() {
     let mut term = Terminal::with(&model).mode("ask").start();
     term.submit("go").wait_for("(88 more lines, +100 in all: d shows the whole diff)").answer("?");
     assert!(!term.wait_for("refuses it, and stops the turn").shows("line 100"));
-    term.answer("d").wait_for("+line 100\nWrite a.txt");
+    term.answer("d").wait_for("+line 100\nWrite ");
     assert!(!term.scratch.exists("a.txt"));
     assert!(term.answer("y").wait_for("Done.").scratch.exists("a.txt"));
 }

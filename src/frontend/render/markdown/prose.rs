@@ -3,7 +3,7 @@
 use anstyle::Style;
 
 use super::super::page::{Page, Span, Tone};
-use super::super::wrap::{Wrapper, is_ideograph};
+use super::super::wrap::{WordWrapper, is_ideograph};
 use super::inline::{self, InlineText};
 use super::line_start::LineStart;
 
@@ -18,7 +18,7 @@ pub struct ProseLine {
     held: String,
     /// Where the last word of `held` begins.
     word_start: usize,
-    wrapper: Wrapper,
+    wrapper: WordWrapper,
 }
 
 impl ProseLine {
@@ -32,7 +32,7 @@ impl ProseLine {
         };
         let spaces = |count| Span::new(Tone::Normal, " ".repeat(count));
         let hang = vec![quote.clone(), spaces(start.indent + bullet.chars().count())];
-        let wrapper = Wrapper::new(vec![quote, spaces(start.indent), Span::new(Tone::Normal, bullet)], hang);
+        let wrapper = WordWrapper::new(vec![quote, spaces(start.indent), Span::new(Tone::Normal, bullet)], hang);
         let (style, text) = match start.heading().filter(|_| is_styled) {
             Some((1 | 2, text)) => (Style::new().bold().underline(), text),
             Some((_, text)) => (Style::new().bold(), text),

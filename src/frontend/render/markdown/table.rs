@@ -1,7 +1,7 @@
 //! Lays out a table in aligned columns or, where those don't fit, as one record for each row.
 
 use super::super::page::{Page, Span, Tone};
-use super::super::wrap::{Wrapper, wrapped};
+use super::super::wrap::{WordWrapper, wrapped};
 use super::inline::InlineText;
 
 /// A longer table is shown in parts, so that it doesn't hold back the stream for long.
@@ -112,7 +112,7 @@ impl<'a> TableLayout<'a> {
                 page.gap();
             }
             for (name, cell) in self.header.iter().zip(row) {
-                let mut wrapper = Wrapper::new(
+                let mut wrapper = WordWrapper::new(
                     Vec::new(),
                     vec![Span::new(Tone::Normal, " ".repeat(if is_aligned { widest } else { COLUMN_GAP }))],
                 );
@@ -130,7 +130,7 @@ fn write_cell(cell: &Cell, indent: usize, page: &mut Page) {
     if Span::width_of(cell) <= page.room() {
         return page.write_spans(cell);
     }
-    let mut wrapper = Wrapper::continuing(indent);
+    let mut wrapper = WordWrapper::continuing(indent);
     cell.iter().for_each(|span| wrapper.push(span.style, &span.text, page));
     wrapper.place_word(page);
 }
