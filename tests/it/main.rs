@@ -1,6 +1,7 @@
 //! Every integration test, in one binary. They drive the real program against a scripted model.
 
 mod abuse;
+mod editors;
 mod engine;
 mod extensions;
 mod files;
