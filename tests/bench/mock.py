@@ -15,6 +15,7 @@ BYTES_A_TOKEN = 4
 OFFERS_TOOLS = re.compile(rb'"tools": ?\[\{')
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 NOT_FOUND = b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n"
+UNAVAILABLE = b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\n\r\n"
 STREAM_END = b"0\r\n\r\n"
 
 
@@ -34,6 +35,10 @@ class Model:
                 return self._requests.get(timeout=1)
             require(is_alive(), "it exited before its next request")
         raise Failure(f"no request came within {DEADLINE_SECS} s")
+
+    def arrived(self):
+        """Takes the requests that have come, without waiting."""
+        return [self._requests.get() for _ in range(self._requests.qsize())]
 
     def close(self):
         self._listener.shutdown(socket.SHUT_RDWR)
@@ -85,6 +90,9 @@ class Request:
         self.body = body
         self._connection, self._number, self._hang_up = connection, number, hang_up
         self._head = STREAM_HEAD
+
+    def refuse(self):
+        self._connection.sendall(UNAVAILABLE)
 
     def closed(self):
         """Waits for the agent to close the connection, and gives the moment."""

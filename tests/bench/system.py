@@ -21,13 +21,18 @@ def libc(function, *arguments):
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
-def leave_the_network():
-    """From here on, this process and its children have only a loopback of their own. Call before any thread starts."""
+def unshare(namespaces):
+    """An ordinary user gets a user namespace too, and keeps their ids in it."""
     user, group = os.getuid(), os.getgid()
-    libc("unshare", CLONE_NEWNET | (CLONE_NEWUSER if user else 0))
+    libc("unshare", namespaces | (CLONE_NEWUSER if user else 0))
     if user:
         for name, text in [("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")]:
             Path("/proc/self", name).write_text(text)
+
+
+def leave_the_network():
+    """From here on, this process and its children have only a loopback of their own. Call before any thread starts."""
+    unshare(CLONE_NEWNET)
     with socket.socket() as handle:
         fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
