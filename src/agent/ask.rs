@@ -26,7 +26,7 @@ impl Run {
     /// Sends the conversation, and shows the reply while it streams.
     pub(super) async fn request_reply(&self, conversation: &Conversation) -> Step<Result<Completion, ModelError>> {
         let mut stream = ReplyForwarder { link: self.link(), text: String::new() };
-        let request = ModelRequest { conversation, allow_tools: true, cache_key: &self.context.session.0 };
+        let request = ModelRequest { conversation, allow_tools: true, cache_key: &self.context.cache_key };
         match self.unless_cancelled(self.model.ask(request, &mut stream)).await {
             Ok(answer) => Ok(answer),
             Err(cancelled) => {

@@ -50,6 +50,7 @@ pub struct RunContext {
     pub hooks: Option<Arc<dyn Hooks>>,
     pub path_instructions: Option<Arc<dyn PathInstructions>>,
     pub session: SessionId,
+    pub cache_key: String,
     pub log: PathBuf,
     /// The named agent that the run plays.
     pub agent: Option<String>,

@@ -78,7 +78,7 @@ impl Run {
     }
 
     async fn ask_for_summary(&self, conversation: &Conversation) -> Step<Result<Completion, ModelError>> {
-        let request = ModelRequest { conversation, allow_tools: false, cache_key: &self.context.session.0 };
+        let request = ModelRequest { conversation, allow_tools: false, cache_key: &self.context.cache_key };
         let answer = self.unless_cancelled(self.model.ask(request, &mut RetryListener(self.link()))).await?;
         Ok(answer.inspect(|completion| self.account(completion)))
     }

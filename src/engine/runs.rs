@@ -77,6 +77,7 @@ impl Engine {
             hooks: self.services.plugins.hooks.clone(),
             path_instructions: self.services.plugins.path_instructions.clone(),
             session: self.session.log.id.clone(),
+            cache_key: self.session.cache_key.clone(),
             log: self.session.log.path.clone(),
             agent: None,
             attended: self.services.attended,

@@ -25,6 +25,8 @@ pub struct Session {
     pub state: SessionState,
     pub log: LogWriter,
     pub workspace: Workspace,
+    /// The key of the provider's prompt cache.
+    pub cache_key: String,
     /// The root of the cancellation tree.
     pub cancel: CancellationToken,
     pub foreground: Option<Foreground>,
@@ -48,6 +50,7 @@ impl Session {
             state,
             workspace,
             review: None,
+            cache_key: log.cache_key().into(),
             log: LogWriter::new(log),
             cancel: CancellationToken::new(),
             foreground: None,

@@ -7,11 +7,11 @@ import sys
 from functools import partial
 from time import perf_counter
 
-from . import agents, features, sandbox, scale, speed, system
+from . import agents, features, sandbox, scale, speed, system, undo
 from .bench import Bench
 from .errors import Failure
 
-GROUPS = {"speed": speed.MEASURES, "scale": scale.MEASURES, "features": features.MEASURES, "sandbox": sandbox.MEASURES}
+GROUPS = {"speed": speed.MEASURES, "scale": scale.MEASURES, "features": features.MEASURES, "sandbox": sandbox.MEASURES, "undo": undo.MEASURES}
 QUICK_SHRINK = 10
 
 

@@ -23,6 +23,9 @@ pub struct Header {
     pub title: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forked_from: Option<SessionId>,
+    /// The key of the provider's prompt cache, where it is not the id. A rewind keeps that of the session before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_key: Option<String>,
 }
 
 /// All that this release may assume about a later one's first line.

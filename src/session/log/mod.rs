@@ -115,8 +115,10 @@ impl Sessions {
             return Err(SessionError::InUse(source.id));
         }
         warnings.extend(source.read(&mut codec, |record, _| each(record))?);
-        let OpenLog { id, path, file, .. } = source;
-        Ok((SessionLog::reopened(id, path.clone(), file, codec).map_err(|cause| unreadable(&path, cause))?, warnings))
+        let OpenLog { id, path, file, header } = source;
+        let mut log = SessionLog::reopened(id, path.clone(), file, codec).map_err(|cause| unreadable(&path, cause))?;
+        header.and_then(|header| header.cache_key).into_iter().for_each(|key| log.set_cache_key(key));
+        Ok((log, warnings))
     }
 
     /// The session that `selector` names, live or not.
@@ -143,7 +145,10 @@ impl Sessions {
     fn new_log(&self, title: String, forked_from: Option<SessionId>) -> SessionLog {
         let (id, folder) = (new_id(), self.paths.cwd.to_string_lossy().into_owned());
         let path = self.folder().join(&id).with_extension(EXTENSION);
-        SessionLog::new(path, Header { version: VERSION, id, time: format::now(), folder, title, forked_from })
+        SessionLog::new(
+            path,
+            Header { version: VERSION, id, time: format::now(), folder, title, forked_from, cache_key: None },
+        )
     }
 
     fn root(&self) -> PathBuf {

@@ -15,6 +15,7 @@ impl Sessions {
     ) -> Result<(SessionLog, String), SessionError> {
         let source = OpenLog::open(self.locate(&SessionSelector::Id(id.0.clone()))?, false)?;
         let mut log = self.new_fork(&source);
+        log.set_cache_key(source.header.as_ref().and_then(|header| header.cache_key.clone()).unwrap_or(id.0.clone()));
         // Without an earlier message there is nothing worth a file yet, and the next one gives the title.
         if number > 1 {
             log.begin().map_err(|cause| unreadable(log.path(), cause))?;

@@ -30,12 +30,21 @@ pub struct SessionLog {
     /// Bytes that the file has not taken yet.
     unwritten: Vec<u8>,
     pub(super) codec: Codec,
+    cache_key: Option<String>,
 }
 
 impl SessionLog {
     pub(super) fn new(path: PathBuf, header: Header) -> Self {
         let id = SessionId(header.id.clone());
-        Self { id, path, header: Some(header), file: None, unwritten: Vec::new(), codec: Codec::default() }
+        Self {
+            id,
+            path,
+            header: Some(header),
+            file: None,
+            unwritten: Vec::new(),
+            codec: Codec::default(),
+            cache_key: None,
+        }
     }
 
     /// Goes on with a file that the caller has locked.
@@ -44,11 +53,21 @@ impl SessionLog {
         file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
         // A torn line is ended, not cut off: the file only grows.
         let unwritten = if last == [b'\n'] { Vec::new() } else { vec![b'\n'] };
-        Ok(Self { id, path, header: None, file: Some(file), unwritten, codec })
+        Ok(Self { id, path, header: None, file: Some(file), unwritten, codec, cache_key: None })
     }
 
     pub fn id(&self) -> &SessionId {
         &self.id
+    }
+
+    /// The key of the provider's prompt cache.
+    pub fn cache_key(&self) -> &str {
+        self.cache_key.as_ref().unwrap_or(&self.id.0)
+    }
+
+    pub(super) fn set_cache_key(&mut self, key: String) {
+        self.header.iter_mut().for_each(|header| header.cache_key = Some(key.clone()));
+        self.cache_key = Some(key);
     }
 
     pub fn path(&self) -> &Path {

@@ -79,6 +79,11 @@ struct EntryMarker<'a> {
 impl EntryMarker<'_> {
     fn mark<T: Clone>(&mut self, job: &RestoreJob<T>, effect: impl Fn(T) -> StepEffect) {
         let is_undo = self.direction == UndoDirection::Undo;
+        // Entries may have fitted out of order, and the way back must be the exact reverse.
+        let made = Vec::from_iter(job.parts.iter().filter(|(_, part)| part.is_ok()).map(|(place, _)| *place));
+        let mut ticks = Vec::from_iter(made.iter().map(|place| place.of(self.steps).at));
+        ticks.sort_by(|a, b| if is_undo { b.cmp(a) } else { a.cmp(b) });
+        made.iter().zip(ticks).for_each(|(place, at)| place.of_mut(self.steps).at = at);
         for (place, part) in &job.parts {
             // After a crash, a path that is already there was put there by us.
             let was_interrupted = self.steps[place.step].in_progress;
@@ -94,7 +99,7 @@ impl EntryMarker<'_> {
                 RestoreOutcome::Failed(_) | RestoreOutcome::Left(_) => false,
             };
             // The entry becomes what was really done, so that going back again is exact even after a merge.
-            if let (true, Ok(change)) = (is_made, part) {
+            if let (true, Ok(change)) = (is_made && !was_interrupted, part) {
                 let made = effect(change.clone());
                 (entry.effect, entry.doubt) = (if is_undo { made.reversed() } else { made }, None);
             }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::step::{ChangeDoubt, PathChange, PathMove, StepEffect, UndoStep};
+use super::step::{ChangeDoubt, PathChange, PathMove, StepEffect, StepEntry, UndoStep};
 use super::tree::{Node, NotCopiedReason, PathState};
 
 /// An effect, with the reason to leave it alone if there is one.
@@ -18,10 +18,7 @@ pub fn effects_of(mut changes: Vec<PathChange>, step: &UndoStep, began: SystemTi
     let moves = take_moves(&mut changes, |path| is_older(path) != Some(false));
     changes.retain(is_worth_listing);
 
-    let earlier = step.entries.iter().filter_map(|entry| match &entry.effect {
-        StepEffect::Path(change) => Some(change),
-        _ => None,
-    });
+    let earlier = step.entries.iter().filter_map(StepEntry::path_change);
     let copied = changes.iter().chain(earlier).filter(|change| change.before.state.object().is_some());
     let copied: HashSet<u64> = copied.map(|change| change.before.inode).collect();
     let paths = changes.into_iter().map(|change| {

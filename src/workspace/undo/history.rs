@@ -87,7 +87,7 @@ impl Undo {
         };
         self.with_history(|recorder, capture| {
             let mut plan = self.select(request, recorder).ok_or(nothing)?;
-            let jobs = resolve(&plan.steps, &plan.places, &plan.request, &self.paths.workspace, capture)?;
+            let jobs = resolve(&plan.steps, &plan.places, &plan.request, &self.paths, capture)?;
             let list = describe::list(&jobs, ListTense::Planned, &self.paths.cwd, &|_| false);
             plan.text = format!("{verb} {} will:{list}", plan.subject());
             let has_conflict = jobs.paths.iter().any(|job| job.outcome == RestoreOutcome::changed_since());
@@ -186,7 +186,7 @@ impl Undo {
         let save = |steps: &[UndoStep], in_progress| {
             steps.iter().try_for_each(|step| journal.save(&UndoStep { in_progress, ..step.clone() }, capture.objects))
         };
-        let mut jobs = resolve(&steps, &places, &request, &self.paths.workspace, capture)?;
+        let mut jobs = resolve(&steps, &places, &request, &self.paths, capture)?;
         save(&steps, true)?;
         jobs.carry_out(consent, capture);
         jobs.mark(&mut steps, &places, request.direction, || recorder.tick());

@@ -21,6 +21,7 @@ mod listing;
 pub mod merge;
 mod objects;
 mod observer;
+mod only_copy;
 mod parallel;
 mod prune;
 mod recorder;
@@ -32,6 +33,8 @@ mod run;
 mod select;
 mod step;
 
+#[cfg(test)]
+mod tests;
 mod tree;
 mod watch;
 

@@ -18,7 +18,7 @@ use super::observer::{UndoSite, WorkspaceObserver};
 use super::run::RecordedRun;
 use super::step::{ChangeDoubt, PathChange, StepEffect, StepEntry, Tick, UndoStep};
 use super::tree::{NotCopiedReason, PathState};
-use super::{describe, recovery};
+use super::{describe, only_copy, recovery};
 use crate::protocol::LastCommand;
 use crate::util::{disk, text};
 use crate::workspace::coverage::MAX_FILE_BYTES;
@@ -37,7 +37,7 @@ pub struct UndoRecorder {
     open: Vec<OpenStep>,
     /// One for each running command.
     running: Vec<RecordedRun>,
-    observer: Option<WorkspaceObserver>,
+    pub observer: Option<WorkspaceObserver>,
     heartbeat: Option<Heartbeat>,
     is_huge: bool,
     /// The last write of each run's file tools, until the same file is written again.
@@ -235,6 +235,7 @@ impl UndoRecorder {
         let (mut addition, at) = (self.addition(run), self.tick());
         let entries = effects.into_iter().map(|(effect, doubt)| StepEntry::new(effect, at, addition.message, doubt));
         addition.entries = entries.collect();
+        only_copy::note_sources(&mut addition.entries, &self.step_of(run).step.entries);
         run.notes().follow(&addition.entries);
         let appended = self.site.journal.append(&addition);
         self.step_of(run).step.entries.append(&mut addition.entries);

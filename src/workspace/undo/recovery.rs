@@ -12,7 +12,7 @@ use super::journal::{self, BASE_SNAPSHOT, RUNNING_COMMANDS, SNAPSHOT_CHANGES, St
 use super::observer::{UndoSite, WorkspaceObserver};
 use super::step::{ChangeDoubt, EntryStatus, PathChange, StepEffect, StepEntry, Tick, UndoStep};
 use super::tree::{PathState, Snapshot};
-use super::{heartbeat, legacy};
+use super::{heartbeat, legacy, only_copy};
 
 /// How long after its line in the log a file tool's write may still have come.
 const LONGEST_WRITE: Duration = Duration::from_secs(1);
@@ -68,8 +68,10 @@ impl RecoveredSteps {
         self.clock.0 += 1;
         let at = self.clock;
         let step = self.step_of(addition);
-        step.entries
-            .extend(effects.into_iter().map(|(effect, doubt)| StepEntry::new(effect, at, addition.message, doubt)));
+        let entry = |(effect, doubt)| StepEntry::new(effect, at, addition.message, doubt);
+        let mut entries = Vec::from_iter(effects.into_iter().map(entry));
+        only_copy::note_sources(&mut entries, &step.entries);
+        step.entries.append(&mut entries);
         step
     }
 

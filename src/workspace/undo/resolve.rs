@@ -12,7 +12,8 @@ use super::restore::{RestoreOutcome, judge, judge_move};
 use super::select::EntryPlace;
 use super::step::{ChangeDoubt, EntryStatus, PathChange, PathMove, StepEffect, UndoStep};
 use super::tree::{Node, PathState};
-use super::{UndoDirection, UndoRequest, UndoScope, describe};
+use super::{UndoDirection, UndoRequest, UndoScope, describe, only_copy};
+use crate::config::Paths;
 
 /// What is to be done with one path or ref.
 pub struct RestoreJob<T> {
@@ -45,7 +46,7 @@ pub fn resolve(
     steps: &[UndoStep],
     places: &[EntryPlace],
     request: &UndoRequest,
-    workspace: &Path,
+    folders: &Paths,
     capture: &FileCapture,
 ) -> io::Result<RestoreJobs> {
     let (is_undo, is_named) = (request.direction == UndoDirection::Undo, !request.names.is_empty());
@@ -75,15 +76,30 @@ pub fn resolve(
     let mut jobs = RestoreJobs { moves: moves.into_values().filter_map(move_job).collect(), ..RestoreJobs::default() };
     let moving = jobs.moves.iter().filter(|job| job.outcome == RestoreOutcome::Restore);
     let vacated: HashSet<&Path> = moving.map(|job| job.change.from.as_path()).collect();
-    for (path, changes) in paths {
+    for (path, changes) in &paths {
         let is_vacated = !vacated.is_empty() && path.ancestors().any(|path| vacated.contains(path));
-        let now = if is_vacated { Node::ABSENT } else { capture.capture(&path)? };
-        jobs.paths.push(path_job(path, now, &changes, is_named && !is_undo, capture.objects));
+        let now = if is_vacated { Node::ABSENT } else { capture.capture(path)? };
+        jobs.paths.push(path_job(path.clone(), now, changes, is_named && !is_undo, capture.objects));
+    }
+    // Leaving one path alone can endanger the next, which got what that one held.
+    let in_danger = |jobs: &[RestoreJob<PathChange>]| {
+        if is_undo { only_copy::endangered(jobs, steps, capture) } else { only_copy::stranded(jobs, steps) }
+    };
+    while let Some(endangered) = Some(in_danger(&jobs.paths)).filter(|entries| !entries.is_empty()) {
+        for (job, changes) in jobs.paths.iter_mut().zip(paths.values_mut()) {
+            let Some(source) = changes.iter().find_map(|(place, ..)| endangered.get(place)) else { continue };
+            let why = match (is_undo, describe::name(source, &folders.cwd)) {
+                (true, other) => format!("it was moved from {other}, which is not coming back"),
+                (false, other) => format!("it can't be moved to {other} again"),
+            };
+            changes.iter_mut().for_each(|(.., bar)| *bar = Some(RestoreOutcome::Left(why.clone())));
+            *job = path_job(job.change.path.clone(), job.change.before, changes, false, capture.objects);
+        }
     }
     if !refs.is_empty() {
         let state =
             |it: WorkspaceRepository| it.state(&GitState::default(), capture.objects).ok()?.map(|now| (it, now));
-        jobs.git = WorkspaceRepository::of(workspace).and_then(state);
+        jobs.git = WorkspaceRepository::of(&folders.workspace).and_then(state);
         jobs.refs = ref_jobs(refs, jobs.git.as_ref());
     }
     Ok(jobs)
@@ -161,22 +177,25 @@ fn ref_jobs(
     jobs
 }
 
-/// Tries the changes in order, and then again those that did not fit, for as long as one more does.
+/// Tries the changes in order, and then again those that did not fit, for as long as one more does. Those that were
+/// made come first in the result, in the order in which they were made.
 fn advance<T>(
     changes: &[TurnedChange<T>],
     mut attempt: impl FnMut(&T) -> Result<T, RestoreOutcome>,
 ) -> Vec<(EntryPlace, Result<T, RestoreOutcome>)> {
-    let unfit = |bar: &Option<RestoreOutcome>| Err(bar.clone().unwrap_or_else(RestoreOutcome::changed_since));
-    let mut parts = Vec::from_iter(changes.iter().map(|(place, _, bar)| (*place, unfit(bar))));
+    let unfit = |bar: &Option<RestoreOutcome>| bar.clone().unwrap_or_else(RestoreOutcome::changed_since);
+    let mut waiting = Vec::from_iter(changes.iter().map(|(place, change, bar)| (*place, change, unfit(bar))));
+    let mut parts = Vec::new();
     loop {
-        let mut has_advanced = false;
-        for ((_, change, _), (_, part)) in changes.iter().zip(&mut parts) {
-            if part.as_ref().is_err_and(|outcome| *outcome == RestoreOutcome::changed_since()) {
-                *part = attempt(change);
-                has_advanced |= part.is_ok();
+        let made_before = parts.len();
+        waiting.retain_mut(|(place, change, hindrance)| {
+            if *hindrance != RestoreOutcome::changed_since() {
+                return true;
             }
-        }
-        if !has_advanced {
+            attempt(change).map(|made| parts.push((*place, Ok(made)))).map_err(|outcome| *hindrance = outcome).is_err()
+        });
+        if parts.len() == made_before {
+            parts.extend(waiting.into_iter().map(|(place, _, hindrance)| (place, Err(hindrance))));
             return parts;
         }
     }

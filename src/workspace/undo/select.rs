@@ -7,7 +7,7 @@ use super::{UndoDirection, UndoRequest, UndoScope};
 use crate::config::Paths;
 
 /// The place of an entry among a session's steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct EntryPlace {
     pub step: usize,
     pub entry: usize,

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::encoding::any_path;
 use super::git::GitChange;
+use super::only_copy::MoveSource;
 use super::tree::{Node, PathState};
 use crate::protocol::TaskId;
 
@@ -49,6 +50,9 @@ pub struct StepEntry {
     pub message: usize,
     pub status: EntryStatus,
     pub doubt: Option<ChangeDoubt>,
+    /// The paths that its content was moved from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<MoveSource>,
     /// Whether the last try to undo or redo it failed. After a second failure it no longer holds up earlier steps.
     pub has_failed: bool,
 }
@@ -186,7 +190,11 @@ impl StepEffect {
 
 impl StepEntry {
     pub fn new(effect: StepEffect, at: Tick, message: usize, doubt: Option<ChangeDoubt>) -> Self {
-        Self { effect, at, message, status: EntryStatus::Applied, doubt, has_failed: false }
+        Self { effect, at, message, status: EntryStatus::Applied, doubt, sources: Vec::new(), has_failed: false }
+    }
+
+    pub fn path_change(&self) -> Option<&PathChange> {
+        if let StepEffect::Path(change) = &self.effect { Some(change) } else { None }
     }
 }
 
@@ -202,6 +210,7 @@ pub fn join_entries(entries: &[StepEntry], may_join: impl Fn(&StepEntry, &StepEn
             && earlier.effect.extend(&entry.effect)
         {
             earlier.at = entry.at;
+            earlier.sources.extend_from_slice(&entry.sources);
             continue;
         }
         last.extend(subject.map(|subject| (subject, joined.len())));

@@ -87,8 +87,11 @@ impl Judge<'_> {
             _ if unsandboxed => "outside the sandbox",
             _ => "there is no sandbox",
         };
-        let worries =
-            [self.possible_restriction(&case, self.deny, "deny", "forbid"), self.creates_settings(&case, confinement)];
+        let worries = [
+            self.possible_restriction(&case, self.deny, "deny", "forbid"),
+            self.creates_settings(&case, confinement),
+            self.destroys_for_good(&case, command),
+        ];
         let reason =
             [outside].into_iter().chain(worries.iter().flatten().map(String::as_str)).filter(|part| !part.is_empty());
         let reason = reason.collect::<Vec<_>>().join("; ");
@@ -106,6 +109,15 @@ impl Judge<'_> {
             Some(missing) if missing.is_empty() => Ruling::Allow(confinement),
             missing => self.ask(action, &reason, missing, confinement),
         }
+    }
+
+    /// What the command plainly destroys that undo can't bring back, unless a rule allows the part that does.
+    fn destroys_for_good(&self, case: &ParsedCommand, command: &str) -> Option<String> {
+        let folders = case.folders.as_deref().unwrap_or(std::slice::from_ref(&case.start));
+        let calls = case.script.calls.iter().filter(|_| matches!(self.mode, Mode::Auto | Mode::Ask));
+        calls
+            .filter(|call| !self.is_allowed(case, call, case.unsandboxed))
+            .find_map(|call| self.destroys(call, command, folders))
     }
 
     /// Why an ask rule forces a question about this command, if one does.

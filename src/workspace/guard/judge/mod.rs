@@ -1,6 +1,7 @@
 //! Makes one ruling: deny rules come first, then ask rules, then the mode, then allow rules.
 
 mod command;
+mod destructive;
 
 use std::path::Path;
 

@@ -44,12 +44,21 @@ impl FileOperation {
     /// Performs the operation. Many of them fail, as they would in a shell.
     fn attempt(&self, project: &UndoFixture) -> io::Result<()> {
         let at = |path: &PathBuf| project.paths.cwd.join(path);
-        let file = match self {
-            Self::WriteByTool(path, _) if at(path).ancestors().any(Path::is_symlink) => return Ok(()),
-            Self::WriteByTool(path, _) => Some(at(path)),
-            _ => None,
-        };
-        project.undo.will_change(file.as_deref(), &CancellationToken::new());
+        let (undo, cancel) = (&project.undo, CancellationToken::new());
+        match self {
+            Self::WriteByTool(path, _) if at(path).ancestors().any(Path::is_symlink) => Ok(()),
+            Self::WriteByTool(path, _) => undo.record_write(&[&at(path)], &cancel, || self.perform(project)).0,
+            _ => {
+                undo.begin_command("", &cancel);
+                let performed = self.perform(project);
+                undo.end_command(false);
+                performed
+            }
+        }
+    }
+
+    fn perform(&self, project: &UndoFixture) -> io::Result<()> {
+        let at = |path: &PathBuf| project.paths.cwd.join(path);
         match self {
             Self::Write(path, bytes) | Self::WriteByTool(path, bytes) => {
                 fs::create_dir_all(at(path).parent().unwrap()).and_then(|()| fs::write(at(path), bytes))
@@ -67,12 +76,13 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..ProptestConfig::default() })]
 
     #[test]
-    fn undo_gives_each_earlier_tree_back_and_redo_each_later_one(turns in prop::collection::vec(operations(), 1..5)) {
+    fn undo_gives_each_earlier_tree_back_and_redo_each_later_one(turns in prop::collection::vec(operations(), 1..5), is_large: bool) {
         let project = UndoFixture::new(&[("a/a", "1"), ("a/b/a", "2"), ("b", "3")]);
+        let project = if is_large { project.large() } else { project };
         let mut tree_states = vec![project.tree_state()];
         for operations in turns {
             operations.iter().for_each(|operation| drop(operation.attempt(&project)));
-            prop_assert_eq!(project.undo.end_turn(), [""; 0]);
+            prop_assert_eq!(project.undo.end_run(false), NO_WARNINGS);
             tree_states.push(project.tree_state());
         }
         tree_states.dedup();
@@ -80,7 +90,7 @@ proptest! {
             let report = project.apply(UndoDirection::Undo);
             prop_assert_eq!(&project.tree_state(), tree_state, "{}", report);
         }
-        prop_assert!(matches!(project.undo.plan(UndoDirection::Undo), Err(UndoError::NothingToUndo)));
+        prop_assert!(matches!(project.undo.plan(latest(UndoDirection::Undo)), Err(UndoError::NothingToUndo)));
         for tree_state in &tree_states[1..] {
             let report = project.apply(UndoDirection::Redo);
             prop_assert_eq!(&project.tree_state(), tree_state, "{}", report);

@@ -1,10 +1,25 @@
-//! `/undo`, `/redo` and `/diff`.
+//! `/undo`, `/redo`, `/diff` and `/rewind`.
+
+mod authors;
+mod git;
+mod rewind;
+mod seeing;
 
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
 use super::*;
-use crate::support::terminal::{Signal, Terminal};
+use crate::support::scratch::eventually;
+use crate::support::terminal::{Key, Signal, Terminal};
+
+const FULL: [&str; 2] = ["--mode", "full"];
+
+#[track_caller]
+fn shell(scratch: &Scratch, script: &str) -> String {
+    let output = scratch.program("sh").args(["-ec", script]).output().unwrap();
+    assert!(output.status.success(), "{script}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
 
 #[test]
 fn a_turn_is_shown_undone_and_redone_with_what_its_commands_did() {
@@ -28,7 +43,7 @@ fn a_turn_is_shown_undone_and_redone_with_what_its_commands_did() {
 }
 
 #[test]
-fn undo_goes_back_turn_by_turn_after_a_resume_and_leaves_git_state_alone() {
+fn undo_goes_back_turn_by_turn_after_a_resume_and_leaves_a_git_folder_that_is_no_repository_alone() {
     let scratch = Scratch::new();
     scratch.write("a", "0\n").write(".git/HEAD", "old\n");
     let model = Model::script([runs("echo 1 >a"), says("ok"), runs("echo 2 >a; echo new >.git/HEAD"), says("ok")]);
