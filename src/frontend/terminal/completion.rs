@@ -16,7 +16,7 @@ const MAX_FOUND: usize = 10;
 pub fn complete(draft: &mut Draft, words: &[String], folder: &Path) -> Option<String> {
     let word = PartialWord::at_end_of(draft.before());
     let mut choices: Vec<String> = Vec::new();
-    if word.sigil.is_empty() && (word.start > 0 || word.text.starts_with('/')) {
+    if word.sigil.is_empty() && (word.start == 0) == word.text.starts_with('/') {
         choices.extend(words.iter().filter(|name| name.starts_with(word.text)).cloned());
     }
     if choices.is_empty() && word.start < draft.before().len() {
