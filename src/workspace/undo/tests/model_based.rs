@@ -37,6 +37,8 @@ struct Simulation {
     removed: Lines,
     /// The files that running commands have moved something to. If they also change one, it counts as their own.
     moved_to: Vec<&'static str>,
+    /// After that, the user's edits are in the killed run's step, where naming them takes them back.
+    was_killed_in_command: bool,
     last_line: usize,
     story: Vec<String>,
 }
@@ -84,6 +86,7 @@ impl Simulation {
             runs,
             removed,
             moved_to,
+            was_killed_in_command: false,
             last_line,
             story,
         };
@@ -213,6 +216,9 @@ impl Simulation {
         let names = Vec::from_iter((self.random.usize(..4) == 0).then(|| self.any_file()));
         let scope = task.map_or(UndoScope::Latest, |task| UndoScope::Task(TaskId(task as u32)));
         let Some(lost) = self.undo_and_maybe_redo(request(Back, scope, &names)) else { return 0 };
+        if self.was_killed_in_command && !names.is_empty() {
+            return 1;
+        }
         let mut authors = self.runs.iter().enumerate().filter(|(run, _)| task.is_none_or(|task| task == *run));
         assert!(authors.any(|(_, run)| lost.is_subset(&run.added)), "lost {lost:?}:\n{}", self.story.join("\n"));
         1
@@ -268,6 +274,7 @@ impl Simulation {
         self.runs.iter_mut().for_each(|run| run.handle = None);
         self.restart();
         if was_in_command {
+            self.was_killed_in_command = true;
             let_files_age();
         }
     }
