@@ -14,7 +14,7 @@ use super::project::ProjectSettings;
 use super::slash::slash_commands;
 use super::{conversation, on_runtime};
 use crate::config::{McpServerConfig, Paths};
-use crate::frontend::acp::{self, EditorServer, ListedSession, SessionHost, SessionOpening};
+use crate::frontend::acp::{self, EditorServer, EngineHost, ListedSession, SessionOpening};
 use crate::frontend::render;
 use crate::protocol::{self, Event, FrontPort, SessionId};
 use crate::session::log::{Replay, SessionError, SessionSelector, Sessions};
@@ -46,7 +46,7 @@ impl EditorHost {
 }
 
 #[async_trait(?Send)]
-impl SessionHost for EditorHost {
+impl EngineHost for EditorHost {
     async fn open(&self, opening: SessionOpening) -> anyhow::Result<(FrontPort, LocalBoxFuture<'static, ()>)> {
         let paths = self.paths(Some(opening.folder)).await?;
         let mut cli = self.cli.clone();

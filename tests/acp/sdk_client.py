@@ -10,7 +10,15 @@ import sys
 from typing import Any
 
 import acp
-from acp.schema import AllowedOutcome, PermissionOption, RequestPermissionResponse
+from acp.schema import (
+    AllowedOutcome,
+    EmbeddedResourceContentBlock,
+    ImageContentBlock,
+    PermissionOption,
+    RequestPermissionResponse,
+    TextContentBlock,
+    TextResourceContents,
+)
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 DEADLINE_SECS = 120
@@ -59,8 +67,8 @@ async def first_run(agent: Any, editor: Editor) -> str:
     session_id: str = session.session_id
     await agent.set_session_mode(session_id=session_id, mode_id="ask")
 
-    notes = acp.resource_block(acp.embedded_text_resource("file:///notes.md", "unsaved"))
-    prompt = [acp.text_block("fix it"), acp.image_block(PNG, "image/png"), notes]
+    notes = EmbeddedResourceContentBlock(resource=TextResourceContents(uri="file:///notes.md", text="unsaved"))
+    prompt = [TextContentBlock(text="fix it"), ImageContentBlock(data=PNG, mime_type="image/png"), notes]
     ending = await agent.prompt(session_id=session_id, prompt=prompt)
     check("a prompt with an image and a resource", ending.stop_reason == "end_turn")
     check("a change of mode", editor.of("current_mode_update")[0].current_mode_id == "ask")
@@ -72,7 +80,7 @@ async def first_run(agent: Any, editor: Editor) -> str:
     check("a result with a diff", editor.of("tool_call_update")[-1].content[0].old_text == "old\n")
 
     editor.updates.clear()
-    running = asyncio.create_task(agent.prompt(session_id=session_id, prompt=[acp.text_block("wait")]))
+    running = asyncio.create_task(agent.prompt(session_id=session_id, prompt=[TextContentBlock(text="wait")]))
     while not any("begun" in str(update.content) for update in editor.of("tool_call_update")):
         await asyncio.sleep(0.01)
     await agent.cancel(session_id=session_id)
@@ -87,7 +95,7 @@ async def second_run(agent: Any, editor: Editor, session_id: str) -> None:
     check("the list of sessions", [session.session_id for session in listed.sessions] == [session_id])
     editor.updates.clear()
     await agent.load_session(cwd=os.getcwd(), session_id=session_id, mcp_servers=[])
-    await agent.prompt(session_id=session_id, prompt=[acp.text_block("go on")])
+    await agent.prompt(session_id=session_id, prompt=[TextContentBlock(text="go on")])
     check("a load with the history", len(editor.of("user_message_chunk")) == 2 and len(editor.of("tool_call")) == 3)
     check("a prompt after the load", editor.text("agent_message_chunk").endswith("Back."))
 

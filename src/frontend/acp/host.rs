@@ -11,7 +11,7 @@ use crate::protocol::{Event, FrontPort, SessionId};
 
 /// Starts engines and reads stored sessions. Its errors are worded for the user.
 #[async_trait(?Send)]
-pub trait SessionHost {
+pub trait EngineHost {
     /// Returns the port of a new engine, and the work that runs it until it has exited.
     async fn open(&self, opening: SessionOpening) -> anyhow::Result<(FrontPort, LocalBoxFuture<'static, ()>)>;
 

@@ -22,7 +22,7 @@ use tokio::sync::mpsc;
 use tokio::task::LocalSet;
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
-pub use host::{EditorServer, ListedSession, SessionHost, SessionOpening};
+pub use host::{EditorServer, EngineHost, ListedSession, SessionOpening};
 
 use self::router::{Router, RouterMessage};
 use crate::frontend::input::Commands;
@@ -32,7 +32,7 @@ use crate::util::signals::Signals;
 type Editor = ConnectionTo<Client>;
 
 /// Serves one editor until it closes stdin or a signal comes, ends every session, and returns the exit code.
-pub async fn run(host: impl SessionHost + 'static, commands: Commands) -> io::Result<u8> {
+pub async fn run(host: impl EngineHost + 'static, commands: Commands) -> io::Result<u8> {
     let transport = ByteStreams::new(as_file(io::stdout())?.compat_write(), as_file(io::stdin())?.compat());
     let mut signals = Signals::listen([SIGINT, SIGTERM, SIGHUP]);
     let (sender, inbox) = mpsc::unbounded_channel();

@@ -26,7 +26,7 @@ const MAX_OPTIONS: usize = 20;
 const FORM_FIELD: &str = "answer";
 
 /// What came of a question that was put to the editor.
-pub enum EditorReply {
+pub enum QuestionReply {
     Send(Command),
     /// The command closes the question, and the text tells the user why nothing was picked.
     Unanswered(Command, String),
@@ -40,14 +40,14 @@ pub enum EditorReply {
 pub struct EditorQuestion {
     pub question: Question,
     /// `None` once the editor has replied.
-    pub reply: Option<LocalBoxFuture<'static, EditorReply>>,
-    shown_as: Option<QuestionPlace>,
+    pub reply: Option<LocalBoxFuture<'static, QuestionReply>>,
+    shown_as: Option<QuestionCall>,
 }
 
 /// The protocol asks only about tool calls, so a question that belongs to none gets a call of its own.
-enum QuestionPlace {
-    Call(CallNumber),
-    OwnCall(ToolCallId),
+enum QuestionCall {
+    OfTool(CallNumber),
+    Own(ToolCallId),
 }
 
 /// A question as a list of buttons. The last one refuses.
@@ -62,12 +62,12 @@ impl EditorQuestion {
     pub fn ask(question: Question, updates: &mut Updates, has_forms: bool, is_repeated: bool) -> Self {
         let answer = |answer| Command::Answer { id: question.id, answer };
         let at_once = |reply| (ready(reply).boxed_local(), None);
-        let on_call = |menu: Menu, number| (menu.ask(calls::id(number), updates), Some(QuestionPlace::Call(number)));
+        let on_call = |menu: Menu, number| (menu.ask(calls::id(number), updates), Some(QuestionCall::OfTool(number)));
         let alone = |menu: Menu| {
             // A resumed session counts its questions from the start again.
             let id = ToolCallId::new(format!("question-{:x}", fastrand::u64(..)));
             updates.send(SessionUpdate::ToolCall(ToolCall::new(id.clone(), menu.title.clone())));
-            (menu.ask(id.clone(), updates), Some(QuestionPlace::OwnCall(id)))
+            (menu.ask(id.clone(), updates), Some(QuestionCall::Own(id)))
         };
         let (reply, shown_as) = match &question.body {
             QuestionBody::Approval { call: CallRef::Foreground(number), request } => {
@@ -98,26 +98,26 @@ impl EditorQuestion {
             QuestionBody::Pick(_) => {
                 updates.show(&Event::Listing(question_text(&question)));
                 let advice = "To pick one of these, give it after the command.";
-                at_once(EditorReply::Unanswered(answer(Answer::Pick(None)), advice.into()))
+                at_once(QuestionReply::Unanswered(answer(Answer::Pick(None)), advice.into()))
             }
             QuestionBody::BatchLine { .. } => {
                 let advice = "In an editor, /batch needs a file with one task a line.";
-                at_once(EditorReply::Unanswered(Command::Cancel(StopKey::CtrlD), advice.into()))
+                at_once(QuestionReply::Unanswered(Command::Cancel(StopKey::CtrlD), advice.into()))
             }
             QuestionBody::Survey { call, question: asked } => {
                 let next = answer(Answer::Survey(SurveyInput::Next));
                 let skip = if is_repeated { Command::slash("skip", "") } else { next.clone() };
                 match (&asked.form, asked.step) {
                     // A form gives all the lines at once.
-                    (_, SurveyStep::NextLine) => at_once(EditorReply::Send(next)),
+                    (_, SurveyStep::NextLine) => at_once(QuestionReply::Send(next)),
                     (SurveyForm::Choice(choice), SurveyStep::Start) if !(choice.several && has_forms) => {
                         on_call(Menu::choice(question.id, asked, choice, has_forms, skip), *call)
                     }
                     _ if has_forms => (form(&question, asked, skip, updates), None),
-                    _ if is_repeated => at_once(EditorReply::Send(skip)),
+                    _ if is_repeated => at_once(QuestionReply::Send(skip)),
                     _ => {
                         let text = format!("This editor has no forms, so a question was skipped: {}", asked.text);
-                        at_once(EditorReply::Unanswered(skip, text))
+                        at_once(QuestionReply::Unanswered(skip, text))
                     }
                 }
             }
@@ -133,8 +133,8 @@ impl EditorQuestion {
     /// Shows that the question is no longer open, and returns it.
     pub fn close(self, updates: &Updates) -> Question {
         match self.shown_as {
-            Some(QuestionPlace::Call(number)) => updates.resume_call(number),
-            Some(QuestionPlace::OwnCall(id)) => {
+            Some(QuestionCall::OfTool(number)) => updates.resume_call(number),
+            Some(QuestionCall::Own(id)) => {
                 updates.update_call(id, ToolCallUpdateFields::new().status(ToolCallStatus::Completed));
             }
             None => {}
@@ -187,7 +187,7 @@ impl Menu {
         Self { title: asked.text.clone(), content: Vec::new(), options }
     }
 
-    fn ask(self, call: ToolCallId, updates: &Updates) -> LocalBoxFuture<'static, EditorReply> {
+    fn ask(self, call: ToolCallId, updates: &Updates) -> LocalBoxFuture<'static, QuestionReply> {
         let Self { title, content, mut options } = self;
         let fields = ToolCallUpdateFields::new().status(ToolCallStatus::Pending).title(title).content(content);
         let buttons = options.iter().enumerate();
@@ -201,14 +201,14 @@ impl Menu {
         async move {
             let problem = match response.await.map(|response| response.outcome) {
                 Ok(RequestPermissionOutcome::Selected(picked)) => match picked.option_id.0.parse::<usize>() {
-                    Ok(index) if index < options.len() => return EditorReply::Send(options.swap_remove(index).2),
+                    Ok(index) if index < options.len() => return QuestionReply::Send(options.swap_remove(index).2),
                     _ => format!("`{}` is not one of the options", picked.option_id),
                 },
-                Ok(_) => return EditorReply::Cancelled,
+                Ok(_) => return QuestionReply::Cancelled,
                 Err(error) => error.message,
             };
             let text = format!("The editor gave no answer, which counts as no: {problem}");
-            options.pop().map_or(EditorReply::Cancelled, |(.., refusal)| EditorReply::Unanswered(refusal, text))
+            options.pop().map_or(QuestionReply::Cancelled, |(.., refusal)| QuestionReply::Unanswered(refusal, text))
         }
         .boxed_local()
     }
@@ -220,7 +220,7 @@ fn form(
     asked: &SurveyQuestion,
     skip: Command,
     updates: &Updates,
-) -> LocalBoxFuture<'static, EditorReply> {
+) -> LocalBoxFuture<'static, QuestionReply> {
     let (message, hint) = match &asked.form {
         SurveyForm::Choice(options) if asked.step == SurveyStep::Start => {
             (format!("{}\n{}", asked.text, choice::listing(options)), None)
@@ -241,14 +241,14 @@ fn form(
             Ok(ElicitationAction::Accept(form)) => form.content.and_then(|mut fields| fields.remove(FORM_FIELD)),
             Ok(_) => None,
             Err(error) => {
-                return EditorReply::Unanswered(skip, format!("The editor gave no answer: {}", error.message));
+                return QuestionReply::Unanswered(skip, format!("The editor gave no answer: {}", error.message));
             }
         };
-        let Some(ElicitationContentValue::String(line)) = typed else { return EditorReply::Send(skip) };
+        let Some(ElicitationContentValue::String(line)) = typed else { return QuestionReply::Send(skip) };
         match AnswerRow::Survey.read(&body, &line) {
-            Reading::Invalid(problem) => EditorReply::Invalid(problem),
-            Reading::Answer(answer) if !line.trim().is_empty() => EditorReply::Send(Command::Answer { id, answer }),
-            _ => EditorReply::Send(skip),
+            Reading::Invalid(problem) => QuestionReply::Invalid(problem),
+            Reading::Answer(answer) if !line.trim().is_empty() => QuestionReply::Send(Command::Answer { id, answer }),
+            _ => QuestionReply::Send(skip),
         }
     }
     .boxed_local()

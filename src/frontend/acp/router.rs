@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::session::{self, Entrance, SessionContext, SessionRequest};
-use super::{Editor, EditorServer, ListedSession, SessionHost, SessionOpening, failed, invalid, offers};
+use super::{Editor, EditorServer, EngineHost, ListedSession, SessionOpening, failed, invalid, offers};
 use crate::frontend::input::Commands;
 use crate::protocol;
 
@@ -26,7 +26,7 @@ pub enum RouterMessage {
 
 /// The sessions of one connection.
 pub struct Router {
-    host: Rc<dyn SessionHost>,
+    host: Rc<dyn EngineHost>,
     commands: Commands,
     sender: mpsc::UnboundedSender<RouterMessage>,
     sessions: HashMap<SessionId, mpsc::UnboundedSender<SessionRequest>>,
@@ -36,7 +36,7 @@ pub struct Router {
 }
 
 impl Router {
-    pub fn new(host: Rc<dyn SessionHost>, commands: Commands, sender: mpsc::UnboundedSender<RouterMessage>) -> Self {
+    pub fn new(host: Rc<dyn EngineHost>, commands: Commands, sender: mpsc::UnboundedSender<RouterMessage>) -> Self {
         let (sessions, tasks, ending) = Default::default();
         Self { host, commands, sender, sessions, tasks, ending, editor_has_forms: false }
     }

@@ -13,12 +13,13 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::prompt::EditorPrompt;
-use super::questions::{EditorQuestion, EditorReply};
+use super::questions::{EditorQuestion, QuestionReply};
 use super::updates::Updates;
-use super::{Editor, SessionHost, SessionOpening, failed, invalid, offers};
+use super::{Editor, EngineHost, SessionOpening, failed, invalid, offers};
 use crate::frontend::input::{Commands, Input};
 use crate::protocol::{
-    Activity, Command, Event, FrontPort, Level, Mode, Outcome, Question, SessionInfo, StopKey, Submission, exit,
+    Activity, Command, Event, FrontPort, Level, Mode, Outcome, Question, SessionInfo, StopKey, Submission, TurnReport,
+    exit,
 };
 
 /// How an editor comes into a session.
@@ -42,7 +43,7 @@ pub enum SessionRequest {
 
 /// What a session gets from the connection that it is part of.
 pub struct SessionContext {
-    pub host: Rc<dyn SessionHost>,
+    pub host: Rc<dyn EngineHost>,
     pub editor: Editor,
     pub editor_has_forms: bool,
     pub commands: Commands,
@@ -139,6 +140,8 @@ impl EditorSession {
     async fn serve(mut self) -> Option<Responder<CloseSessionResponse>> {
         let (mut closer, mut is_closing) = (None, false);
         loop {
+            // The next prompt waits for the end of a cancel, so that nothing of one turn is taken for the other's.
+            let takes_requests = !is_closing && !self.is_cancelling();
             let reply = OptionFuture::from(self.question.as_mut().and_then(|question| question.reply.as_mut()));
             let output_due = OptionFuture::from(self.updates.output_due.map(tokio::time::sleep_until));
             tokio::select! {
@@ -147,7 +150,7 @@ impl EditorSession {
                     is_closing = true;
                     self.shut_down();
                 }
-                Some(request) = self.context.requests.recv(), if !is_closing => match request {
+                Some(request) = self.context.requests.recv(), if takes_requests => match request {
                     SessionRequest::Enter(entrance, responder) => self.enter(entrance, responder).await,
                     SessionRequest::Prompt(blocks, responder) => self.prompt(blocks, responder),
                     SessionRequest::SetMode(mode, responder) => {
@@ -201,8 +204,7 @@ impl EditorSession {
             Ok(prompt) => prompt,
             Err(reason) => return drop(responder.respond_with_error(invalid(reason))),
         };
-        // The editor did not wait for the end of its cancel. The engine still keeps the two turns apart.
-        self.prompts.take_if(|open| open.is_cancelled).into_iter().for_each(OpenPrompts::answer);
+
         let fresh = || OpenPrompts { responders: Vec::new(), ending: Ok(StopReason::EndTurn), is_cancelled: false };
         self.prompts.get_or_insert_with(fresh).responders.push(responder);
         self.updates.begin_message();
@@ -239,6 +241,10 @@ impl EditorSession {
         self.send(Command::slash("stop", "all"));
     }
 
+    fn is_cancelling(&self) -> bool {
+        self.prompts.as_ref().is_some_and(|open| open.is_cancelled)
+    }
+
     fn shut_down(&mut self) {
         self.cancel();
         // Nothing follows this but the exit, so the open prompts are answered only then.
@@ -253,7 +259,7 @@ impl EditorSession {
 
     fn observe(&mut self, event: Event) {
         self.info.follow(&event);
-        let is_cancelled = self.prompts.as_ref().is_some_and(|open| open.is_cancelled);
+        let is_cancelled = self.is_cancelling();
         match event {
             Event::Status(status) => self.activity = status.activity,
             Event::Synced => self.unsynced = self.unsynced.saturating_sub(1),
@@ -264,11 +270,18 @@ impl EditorSession {
                     self.updates.show(&event);
                 }
             }
-            // The cancel that is on its way closes it.
-            Event::Asked(_) if is_cancelled => {}
+            // A slow command may ask even after the cancel, and its question would hold up all later ones.
+            Event::Asked(_) if is_cancelled => self.send(Command::Cancel(StopKey::Esc)),
             Event::Asked(question) => self.ask(question),
             Event::Settled(_) => self.close_question(),
-            Event::Refused { reason, .. } => self.end_with(Err(invalid(reason))),
+            Event::Refused { reason, .. } => match self.prompts.as_mut().and_then(|open| open.responders.pop()) {
+                Some(responder) => drop(responder.respond_with_error(invalid(reason))),
+                None => self.show(Event::warning(reason)),
+            },
+            // No prompt started this work, so it was a hook's.
+            Event::TurnEnded(TurnReport { outcome: Outcome::Failed(reason), .. }) if self.prompts.is_none() => {
+                self.show(Event::error(reason));
+            }
             Event::TurnEnded(ref report) => {
                 self.updates.show(&event);
                 self.end_with(match &report.outcome {
@@ -285,10 +298,14 @@ impl EditorSession {
             Event::Notice { level: Level::Info, .. } if self.prompts.is_none() && self.unsynced > 0 => {}
             // Only the last few turns are in it. A load is sent all of them.
             Event::History(_) => {}
-            event => match &mut self.early_notices {
-                Some(notices) => notices.push(event),
-                None => self.updates.show(&event),
-            },
+            event => self.show(event),
+        }
+    }
+
+    fn show(&mut self, event: Event) {
+        match &mut self.early_notices {
+            Some(notices) => notices.push(event),
+            None => self.updates.show(&event),
         }
     }
 
@@ -312,20 +329,20 @@ impl EditorSession {
         }
     }
 
-    fn take_reply(&mut self, reply: EditorReply) {
+    fn take_reply(&mut self, reply: QuestionReply) {
         self.question.iter_mut().for_each(|question| question.reply = None);
         match reply {
-            EditorReply::Send(command) => self.send(command),
-            EditorReply::Unanswered(command, why) => {
+            QuestionReply::Send(command) => self.send(command),
+            QuestionReply::Unanswered(command, why) => {
                 self.updates.say(&why);
                 self.send(command);
             }
-            EditorReply::Invalid(problem) => {
+            QuestionReply::Invalid(problem) => {
                 self.updates.say(&problem);
                 self.close_question();
                 self.last_question.take().into_iter().for_each(|question| self.ask(question));
             }
-            EditorReply::Cancelled => self.cancel(),
+            QuestionReply::Cancelled => self.cancel(),
         }
     }
 

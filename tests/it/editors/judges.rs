@@ -31,8 +31,8 @@ fn the_python_sdk_drives_a_session() {
     assert_eq!(model.request(0).media().len(), 1);
 }
 
-/// Returns the names of the checks that failed. `filter` is a shell command that acplint's requests pass through.
-fn acplint(filter: &str) -> Vec<String> {
+/// Returns the names of the checks that failed. `wrapper` is a program that starts the agent.
+fn acplint(wrapper: &str) -> Vec<String> {
     let scratch = Scratch::new();
     scratch.write("a.txt", "a\n");
     let model = Model::always(answers(|request| {
@@ -45,16 +45,15 @@ fn acplint(filter: &str) -> Vec<String> {
         if request.calls().len() > request.count("Called.") { says("Called.") } else { step }
     }))
     .window(100_000);
-    let flags = shlex::try_join(model.flags().iter().map(String::as_str)).unwrap();
-    scratch.write("agent.sh", format!("{filter} | '{AGENT}' acp --mode ask {flags}\n"));
+    let arguments = format!("{AGENT} acp --mode ask {}", model.flags().join(" "));
     let mut lint = scratch.program(installed("acplint"));
-    lint.args(["--agent", "sh", "--agent-args", "agent.sh", "--output", "json", "--cwd"]).arg(scratch.project());
+    lint.args(["--agent", wrapper, "--agent-args", &arguments, "--output", "json", "--cwd"]).arg(scratch.project());
     let report: Value = serde_json::from_slice(&lint.output().unwrap().stdout).unwrap();
 
     let results = report["results"].as_array().unwrap();
     let with = |status: &'static str| results.iter().filter(move |result| result["status"] == status);
     println!(
-        "through `{filter}`: {}, {} of {} passed",
+        "through {wrapper}: {}, {} of {} passed",
         report["conformance_level"],
         with("PASS").count(),
         results.len()
@@ -65,15 +64,23 @@ fn acplint(filter: &str) -> Vec<String> {
     with("FAIL").chain(with("ERROR")).map(|result| result["name"].as_str().unwrap().to_owned()).collect()
 }
 
+/// Each of these checks fails by a spelling of acplint's own. `translate.sh` lists them.
 #[test]
 #[ignore = "needs acplint from PyPI; run tests/acp/run.sh"]
 fn acplint_as_it_is() {
-    assert_eq!(acplint("cat"), [""; 0]);
+    let misspelt = [
+        "initialize_v1",
+        "protocol_version_returned",
+        "agent_capabilities_present",
+        "agent_message_chunk_received",
+        "prompt_stop_reason",
+        "schema_initialize",
+    ];
+    assert_eq!(acplint("env"), misspelt);
 }
 
-/// acplint 0.1.0 sends a prompt's blocks as `content`, where the protocol has `prompt`.
 #[test]
 #[ignore = "needs acplint from PyPI; run tests/acp/run.sh"]
-fn acplint_with_valid_prompts() {
-    assert_eq!(acplint(r#"sed -u '/session.prompt/s/"content"/"prompt"/'"#), [""; 0]);
+fn acplint_with_its_spellings_translated() {
+    assert_eq!(acplint(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/acp/translate.sh")), [""; 0]);
 }

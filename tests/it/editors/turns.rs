@@ -116,7 +116,7 @@ fn a_cancel_leaves_nothing_running_and_the_session_goes_on() {
     model.wait_for_disconnects(1);
     editor.ends(next, "end_turn");
     assert_has(&editor.said(), "Back.");
-    assert_lacks(&editor.said(), "/stop");
+    ["/stop", "No tasks"].into_iter().for_each(|words| assert_lacks(&editor.said(), words));
 }
 
 #[test]
@@ -156,7 +156,9 @@ fn a_prompt_during_a_turn_steers_it() {
     let first = editor.begin("go");
     gate.reached();
     let second = editor.begin("also this");
-    editor.call("session/set_mode", json!({"modeId": "full"}));
+    let broken =
+        editor.call("session/prompt", json!({"prompt": [{"type": "image", "mimeType": "image/png", "data": "?"}]}));
+    assert_has(&broken["error"].to_string(), "not valid base64");
     gate.open();
     [first, second].into_iter().for_each(|prompt| editor.ends(prompt, "end_turn"));
     assert!(model.last_request().contains("also this"));
