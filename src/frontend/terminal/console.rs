@@ -172,7 +172,7 @@ impl Console {
         match effect {
             Effect::Send(command) => {
                 if let Err(overtaken) = self.link.send_in_order(command) {
-                    self.event(Event::Dropped(vec![overtaken.text]));
+                    self.event(Event::Dropped(vec![overtaken]));
                 }
             }
             Effect::Show(event) => self.output.event(&event),

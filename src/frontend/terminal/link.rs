@@ -71,11 +71,11 @@ impl EngineSender {
     }
 
     /// Sends `command`, unless it is a message that was typed before a cancel which has already gone out. Such a
-    /// message is returned instead, because it would start a new turn just after the user asked to stop.
-    pub fn send_in_order(&self, command: Command) -> Result<(), Submission> {
+    /// message's text is returned instead, because it would start a new turn just after the user asked to stop.
+    pub fn send_in_order(&self, command: Command) -> Result<(), String> {
         let state = self.state();
         match command {
-            Command::Submit(message) if state.cancels_ahead > 0 => return Err(message),
+            Command::Submit(message) if state.cancels_ahead > 0 => return Err(message.text),
             command => self.send(command),
         }
         Ok(())

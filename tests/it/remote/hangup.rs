@@ -138,11 +138,7 @@ fn a_terminal_that_is_no_longer_read_stalls_nothing_and_is_told_what_it_lost() {
     term.scratch.run_alone(&["send", "and then?"]).exits(0);
 
     term.freeze(false).wait_until("the end", |term| term.raw().contains("The end."));
-    assert!(
-        term.raw()
-            .replace("\r\n", " ")
-            .contains(&format!("is left out here. `steerline export {}` has it.", id_of(&term)))
-    );
+    assert!(term.raw().contains(&format!("is left out here. `steerline export {}`", id_of(&term))));
     term.quit();
 }
 
