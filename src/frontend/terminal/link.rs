@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::keys::{Key, KeyPress};
-use crate::protocol::{Activity, Command, Event, Preferences, QuestionId, Submission, WakeState};
+use crate::protocol::{Activity, Command, Event, Preferences, QuestionId, WakeState};
 
 const ESC_TIMEOUT_MS: u64 = 25;
 const SSH_ESC_TIMEOUT_MS: u64 = 100;
