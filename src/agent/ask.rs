@@ -73,7 +73,10 @@ impl Run {
         }
         // Even after a new system prompt, earlier messages may speak of the old environment.
         if !is_first_request && told.as_ref() != Some(&now) {
-            record(conversation, Change::User(prompt::environment_note(told.as_ref(), &now)));
+            record(
+                conversation,
+                Change::User(prompt::environment_note(told.as_ref(), &now, &self.context.workspace.guard)),
+            );
         }
         Ok(())
     }

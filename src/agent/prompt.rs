@@ -67,29 +67,39 @@ pub(super) fn complete(
         std::env::consts::OS,
         listing(&workspace.paths.cwd, &workspace.guard),
         git.map(|git| git_line(git, workspace)).unwrap_or_default(),
-        mode_line(*mode),
+        mode_line(*mode, &workspace.guard),
     )
 }
 
 /// A note that tells the model how the environment differs from the one that it was `told` of.
-pub(super) fn environment_note(told: Option<&Environment>, now: &Environment) -> UserMessage {
+pub(super) fn environment_note(told: Option<&Environment>, now: &Environment, guard: &Guard) -> UserMessage {
     let lines = [
         told.is_none_or(|told| told.folder != now.folder).then(|| format!("The working folder is now {}.", now.folder)),
         told.is_none_or(|told| told.date != now.date).then(|| format!("The date is now {}.", now.date)),
-        told.is_none_or(|told| told.mode != now.mode).then(|| mode_line(now.mode)),
+        told.is_none_or(|told| told.mode != now.mode).then(|| mode_line(now.mode, guard)),
     ];
     let text = lines.into_iter().flatten().collect::<Vec<_>>().join("\n");
     UserMessage { environment: Some(now.clone()), ..UserMessage::note(text) }
 }
 
-fn mode_line(mode: Mode) -> String {
+fn mode_line(mode: Mode, guard: &Guard) -> String {
     let meaning = match mode {
         Mode::ReadOnly => "you cannot change files",
         Mode::Ask => "the user approves each edit and command",
         Mode::Auto => "you may edit and run commands in the project",
         Mode::Full => "nothing needs approval",
     };
-    format!("Permission mode: {mode} ({meaning}).")
+    format!("Permission mode: {mode} ({meaning}).{}", sandbox_line(mode, guard).unwrap_or_default())
+}
+
+/// Finding out whether the sandbox works would hold up the first request, so this says what it allows where it does.
+fn sandbox_line(mode: Mode, guard: &Guard) -> Option<String> {
+    let writable = if mode == Mode::ReadOnly { "" } else { "the project, build caches, " };
+    let network =
+        if guard.sandbox().has_open_network() { "The network is open" } else { "Each new host asks the user" };
+    (mode != Mode::Full && guard.sandbox().may_exist()).then(|| {
+        format!("\nSandboxed commands write only in {writable}$TMPDIR and a /tmp that ends with the session, and see no credentials. {network}.")
+    })
 }
 
 fn git_line(GitStatus { branch, changes }: GitStatus, workspace: &Workspace) -> String {

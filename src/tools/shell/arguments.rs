@@ -34,8 +34,7 @@ pub fn spec() -> ToolSpec {
     tools::spec(
         INFO.name,
         "Run a shell command. Use it to run programs, and to rename, move, copy, delete, count or append to files, or \
-         make folders. Each call is a new shell with no keyboard. It may be sandboxed: no network, writes only in the \
-         project and $TMPDIR.",
+         make folders. Each call is a new shell with no keyboard.",
         json!({
             "type": "object",
             "properties": {

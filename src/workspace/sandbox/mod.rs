@@ -145,6 +145,15 @@ impl Sandbox {
         }
     }
 
+    /// Whether there is a sandbox, as far as that is known without making one.
+    pub fn may_exist(&self) -> bool {
+        self.tier.get().map_or(cfg!(target_os = "linux"), Result::is_ok)
+    }
+
+    pub fn has_open_network(&self) -> bool {
+        self.settings.network
+    }
+
     /// Whether mounts make the protected paths read-only. It is false until a sandbox has been made.
     pub fn has_mounts(&self) -> bool {
         matches!(self.tier.get(), Some(Ok(tier)) if tier.namespaces)

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::site::{HINT, on_site};
 use crate::support::model::*;
+use crate::support::scratch::Scratch;
 use crate::support::turn::{assert_has, assert_lacks, turn};
 
 #[test]
@@ -214,4 +215,16 @@ fn a_file_that_appears_in_the_home_folder_can_be_read() {
         });
         assert_eq!(turn(&mut site.agent(), [runs("true"), later]).0[1], "new");
     });
+}
+
+#[test]
+fn the_system_prompt_says_what_the_sandbox_allows() {
+    let prompt_in = |mode: &str, config: &str| {
+        let (scratch, model) = (Scratch::new(), Model::script([says("ok")]));
+        scratch.config(config).run(&model, &["--mode", mode, "-p", "go"]).exits(0);
+        model.request(0).system().to_owned()
+    };
+    assert_has(&prompt_in("auto", ""), "Each new host asks");
+    assert_has(&prompt_in("read-only", "sandbox.network = true"), "write only in $TMPDIR");
+    assert_lacks(&prompt_in("full", ""), "Sandboxed");
 }

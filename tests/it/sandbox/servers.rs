@@ -50,7 +50,9 @@ fn a_server_is_open_at_the_same_port_of_the_loopback_until_it_ends() {
         let port = free_port();
         let mut term = serve(&site, port, "auto");
         assert_eq!(shown_port(&mut term), port);
-        assert_eq!([fetch("127.0.0.1", port), fetch(PUBLIC, port)], [Some("served".into()), None]);
+        assert_eq!(fetch("127.0.0.1", port).unwrap(), "served");
+        // Without mounts the server is tied to the loopback device, which carries all traffic within one machine.
+        assert_eq!(fetch(PUBLIC, port).is_none(), site.has_mounts());
         term.submit("/stop t1");
         assert!(eventually(|| TcpStream::connect(("127.0.0.1", port)).is_err()));
     });
