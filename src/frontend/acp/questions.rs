@@ -58,8 +58,8 @@ struct Menu {
 }
 
 impl EditorQuestion {
-    /// `is_repeated` says that this survey question has just been skipped, and came back because it needs an answer.
-    pub fn ask(question: Question, updates: &mut Updates, has_forms: bool, is_repeated: bool) -> Self {
+    /// `was_skipped` says that this survey question has been skipped before, and came back because it needs an answer.
+    pub fn ask(question: Question, updates: &mut Updates, has_forms: bool, was_skipped: bool) -> Self {
         let answer = |answer| Command::Answer { id: question.id, answer };
         let at_once = |reply| (ready(reply).boxed_local(), None);
         let on_call = |menu: Menu, number| (menu.ask(calls::id(number), updates), Some(QuestionCall::OfTool(number)));
@@ -104,17 +104,21 @@ impl EditorQuestion {
                 let advice = "In an editor, /batch needs a file with one task a line.";
                 at_once(QuestionReply::Unanswered(Command::Cancel(StopKey::CtrlD), advice.into()))
             }
+            // An editor that allows every request would otherwise be asked for ever.
+            QuestionBody::Survey { .. } if was_skipped => {
+                let text = "A question that needs an answer got none, so the rest were skipped too.";
+                at_once(QuestionReply::Unanswered(Command::slash("skip", ""), text.into()))
+            }
             QuestionBody::Survey { call, question: asked } => {
-                let next = answer(Answer::Survey(SurveyInput::Next));
-                let skip = if is_repeated { Command::slash("skip", "") } else { next.clone() };
+                let skip = answer(Answer::Survey(SurveyInput::Next));
                 match (&asked.form, asked.step) {
                     // A form gives all the lines at once.
-                    (_, SurveyStep::NextLine) => at_once(QuestionReply::Send(next)),
+                    (_, SurveyStep::NextLine) => at_once(QuestionReply::Send(skip)),
                     (SurveyForm::Choice(choice), SurveyStep::Start) if !(choice.several && has_forms) => {
                         on_call(Menu::choice(question.id, asked, choice, has_forms, skip), *call)
                     }
                     _ if has_forms => (form(&question, asked, skip, updates), None),
-                    _ if is_repeated => at_once(QuestionReply::Send(skip)),
+
                     _ => {
                         let text = format!("This editor has no forms, so a question was skipped: {}", asked.text);
                         at_once(QuestionReply::Unanswered(skip, text))
@@ -125,9 +129,11 @@ impl EditorQuestion {
         Self { question, reply: Some(reply), shown_as }
     }
 
-    /// Whether `next` is the same step of the same survey.
-    pub fn is_repeated_by(earlier: &Question, next: &Question) -> bool {
-        matches!(next.body, QuestionBody::Survey { .. }) && earlier.body == next.body
+    /// Whether the reply moves on from this survey question with no answer.
+    pub fn is_skipped_by(&self, reply: &QuestionReply) -> bool {
+        let (QuestionReply::Send(command) | QuestionReply::Unanswered(command, _)) = reply else { return false };
+        matches!(&self.question.body, QuestionBody::Survey { question, .. } if question.step != SurveyStep::NextLine)
+            && matches!(command, Command::Answer { answer: Answer::Survey(SurveyInput::Next), .. })
     }
 
     /// Shows that the question is no longer open, and returns it.

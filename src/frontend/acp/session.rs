@@ -18,8 +18,8 @@ use super::updates::Updates;
 use super::{Editor, EngineHost, SessionOpening, failed, invalid, offers};
 use crate::frontend::input::{Commands, Input};
 use crate::protocol::{
-    Activity, Command, Event, FrontPort, Level, Mode, Outcome, Question, SessionInfo, StopKey, Submission, TurnReport,
-    exit,
+    Activity, Command, Event, FrontPort, Level, Mode, Outcome, Question, QuestionBody, SessionInfo, StopKey,
+    Submission, TurnReport, exit,
 };
 
 /// How an editor comes into a session.
@@ -65,7 +65,8 @@ struct EditorSession {
     prompts: Option<OpenPrompts>,
     mode_changes: Vec<Responder<SetSessionModeResponse>>,
     question: Option<EditorQuestion>,
-    last_question: Option<Question>,
+    /// The survey questions that have been skipped in this turn.
+    skipped: Vec<QuestionBody>,
 }
 
 /// The prompts that wait for their answer. One that comes during a turn steers it, and ends with it.
@@ -110,7 +111,7 @@ pub async fn run(
             prompts: None,
             mode_changes: Vec::new(),
             question: None,
-            last_question: None,
+            skipped: Vec::new(),
         };
         session.enter(entrance, responder).await;
         session.serve().await
@@ -223,6 +224,7 @@ impl EditorSession {
                 if !uploads.is_empty() {
                     self.updates.say("Only a message carries attachments, so this command got just their names.");
                 }
+                let _ = self.port.commands.send(Command::Typed { prompt: "> ".into(), line: text });
                 self.send(command);
             }
             Input::Help(topic) => self.updates.show(&Event::Listing(self.context.commands.help_on(&topic))),
@@ -273,7 +275,8 @@ impl EditorSession {
             // A slow command may ask even after the cancel, and its question would hold up all later ones.
             Event::Asked(_) if is_cancelled => self.send(Command::Cancel(StopKey::Esc)),
             Event::Asked(question) => self.ask(question),
-            Event::Settled(_) => self.close_question(),
+            Event::Settled(_) => drop(self.close_question()),
+            Event::TurnStarted => self.skipped.clear(),
             Event::Refused { reason, .. } => match self.prompts.as_mut().and_then(|open| open.responders.pop()) {
                 Some(responder) => drop(responder.respond_with_error(invalid(reason))),
                 None => self.show(Event::warning(reason)),
@@ -317,20 +320,18 @@ impl EditorSession {
 
     fn ask(&mut self, question: Question) {
         self.close_question();
-        let is_repeated =
-            self.last_question.take().is_some_and(|last| EditorQuestion::is_repeated_by(&last, &question));
-        self.question =
-            Some(EditorQuestion::ask(question, &mut self.updates, self.context.editor_has_forms, is_repeated));
+        let (has_forms, was_skipped) = (self.context.editor_has_forms, self.skipped.contains(&question.body));
+        self.question = Some(EditorQuestion::ask(question, &mut self.updates, has_forms, was_skipped));
     }
 
-    fn close_question(&mut self) {
-        if let Some(open) = self.question.take() {
-            self.last_question = Some(open.close(&self.updates));
-        }
+    fn close_question(&mut self) -> Option<Question> {
+        self.question.take().map(|open| open.close(&self.updates))
     }
 
     fn take_reply(&mut self, reply: QuestionReply) {
-        self.question.iter_mut().for_each(|question| question.reply = None);
+        let Some(open) = &mut self.question else { return };
+        open.reply = None;
+        self.skipped.extend(open.is_skipped_by(&reply).then(|| open.question.body.clone()));
         match reply {
             QuestionReply::Send(command) => self.send(command),
             QuestionReply::Unanswered(command, why) => {
@@ -339,8 +340,7 @@ impl EditorSession {
             }
             QuestionReply::Invalid(problem) => {
                 self.updates.say(&problem);
-                self.close_question();
-                self.last_question.take().into_iter().for_each(|question| self.ask(question));
+                self.close_question().into_iter().for_each(|question| self.ask(question));
             }
             QuestionReply::Cancelled => self.cancel(),
         }

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::editor::Editor;
+use crate::extensions::hosted::Hosted;
 use crate::support::model::*;
-use crate::support::scratch::Scratch;
+use crate::support::scratch::{Scratch, eventually};
 use crate::support::turn::assert_has;
 
 fn writes(path: &str) -> Step {
@@ -132,4 +133,22 @@ fn a_form_takes_free_text_and_is_put_again_if_that_does_not_fit() {
     editor.reply(&form, json!({"action": "decline"}));
     editor.ends(prompt, "end_turn");
     ["42", "first", "second"].into_iter().for_each(|part| assert_has(model.last_request().last_result(), part));
+}
+
+#[test]
+fn a_servers_form_that_cannot_be_filled_in_is_cancelled() {
+    let (scratch, server) = (Scratch::new(), Hosted::start());
+    let schema = json!({"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]});
+    let model =
+        Model::script([calls("mcp__web__ask", json!({"message": "Who?", "requestedSchema": schema})), says("Oh.")]);
+    let mut editor = Editor::connect(&scratch, &model, &["--mode", "full"], json!({}));
+    editor.open(json!([{"name": "web", "type": "http", "url": server.entry()["url"], "headers": []}]));
+    let lists_its_prompt = |update: &Value| update.to_string().contains("mcp__web__review");
+    assert!(eventually(|| editor.updates("available_commands_update").iter().any(lists_its_prompt)));
+    let prompt = editor.begin("go");
+    editor.choose("Send");
+    editor.choose("Send");
+    editor.ends(prompt, "end_turn");
+    assert_eq!(server.state().answers.len(), 1);
+    assert_ne!(server.state().answers[0]["action"], "accept");
 }

@@ -5,7 +5,7 @@ mod commands;
 mod conformance;
 mod hook_sources;
 mod hooks;
-mod hosted;
+pub mod hosted;
 mod install;
 mod instructions;
 mod mcp;
