@@ -33,12 +33,14 @@ impl Run {
     pub(super) async fn check(&mut self, shell: Arc<Shell>, command: &str) -> Step {
         let before = self.changes_so_far();
         self.link().report(RunReport::CallStarted(0));
+        self.context.learn_secrets().await;
         let arguments = json!({"command": command, "timeout": CHECK_TIMEOUT_SECS}).to_string();
         let result = shell.run(&arguments, &self.context.for_call(0, Consent::Given, usize::MAX).0).await;
         if self.context.cancel.is_cancelled() {
             return Err(CANCELLED);
         }
-        let (result, after) = (result.unwrap_or_else(ToolResult::from), self.changes_so_far());
+        let (mut result, after) = (result.unwrap_or_else(ToolResult::from), self.changes_so_far());
+        self.context.mask(&mut result);
         self.loop_guard = Default::default();
         self.link().report(RunReport::Checked(Box::new(CheckResult { result, before, after })));
         Ok(())

@@ -45,6 +45,7 @@ const CANCELLED: Outcome = Outcome::Interrupted(None);
 impl Run {
     pub async fn work(mut self) -> Outcome {
         let outcome = self.rounds().await.err().unwrap_or(Outcome::Done);
+        self.model.wind_down().await;
         self.close_undo_step().await;
         outcome
     }

@@ -31,7 +31,9 @@ impl RunContext {
     pub async fn run_user_command(self, shell: Arc<Shell>, command: String) -> Outcome {
         let context = Arc::new(self);
         context.link.report(RunReport::CallStarted(0));
-        let result = shell.run_for_user(&command, &context.for_call(0, Consent::Given, usize::MAX).0).await;
+        context.learn_secrets().await;
+        let mut result = shell.run_for_user(&command, &context.for_call(0, Consent::Given, usize::MAX).0).await;
+        context.mask(&mut result);
         context.link.report(RunReport::UserCommandEnded(result.clone()));
         let message =
             UserMessage { typed: Some(format!("!{command}")), ..UserMessage::new(UserKind::Shell, result.text) };

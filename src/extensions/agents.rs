@@ -112,6 +112,9 @@ mod tests {
         assert_eq!(tools_of("tools: WebFetch").unwrap(), "");
         assert_eq!(tools_of("tools: READ, MultiEdit, mcp__db, mcp__a__b").unwrap(), "read edit mcp__db__* mcp__a__b");
         assert_eq!(tools_of("tools: Read, Bash\ndisallowedTools: Bash").unwrap(), "read");
-        assert_eq!(tools_of("disallowedTools: Write, Edit, mcp__db").unwrap(), "bash grep read glob task ask_user");
+        assert_eq!(
+            tools_of("disallowedTools: Write, Edit, mcp__db").unwrap(),
+            "bash grep read glob apply_patch task ask_user"
+        );
     }
 }

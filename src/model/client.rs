@@ -109,6 +109,11 @@ impl ModelMemory {
 
 impl Model {
     /// The full name, in the form that `Catalog::resolve` accepts.
+    /// Waits for the end of a key command that a cancelled request left running.
+    pub async fn wind_down(&self) {
+        self.endpoint.wind_down().await;
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

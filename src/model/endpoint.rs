@@ -178,6 +178,12 @@ impl Endpoint {
         Ok(client.request(method, url).headers(headers))
     }
 
+    pub async fn wind_down(&self) {
+        if let Some(command) = &self.key_command {
+            command.wind_down().await;
+        }
+    }
+
     /// Makes the next request run the key command again. Returns whether there is one.
     pub fn forget_key(&self) -> bool {
         self.key_command.as_ref().map(KeyCommand::forget_key).is_some()

@@ -8,7 +8,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
 use crate::util::text::{lossy, one_line};
-use crate::workspace::process::{ProcessSpec, Supervisor};
+use crate::workspace::process::{Child, ProcessSpec, Supervisor};
 
 /// This leaves time to unlock a password manager.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -24,14 +24,16 @@ pub struct KeyCommand {
     /// The lock is held while the command runs, so that requests that start together share one run.
     current: tokio::sync::Mutex<Option<String>>,
     printed: Mutex<Vec<String>>,
+    /// The command's process. It is kept here so that one whose request was dropped can be stopped and awaited.
+    child: tokio::sync::Mutex<Option<Child>>,
 }
 
 impl KeyCommand {
     pub fn new(script: String, folder: PathBuf) -> Self {
-        Self { script, folder, current: Default::default(), printed: Mutex::default() }
+        Self { script, folder, current: Default::default(), printed: Mutex::default(), child: Default::default() }
     }
 
-    /// The error completes the sentence "The key command …". Dropping the future ends the command.
+    /// The error completes the sentence "The key command …". After dropping the future, call `wind_down`.
     pub async fn key(&self) -> Result<String, String> {
         let mut current = self.current.lock().await;
         if let Some(key) = &*current {
@@ -42,6 +44,15 @@ impl KeyCommand {
         let secret = key.trim_start_matches("Bearer ").to_owned();
         self.printed.lock().unwrap_or_else(PoisonError::into_inner).push(secret);
         Ok(current.insert(key).clone())
+    }
+
+    /// Stops the command if no request waits for it any more, and waits for its end.
+    pub async fn wind_down(&self) {
+        if let Some(mut child) = self.child.try_lock().ok().and_then(|mut slot| slot.take())
+            && let Err(survivors) = child.stop().await
+        {
+            tracing::warn!(%survivors, "can't stop the key command");
+        }
     }
 
     pub fn forget_key(&self) {
@@ -60,7 +71,8 @@ impl KeyCommand {
         // The session's supervisor withholds key variables, and this command may need one to get its token.
         let supervisor = Supervisor::new(Vec::new());
         let child = supervisor.spawn(ProcessSpec::shell(&self.script, &self.folder)).await;
-        let mut child = child.map_err(|error| format!("did not start: {error}"))?;
+        let mut slot = self.child.lock().await;
+        let child = slot.insert(child.map_err(|error| format!("did not start: {error}"))?);
         let (pipes, mut stdout, mut stderr) = ((child.stdout.take(), child.stderr.take()), Vec::new(), Vec::new());
         let ended = async {
             child.wait().await;
@@ -71,6 +83,7 @@ impl KeyCommand {
             () = ended => {}
         }
         let exit = child.wait().await;
+        *slot = None;
         if !exit.success() {
             let said = one_line(&lossy(&stderr), MAX_QUOTED_CHARS);
             return Err(format!("failed ({exit}){}{said}", if said.is_empty() { "" } else { ": " }));

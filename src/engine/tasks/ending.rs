@@ -98,10 +98,11 @@ impl Engine {
         // A message that came between the model's last word and this end is still for the task.
         let goes_on = status == TaskStatus::Completed && !undelivered.is_empty();
         self.session.record(RunOwner::Task(id), LogEvent::TaskEnded { status, output, files, at: now() });
-        self.outbox.push(Event::TaskEnded { id, status, summary });
+
         if goes_on && self.resume_task(id).is_ok() {
             return self.give_to_task(id, undelivered);
         }
+        self.outbox.push(Event::TaskEnded { id, status, summary });
         self.session.wakes.task_ended(id, !was_stopped);
         self.hand_back(undelivered);
         self.summarise_batch(id);

@@ -10,13 +10,14 @@ use super::TestEngine;
 use super::mock::MockAction;
 use super::rules::Witness;
 use crate::config::Config;
-use crate::protocol::{Activity, Answer, Command, Delivery, Event, Origin, QuestionId, StopKey, Submission};
+use crate::protocol::{Activity, Answer, Command, Delivery, Event, QuestionId, StopKey, Submission};
 
 #[derive(Clone, Debug)]
 enum Step {
     Send(Option<Delivery>),
     Command(Command),
     /// Answers the last question put, open or not.
+    Tell,
     Answer(bool),
     Model(usize, MockAction),
     EndCall(usize),
@@ -67,6 +68,7 @@ fn step() -> impl Strategy<Value = (Step, Gap)> {
         1 => prop::sample::select(vec![true, true, false]).prop_map(Step::Answer),
         4 => (0..4usize, prop::sample::select(moves)).prop_map(|(which, with)| Step::Model(which, with)),
         2 => (0..4usize).prop_map(Step::EndCall),
+        2 => Just(Step::Tell),
     ];
     (
         step,
@@ -95,6 +97,11 @@ impl Play {
                 let text = format!("[m{}]", self.sent);
                 self.sent += 1;
                 self.engine.send(Command::Submit(Submission { text, delivery, ..Submission::typed("") }));
+            }
+            Step::Tell => {
+                let message = Submission { task: Some("t1".into()), ..Submission::typed(format!("[m{}]", self.sent)) };
+                self.sent += 1;
+                self.engine.send(Command::Submit(message));
             }
             Step::Command(command) => self.engine.send(command),
             Step::Answer(yes) => self.engine.send(Command::Answer { id: self.question, answer: Answer::Confirm(yes) }),

@@ -65,6 +65,10 @@ impl Witness {
                     assert_eq!(status.waiting, Waiting::default(), "a cancel left messages waiting");
                 }
             }
+            Event::TaskTold { text, is_resumed, .. } => {
+                assert_eq!(self.messages.insert(number(text), (Fate::Waiting(None), self.conversation)), None);
+                self.tasks_running += usize::from(*is_resumed);
+            }
             Event::TaskStarted { .. } => self.tasks_running += 1,
             Event::TaskEnded { .. } => self.tasks_running -= 1,
             _ => {}
@@ -89,9 +93,12 @@ impl Witness {
         for message in 0..sent {
             let (fate, _) =
                 self.messages.get(&message).unwrap_or_else(|| panic!("[m{message}] was never acknowledged"));
-            let times = recorded.matches(&format!("\"text\":\"[m{message}]\"")).count();
+            let delivered = recorded.lines().filter(|line| line.contains(r#""type":"user""#));
+            let times = delivered.filter(|line| line.contains(&format!("\"text\":\"[m{message}]\""))).count();
             assert_eq!(times, usize::from(*fate != Fate::HandedBack), "[m{message}] is {fate:?}");
         }
+        let records = |kind| recorded.matches(&format!("\"type\":\"{kind}\"")).count();
+        assert_eq!(records("queued"), records("dequeued"), "the log has a message that still waits");
         for (index, request) in requests.iter().enumerate() {
             assert_valid(request);
             self.assert_only_its_own(request);
@@ -108,7 +115,9 @@ impl Witness {
     fn assert_only_its_own(&self, request: &[Value]) {
         let texts = request.iter().filter(|message| message["role"] == "user").map(text_of);
         // A task's result quotes the message that the task came from.
-        let own = texts.filter(|text| !text.contains("Output of a background task"));
+        let own = texts.filter(|text| {
+            !text.contains("Output of a background task") && !text.contains("background tasks are running")
+        });
         let mut found: Vec<_> = own.flat_map(|text| numbers(&text).collect::<Vec<_>>()).collect();
         let mut conversations = found.iter().map(|message| {
             let (fate, conversation) = self.messages[message];

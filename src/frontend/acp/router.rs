@@ -48,7 +48,7 @@ impl Router {
                 biased;
                 Some(message) = inbox.recv() => match message {
                     RouterMessage::Request(request, responder) => self.answer(*request, responder, &editor),
-                    RouterMessage::Cancel(id) => drop(self.session(&id).map(|open| open.send(SessionRequest::Cancel))),
+                    RouterMessage::Cancel(id) => drop(self.session(&id).map(|open| open.send(SessionRequest::Cancel).is_ok())),
                     RouterMessage::Opened(id, session) => drop(self.sessions.insert(id, session)),
                 },
                 Some(_) = self.tasks.join_next() => self.sessions.retain(|_, session| !session.is_closed()),

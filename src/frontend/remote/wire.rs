@@ -49,6 +49,7 @@ pub struct OutsideMessage {
 
 /// A frame that the server sends to a client.
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "nearly every frame is an event")]
 pub enum SocketReply {
     Welcome,
     /// The last line of a connection.

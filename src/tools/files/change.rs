@@ -163,7 +163,7 @@ fn write_all(changes: &[(&ResolvedPath, ProposedChange)]) -> Result<(), ToolErro
         changes.iter().filter(|(_, change)| change.old_bytes() != change.new.bytes.as_deref()).collect();
     // Deletions come last, so that a file on the move is always somewhere.
     changes.sort_by_key(|(_, change)| change.new.bytes.is_none());
-    let mut written: Vec<(&ResolvedPath, Option<&[u8]>, Option<u32>)> = Vec::new();
+    let mut written: Vec<(&ResolvedPath, Option<&[u8]>, _)> = Vec::new();
     for (target, change) in changes {
         let mode = target.path.metadata().ok().map(|metadata| metadata.permissions().mode());
         if let Err(error) = put(&target.path, change.new.bytes.as_deref(), change.new.mode) {

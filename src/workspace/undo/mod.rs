@@ -164,7 +164,6 @@ impl Undo {
     }
 
     /// The files that the run has changed so far, and a digest that differs whenever they do. It does not block.
-
     pub fn changes_so_far(&self) -> (blake3::Hash, Vec<PathBuf>) {
         let (notes, mut digest) = (self.run.notes(), blake3::Hasher::new());
         let files = notes.changed_files().map(|(path, state)| {

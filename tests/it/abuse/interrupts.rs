@@ -119,7 +119,7 @@ impl Sitting {
         match stop {
             Stop::CtrlC if job.work == Work::Brief => {
                 let before = self.printed("Interrupted (Ctrl+C)");
-                self.term.press(Key::Ctrl('c')).send("?").wait_for_row("> ?").press(Key::Ctrl('u'));
+                self.term.press(Key::Ctrl('c')).send("?").wait_for_row("> ?").press(Key::Ctrl('u')).wait_for_prompt();
                 self.interrupted += usize::from(self.printed("Interrupted (Ctrl+C)") > before);
             }
             Stop::Esc | Stop::CtrlC => {

@@ -28,7 +28,7 @@ fn feedback_plans_again_and_no_drops_the_plan() {
     let mut term = Terminal::start(&model);
     term.submit("/plan make a file").answer("use two files").wait_for("second plan").answer("n").wait_for("dropped");
     assert!(model.request(1).contains("use two files") && !term.scratch.exists("made"));
-    term.exchange("/mode").wait_for("Mode: auto");
+    term.exchange("/mode").wait_for("Mode: full");
 }
 
 #[test]

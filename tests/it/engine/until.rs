@@ -49,6 +49,16 @@ fn each_way_to_end_unmet_is_named_and_exits_3() {
 }
 
 #[test]
+fn secrets_are_masked_in_the_output_of_a_check_and_of_the_users_own_command() {
+    let (scratch, model) = (Scratch::new(), Model::always(says("I GIVE UP")));
+    for message in ["!echo $DEPLOY_TOKEN", "/until echo $DEPLOY_TOKEN; false"] {
+        scratch.command(&model).env("DEPLOY_TOKEN", "a-long-secret-value").args(["-p", message]).output().unwrap();
+    }
+    let logs: Vec<_> = scratch.logs().iter().map(|log| scratch.read(log)).collect();
+    assert!(logs.len() == 2 && logs.iter().all(|log| !log.contains("a-long-secret-value")));
+}
+
+#[test]
 fn changed_tests_are_pointed_out() {
     let cheat = calls("write", json!({"path": "tests/test_sum.py", "content": ""}));
     let model = Model::script([cheat, writes("fixed"), says("done")]);

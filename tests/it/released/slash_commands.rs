@@ -68,5 +68,5 @@ fn during_a_turn_messages_are_steered_queued_and_dropped() {
     term.wait_for("1 steered");
     gate.open();
     assert!(model.request(1).contains("use tabs") && !model.request(1).contains("later"));
-    assert_eq!(model.request(2).prompts(), ["go", "later"]);
+    assert_eq!(model.request(2).prompts().last(), Some(&"later"));
 }

@@ -19,6 +19,10 @@ fn a_turn_is_told_as_one_object_a_line() {
     let (id, answer) = (scratch.logs()[0].file_stem().unwrap().to_str().map(str::to_owned), "It is \u{9b}42\u{2028}");
     let usage = json!({"input": 300, "output": 15, "cache_read": 0, "cache_write": 0});
     let milliseconds = lines[6]["milliseconds"].as_u64().unwrap();
+    let changes = json!({
+        "lines_added": 0, "lines_removed": 0, "commits": 0, "lost": [],
+        "last_command_failed": false, "files_changed_after_last_command": false,
+    });
     let expected = [
         json!({"type": "session", "id": id, "model": lines[0]["model"].as_str().unwrap(), "mode": "full", "folder": scratch.project()}),
         json!({"type": "user", "text": "what?", "waits": null}),
@@ -26,7 +30,7 @@ fn a_turn_is_told_as_one_object_a_line() {
         json!({"type": "tool_start", "call": 1, "tool": "bash", "subject": "printf 42"}),
         json!({"type": "tool_end", "call": 1, "tool": "bash", "subject": "printf 42", "status": "done", "output": "42"}),
         json!({"type": "assistant", "text": answer}),
-        json!({"type": "turn_end", "outcome": "done", "reason": null, "answer": answer, "usage": usage, "milliseconds": milliseconds}),
+        json!({"type": "turn_end", "outcome": "done", "reason": null, "answer": answer, "files": [], "changes": changes, "usage": usage, "milliseconds": milliseconds}),
         json!({"type": "exit", "code": 0}),
     ];
     assert_eq!(lines, expected);

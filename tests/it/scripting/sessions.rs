@@ -111,7 +111,7 @@ fn a_log_of_the_first_version_resumes() {
     ran.warns("began in another folder").prints("Both are in docs/.");
     let request = model.request(0);
     assert!(request.contains("A port setting was added.") && request.contains("Which port? 8080"));
-    assert_eq!(request.prompts(), ["Sum up.", "again"]);
+    assert_eq!(request.prompts(), ["Sum up.", "Briefly.", "again"]);
 }
 
 #[test]

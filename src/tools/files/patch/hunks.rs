@@ -77,8 +77,11 @@ pub fn apply(text: &str, hunks: &[Hunk]) -> Result<(String, Vec<Replacement>), H
     Ok((patched, replacements))
 }
 
+/// A hunk with its number, and the lines of the text that it replaces.
+type PlacedHunk<'a> = (usize, &'a Hunk, Range<usize>);
+
 /// Returns each hunk that changes something with its number and its lines in the text, in the order of the text.
-fn place_all<'a>(text: &str, hunks: &'a [Hunk]) -> Result<Vec<(usize, &'a Hunk, Range<usize>)>, HunkError> {
+fn place_all<'a>(text: &str, hunks: &'a [Hunk]) -> Result<Vec<PlacedHunk<'a>>, HunkError> {
     let file = LineFinder { text, forms: FORMS.map(|form| text.lines().map(form).collect()) };
     let (mut placed, mut from) = (Vec::new(), 0);
     for (hunk, number) in hunks.iter().zip(1..) {
