@@ -107,6 +107,7 @@ fn as_text(entry: &Entry) -> String {
             let speaker = match message.kind {
                 UserKind::Prompt | UserKind::Steer => "User".into(),
                 UserKind::Shell => format!("The user ran {}", message.as_typed()),
+                UserKind::Check => format!("The finish line {} failed", message.as_typed()),
                 UserKind::Note | UserKind::TaskResult => "Notice, not from the user".into(),
                 UserKind::Summary => "Summary of what came before".into(),
             };

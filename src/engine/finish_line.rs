@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Engine;
 use super::runs::RunOwner;
 use crate::agent::{ChangesSoFar, CheckResult, NextStep};
-use crate::protocol::{Call, CallDetail, CheckReport, ToolStatus};
+use crate::protocol::{Call, CheckReport, ToolStatus};
 use crate::session::conversation::{Change, UserKind, UserMessage};
 use crate::util::text::count;
 
@@ -107,7 +107,7 @@ impl Engine {
             CheckState::Unmet(reason) => return Some(NextStep::Limited(reason.clone())),
         }
         let (command, number) = (line.command.clone(), self.session.state.outputs.next_number());
-        let call = Call { number, tool: "check".into(), detail: CallDetail::Command(command.clone()) };
+        let call = Call::check(number, &command);
         match (owner, &mut self.session.foreground) {
             (RunOwner::Task(id), _) => self.session.state.tasks.begin_call(id, call),
             (RunOwner::Foreground, turn) => turn.iter_mut().for_each(|turn| turn.calls = vec![call.clone()]),
@@ -140,9 +140,9 @@ impl Engine {
             _ => line.why_unmet(&check, &handle.answer, max_attempts).map_or(CheckState::Working, CheckState::Unmet),
         };
         line.changes = Some(check.after);
-        let (state, typed) = (line.state.clone(), Some(format!("!{}", line.command)));
+        let (state, typed) = (line.state.clone(), Some(line.command.clone()));
         if state != CheckState::Passed {
-            let output = UserMessage { typed, ..UserMessage::new(UserKind::Shell, check.result.text) };
+            let output = UserMessage { typed, ..UserMessage::new(UserKind::Check, check.result.text) };
             self.session.record(owner, Change::User(output));
         }
         if state == CheckState::Working {

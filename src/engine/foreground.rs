@@ -7,7 +7,7 @@ use super::messages::PendingMessage;
 use super::runs::{RunHandle, RunOwner};
 use super::{Engine, Presence};
 use crate::agent::{Run, RunContext, RunRole};
-use crate::protocol::{Activity, Call, Event, Outcome, Spending, StopKey, ToolStatus, TurnReport};
+use crate::protocol::{Activity, Call, CheckReport, Event, Outcome, Spending, StopKey, ToolStatus, TurnReport};
 use crate::session::conversation::{Change, ToolResult};
 use crate::session::log::LogEvent;
 
@@ -66,6 +66,10 @@ impl Foreground {
         }
     }
 
+    fn check_report(&self) -> Option<CheckReport> {
+        self.handle.finish_line.as_ref().map(|line| line.report(&self.handle.workspace.paths.cwd))
+    }
+
     pub fn report(&self, outcome: Outcome, engine: &Engine) -> Event {
         let RunHandle { answer, usage, cost, .. } = &self.handle;
         let context_tokens = engine.session.state.foreground.tokens();
@@ -75,7 +79,7 @@ impl Foreground {
             answer: answer.clone(),
             usage: *usage,
             spending,
-            check: self.handle.finish_line.as_ref().map(|line| line.report(&self.handle.workspace.paths.cwd)),
+            check: self.check_report(),
             elapsed: self.since.elapsed(),
             changes: self.handle.workspace.undo.summary(),
         })
@@ -226,6 +230,9 @@ impl Engine {
             self.close_open_calls(unfinished);
             if is_interrupted && foreground.handle.has_begun {
                 self.session.note(RunOwner::Foreground, INTERRUPTED_NOTE);
+            }
+            if let Some(report) = foreground.check_report() {
+                self.session.record(RunOwner::Foreground, LogEvent::Checked(report));
             }
             self.session.record(RunOwner::Foreground, LogEvent::TurnEnded(outcome.clone()));
         }

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use super::Engine;
 use crate::protocol::slash::{Argument, Misuse, Number};
 use crate::protocol::{Call, CallNumber, Event, ToolView};
-use crate::session::conversation::{Change, ToolCall, UserKind};
+use crate::session::conversation::{Change, ToolCall};
 use crate::tools;
 
 /// This many outputs are always kept, and older ones too while all fit in [`KEPT_BYTES`].
@@ -67,7 +67,7 @@ impl CallOutputs {
             Change::Reply(reply) => {
                 (self.first_of_reply, self.last_reply) = (first.0, reply.calls().cloned().collect())
             }
-            Change::User(message) if message.kind == UserKind::Shell => {
+            Change::User(message) if message.kind.is_command_output() => {
                 self.keep(KeptOutput { number: first, call: None, text: message.text.clone(), is_diff: false })
             }
             Change::Result { index, result } => {
@@ -119,7 +119,7 @@ impl Engine {
 pub fn numbers_taken(change: &Change) -> usize {
     match change {
         Change::Reply(reply) => reply.calls().count(),
-        Change::User(message) => usize::from(message.kind == UserKind::Shell),
+        Change::User(message) => usize::from(message.kind.is_command_output()),
         _ => 0,
     }
 }

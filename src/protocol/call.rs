@@ -54,6 +54,11 @@ impl Call {
         Self { number, tool: "!".into(), detail: CallDetail::UserCommand(command.into()) }
     }
 
+    /// The call that runs the command of a finish line.
+    pub fn check(number: CallNumber, command: &str) -> Self {
+        Self { number, tool: "check".into(), detail: CallDetail::Command(command.into()) }
+    }
+
     pub fn is_user_command(&self) -> bool {
         matches!(self.detail, CallDetail::UserCommand(_))
     }

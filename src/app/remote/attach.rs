@@ -10,7 +10,6 @@ use crate::app::cli::Cli;
 use crate::app::conversation::{self, open_transcript, terminal_options, with_transcript};
 use crate::app::dialog::{StartupDialog, StartupExit};
 use crate::app::on_runtime;
-use crate::app::project::ProjectSettings;
 use crate::config::Paths;
 use crate::frontend::remote::{self, AttachedSession, ClientError, ClientInfo, LiveSession};
 use crate::frontend::terminal;
@@ -122,10 +121,6 @@ fn resume(cli: &Cli, paths: Arc<Paths>, session: &SessionSummary, others: &[Live
         Some(folder) => Arc::new(Paths::discover(Some(folder), cli.config.as_deref())?),
         None => paths,
     };
-    if cli.mode.is_none() {
-        let mode = ProjectSettings::load(cli, &paths)?.config.permissions.mode;
-        remark += &format!("\nIts mode was not saved, so it is now in {mode} mode; /mode changes that.");
-    }
     for live in others {
         remark += &format!("\nLive elsewhere: {}", describe(live, &sessions));
     }
@@ -140,7 +135,7 @@ fn last_turn_summary(sessions: &Sessions, session: &SessionSummary) -> Result<St
     sessions.read(session, &mut |record| {
         words = match record.event {
             _ if record.task.is_some() => return,
-            LogEvent::Change(Change::User(message)) if message.kind == UserKind::Prompt => {
+            LogEvent::Change(Change::User(message)) if matches!(message.kind, UserKind::Prompt | UserKind::Check) => {
                 "Its process was killed in the middle of a turn.".into()
             }
             LogEvent::TurnEnded(Outcome::Done) => "Its last turn ran to its end.".into(),

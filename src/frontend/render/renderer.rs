@@ -3,7 +3,6 @@
 use super::calls::{CallEnding, CallLines};
 use super::diff::DiffLines;
 use super::page::{OutputStyle, Page, Tone};
-use super::safe::EscapeFilter;
 use super::streams::OpenStream;
 use super::wrap::{WordWrapper, wrapped};
 use super::{asking, safe, visible, wording};
@@ -11,6 +10,7 @@ use crate::protocol::{
     Call, Delivery, Event, Level, MarkdownMode, Origin, Outcome, Question, SessionInfo, StopKey, TaskStatus, ToolView,
     TurnReport, Usage,
 };
+use crate::util::text::safe::EscapeFilter;
 use crate::util::text::{count, one_line};
 
 /// Of a message, so that the line that marks its delivery fits 80 columns.
@@ -268,7 +268,14 @@ impl Renderer {
         // The present time would be the wrong one.
         let timestamps = std::mem::take(&mut self.page.timestamps);
         self.replaying = true;
-        events.iter().for_each(|event| self.event(event));
+        let mut events = events.iter().peekable();
+        while let Some(event) = events.next() {
+            // The start of a `!command` shows its own line, which the log gives as a message too.
+            let command_follows = matches!(events.peek(), Some(Event::ToolStarted(call)) if call.is_user_command());
+            if !(command_follows && matches!(event, Event::Accepted { .. })) {
+                self.event(event);
+            }
+        }
         (self.replaying, self.page.timestamps) = (false, timestamps);
         // A reply that is still under way carries on where it stands.
         if matches!(self.stream, OpenStream::None) {

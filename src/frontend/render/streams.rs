@@ -3,8 +3,8 @@
 use super::answer::AnswerWriter;
 use super::page::{OutputStyle, Tone};
 use super::renderer::{OutputBlock, Renderer};
-use super::safe::EscapeFilter;
 use super::wrap::WordWrapper;
+use crate::util::text::safe::EscapeFilter;
 use crate::util::text::tail;
 
 /// How many characters of reasoning are shown without `--verbose`.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{KeptSettings, LogEvent, Record, TaskOrigin};
-use crate::protocol::{ApprovalRequest, Outcome, SessionId, StopKey, TaskId, TaskStatus, Usage};
+use crate::protocol::{ApprovalRequest, CheckReport, Outcome, SessionId, StopKey, TaskId, TaskStatus, Usage};
 use crate::session::conversation::{Block, Body, CallId, Change, Epoch, Json, Reply, ToolResult, UserMessage};
 
 /// Raised only by a change that an older release would misread.
@@ -71,6 +71,7 @@ enum LineKind {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_estimate: bool,
     },
+    Checked(CheckReport),
     TurnEnded(TurnEnding),
     Dropped {
         texts: Vec<String>,
@@ -164,6 +165,7 @@ impl Codec {
             LogEvent::Change(Change::Withdrawn) => LineKind::Withdrawn,
             LogEvent::Change(Change::Refused) => LineKind::Refused,
             LogEvent::Usage { usage, cost, is_estimate } => LineKind::Usage { usage, cost, is_estimate },
+            LogEvent::Checked(report) => LineKind::Checked(report),
             LogEvent::TurnEnded(outcome) => LineKind::TurnEnded(outcome.into()),
             LogEvent::Dropped(texts) => LineKind::Dropped { texts },
             LogEvent::Queued { id, text } => LineKind::Queued { id, text },
@@ -206,6 +208,7 @@ impl Codec {
             LineKind::Withdrawn => LogEvent::Change(Change::Withdrawn),
             LineKind::Refused => LogEvent::Change(Change::Refused),
             LineKind::Usage { usage, cost, is_estimate } => LogEvent::Usage { usage, cost, is_estimate },
+            LineKind::Checked(report) => LogEvent::Checked(report),
             LineKind::TurnEnded(ending) => LogEvent::TurnEnded(ending.into()),
             LineKind::Dropped { texts } => LogEvent::Dropped(texts),
             LineKind::Queued { id, text } => LogEvent::Queued { id, text },

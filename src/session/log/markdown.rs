@@ -62,13 +62,16 @@ impl MarkdownExport {
             }
             Event::Dropped(texts) => texts.iter().map(|text| format!("\n*Not sent:*\n{}", quoted(text))).collect(),
             Event::Notice { text, .. } => format!("\n*{text}*\n"),
-            Event::TurnEnded(report) => match &report.outcome {
-                Outcome::Done => String::new(),
-                Outcome::Interrupted(_) => "\n*Interrupted.*\n".to_owned(),
-                Outcome::Failed(reason) => format!("\n*Failed:*\n{}", quoted(reason)),
-                Outcome::Limited(reason) => format!("\n*Stopped:*\n{}", quoted(reason)),
-                Outcome::Moved(task) => format!("\n*Moved to the background as {task}.*\n"),
-            },
+            Event::TurnEnded(report) => {
+                let ending = match &report.outcome {
+                    Outcome::Done => String::new(),
+                    Outcome::Interrupted(_) => "\n*Interrupted.*\n".to_owned(),
+                    Outcome::Failed(reason) => format!("\n*Failed:*\n{}", quoted(reason)),
+                    Outcome::Limited(reason) => format!("\n*Stopped:*\n{}", quoted(reason)),
+                    Outcome::Moved(task) => format!("\n*Moved to the background as {task}.*\n"),
+                };
+                report.check.iter().fold(ending, |text, check| text + &quoted(&check.to_string()))
+            }
             _ => String::new(),
         }
     }

@@ -1,6 +1,6 @@
 //! What a session log remembers. `format` says how it is written.
 
-use crate::protocol::{ApprovalRequest, Mode, Outcome, TaskId, TaskStatus, Usage};
+use crate::protocol::{ApprovalRequest, CheckReport, Mode, Outcome, TaskId, TaskStatus, Usage};
 use crate::session::conversation::{Change, UserKind, UserMessage};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,8 @@ pub enum LogEvent {
         /// The provider gave no final count.
         is_estimate: bool,
     },
+    /// How the finish line stood at the end of the turn whose `TurnEnded` follows.
+    Checked(CheckReport),
     TurnEnded(Outcome),
     /// Waiting messages that were handed back with nobody there to see it. A resume shows them.
     Dropped(Vec<String>),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{LogEvent, Record};
-use crate::protocol::{Call, CallNumber, Delivery, Event, Origin, ToolStatus, TurnReport, Usage, Waiting};
+use crate::protocol::{Call, CallNumber, CheckReport, Delivery, Event, Origin, ToolStatus, TurnReport, Usage, Waiting};
 use crate::session::conversation::{Body, Change, Reply, ToolCall, ToolResult, UserKind, UserMessage};
 use crate::util::text::one_line;
 
@@ -18,6 +18,8 @@ pub struct Replay {
     calls: usize,
     /// The calls of the last reply; `None` once shown.
     open: Vec<Option<OpenCall>>,
+    /// It waits here for the end of its turn.
+    check: Option<CheckReport>,
 }
 
 struct OpenCall {
@@ -28,20 +30,24 @@ struct OpenCall {
 impl Replay {
     /// Numbers the foreground's calls from `calls + 1`.
     pub fn new(calls: usize, describe: DescribeCall) -> Self {
-        Self { describe, calls, open: Vec::new() }
+        Self { describe, calls, open: Vec::new(), check: None }
     }
 
     /// Of a task, only the start and the end are shown.
     pub fn events(&mut self, record: &Record) -> Vec<Event> {
         match (record.task, &record.event) {
             (None, LogEvent::Change(change)) => self.change(change),
+            (None, LogEvent::Checked(report)) => {
+                self.check = Some(report.clone());
+                Vec::new()
+            }
             (None, LogEvent::TurnEnded(outcome)) => {
                 let (answer, usage, elapsed) = (String::new(), Usage::default(), Duration::ZERO);
                 let report = TurnReport {
                     outcome: outcome.clone(),
                     spending: Default::default(),
                     changes: Default::default(),
-                    check: None,
+                    check: self.check.take(),
                     answer,
                     usage,
                     elapsed,
@@ -99,6 +105,11 @@ impl Replay {
                 let call = Call::user_command(CallNumber(self.calls), text.trim_start_matches('!'));
                 let [started, ended] = shown(call, &ToolResult::done(&message.text));
                 vec![accepted(None, Waiting::default()), started, ended]
+            }
+            UserKind::Check => {
+                self.calls += 1;
+                let result = ToolResult::new(ToolStatus::Failed, &message.text);
+                shown(Call::check(CallNumber(self.calls), text), &result).into()
             }
             UserKind::Note | UserKind::TaskResult | UserKind::Summary => Vec::new(),
         }

@@ -68,7 +68,7 @@ impl RunningCommand {
     }
 
     pub fn task_output(&self) -> TaskOutput {
-        TaskOutput::new(self.output.capture.clone(), self.output.progress.subscribe())
+        TaskOutput::new(self.output.capture.clone(), self.output.progress.subscribe(), self.child.stdin.is_some())
     }
 
     /// Returns a note on each earlier stage of a pipeline that has failed.

@@ -12,6 +12,7 @@ use super::capture::OutputCapture;
 use super::report;
 use super::running::{CommandOutcome, lock};
 use crate::session::conversation::ToolResult;
+use crate::util::text::safe::safe;
 use crate::workspace::process::ProcessExit;
 
 /// Output that stops in the middle of a line for this long is taken for a prompt.
@@ -24,6 +25,7 @@ pub struct TaskOutput {
     /// It signals each new piece of output, and holds the exit once the command has ended.
     progress: watch::Receiver<Option<ProcessExit>>,
     seen: AtomicU64,
+    is_terminal: bool,
 }
 
 /// This says how long to wait for a command's answer.
@@ -45,8 +47,22 @@ impl Patience {
 }
 
 impl TaskOutput {
-    pub fn new(capture: Arc<Mutex<OutputCapture>>, progress: watch::Receiver<Option<ProcessExit>>) -> Self {
-        Self { capture, progress, seen: AtomicU64::new(0) }
+    pub fn new(
+        capture: Arc<Mutex<OutputCapture>>,
+        progress: watch::Receiver<Option<ProcessExit>>,
+        is_terminal: bool,
+    ) -> Self {
+        Self { capture, progress, seen: AtomicU64::new(0), is_terminal }
+    }
+
+    /// Returns all of the output so far, or an excerpt of it.
+    pub fn excerpt(&self) -> String {
+        self.readable(lock(&self.capture).excerpt(""))
+    }
+
+    /// A program on a terminal colours its text and moves the cursor, which is only noise to a model.
+    fn readable(&self, text: String) -> String {
+        if self.is_terminal { safe(&text) } else { text }
     }
 
     pub fn printed(&self) -> u64 {
@@ -78,7 +94,7 @@ impl TaskOutput {
     /// Returns the output that the model has not had from here yet, and how the command ended if it has.
     pub fn take_unseen(&self) -> ToolResult {
         let capture = lock(&self.capture);
-        let text = capture.since(self.seen.swap(capture.total(), Ordering::Relaxed)).replace("\r\n", "\n");
+        let text = self.readable(capture.since(self.seen.swap(capture.total(), Ordering::Relaxed)));
         let Some(exit) = *self.progress.borrow() else { return ToolResult::done(text) };
         let mut result = report::of(CommandOutcome::Exited(exit), text);
         report::note(&mut result, "the task has ended");

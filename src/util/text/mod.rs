@@ -3,6 +3,7 @@
 pub mod diff;
 mod encoding;
 mod markdown;
+pub mod safe;
 
 pub use encoding::{DecodedText, InvalidBytes, decode, decode_fragment, lossy, with_lf};
 pub use markdown::{code, fenced};

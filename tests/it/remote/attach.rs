@@ -225,6 +225,25 @@ fn a_session_that_has_ended_is_resumed_in_its_own_folder_with_word_of_how_it_end
 }
 
 #[test]
+fn coming_back_shows_how_a_finish_line_ended_and_each_command_once() {
+    let gate = Gate::new();
+    let model = Model::script([runs("touch made").after(&gate), says("Made.")]);
+    let mut first = live_over_ssh(&model);
+    first.submit("!echo $((6 * 7))").wait_for("42").wait_for_prompt();
+    first.submit("/until test -e made");
+    gate.reached();
+    first.hang_up();
+    gate.open();
+    first.exit_code();
+
+    let mut second = attach(&first).model(&model).start();
+    second.wait_for("check test -e made  failed").wait_for("`test -e made` passed after 1 attempt.");
+    let screen = second.screen();
+    assert_eq!(screen.matches("> !").count(), 1, "{screen}");
+    assert!(!screen.contains("not saved"), "{screen}");
+}
+
+#[test]
 fn it_tells_a_cancelled_session_from_a_killed_one() {
     for (signal, ending) in
         [(Signal::HUP, "was cancelled by a hang-up"), (Signal::KILL, "killed in the middle of a turn")]
@@ -234,7 +253,7 @@ fn it_tells_a_cancelled_session_from_a_killed_one() {
         first.submit("go");
         model.request(1);
         first.signal(signal).exit_code();
-        attach(&first).model(&model).start().wait_for(ending).wait_for("it is now in auto mode");
+        attach(&first).model(&model).start().wait_for(ending).wait_for("auto mode");
     }
 }
 

@@ -22,6 +22,17 @@ fn a_shell_on_a_terminal_keeps_its_state_and_takes_ctrl_c() {
 }
 
 #[test]
+fn the_model_gets_a_terminals_text_without_its_escape_codes() {
+    let steps = [
+        opens(r"printf '\033[1G\033[32mgreen\033[0m\n> '; read line"),
+        calls("task", json!({"action": "stop", "id": "t1"})),
+    ];
+    let [opened, stopped] = results(&Scratch::new(), "full", steps);
+    assert_eq!(opened, "Running on a terminal as task t1.\ngreen\n> ");
+    assert_has(&stopped, "stopped:\ngreen\n>");
+}
+
+#[test]
 fn only_a_running_command_with_a_terminal_takes_input() {
     let sends = |id: &str| calls("task", json!({"action": "send", "id": id, "input": "x"}));
     let [_, plain, unknown, _, ended] = results(
