@@ -111,7 +111,7 @@ impl LogWriter {
         }
         match (std::mem::replace(&mut self.is_failing, written.is_err()), written) {
             (false, Err(error)) => Some(Event::warning(format!(
-                "The session can't be saved to {}: {error}. The conversation goes on, and is saved once that is mended.",
+                "The session can't be saved to {}: {error}. The conversation goes on, and is saved once that is fixed.",
                 self.path.display()
             ))),
             (true, Ok(())) => Some(Event::info("The session is saved again, with nothing missing.")),

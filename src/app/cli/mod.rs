@@ -21,10 +21,10 @@ const USAGE: &str = "steerline [OPTIONS] [MESSAGE]\n       steerline [OPTIONS] C
 const EXAMPLES: &str = "\
 Examples:
   steerline                                  start a conversation
-  steerline -c                               carry on with the latest one
-  steerline -p 'what does main.rs do?'       one turn; print only the answer
+  steerline -c                               continue the latest one
+  steerline -p 'what does main.rs do?'       print only the answer, then exit
   git diff | steerline -p 'review this'      add piped input to the message
-  steerline < steps.txt                      one message or command a line
+  steerline < steps.txt                      run each line of a file in turn
   steerline --base-url http://127.0.0.1:8080/v1 -m NAME
 
 Exit codes:
@@ -54,7 +54,7 @@ pub struct Cli {
     /// Print events as JSON, one object a line
     #[arg(long, help_heading = "Scripts")]
     pub json: bool,
-    /// Wait for the end of piped input, however slow it is
+    /// Wait for piped input, even if it is slow to come
     #[arg(long, help_heading = "Scripts")]
     pub stdin: bool,
     /// Keep working until COMMAND exits 0
@@ -67,26 +67,26 @@ pub struct Cli {
     #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Scripts")]
     pub max_cost: Option<f64>,
 
-    /// The model; a well-known one needs no PROVIDER/
+    /// The model to use; PROVIDER/ is often optional
     #[arg(short, long, global = true, value_name = "PROVIDER/MODEL", help_heading = "Model")]
     pub model: Option<String>,
-    /// How hard it thinks, such as low or high
+    /// How hard the model thinks, such as low or high
     #[arg(long, global = true, value_name = "LEVEL", help_heading = "Model")]
     pub effort: Option<String>,
     /// Use this server, with STEERLINE_API_KEY if set
     #[arg(long, global = true, value_name = "URL", value_parser = http_url, help_heading = "Model")]
     pub base_url: Option<String>,
-    /// Its dialect: chat (default), messages, responses
+    /// Its API: chat (default), messages or responses
     #[arg(long, global = true, value_parser = word::<Api>(Api::WORDS), ignore_case = true, hide_possible_values = true, help_heading = "Model")]
     pub api: Option<Api>,
     /// Run a model on this machine
     #[arg(long, global = true, help_heading = "Model")]
     pub local: bool,
 
-    /// Carry on with this folder's latest session
+    /// Continue this folder's latest session
     #[arg(short = 'c', long = "continue", conflicts_with = "resume", help_heading = "Sessions")]
     pub continue_latest: bool,
-    /// Carry on with a session, by its id or from a list
+    /// Continue the session ID, or pick one from a list
     #[arg(long, value_name = "ID", help_heading = "Sessions")]
     pub resume: Option<Option<String>>,
     /// With -c or --resume: work in a copy of the session
@@ -96,7 +96,7 @@ pub struct Cli {
     /// What may run unasked: read-only, ask, auto, full
     #[arg(long, global = true, value_parser = word::<Mode>(Mode::WORDS), ignore_case = true, hide_possible_values = true)]
     pub mode: Option<Mode>,
-    /// Allow a host for this run; * is any public host
+    /// Let commands reach HOST; '*' is any public host
     #[arg(long = "net", global = true, value_name = "HOST", value_parser = crate::workspace::guard::net_rule)]
     pub net_rules: Vec<String>,
     /// For this run, trust the project's config and hooks
@@ -108,10 +108,10 @@ pub struct Cli {
     /// Also write the conversation to FILE, as plain text
     #[arg(long, global = true, value_name = "FILE", value_parser = absolute(), value_hint = ValueHint::FilePath)]
     pub transcript: Option<PathBuf>,
-    /// Append a diagnostic log to FILE, without any keys
+    /// Append a diagnostic log to FILE; it holds no API key
     #[arg(long, global = true, value_name = "FILE", value_parser = absolute(), value_hint = ValueHint::FilePath)]
     pub log: Option<PathBuf>,
-    /// Only append plain text, as a screen reader needs
+    /// Print plain text and never redraw, for screen readers
     #[arg(long, global = true)]
     pub plain: bool,
     /// Show the model's reasoning in full
@@ -132,19 +132,19 @@ pub enum Subcommand {
     Sessions,
     /// Print a session as Markdown
     Export {
-        /// The start of its id [default: this folder's latest]
+        /// Its id, or the start of it [default: this folder's latest]
         id: Option<String>,
     },
-    /// Join a live session
+    /// Go back into a session that is still running
     Attach {
-        /// The start of its id [default: the one in this folder]
+        /// Its id, or the start of it [default: the one in this folder]
         id: Option<String>,
     },
-    /// Send a message to a live session
+    /// Send a message to a session that is running
     Send(SendArgs),
     /// Serve an editor over the Agent Client Protocol
     Acp,
-    /// Check the set-up, and say how to mend it
+    /// Check the set-up, and say how to fix what is wrong
     Doctor {
         /// Also try every kind of request, which costs tokens
         #[arg(long)]
@@ -162,10 +162,10 @@ pub struct SendArgs {
     /// The start of the session's id [default: the one in this folder]
     #[arg(long, value_name = "ID")]
     pub to: Option<String>,
-    /// Steer this task, or set it going again
+    /// Send the message to this background task
     #[arg(long, value_name = "ID", conflicts_with = "queue")]
     pub task: Option<String>,
-    /// Join the running turn
+    /// Add the message to the running turn
     #[arg(long, conflicts_with = "queue")]
     steer: bool,
     /// Wait for a turn of its own
@@ -244,7 +244,7 @@ impl Cli {
         let conflicts = [
             (
                 self.command.is_some() && starts_conversation,
-                "a subcommand takes no message and no flag of a conversation",
+                "a subcommand takes no message, and no flag such as -p, -c or --json",
             ),
             (is_split, "give one message, in quotes"),
             (self.api.is_some() && self.base_url.is_none(), "--api needs --base-url"),

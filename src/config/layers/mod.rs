@@ -45,7 +45,7 @@ fn combine(
     let mut config = Config::deserialize(Deserializer::from(table)).map_err(|error| project.invalid(&error))?;
     for ConfigLayer { path, text } in [user, project] {
         for key in stray::adopt_rules(text, &mut config.permissions) {
-            warnings.push(format!("{}: the rules of `{key}` are enforced all the same", path.display()));
+            warnings.push(format!("{}: the rules of `{key}` are still enforced", path.display()));
         }
     }
     Ok(config)

@@ -118,7 +118,9 @@ impl Engine {
         self.session.wakes.ended.clear();
         self.session.wakes.count += 1;
         if self.session.wakes.count == MAX_WAKES {
-            self.tell(format!("That is the last of {MAX_WAKES} times. Later results wait for your next message."));
+            self.tell(format!(
+                "The model has now gone on by itself {MAX_WAKES} times. Later results wait for your next message."
+            ));
         }
         self.report_task_results(RunOwner::Foreground);
     }

@@ -59,7 +59,9 @@ impl Matcher {
                     tool.is_some() && Pattern::new(part).is_ok_and(|it| !tools.iter().any(|tool| it.matches(tool)))
                 };
                 if let Some(rule) = text.split('|').chain([text]).find(is_rule) {
-                    return Some(format!("a matcher is tried on the tool's name. Put `{rule}` under the hook's `if`"));
+                    return Some(format!(
+                        "a matcher is compared only with the tool's name. Put `{rule}` under the hook's `if`"
+                    ));
                 }
                 let may_be_mcp = matches!(self.pattern, Pattern::Regex(_)) || text.to_lowercase().contains("mcp__");
                 if may_be_mcp {

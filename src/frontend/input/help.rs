@@ -15,7 +15,7 @@ const OTHER_TOPICS: [&str; 3] = ["yours", "keys", "all"];
 
 const MAIN_KEYS: &[(&str, &str)] = &[
     ("!COMMAND", "run a command; the model sees its output"),
-    ("!!COMMAND", "give a command the terminal, unseen"),
+    ("!!COMMAND", "run it on the terminal, without the model"),
     ("@PATH", "attach a file; Tab finds it by name"),
     ("Esc, Ctrl+C", "stop the turn"),
     ("Ctrl+X", "drop the waiting messages"),

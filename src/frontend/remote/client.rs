@@ -118,7 +118,7 @@ async fn forward_events(started: Event, mut reader: FrameReader, events: &mpsc::
         match next {
             Ok(SocketReply::Event(Event::Exit(code))) => return code,
             Ok(SocketReply::Event(event)) => drop(events.send(event).await),
-            Ok(SocketReply::Refusal(reason)) => break format!("The session let this terminal go: {reason}."),
+            Ok(SocketReply::Refusal(reason)) => break format!("The session disconnected this terminal: {reason}."),
             _ => break "The connection is lost: the session was taken over, or its process has ended.".to_owned(),
         }
         next = reader.read().await;

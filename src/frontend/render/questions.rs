@@ -21,7 +21,7 @@ pub fn question_text(question: &Question) -> String {
         QuestionBody::Plan { text, is_edited: true } => format!("{text}\n\nCarry out this plan?\n{PLAN_KEYS}"),
         QuestionBody::Plan { .. } => format!("Carry out this plan?\n{PLAN_KEYS}"),
         QuestionBody::Pick(list) => pick(list),
-        QuestionBody::BatchLine { so_far: 0 } => "One task a line. An empty line starts them.".into(),
+        QuestionBody::BatchLine { so_far: 0 } => "Type one task on each line. An empty line starts them.".into(),
         QuestionBody::BatchLine { .. } => String::new(),
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 /// This says why the local model could not be downloaded or started.
 #[derive(Debug, thiserror::Error)]
 pub enum LocalError {
-    #[error("Cancelled. A download goes on from here next time.")]
+    #[error("Cancelled. The download will resume next time.")]
     Cancelled,
     #[error(
         "`model` under [local] is {0:?}, which is neither a GGUF file that exists nor a Hugging Face repository \

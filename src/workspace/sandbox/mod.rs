@@ -138,7 +138,7 @@ impl Sandbox {
         match self.tier(confinement) {
             Err(_) => SandboxFit::Missing,
             Ok(tier) if tier.namespaces => SandboxFit::Tight,
-            Ok(tier) if !tier.broker => SandboxFit::Leaky("the sandbox can't guard the modes of files here".into()),
+            Ok(tier) if !tier.broker => SandboxFit::Leaky("the sandbox can't protect file permissions here".into()),
             Ok(_) => hidden_inside().map_or(SandboxFit::Tight, |secret| {
                 SandboxFit::Leaky(format!("the sandbox can't keep {} hidden here", secret.display()))
             }),
@@ -228,7 +228,7 @@ impl Sandbox {
             let absent = self.settings.writable.iter().filter(|path| !self.places.expand(path).exists());
             let absent = absent.map(|path| format!("sandbox.writable names {}, which does not exist.", path.display()));
             let weaker =
-                |what| format!("The sandbox is weaker here: {what}. `steerline doctor` says how to get the rest.");
+                |what| format!("The sandbox is weaker here: {what}. `steerline doctor` says how to strengthen it.");
             *lock(&self.warnings) = match &outcome {
                 Err(cause) => {
                     vec![format!("There is no sandbox here ({cause}), so commands need approval and run unconfined.")]

@@ -13,7 +13,7 @@ const KEYWORDS: &str = "! [[ ]] { } case do done elif else esac fi for function 
 /// These builtins set the variables that their arguments name.
 const SETTERS: &str = "declare export getopts let local mapfile read readarray readonly typeset unset";
 
-const DYNAMIC_PROGRAM: &str = "a program's name is only made as it runs";
+const DYNAMIC_PROGRAM: &str = "a program's name is not known until it runs";
 const NOT_FOLLOWED: &str = "it has another program run a command";
 
 /// The command-line syntax of a program that runs another, such as `timeout` or `env`.
@@ -216,7 +216,7 @@ impl ScriptWalker<'_> {
     fn read_known(&mut self, source: Option<&str>) {
         match source {
             Some(source) => self.read(source),
-            None => self.mark_unclear("a command is only made as it runs"),
+            None => self.mark_unclear("a command is not known until it runs"),
         }
     }
 }

@@ -117,7 +117,7 @@ pub async fn read_head(from: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Vec
     let (mut head, mut from) = (Vec::new(), from.take(MAX_HEAD_BYTES));
     while !head.ends_with(b"\n\r\n") && !head.ends_with(b"\n\n") {
         if from.read_until(b'\n', &mut head).await? == 0 {
-            return Err(io::Error::other("its head is cut off or too long"));
+            return Err(io::Error::other("its headers are cut off or too long"));
         }
     }
     Ok(head)
