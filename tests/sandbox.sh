@@ -23,6 +23,7 @@ for tier in "${tiers[@]}"; do
         [[ -z $tier$user ]] || skipped+=(missing:: is_mapped_to_another no_server_is_opened)
         [[ -z $tier$user && $EUID == 0 ]] || skipped+=(another_user)
         [[ $tier != *no-namespaces* ]] || skipped+=(mounts::)
+        [[ $tier != *landlock-* ]] || skipped+=(sandbox::git::)
         echo "== ${tier:-everything}, as ${user:-this user}"
         STEERLINE_TEST_TIER="$tier,$user" cargo test --locked --quiet --test it sandbox:: -- --ignored "${skipped[@]/#/--skip=}"
     done

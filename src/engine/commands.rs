@@ -1,6 +1,6 @@
 //! Hands each command to the part of the engine that deals with it.
 
-use super::lifecycle::Destination;
+use super::lifecycle::AfterLeaving;
 use super::{Engine, Presence};
 use crate::protocol::{Command, Event, StopKey, exit};
 
@@ -21,8 +21,8 @@ impl Engine {
             Command::Answer { id, answer } => self.answer(id, answer),
             Command::Typing(id) => self.restart_clock(id),
             Command::EditedDiff(text) => self.take_edited_diff(text),
-            Command::Exit => self.ask_to_leave(Destination::Exit(exit::DONE)),
-            Command::Shutdown(code) => self.leave(Destination::Exit(code)),
+            Command::Exit => self.ask_to_leave(AfterLeaving::Exit(exit::DONE)),
+            Command::Shutdown(code) => self.leave(AfterLeaving::Exit(code)),
             Command::Finish => self.set_presence(Presence::Finished),
             Command::Detached => self.set_presence(Presence::Detached),
             Command::Attached => self.set_presence(Presence::Present),

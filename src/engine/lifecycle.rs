@@ -24,7 +24,7 @@ use crate::util::disk::blocking;
 pub const SESSIONS_OFFERED: usize = 20;
 
 /// What follows a conversation that is being left.
-pub enum Destination {
+pub enum AfterLeaving {
     New,
     Resume(Box<RestoredSession>),
     Exit(u8),
@@ -32,7 +32,7 @@ pub enum Destination {
 
 /// The state of leaving a conversation, which lasts until all its work has ended.
 pub struct Leaving {
-    to: Destination,
+    to: AfterLeaving,
     hooks_fired: bool,
 }
 
@@ -107,7 +107,7 @@ impl Engine {
         let sessions = self.services.sessions.clone();
         let read = move || RestoredSession::read(&sessions, SessionSelector::Id(id), false);
         self.after_blocking(read, OnCancel::Abandon, |engine, restored| match restored {
-            Ok(restored) => engine.ask_to_leave(Destination::Resume(Box::new(restored))),
+            Ok(restored) => engine.ask_to_leave(AfterLeaving::Resume(Box::new(restored))),
             Err(error) => engine.warn(error.to_string()),
         });
     }
@@ -131,12 +131,12 @@ impl Engine {
         );
     }
 
-    pub(super) fn ask_to_leave(&mut self, destination: Destination) {
+    pub(super) fn ask_to_leave(&mut self, destination: AfterLeaving) {
         let Some(cancels) = self.running_work() else { return self.leave(destination) };
         let to = match destination {
-            Destination::New => LeaveTarget::NewConversation,
-            Destination::Resume(_) => LeaveTarget::OtherConversation,
-            Destination::Exit(_) => LeaveTarget::Exit,
+            AfterLeaving::New => LeaveTarget::NewConversation,
+            AfterLeaving::Resume(_) => LeaveTarget::OtherConversation,
+            AfterLeaving::Exit(_) => LeaveTarget::Exit,
         };
         self.confirm(Confirmation::Leave { to, cancels }, |engine| engine.leave(destination));
     }
@@ -153,7 +153,7 @@ impl Engine {
         Some(running).filter(|running| *running != RunningWork::default())
     }
 
-    pub(super) fn leave(&mut self, to: Destination) {
+    pub(super) fn leave(&mut self, to: AfterLeaving) {
         self.dismiss_question();
         match &mut self.leaving {
             // A signal that comes while leaving changes only the destination.
@@ -170,7 +170,7 @@ impl Engine {
     pub(super) fn advance_leaving(&mut self) -> Option<u8> {
         let is_done = self.session.foreground.is_none() && self.deferred.is_empty() && !self.is_busy();
         if self.presence != Presence::Present && is_done && !self.session.state.tasks.any_agent_runs() {
-            self.leave(Destination::Exit(exit::DONE));
+            self.leave(AfterLeaving::Exit(exit::DONE));
         }
         let is_working = self.session.foreground.is_some() || self.session.state.tasks.running().next().is_some();
         if is_working || self.slow_command.is_some() || !self.session.log.is_written() {
@@ -178,7 +178,7 @@ impl Engine {
         }
         let Leaving { to, hooks_fired } = self.leaving.take()?;
         if !hooks_fired {
-            let reason = if matches!(to, Destination::Exit(_)) { "exit" } else { "clear" };
+            let reason = if matches!(to, AfterLeaving::Exit(_)) { "exit" } else { "clear" };
             self.leaving = Some(Leaving { to, hooks_fired: true });
             self.session.cancel = Default::default();
             self.start(WorkKind::Hooks, |_, context| context.run_session_end_hooks(reason));
@@ -186,9 +186,9 @@ impl Engine {
         }
 
         let (resumed, source) = match to {
-            Destination::Exit(code) => return Some(code),
-            Destination::New => (None, "clear"),
-            Destination::Resume(restored) => (Some(*restored), "resume"),
+            AfterLeaving::Exit(code) => return Some(code),
+            AfterLeaving::New => (None, "clear"),
+            AfterLeaving::Resume(restored) => (Some(*restored), "resume"),
         };
         self.session.log.close();
         let events;
@@ -222,7 +222,7 @@ impl Engine {
     /// Whether the terminal has gone, or a signal is ending the process, so that nobody reads what is said.
     pub(super) fn is_unwatched(&self) -> bool {
         self.presence == Presence::Detached
-            || matches!(self.leaving, Some(Leaving { to: Destination::Exit(code), .. }) if code != exit::DONE)
+            || matches!(self.leaving, Some(Leaving { to: AfterLeaving::Exit(code), .. }) if code != exit::DONE)
     }
 
     /// How long an approval or a pause waits for a terminal to come back.

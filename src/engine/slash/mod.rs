@@ -9,7 +9,7 @@ mod undo;
 mod usage;
 
 use super::Engine;
-use super::lifecycle::Destination;
+use super::lifecycle::AfterLeaving;
 use crate::protocol::slash::{Argument, CheckCommand, CommandGroup, Misuse, Number, SlashCommand};
 use crate::workspace::undo::UndoDirection;
 
@@ -17,7 +17,7 @@ use crate::workspace::undo::UndoDirection;
 fn table() -> Vec<Row> {
     let groups = [
         (CommandGroup::Conversation, vec![
-            row(&["new", "clear"], "", "start a clean conversation (also /clear)", |engine, ()| engine.ask_to_leave(Destination::New)),
+            row(&["new", "clear"], "", "start a clean conversation (also /clear)", |engine, ()| engine.ask_to_leave(AfterLeaving::New)),
             row(&["resume"], "[ID]", "go back to an earlier session", Engine::resume),
             row(&["rewind"], "[N [chat|files]]", "go back to before one of your messages", Engine::rewind).yielding(),
             row(&["compact"], "[WHAT TO KEEP]", "summarise the conversation to make room", |engine, keep| engine.compact(keep)),

@@ -1,6 +1,6 @@
 //! `/rewind`. The conversation goes back by continuing in a copy of its start, so the abandoned line stays whole.
 
-use crate::engine::lifecycle::Destination;
+use crate::engine::lifecycle::AfterLeaving;
 use crate::engine::questions::CommandQuestion;
 use crate::engine::slow_command::OnCancel;
 use crate::engine::{Engine, RestoredSession};
@@ -118,7 +118,7 @@ impl Engine {
                     restored.remark(format!("Rewound. /resume {id} returns to the conversation that you left{redo}."));
                     restored.notes.extend((!target.files).then(|| FILES_STAY_NOTE.into()));
                     if engine.leaving.is_none() {
-                        engine.leave(Destination::Resume(Box::new(restored)));
+                        engine.leave(AfterLeaving::Resume(Box::new(restored)));
                     }
                 }
                 Some(Err(error)) => engine.warn(format!("The conversation stays as it is: {error}")),

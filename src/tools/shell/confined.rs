@@ -2,8 +2,11 @@
 //! themselves.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+
+use tokio::sync::broadcast::{self, error::RecvError};
 
 use super::network::CommandConnections;
 use super::report;
@@ -62,7 +65,8 @@ impl ConfinedCommand {
     }
 
     /// Keeps the network for as long as the job runs, adds its notes to the job's output, and opens its servers.
-    pub fn follow(&self, job: BackgroundJob) -> BackgroundJob {
+    /// The user hears at once of each protected path that is `taken_back`, since the change may be their own.
+    pub fn follow(&self, job: BackgroundJob, taken_back: Option<broadcast::Receiver<PathBuf>>) -> BackgroundJob {
         let (command, connections, output, ended) = (self.clone(), self.connections.clone(), job.output, job.ended);
         let (notices, heard) = tokio::sync::mpsc::unbounded_channel();
         let output = move || {
@@ -79,10 +83,23 @@ impl ConfinedCommand {
                 let which = if own == on_host { String::new() } else { format!(" on port {own}") };
                 notices.send(format!("its server{which} is open at {address}")).ok();
             };
+            let announce = async {
+                let mut taken_back = taken_back?;
+                loop {
+                    let path = match taken_back.recv().await {
+                        Ok(path) => path,
+                        Err(RecvError::Lagged(_)) => continue,
+                        Err(RecvError::Closed) => return None,
+                    };
+                    let notice = format!("a change to {} is set aside, since this may have made it", path.display());
+                    notices.send(notice + ". You are asked about it after the model's next command").ok();
+                }
+            };
             tokio::select! {
-                () = command.handle.open_servers(tell), if command.confinement != Confinement::TempOnly => Ok(()),
-                ended = ended => ended,
-            }
+            Some(()) = announce => Ok(()),
+                        () = command.handle.open_servers(tell), if command.confinement != Confinement::TempOnly => Ok(()),
+                        ended = ended => ended,
+                    }
         };
         BackgroundJob { output: Arc::new(output), ended: Box::pin(ended), notices: Some(heard), ..job }
     }

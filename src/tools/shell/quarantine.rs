@@ -30,24 +30,29 @@ pub async fn review(watch: Option<ProtectedPathWatch>, result: &mut ToolResult, 
 /// Returns a sentence on what became of the change, or `None` if the user approved it.
 async fn offer_to_restore(found: QuarantinedPath, context: &ToolContext) -> Option<String> {
     let name = |path: &Path| path.strip_prefix(&context.workspace.paths.cwd).unwrap_or(path).display().to_string();
-    let path = some_of(found.moved.iter().map(|(path, _)| name(path)).collect()).unwrap_or_else(|| name(&found.root));
+    let paths = Vec::from_iter(found.moved.iter().map(|(path, _)| name(path)));
+    let path = some_of(paths.clone()).unwrap_or_else(|| name(&found.root));
     let aside = some_of(found.moved.iter().filter_map(|(_, aside)| aside.as_deref().map(name)).collect());
-    let event = match &found.settings {
-        Some(settings) => {
-            let settings: Vec<_> =
-                settings.describe().iter().map(|setting| one_line(setting, MAX_SETTING_CHARS)).collect();
-            format!("changed ({})", settings.join("; "))
-        }
-        None if found.is_new => "appeared".into(),
-        None if aside.is_none() => "went missing".into(),
-        None => "changed".into(),
+    let reason_within = |setting_chars| {
+        let event = match &found.settings {
+            Some(settings) => {
+                let settings: Vec<_> =
+                    settings.describe().iter().map(|setting| one_line(setting, setting_chars)).collect();
+                format!("changed ({})", settings.join("; "))
+            }
+            None if found.is_new => "appeared".into(),
+            None if aside.is_none() => "went missing".into(),
+            None => "changed".into(),
+        };
+        format!("{event} during the command, and can run programs outside the sandbox")
     };
-    let reason = format!("{event} during the command, and can run programs outside the sandbox");
+    let reason = reason_within(MAX_SETTING_CHARS);
     if let Some(error) = &found.error {
         return Some(format!("{path} {reason}. That could not be taken back ({error}), so it needs checking."));
     }
-    let subject = ApprovalSubject::Restore { path: path.clone(), quarantine: aside.clone().unwrap_or_default() };
-    let request = ApprovalRequest { subject, reason: reason.clone(), always: None };
+    // A yes covers every path and the whole of each setting, so the question shortens neither.
+    let subject = ApprovalSubject::Restore { path: paths.join(", "), quarantine: aside.clone().unwrap_or_default() };
+    let request = ApprovalRequest { subject, reason: reason_within(usize::MAX), always: None };
     if context.cancel.is_cancelled() || context.host.approve(request).await != Ok(Decision::Once) {
         let outcome = aside.map_or_else(|| "restored".into(), |aside| format!("set aside as {aside}"));
         return Some(format!("{path} {reason}. That was not approved, so it is {outcome}."));

@@ -126,6 +126,7 @@ impl RunningCommand {
     pub fn into_job(mut self, description: String, judge_exit: bool) -> BackgroundJob {
         let (capture, stop) = (self.output.capture.clone(), CancellationToken::new());
         let (stopped, confined) = (stop.clone(), self.confined.take());
+        let taken_back = self.watch.as_ref().map(ProtectedPathWatch::subscribe);
         let ended = async move {
             let exit = stopped.run_until_cancelled(self.output.read_during(self.child.wait_for_all())).await;
             self.stop().await.map_err(|survivors| survivors.to_string())?;
@@ -150,7 +151,10 @@ impl RunningCommand {
             ended: Box::pin(ended),
             is_intended: judge_exit,
         };
-        confined.iter().fold(job, |job, confined| confined.follow(job))
+        match confined {
+            Some(confined) => confined.follow(job, taken_back),
+            None => job,
+        }
     }
 }
 

@@ -5,14 +5,17 @@ use std::path::Path;
 use crate::util::disk::resolve;
 
 /// The keys that everyday commands write, by section. None of them names a program. `*` is any key.
-const HARMLESS_KEYS: [(&str, &str); 22] = [
+const HARMLESS_KEYS: [(&str, &str); 23] = [
     ("advice", "*"),
-    ("branch", "autosetupmerge autosetuprebase description merge pushremote rebase remote sort vscode-merge-base"),
+    (
+        "branch",
+        "autosetupmerge autosetuprebase description gh-merge-base merge pushremote rebase remote sort vscode-merge-base",
+    ),
     ("color", "*"),
     ("commit", "gpgsign verbose"),
     (
         "core",
-        "autocrlf bare eol filemode ignorecase logallrefupdates precomposeunicode quotepath repositoryformatversion \
+        "autocrlf bare eol filemode ignorecase logallrefupdates longpaths precomposeunicode quotepath repositoryformatversion \
          safecrlf sparsecheckout sparsecheckoutcone symlinks worktree",
     ),
     ("diff", "algorithm renames"),
@@ -29,6 +32,7 @@ const HARMLESS_KEYS: [(&str, &str); 22] = [
     ("rebase", "autosquash autostash updaterefs"),
     ("remote", "fetch gh-resolved partialclonefilter promisor prune pushdefault tagopt url"),
     ("rerere", "enabled"),
+    ("status", "*"),
     ("submodule", "active branch url"),
     ("tag", "gpgsign"),
     ("user", "email name"),

@@ -9,6 +9,7 @@ mod attribution;
 mod capture;
 mod describe;
 mod diff;
+mod edited_moves;
 mod encoding;
 mod facts;
 mod git;

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::capture::FileCapture;
+use super::edited_moves::EditedMoves;
 use super::encoding::any_path;
 use super::resolve::RestoreJob;
 use super::restore::RestoreOutcome;
@@ -17,7 +18,7 @@ use super::step::{PathChange, StepEntry, UndoStep};
 pub struct MoveSource(#[serde(with = "any_path")] std::path::PathBuf);
 
 /// Notes where the content of each of the `new` entries came from. They were found together, after the `earlier` ones.
-pub fn note_sources(new: &mut [StepEntry], earlier: &[StepEntry]) {
+pub fn note_sources(new: &mut [StepEntry], earlier: &[StepEntry], edited: &EditedMoves) {
     let changes = new.iter().filter_map(StepEntry::path_change);
     let lost = changes.filter(|change| change.before.state.object() != change.after.state.object());
     let mut lost: HashMap<_, _> = lost.filter_map(|it| Some((it.before.state.object()?, it.path.clone()))).collect();
@@ -30,7 +31,8 @@ pub fn note_sources(new: &mut [StepEntry], earlier: &[StepEntry]) {
             .for_each(|it| lineage.entry(&it.path).or_default().extend_from_slice(&entry.sources));
     }
     for entry in new {
-        if let Some(source) = entry.path_change().and_then(|change| lost.get(&change.after.state.object()?)) {
+        let source_of = |change: &PathChange| lost.get(&change.after.state.object()?).or(edited.get(&change.path));
+        if let Some(source) = entry.path_change().and_then(source_of) {
             entry.sources = lineage.get(source.as_path()).cloned().unwrap_or_default();
             entry.sources.push(MoveSource(source.clone()));
         }

@@ -18,7 +18,7 @@ use super::observer::{UndoSite, WorkspaceObserver};
 use super::run::RecordedRun;
 use super::step::{ChangeDoubt, PathChange, StepEffect, StepEntry, Tick, UndoStep};
 use super::tree::{NotCopiedReason, PathState};
-use super::{describe, only_copy, recovery};
+use super::{describe, edited_moves, only_copy, recovery};
 use crate::protocol::LastCommand;
 use crate::util::{disk, text};
 use crate::workspace::coverage::MAX_FILE_BYTES;
@@ -149,7 +149,7 @@ impl UndoRecorder {
         if let Some(last) = &mut self.step_of(run).last_command {
             last.files_changed_after |= !changes.is_empty();
         }
-        self.add(run, changes.into_iter().map(|change| (StepEffect::Path(change), None)).collect())?;
+        self.add(run, changes.into_iter().map(|change| (StepEffect::Path(change), None)).collect(), capture)?;
         self.look_if_running(capture, |path| written.contains(path), false)
     }
 
@@ -189,7 +189,7 @@ impl UndoRecorder {
             open.commits += if overlap.is_none() { git.commits } else { 0 };
             open.lost_commits |= git.lost_commits;
             if !effects.is_empty() {
-                self.add(&run, effects).unwrap_or_else(|error| self.warn_of(&error));
+                self.add(&run, effects, capture).unwrap_or_else(|error| self.warn_of(&error));
             }
         }
         failure.iter().for_each(|error| self.warn_of(error));
@@ -231,11 +231,13 @@ impl UndoRecorder {
         StepAddition { began, author, message, ..StepAddition::default() }
     }
 
-    fn add(&mut self, run: &RecordedRun, effects: Vec<AttributedEffect>) -> io::Result<()> {
+    fn add(&mut self, run: &RecordedRun, effects: Vec<AttributedEffect>, capture: &FileCapture) -> io::Result<()> {
         let (mut addition, at) = (self.addition(run), self.tick());
         let entries = effects.into_iter().map(|(effect, doubt)| StepEntry::new(effect, at, addition.message, doubt));
         addition.entries = entries.collect();
-        only_copy::note_sources(&mut addition.entries, &self.step_of(run).step.entries);
+        let open = self.step_of(run);
+        let edited = edited_moves::find(&addition.entries, open.began_at, capture.objects);
+        only_copy::note_sources(&mut addition.entries, &open.step.entries, &edited);
         run.notes().follow(&addition.entries);
         let appended = self.site.journal.append(&addition);
         self.step_of(run).step.entries.append(&mut addition.entries);

@@ -70,7 +70,7 @@ impl RecoveredSteps {
         let step = self.step_of(addition);
         let entry = |(effect, doubt)| StepEntry::new(effect, at, addition.message, doubt);
         let mut entries = Vec::from_iter(effects.into_iter().map(entry));
-        only_copy::note_sources(&mut entries, &step.entries);
+        only_copy::note_sources(&mut entries, &step.entries, &Default::default());
         step.entries.append(&mut entries);
         step
     }

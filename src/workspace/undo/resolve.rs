@@ -164,7 +164,11 @@ fn ref_jobs(
         let (differs, change) = (now != value, GitChange { name, before: now, after: value, packs });
         let is_pushed =
             differs && git.is_some_and(|(repository, state)| repository.drops_pushed_commit(&change, state));
-        RestoreJob::new(change, differs, is_pushed.then_some("this drops a commit that is already pushed"), parts)
+        let remark = match git {
+            Some((repository, _)) if differs && !change.is_of_ref() => repository.unfinished_work(),
+            _ => is_pushed.then_some("this drops a commit that is already pushed"),
+        };
+        RestoreJob::new(change, differs, remark, parts)
     };
     let mut jobs = Vec::from_iter(refs.into_iter().map(job));
     jobs.sort_by_key(|job| (job.change.name != "HEAD", job.change.after.is_some()));

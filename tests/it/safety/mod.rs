@@ -1,7 +1,6 @@
 //! These tests cover the shell tool, the supervisor, rules and trust. Those of the sandbox are in `../sandbox/`.
 
 mod always;
-mod git;
 mod restrictions;
 mod rules;
 mod secrets;

@@ -4,6 +4,7 @@
 //! `tests/sandbox.sh` runs them in every tier.
 
 mod files;
+mod git;
 mod missing;
 mod mounts;
 mod network;

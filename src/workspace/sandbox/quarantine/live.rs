@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
+use tokio::sync::broadcast;
 
 use super::{CheckScope, Quarantine, WatchId};
 
@@ -18,7 +19,8 @@ const SETTINGS_DELAY: Duration = Duration::from_millis(200);
 const CHECKOUT_DELAY: Duration = Duration::from_secs(2);
 
 /// Runs until the other end of `ended` is closed, and then ends the watch.
-pub fn follow(quarantine: &Quarantine, id: WatchId, ended: &PipeReader) {
+pub fn follow(quarantine: &Quarantine, id: WatchId, ended: &PipeReader, listeners: &broadcast::Sender<PathBuf>) {
+    let check = |scope| quarantine.check(id, scope).into_iter().for_each(|path| drop(listeners.send(path)));
     let has_ended = |limit| wait(&mut [PollFd::new(ended, PollFlags::IN)], Some(limit));
     if !has_ended(START_DELAY) {
         let mut notifier = Notifier::new();
@@ -29,9 +31,9 @@ pub fn follow(quarantine: &Quarantine, id: WatchId, ended: &PipeReader) {
             has_changed |= notifier.follow(&folders);
             let now = std::time::Instant::now();
             if settings_due.take_if(|due| *due <= now).is_some() {
-                quarantine.check(id, CheckScope::Written);
+                check(CheckScope::Written);
             } else if has_changed {
-                quarantine.check(id, CheckScope::Git);
+                check(CheckScope::Git);
             }
             if has_changed {
                 settings_due

@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use tokio::sync::broadcast;
+
 use self::checkout::UsersVersions;
 use self::revert::ProtectedKind;
 pub use self::revert::QuarantinedPath;
@@ -21,6 +23,8 @@ use crate::workspace::places::resolve;
 
 /// How long after its approval a file tool's write is expected.
 const APPROVED_WRITE_TIME: Duration = Duration::from_secs(10);
+/// A listener that falls further behind misses the earlier paths.
+const MAX_UNHEARD: usize = 16;
 
 /// The copies of a workspace's protected paths, which all running commands share, and the changes that were taken back.
 #[derive(Clone)]
@@ -71,9 +75,15 @@ pub struct ProtectedPathWatch {
     id: WatchId,
     /// Closing it ends the thread.
     running: Arc<PipeWriter>,
+    taken_back: broadcast::Sender<PathBuf>,
 }
 
 impl ProtectedPathWatch {
+    /// From now on, gives each path whose change this watch takes back while the command runs.
+    pub fn subscribe(&self) -> broadcast::Receiver<PathBuf> {
+        self.taken_back.subscribe()
+    }
+
     /// Checks everything now. The watch goes on only if a process that is still running holds a clone. Blocks.
     pub fn finish(self) {
         if Arc::strong_count(&self.running) == 1 {
@@ -108,11 +118,13 @@ impl Quarantine {
         }
         state.next_id += 1;
         let (quarantine, id) = (self.clone(), WatchId(state.next_id));
+        let taken_back = broadcast::Sender::new(MAX_UNHEARD);
+        let listeners = taken_back.clone();
         std::thread::Builder::new()
             .name("protected-paths".into())
-            .spawn(move || live::follow(&quarantine, id, &ended))?;
+            .spawn(move || live::follow(&quarantine, id, &ended, &listeners))?;
         state.watches.insert(id, paths);
-        Ok(ProtectedPathWatch { quarantine: self.clone(), id, running: Arc::new(running) })
+        Ok(ProtectedPathWatch { quarantine: self.clone(), id, running: Arc::new(running), taken_back })
     }
 
     /// Lets a write that the user has approved pass, should a background command be watched meanwhile. May block.
@@ -147,9 +159,10 @@ impl Quarantine {
         self.state().watches.remove(&id);
     }
 
-    fn check(&self, id: WatchId, scope: CheckScope) {
+    /// Returns the paths that it took back, from the workspace.
+    fn check(&self, id: WatchId, scope: CheckScope) -> Vec<PathBuf> {
         let state = &mut *self.state();
-        let Some(watch) = state.watches.get(&id) else { return };
+        let Some(watch) = state.watches.get(&id) else { return Vec::new() };
         let mut appeared = match scope {
             CheckScope::All => state.finder.settings(&self.workspace),
             _ => settings_behind(&[self.workspace.join(".git")], &self.workspace),
@@ -160,13 +173,16 @@ impl Quarantine {
                 state.copies.remove(root);
             }
         }
-        let Some(watch) = state.watches.get_mut(&id) else { return };
+        let Some(watch) = state.watches.get_mut(&id) else { return Vec::new() };
+        let known = state.found.len();
         watch.roots.extend(appeared);
         for root in watch.roots.clone() {
             if scope != CheckScope::Git || ProtectedKind::of(&root) != ProtectedKind::Settings {
                 state.check_root(&root, scope, &self.workspace);
             }
         }
+        let roots = state.found[known..].iter().map(|found| &found.root);
+        roots.map(|root| root.strip_prefix(&self.workspace).unwrap_or(root).to_owned()).collect()
     }
 
     fn is_checking_out(&self) -> bool {

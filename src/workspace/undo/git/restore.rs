@@ -10,6 +10,13 @@ use crate::workspace::undo::objects::ObjectStore;
 use crate::workspace::undo::restore::RestoreOutcome;
 
 const REFLOG_MESSAGE: &str = "steerline: undo or redo";
+/// The entries by which git marks work in progress, each with what the user is told.
+const UNFINISHED_WORK: [(&str, &str); 4] = [
+    ("rebase-merge", "a rebase stays in progress until `git rebase --quit`"),
+    ("MERGE_HEAD", "a merge stays in progress, and the next commit records it unless you run `git merge --quit`"),
+    ("CHERRY_PICK_HEAD", "a cherry-pick stays in progress until `git cherry-pick --quit`"),
+    ("REVERT_HEAD", "a revert stays in progress until `git revert --quit`"),
+];
 
 impl GitState {
     /// Leaves alone what would no longer fit together: `HEAD` and the index while their branch stays, and a branch
@@ -37,6 +44,11 @@ impl GitState {
 }
 
 impl WorkspaceRepository {
+    /// Says what git is in the middle of. Putting the index back does not end that.
+    pub fn unfinished_work(&self) -> Option<&'static str> {
+        UNFINISHED_WORK.iter().find(|(mark, _)| self.own.join(mark).exists()).map(|(_, remark)| *remark)
+    }
+
     /// Whether the change takes a commit off a branch although a remote already has it.
     pub fn drops_pushed_commit(&self, change: &GitChange, now: &GitState) -> bool {
         let Some(GitValue::Object(tip)) = change.before.as_ref().filter(|_| change.name.starts_with(BRANCHES)) else {

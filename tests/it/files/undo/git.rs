@@ -65,3 +65,23 @@ fn what_could_not_be_brought_back_is_asked_about_unless_a_rule_allows_it() {
     run("rm -rf lib");
     assert!(!scratch.exists("lib"));
 }
+
+#[test]
+fn a_file_that_one_command_moved_and_edited_stays_while_its_old_path_is_taken() {
+    for edit in ["echo 9 >>new", "sed s/5/x/ new >next; mv next new"] {
+        let model = Model::script([runs(format!("mv old new; {edit}")), says("done")]);
+        let scratch = repository();
+        shell(&scratch, "seq 5 >old");
+        let ran = scratch.script(&model, &FULL, "go\n!echo mine >old\n/undo\ny\n");
+        assert_has(&(ran.stdout + &ran.stderr), "it was moved from old, which is not coming back");
+        assert_has(&scratch.read("new"), "1\n2\n3\n4\n");
+    }
+}
+
+#[test]
+fn undoing_a_merge_that_stopped_at_a_conflict_says_that_it_is_still_in_progress() {
+    let (scratch, model) = (repository(), Model::script([runs("git merge side"), says("done")]));
+    shell(&scratch, "git checkout -qb side HEAD~; echo 3 >a; git commit -qam third; git checkout -q main");
+    scratch.script(&model, &FULL, "go\n/undo\ny\n").prints("a merge stays in progress");
+    assert_eq!(scratch.read("a"), "2\n");
+}

@@ -48,10 +48,10 @@ struct TempEntry<'a> {
 }
 
 /// It is `None` for a call that is left to the kernel.
-type Outcome = Option<Result<CallAnswer, Errno>>;
+type TempCallOutcome = Option<Result<CallAnswer, Errno>>;
 
 impl Broker {
-    pub(super) fn temp_file(&self, call: &StoppedCall) -> Outcome {
+    pub(super) fn temp_file(&self, call: &StoppedCall) -> TempCallOutcome {
         let at = |index: usize| self.entry(call, call.int(index), &call.path(index + 1).ok()?);
         #[cfg(target_arch = "x86_64")]
         let named = |index: usize| self.entry(call, libc::AT_FDCWD, &call.path(index).ok()?);
@@ -78,7 +78,7 @@ impl Broker {
         }
     }
 
-    fn open(&self, call: &StoppedCall, folder: i32, path_index: usize, flags: i32, mode_index: usize) -> Outcome {
+    fn open(&self, call: &StoppedCall, folder: i32, path_index: usize, flags: i32, mode_index: usize) -> TempCallOutcome {
         let path = call.path(path_index).ok().filter(|_| flags & libc::O_PATH == 0)?;
         // The session's folder is the command's to fill, so no symlink there is followed.
         let safely = OFlags::from_bits_retain(flags.cast_unsigned()) | OFlags::NOFOLLOW | OFlags::NOCTTY | OFlags::CLOEXEC;
@@ -109,13 +109,13 @@ impl TempEntry<'_> {
         self.place.own().join(&self.name)
     }
 
-    fn create(&self, make: impl FnOnce(&Path) -> Result<(), Errno>) -> Outcome {
+    fn create(&self, make: impl FnOnce(&Path) -> Result<(), Errno>) -> TempCallOutcome {
         self.place.link(&self.name).ok()?;
         let made = make(&self.own());
         self.settle(made)
     }
 
-    fn remove(&self, only_if_empty_folder: bool) -> Outcome {
+    fn remove(&self, only_if_empty_folder: bool) -> TempCallOutcome {
         let own = self.own();
         let removed = match own.symlink_metadata() {
             _ if only_if_empty_folder => fs::remove_dir(&own),
@@ -127,7 +127,7 @@ impl TempEntry<'_> {
     }
 
     /// Takes the symlink away if it no longer leads anywhere.
-    fn settle(&self, result: Result<(), Errno>) -> Outcome {
+    fn settle(&self, result: Result<(), Errno>) -> TempCallOutcome {
         if self.own().symlink_metadata().is_err() {
             self.place.unlink(&self.name).ok();
         }
@@ -135,7 +135,7 @@ impl TempEntry<'_> {
     }
 }
 
-fn rename(from: Option<TempEntry>, to: Option<TempEntry>, flags: i32) -> Outcome {
+fn rename(from: Option<TempEntry>, to: Option<TempEntry>, flags: i32) -> TempCallOutcome {
     match (from, to) {
         (None, None) => None,
         (Some(from), Some(to)) => {
@@ -149,7 +149,7 @@ fn rename(from: Option<TempEntry>, to: Option<TempEntry>, flags: i32) -> Outcome
     }
 }
 
-fn hard_link(from: &TempEntry, to: &TempEntry) -> Outcome {
+fn hard_link(from: &TempEntry, to: &TempEntry) -> TempCallOutcome {
     to.create(|own| rustix::fs::link(from.own(), own))
 }
 
