@@ -27,7 +27,9 @@ impl Run {
     pub(super) async fn request_reply(&self, conversation: &Conversation) -> Step<Result<Completion, ModelError>> {
         let mut stream = ReplyForwarder { link: self.link(), text: String::new() };
         let request = ModelRequest { conversation, allow_tools: true, cache_key: &self.context.cache_key };
-        match self.unless_cancelled(self.model.ask(request, &mut stream)).await {
+        let answer = self.unless_cancelled(self.model.ask(request, &mut stream)).await;
+        self.model.printed_keys().iter().for_each(|key| self.context.workspace.guard.learn_key(key));
+        match answer {
             Ok(answer) => Ok(answer),
             Err(cancelled) => {
                 // The user has read this much, so the model should know that it said it.

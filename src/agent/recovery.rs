@@ -28,6 +28,10 @@ impl Run {
                 self.link().record(Change::Epoch(conversation.epoch().clone()));
                 self.link().emit(Event::warning("The server refused its earlier reasoning. Going on without it."));
             }
+            ModelErrorKind::Refused => {
+                self.link().record(Change::Refused);
+                return Err(failed);
+            }
             ModelErrorKind::Rejected => {
                 if let Some((compacted, completion)) = self.try_compacted(&conversation).await? {
                     return self.take_reply(completion, &compacted).await;

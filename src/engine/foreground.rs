@@ -3,11 +3,12 @@
 use tokio::time::Instant;
 
 use super::checkpoints::Checkpoint;
+use super::finish_line::FinishLine;
 use super::messages::PendingMessage;
 use super::runs::{RunHandle, RunOwner};
 use super::{Engine, Presence};
 use crate::agent::{Run, RunContext, RunRole};
-use crate::protocol::{Activity, Call, CheckReport, Event, Outcome, Spending, StopKey, ToolStatus, TurnReport};
+use crate::protocol::{Activity, Call, CheckReport, Event, Mode, Outcome, Spending, StopKey, ToolStatus, TurnReport};
 use crate::session::conversation::{Change, ToolResult};
 use crate::session::log::LogEvent;
 
@@ -34,6 +35,13 @@ pub struct Foreground {
     since: Instant,
 }
 
+/// What held for a turn that was stopped or failed, and holds again when `/continue` takes it up.
+#[derive(Default)]
+pub struct UnfinishedTurn {
+    planning: Option<String>,
+    check: Option<String>,
+}
+
 /// The kind of work in the foreground.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WorkKind {
@@ -56,6 +64,12 @@ pub enum ForegroundPhase {
 impl Foreground {
     pub fn takes_steers(&self) -> bool {
         self.work == WorkKind::Turn && self.phase == ForegroundPhase::Open
+    }
+
+    /// Makes the turn read-only, and its answer a plan for `request`.
+    pub fn only_plan(&mut self, request: String) {
+        self.handle.workspace.guard.restrict(Mode::ReadOnly);
+        self.planning = Some(request);
     }
 
     pub fn activity(&self) -> Activity {
@@ -114,6 +128,7 @@ impl Engine {
         if opening.is_some() {
             self.session.wakes.clear();
         }
+        self.session.unfinished = UnfinishedTurn::default();
         self.log_settings();
         self.outbox.push(Event::TurnStarted);
         self.start(WorkKind::Turn, |engine, context| engine.foreground_run(context).work())
@@ -179,8 +194,19 @@ impl Engine {
             Some(Some(checkpoint)) => self.release_checkpoint(RunOwner::Foreground, checkpoint),
             Some(None) if was_paused => self.tell("The pause is called off."),
             Some(None) => self.tell("The turn is not paused."),
-            None if self.session.state.foreground.conversation.awaits_reply() => self.start_turn(None),
+            None if self.session.state.foreground.conversation.awaits_reply() => self.take_up_turn(),
             None => self.tell("There is nothing to continue."),
+        }
+    }
+
+    fn take_up_turn(&mut self) {
+        let UnfinishedTurn { planning, check } = std::mem::take(&mut self.session.unfinished);
+        self.start_turn(None);
+        if let Some(turn) = &mut self.session.foreground {
+            turn.handle.finish_line = check.map(FinishLine::new);
+            if let Some(request) = planning {
+                turn.only_plan(request);
+            }
         }
     }
 
@@ -228,6 +254,10 @@ impl Engine {
         }
         if foreground.work == WorkKind::Turn {
             self.close_open_calls(unfinished);
+            if outcome != Outcome::Done {
+                let check = foreground.handle.finish_line.as_ref().map(|line| line.command().to_owned());
+                self.session.unfinished = UnfinishedTurn { planning: foreground.planning.clone(), check };
+            }
             if is_interrupted && foreground.handle.has_begun {
                 self.session.note(RunOwner::Foreground, INTERRUPTED_NOTE);
             }

@@ -3,8 +3,8 @@
 use super::Engine;
 use super::messages::MessageRoute;
 use super::questions::CommandQuestion;
+use crate::protocol::PlanDecision;
 use crate::protocol::slash::TaskOptions;
-use crate::protocol::{Mode, PlanDecision};
 use crate::session::conversation::{UserKind, UserMessage};
 
 const ASK_FOR_PLAN: &str = "Don't change anything yet. Look into it, and reply with a plan for me to approve: the steps, \
@@ -37,8 +37,7 @@ impl Engine {
                 let opening = engine.pending_message(message, MessageRoute::Direct);
                 engine.start_turn(Some(opening));
                 if let Some(turn) = &mut engine.session.foreground {
-                    turn.handle.workspace.guard.restrict(Mode::ReadOnly);
-                    turn.planning = Some(request);
+                    turn.only_plan(request);
                 }
             }
             Err(reason) => engine.refuse(typed, reason),

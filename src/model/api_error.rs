@@ -87,6 +87,18 @@ const REASONING: &[&str] = &[
     "encrypted content",
     "thought signature",
 ];
+/// A content filter or a usage policy names itself in one of these ways.
+const REFUSAL: &[&str] = &[
+    "policy_violation",
+    "policyviolation",
+    "\"content_filter\"",
+    "content management policy",
+    "content filtering policy",
+    "violating our usage polic",
+    "your input was flagged",
+    "data_inspection_failed",
+    "content exists risk",
+];
 /// These errors come as a 500 or inside a stream, but a retry would fail in the same way.
 const PERMANENT: &[&str] = &["failed to parse tool call arguments", "invalid_request", "invalid_prompt", "--jinja"];
 
@@ -112,6 +124,8 @@ pub enum ApiErrorKind {
     BadKey,
     QuotaSpent,
     NotFound,
+    /// A content filter or a usage policy turned the request away.
+    Refused,
     /// Worth another try.
     Transient,
     Rejected,
@@ -161,7 +175,7 @@ impl ApiError {
             Some(402) if self.retry_after.is_none() => return ApiErrorKind::QuotaSpent,
             Some(401) => return ApiErrorKind::BadKey,
             _ if says(BAD_KEY) => return ApiErrorKind::BadKey,
-            _ if self.body.contains("policy_violation") => return ApiErrorKind::Rejected,
+            _ if says(REFUSAL) => return ApiErrorKind::Refused,
             Some(402 | 429) => ApiErrorKind::Transient,
             Some(500..) | None if says(OVERLOAD) => ApiErrorKind::Transient,
             _ if says(OVERFLOW) => return ApiErrorKind::Overflow,
@@ -198,8 +212,7 @@ impl ApiError {
     /// The body in lower case, if the server refused the request's form for no cause that is known here.
     pub fn rejection(&self) -> Option<&str> {
         let is_about_form = self.status.is_none_or(|status| matches!(status.as_u16(), 400 | 422));
-        let is_unexplained =
-            self.kind(MediaPresence::None) == ApiErrorKind::Rejected && !self.body.contains("policy_violation");
+        let is_unexplained = self.kind(MediaPresence::None) == ApiErrorKind::Rejected;
         (is_about_form && is_unexplained).then_some(&self.body)
     }
 
@@ -333,7 +346,7 @@ mod tests {
         assert_eq!(kind(400, &[], "API key not valid. Please pass a valid API key."), ApiErrorKind::BadKey);
         assert_eq!(kind(403, &[], ""), ApiErrorKind::Rejected);
         let in_stream = |body| ApiError::of_event(body).kind(MediaPresence::None);
-        assert_eq!(in_stream(r#"{"code":"misalignment_policy_violation"}"#), ApiErrorKind::Rejected);
+        assert_eq!(in_stream(r#"{"code":"misalignment_policy_violation"}"#), ApiErrorKind::Refused);
         assert_eq!(in_stream("Too many tokens, please wait before trying again."), ApiErrorKind::Transient);
         assert_eq!(kind(500, &[("x-should-retry", "false")], ""), ApiErrorKind::Rejected);
         assert_eq!(kind(400, &[("x-should-retry", "true")], ""), ApiErrorKind::Transient);

@@ -108,12 +108,17 @@ impl ModelMemory {
 }
 
 impl Model {
-    /// The full name, in the form that `Catalog::resolve` accepts.
+    /// Every key that the provider's `api_key_command` has printed so far.
+    pub fn printed_keys(&self) -> Vec<String> {
+        self.endpoint.printed_keys()
+    }
+
     /// Waits for the end of a key command that a cancelled request left running.
     pub async fn wind_down(&self) {
         self.endpoint.wind_down().await;
     }
 
+    /// The full name, in the form that `Catalog::resolve` accepts.
     pub fn name(&self) -> &str {
         &self.name
     }

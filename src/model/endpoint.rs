@@ -231,9 +231,14 @@ impl Endpoint {
         self.provider.as_ref().map_or_else(|| id.to_owned(), |provider| format!("{provider}/{id}"))
     }
 
+    /// Every key that `api_key_command` has printed so far.
+    pub fn printed_keys(&self) -> Vec<String> {
+        self.key_command.as_ref().map(KeyCommand::printed_keys).unwrap_or_default()
+    }
+
     /// Replaces this provider's keys in `text`, because servers quote keys in their errors.
     pub fn hide_secrets(&self, text: &str) -> String {
-        let printed = self.key_command.as_ref().map(KeyCommand::printed_keys).unwrap_or_default();
+        let printed = self.printed_keys();
         let secrets = self.secrets.iter().chain(printed.iter().filter(|key| key.len() >= SHORTEST_SECRET));
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"))
     }

@@ -32,6 +32,8 @@ pub enum ModelErrorKind {
     Media,
     /// The server no longer accepts the reasoning that it signed.
     Reasoning,
+    /// A content filter or a usage policy turned the request away, and would do so again.
+    Refused,
     /// The server refused the request, and neither its words nor the model's limits show why.
     Rejected,
     Other,

@@ -17,6 +17,7 @@ pub fn explain(error: &RequestError, endpoint: &Endpoint, media: MediaPresence) 
             ApiErrorKind::Overflow => ModelErrorKind::Overflow,
             ApiErrorKind::Media => ModelErrorKind::Media,
             ApiErrorKind::Reasoning => ModelErrorKind::Reasoning,
+            ApiErrorKind::Refused => ModelErrorKind::Refused,
             ApiErrorKind::Rejected if api_error.rejection().is_some() => ModelErrorKind::Rejected,
             _ => ModelErrorKind::Other,
         },
@@ -72,6 +73,7 @@ fn advice(error: &RequestError, endpoint: &Endpoint, media: MediaPresence) -> St
             ApiErrorKind::QuotaSpent => {
                 "The account's credit or quota is spent. Add to it, or change with /model.".into()
             }
+            ApiErrorKind::Refused => "Word the request differently, or change with /model.".into(),
             ApiErrorKind::NotFound => format!("Check the model's name (/model lists them), {CHECK_ADDRESS}."),
             ApiErrorKind::Transient => match api_error.retry_after {
                 Some(wait) if !wait.is_zero() => format!("Try again in {} s.", wait.as_secs_f64().ceil()),

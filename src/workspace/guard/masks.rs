@@ -73,7 +73,7 @@ impl SecretMasks {
         self.known().iter().map(|known| &known.mask).find(|mask| text.contains(*mask)).cloned()
     }
 
-    fn learn(&self, name: &str, value: &str) {
+    pub(super) fn learn(&self, name: &str, value: &str) {
         let is_path = value.starts_with('/') && Path::new(value).exists();
         // Output may show a value of several lines with a prefix on each, as `grep` does.
         let lines = value.lines().filter(|line| looks_secret(name) && !is_path && !line.trim_end().ends_with("-----"));

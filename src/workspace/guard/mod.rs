@@ -105,6 +105,7 @@ struct SharedPolicy {
     /// The config's come first, and then the imported ones.
     ask: Vec<Rule>,
     masks: SecretMasks,
+    masks_secrets: bool,
     quarantine: Quarantine,
     may_deny_env_files: bool,
     /// What is wrong with the rules, short of stopping start-up.
@@ -163,6 +164,7 @@ impl Guard {
                 deny,
                 ask,
                 masks,
+                masks_secrets: config.permissions.mask_secrets,
                 may_deny_env_files,
                 quarantine: Quarantine::new(&paths.workspace),
                 warnings,
@@ -187,6 +189,13 @@ impl Guard {
 
     pub fn masks(&self) -> &SecretMasks {
         &self.shared.masks
+    }
+
+    /// Adds a provider's key that is in no variable to the masks.
+    pub fn learn_key(&self, key: &str) {
+        if self.shared.masks_secrets {
+            self.shared.masks.learn("API_KEY", key);
+        }
     }
 
     /// Whether [`Self::learn_env_files`] could find anything.

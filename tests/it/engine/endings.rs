@@ -114,3 +114,21 @@ fn only_leading_think_tags_are_reasoning() {
 
 /// Deltas that arrive closer together than this are joined before they are looked at.
 const BETWEEN_BATCHES: std::time::Duration = std::time::Duration::from_millis(40);
+
+#[test]
+fn a_prompt_that_a_filter_refuses_with_an_error_is_never_sent_again() {
+    for (status, error) in [
+        (400, json!({"code": "content_filter", "message": "The response was filtered."})),
+        (
+            400,
+            json!({"code": "invalid_prompt", "message": "It was flagged as potentially violating our usage policy."}),
+        ),
+        (403, json!({"code": 403, "message": "This model requires moderation. Your input was flagged."})),
+    ] {
+        let refusal = raw(status, json!({"error": error}).to_string());
+        let (scratch, model) = (Scratch::new(), Model::script([refusal, says("ok")]));
+        scratch.run(&model, &["-p", "forbidden"]).exits(1).warns("Word the request differently");
+        scratch.run(&model, &["-c", "-p", "hi"]).exits(0);
+        assert_eq!(model.request(1).user_texts(), ["hi"]);
+    }
+}

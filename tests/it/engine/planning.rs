@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::model::*;
 use crate::support::scratch::Scratch;
-use crate::support::terminal::Terminal;
+use crate::support::terminal::{Key, Terminal};
 
 fn writes() -> Step {
     calls("write", json!({"path": "made", "content": "x"}))
@@ -61,4 +61,13 @@ fn a_resumed_session_keeps_its_model_effort_and_narrower_mode_on_a_terminal() {
 
     start(&["-c", "--mode", "full"]).wait_for("full mode").exchange("wider").quit();
     start(&["-c"]).wait_for("auto mode");
+}
+
+#[test]
+fn a_plan_that_is_continued_is_still_read_only_and_is_put_as_a_question() {
+    let model = Model::script([says("so far ").hangs(), writes(), says("the plan")]);
+    let mut term = Terminal::start(&model);
+    term.submit("/plan make a file").wait_for("so far").press(Key::Esc).wait_for("Interrupted (Esc)").wait_for_prompt();
+    term.submit("/continue").answer("n").wait_for("dropped");
+    assert!(!term.scratch.exists("made"));
 }

@@ -95,3 +95,16 @@ fn a_task_takes_a_finish_line_and_fails_if_it_is_unmet() {
     ran.exits(0).prints("t1 failed").prints("changed nothing");
     assert_eq!(model.request(0).prompts(), ["make it"]);
 }
+
+#[test]
+fn a_turn_that_is_continued_keeps_its_finish_line_and_a_new_message_does_not() {
+    let model = Model::script([fails(404, "gone"), writes("half"), says("all done"), writes("fixed"), says("now")]);
+    let scratch = Scratch::new();
+    let steps = format!("/until {CHECK}\n/continue\n");
+    scratch.script(&model, &[], &steps).prints("passed after 2 attempts");
+    scratch.write("state", "broken");
+
+    let model = Model::script([fails(404, "gone"), fails(404, "gone"), says("hello")]);
+    let ran = scratch.script(&model, &[], &format!("/until {CHECK}\nhi\n/continue\n")).prints("hello");
+    assert_eq!(ran.stdout.matches("tool: check").count(), 1);
+}

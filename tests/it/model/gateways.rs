@@ -96,3 +96,11 @@ fn esc_ends_a_key_command() {
     term.press(Key::Esc).wait_for("Interrupted (Esc)");
     assert!(term.surviving_processes().is_empty());
 }
+
+#[test]
+fn a_key_that_a_command_printed_is_masked_in_tool_output() {
+    let (model, scratch) = (Model::script([calls("read", json!({"path": "key"})), says("ok")]), Scratch::new());
+    scratch.config(config_for(&model, "api_key_command = 'cat key'")).write("key", "a-long-secret-key\n");
+    run_in(&scratch, &[], &["-p", "hi"]).exits(0);
+    assert_eq!(model.request(1).last_result().trim_end(), "[masked: API_KEY]");
+}
