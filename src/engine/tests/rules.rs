@@ -104,7 +104,8 @@ impl Witness {
             self.assert_only_its_own(request);
             // A run's requests, and those of the foreground that it forked from, only ever grow.
             let has_begun = request.iter().any(|message| message["role"] == "assistant");
-            let extends = |earlier: &Vec<Value>| earlier.len() > 1 && request.starts_with(earlier);
+            // The system prompt is left out, since a moved turn that is set going again gets a task's.
+            let extends = |earlier: &Vec<Value>| earlier.len() > 1 && request[1..].starts_with(&earlier[1..]);
             let was_answered = |earlier: &Vec<Value>| earlier.get(1) == request.get(1);
             if has_begun && requests[..index].iter().any(was_answered) {
                 assert!(requests[..index].iter().any(extends), "request {index} rewrote history");

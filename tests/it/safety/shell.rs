@@ -110,12 +110,12 @@ fn what_a_command_leaves_running_is_a_task_that_can_be_read_and_stopped() {
 #[test]
 fn a_background_command_is_a_task_that_fails_with_its_exit_code() {
     let command = json!({"command": "until [ -e go ]; do sleep 0.02; done; exit 7", "background": true});
-    let model = Model::script([calls("bash", command), says("ok")]);
+    let model = Model::script([calls("bash", command), says("ok"), says("seen")]);
     let mut term = Terminal::start(&model);
     term.exchange("start it");
     assert_eq!(model.request(1).last_result(), "Running in the background as task t1.");
     term.scratch.write("go", "");
-    term.wait_for("t1 failed").wait_for("exit code 7");
+    term.wait_for("t1 failed").wait_for("exit code 7").wait_for("seen");
 }
 
 #[test]

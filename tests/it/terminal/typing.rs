@@ -90,7 +90,7 @@ fn a_double_bang_hands_over_the_terminal_and_tells_the_model_nothing() {
     term.submit("!!test -t 0 && printf 'name: ' && read name && printf $name$name").wait_for_row("name: ");
     assert!(term.has_first_modes());
     term.send("ada\r").wait_for("adaada").wait_for_prompt();
-    term.submit("!!printf 'ready: '; sleep 300").wait_for_row("ready: ").press(Key::Ctrl('c'));
+    term.submit("!!printf 'ready: '; read never").wait_for_row("ready: ").press(Key::Ctrl('c'));
     term.wait_for("The command ended with signal").wait_for_prompt().submit("go");
     assert!(!model.request(0).contains("adaada") && term.shows("adaada") && !term.shows("/exit quits"));
     term.submit("!!ls").wait_for("needs an idle conversation").wait_for_row("> !!ls");
