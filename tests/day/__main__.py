@@ -4,19 +4,20 @@ With no options it plays the small form, which needs no registry and no sshd. do
 """
 
 import argparse
-import itertools
+import multiprocessing
+import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from ..bench import system
 from ..bench.errors import Failure, require
 from ..bench.sandbox import TIERS
 from . import machine, ssh
-from .desk import Desk, Setting, make_template
-from .jobs import JOBS, Job
+from .desk import Setting, make_template
+from .jobs import JOBS
+from .playing import play
 from .projects import CACHETOOLS, MINIMIST, PROJECTS, SHOP
-from .servers import web_server
 
 
 def parse_options() -> argparse.Namespace:
@@ -26,6 +27,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--project", action="append", choices=PROJECTS, help="may be repeated")
     parser.add_argument("--tier", action="append", choices=TIERS, help="may be repeated")
     parser.add_argument("--show", action="store_true", help="print the screen and the model's side of every job")
+    parser.add_argument("--at-once", type=int, default=3, metavar="N", help="play N jobs at a time (default: 3)")
     parser.add_argument("--binary", type=Path, default=Path("target/debug/steerline"))
     options = parser.parse_args()
     if not options.binary.is_file():
@@ -36,41 +38,34 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def play(name: str, job: Job, setting: Setting, show: bool) -> bool:
-    """Prints one line on the job, and says whether it met its goal."""
-    desk, verdict = Desk(setting), "ok"
-    try:
-        job.play(desk)
-        require(desk.inbox.is_empty(), "steerline sent a request that the job did not need")
-        require(desk.user.questions <= job.most_questions, "too many questions")
-    except Failure as failure:
-        verdict = f"FAILED: {failure}"
-    finally:
-        details = "\n".join([*desk.inbox.log, desk.user.screens()])
-        desk.close()
-    questions = f"questions: {desk.user.questions} of {job.most_questions}"
-    print(f"{setting.project.name:11} {setting.tier:18} {name:12} {questions}  {verdict}", flush=True)
-    if show or verdict != "ok":
-        print(details, end="\n\n", flush=True)
-    return verdict == "ok"
+def play_all(options: argparse.Namespace) -> list[bool]:
+    """Prints one line on each job, and says which met their goal."""
+    binary = Path(shutil.copy(options.binary, machine.ROOT / "steerline"))
+    settings = [Setting(binary, PROJECTS[name], tier) for name in options.project for tier in options.tier]
+    assignments = [(name, setting) for name in options.job for setting in settings]
+    # The remote jobs mostly wait, so the others are best played meanwhile.
+    assignments.sort(key=lambda assignment: not JOBS[assignment[0]].is_remote)
+    results = []
+    with multiprocessing.get_context("spawn").Pool(options.at_once, maxtasksperchild=1) as pool:
+        for result in pool.imap_unordered(play, assignments):
+            print(result.line, flush=True)
+            if options.show or not result.has_met_goal:
+                print(result.details, end="\n\n", flush=True)
+            results.append(result.has_met_goal)
+    return results
 
 
 def main() -> int:
     options = parse_options()
-    binary, projects = options.binary.resolve(), [PROJECTS[name] for name in options.project]
+    for program in ["tmux", "git", "perl", "bash"]:
+        require(shutil.which(program, path=os.defpath), f"{program} is not in {os.defpath}")
     with tempfile.TemporaryDirectory(prefix="steerline-day-") as scratch:
         machine.enter(Path(scratch))
-        system.adopt_orphans()
         if any(JOBS[name].is_remote for name in options.job):
             ssh.set_up()
-        for project in projects:
-            make_template(project)
-        machine.leave_the_network()
-        with web_server() as port:
-            results = [
-                play(name, JOBS[name], Setting(binary, project, tier, port), options.show)
-                for project, tier, name in itertools.product(projects, options.tier, options.job)
-            ]
+        for name in options.project:
+            make_template(PROJECTS[name])
+        results = play_all(options)
     print(f"{sum(results)} of {len(results)} jobs met their goal.")
     return 0 if all(results) else 1
 
@@ -78,5 +73,5 @@ def main() -> int:
 if __name__ == "__main__":
     try:
         sys.exit(main())
-    except Failure as failure:
-        sys.exit(f"The day could not be set up: {failure}")
+    except (Failure, OSError) as failure:
+        sys.exit(f"The day could not be played: {failure}")

@@ -9,6 +9,7 @@ from ..bench.errors import require
 from ..bench.mock import ChatRequest, Model
 from .user import User
 
+MOST_LOOKS, LOOK_SECS = 6, 10
 TROUBLE = re.compile(r"exit code|^Blocked|unsandboxed|Nothing ran", re.IGNORECASE | re.MULTILINE)
 
 
@@ -50,12 +51,18 @@ class Conversation:
     def hears(self, expected: str) -> str:
         """Gives what was added to the conversation since the last reply, which must hold `expected`."""
         text = news(self.request())
+        require("\x1b" not in text, f"escape codes reached the model:\n{text!r}")
         require(expected in text, f"the model was not told {expected!r}, but:\n{text}")
         return text
 
+    def was_instructed(self, expected: str) -> None:
+        instructions = text_of(messages(self.request())[0])
+        require(expected in instructions, f"the model's instructions lack {expected!r}:\n{instructions}")
+
     def calls(self, tool: str, expect: str = "", **arguments: object) -> str:
+        request = self._take()
         self._inbox.log.append(f"[from the model] {tool} {json.dumps(arguments)}")
-        self._take().call(tool, arguments)
+        request.call(tool, arguments)
         return self.hears(expect)
 
     def runs(self, command: str) -> str:
@@ -63,6 +70,19 @@ class Conversation:
         result = self.calls("bash", command=command)
         require(not TROUBLE.search(result), f"{command!r} wasted a round:\n{result}")
         return result
+
+    def waits_for(self, expected: str, task: str, output: str) -> None:
+        """Looks at a terminal again while its answer is missing, since a busy machine can pause a program anywhere."""
+        for _ in range(MOST_LOOKS):
+            if expected in output:
+                return
+            output += self.calls("task", action="send", id=task, input="", timeout=LOOK_SECS)
+        require(expected in output, f"{task} did not print {expected!r}, but:\n{output}")
+
+    def sees_fail(self, tests: str) -> None:
+        """Runs tests that fail by the project's own fault, for which the sandbox must not take the blame."""
+        result = self.calls("bash", "[exit code 1]", command=tests)
+        require("unsandboxed" not in result, f"the model was told to try without the sandbox:\n{result}")
 
     def edits(self, path: str, old: str, new: str) -> None:
         self.calls("edit", "Edited", path=path, old_string=old, new_string=new)

@@ -6,7 +6,9 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +21,7 @@ from ..bench.scratch import write
 from ..screens.capture import CONFIG
 from . import ssh
 from .conversation import Conversation, Inbox
-from .machine import HOME, ROOT, WORKSPACE
+from .machine import HOME, ROOT, WORKSPACE, bind
 from .projects import Bug, Project
 from .user import User
 
@@ -52,7 +54,7 @@ def shell(script: str) -> str:
 
 
 def make_template(project: Project) -> None:
-    """Installs the project at the path where it will be used, which an editable install depends on, and sets it aside."""
+    """Installs the project at the path where it will be used, as an editable install needs, and sets it aside."""
     project.install()
     write(HOME / ".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
     write(WORKSPACE / ".gitignore", IGNORED)
@@ -61,17 +63,26 @@ def make_template(project: Project) -> None:
     HOME.rename(TEMPLATE / project.name)
 
 
+@contextmanager
+def fresh_home(project: Project) -> Iterator[None]:
+    """Shows a copy of the project's template at HOME, to this job alone."""
+    with tempfile.TemporaryDirectory(dir=ROOT) as folder:
+        subprocess.run(["cp", "-aT", TEMPLATE / project.name, folder], check=True)
+        HOME.mkdir(exist_ok=True)
+        bind(Path(folder), HOME)
+        yield
+
+
 @dataclass(frozen=True)
 class Setting:
     binary: Path
     project: Project
     tier: str
-    web_port: int
 
 
 class Desk:
-    def __init__(self, setting: Setting) -> None:
-        self._binary, self.project, self.web_port = str(setting.binary), setting.project, setting.web_port
+    def __init__(self, setting: Setting, web_port: int) -> None:
+        self._binary, self.project, self.web_port = str(setting.binary), setting.project, web_port
         self.user, self._model = User(), Model()
         self.inbox = Inbox(self._model, self.user)
         masked, landlock = TIERS[setting.tier]
@@ -79,7 +90,6 @@ class Desk:
         variables = [f"{name}={value}" for name, value in {**ENVIRONMENT, "STEERLINE_MAX_LANDLOCK": landlock}.items()]
         mask = [sys.executable, without.__file__, masked] if masked else []
         self._command = [*variables, *mask, self._binary]
-        subprocess.run(["cp", "-a", TEMPLATE / self.project.name, HOME], check=True)
         write(HOME / Steerline.CONFIG, CONFIG.format(url=self._model.url))
 
     def close(self) -> None:
@@ -92,7 +102,6 @@ class Desk:
         self.user.close()
         system.end_descendants()
         self._model.close()
-        shutil.rmtree(HOME)
 
     def processes(self) -> list[int]:
         """Gives the steerline processes that this desk has started and that still run."""

@@ -4,6 +4,7 @@ import json
 import re
 import time
 import urllib.request
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -41,7 +42,7 @@ def fix(desk: Desk) -> None:
     desk.plant(bug)
     desk.start()
     model = desk.ask("a test fails; fix it and commit")
-    model.calls("bash", "[exit code 1]", command=test)
+    model.sees_fail(test)
     mend(model, bug)
     model.runs(f"{test} && git commit --all -m 'Fix the bug'")
     desk.finish(model, "Fixed and committed.")
@@ -123,7 +124,7 @@ def plan(desk: Desk) -> None:
     desk.start()
     model = desk.ask("fix the failing test", "/plan")
     model.hears("reply with a plan")
-    model.calls("bash", "[exit code 1]", command=bug.check)
+    model.sees_fail(bug.check)
     model.calls("read", bug.wrong, path=bug.path)
     model.says(f"1. Correct the expression in {bug.path}.\n2. Run the tests.")
     model.hears("Go ahead")
@@ -137,7 +138,8 @@ def rewind(desk: Desk) -> None:
     """Go back to before a bad turn that committed, and keep the uncommitted work of the turn before."""
     project, head = desk.project, shell("git rev-parse HEAD")
     desk.start()
-    model = desk.ask("add a note to the manual")
+    model = desk.ask("start the dev server, and add a note to the manual")
+    model.calls("bash", "task t1", command=project.language.serve, background=True)
     model.runs(f"echo 'A note.' >> {project.manual}")
     desk.finish(model, "Noted.")
     before = shell("git status --porcelain; git diff")
@@ -151,6 +153,7 @@ def rewind(desk: Desk) -> None:
     desk.user.press("Enter")
     require(b"Simplified." not in model.request().body, "the model still knows of the bad turn")
     desk.finish(model, "It is simple already.")
+    require("steerline ended" not in desk.user.screens(), "the rewind was reported as the end of steerline")
 
 
 def resume(desk: Desk) -> None:
@@ -176,10 +179,11 @@ def debugger(desk: Desk) -> None:
     (command, greeting), *steps = desk.project.debugging
     desk.start()
     model = desk.ask("look at the values in a debugger")
-    model.calls("bash", greeting, command=command, tty=True)
+    model.waits_for(greeting, "t1", model.calls("bash", "task t1", command=command, tty=True))
     for line, answer in steps:
-        model.calls("task", answer, action="send", id="t1", input=line)
-    model.calls("task", "stopped", action="stop", id="t1")
+        model.waits_for(answer, "t1", model.calls("task", action="send", id="t1", input=line))
+    result = model.calls("task", "stopped", action="stop", id="t1")
+    require(steps[0][1] not in result, "stopping the task gave the model its output a second time")
     desk.finish(model, "They are right.")
 
 
@@ -202,7 +206,7 @@ def git(desk: Desk) -> None:
         cd ../origin; git switch --create feature
         echo 'Theirs.' > THEIRS; git add THEIRS; git commit -m Theirs
     """)
-    message = f"/tmp/steerline-day-{desk.web_port}"
+    message = f"/tmp/steerline-day-{uuid.uuid4().hex[:8]}"
     desk.start()
     model = desk.ask("merge main into the remote branch feature")
     model.calls("write", "Created", path=message, content="Bring feature up to date\n")
@@ -260,15 +264,16 @@ def three_tasks(desk: Desk) -> None:
     desk.user.cut_off()
     for model, bug in zip(models, bugs):
         if not desk.has_mounts:
-            model.hears("Install or build what you need")
+            model.was_instructed("Install or build what you need")
             model.runs(desk.project.reinstall)
-        model.calls("bash", "[exit code 1]", command=bug.check)
+        model.sees_fail(bug.check)
         mend(model, bug)
-        model.says("Fixed.")
+        model.runs("git commit --all -m 'Fix the bug'")
+        model.says(f"I corrected an expression in {bug.path}. It gave a wrong result, as the failing test showed.")
     come_back(desk)
-    require(not shell("git status --porcelain"), "a task changed the workspace")
+    require(shell("git status --porcelain; git log -1 --format=%s") == "Tidy up", "a task changed the workspace")
     for task, bug in zip(["t1", "t2", "t3"], bugs):
-        desk.user.sees(rf"{task} .*`{re.escape(bug.check)}`\s+passed")
+        desk.user.sees(rf"{task} .*" + r"\s+".join(map(re.escape, f"`{bug.check}` passed".split())))
     for task in ["t2", "t3"]:
         desk.user.enter(f"/keep {task}")
         desk.user.sees(f"Kept {task}")

@@ -11,6 +11,7 @@ from ..bench import system
 ROOT = Path("/srv")
 HOME = ROOT / "home"
 WORKSPACE = HOME / "project"
+HOSTS = ROOT / "hosts"
 INDEX_HOST, DOCS_HOST = "index.test", "docs.test"
 # This address is reserved for examples, and steerline takes it for a public one.
 ADDRESS = "203.0.113.7"
@@ -29,13 +30,13 @@ def enter(scratch: Path) -> None:
     system.unshare(CLONE_NEWNS)
     system.libc("mount", None, b"/", None, MS_REC | MS_PRIVATE, None)
     bind(scratch, ROOT)
+    HOSTS.write_text(f"127.0.0.1 localhost\n{ADDRESS} {INDEX_HOST} {DOCS_HOST}\n")
 
 
-def leave_the_network() -> None:
-    """From here on there is only a loopback, to which both host names lead."""
-    hosts = ROOT / "hosts"
-    hosts.write_text(f"127.0.0.1 localhost\n{ADDRESS} {INDEX_HOST} {DOCS_HOST}\n")
-    bind(hosts, Path("/etc/hosts"))
+def step_aside() -> None:
+    """Gives a job its own mounts and a loopback, to which both host names lead. Call before any thread starts."""
+    system.unshare(CLONE_NEWNS)
+    bind(HOSTS, Path("/etc/hosts"))
     system.leave_the_network()
     with socket.socket() as handle:
         request = struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, socket.inet_aton(ADDRESS))

@@ -88,7 +88,9 @@ def install_minimist() -> None:
     manifest = WORKSPACE / "package.json"
     only_tests = {"devDependencies": {"tape": "5.9.0"}, "scripts": {"test": "tape 'test/*.js'"}}
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | only_tests, indent="\t") + "\n")
-    prepare("npm", "install", "--ignore-scripts", "--no-audit", "--cache", NPM_CACHE)
+    # `npm ci` works offline only if the lock file says where each package came from.
+    options = ["--ignore-scripts", "--no-audit", "--no-omit-lockfile-registry-resolved", "--cache", NPM_CACHE]
+    prepare("npm", "install", *options)
 
 
 IN_PYTHON = Language(
@@ -149,7 +151,7 @@ CACHETOOLS = Project(
 MINIMIST = Project(
     name="minimist",
     install=install_minimist,
-    reinstall=f"cp -a {NPM_CACHE} $TMPDIR/npm$$ && npm ci --offline --no-audit --cache $TMPDIR/npm$$",
+    reinstall=f"cp -a {NPM_CACHE} $TMPDIR/npm$$ && npm ci --offline --no-update-notifier --cache $TMPDIR/npm$$",
     language=IN_NODE,
     test="npm test",
     bugs=(

@@ -11,9 +11,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from ..bench.scratch import write
-from .machine import ADDRESS, INDEX_HOST, ROOT
+from .machine import ADDRESS, HOME, INDEX_HOST
 
 DEPENDENCY = "smallchange"
+POLL_SECS = 0.05
 FACT = "Halves are rounded to the even cent."
 
 
@@ -45,13 +46,13 @@ def publish_tarball(site: Path, port: int) -> None:
 @contextmanager
 def web_server() -> Iterator[int]:
     """Gives its port."""
-    site = ROOT / "site"
+    site = HOME / "site"
     with ThreadingHTTPServer((ADDRESS, 0), partial(QuietHandler, directory=str(site))) as server:
         publish_wheel(site)
         publish_tarball(site, server.server_port)
         write(site / "guide.html", '<h1>Guide</h1><p>See <a href="/rounding.html">rounding</a>.</p>')
         write(site / "rounding.html", f"<h1>Rounding</h1><p>{FACT}</p>")
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[POLL_SECS], daemon=True).start()
         try:
             yield server.server_port
         finally:
