@@ -50,6 +50,13 @@ pub enum RunReport {
     Adopt(BackgroundJob, oneshot::Sender<Result<TaskId, BackgroundJob>>),
     /// What a job has to tell the user, such as where its server is.
     TaskNotice(String),
+    /// The run works in this copy of the workspace from now on.
+    Relocated(Box<crate::workspace::Workspace>),
+    /// The run has left its copy. The folder is gone if it held no change.
+    CopySettled {
+        folder: Option<std::path::PathBuf>,
+        files: Vec<String>,
+    },
     /// Sent before Stop hooks run. The reply is the run's task id, or `None` in the foreground.
     /// If a steer is queued, the sender is dropped and the hooks are skipped.
     Stopping(oneshot::Sender<Option<TaskId>>),

@@ -19,6 +19,7 @@ mod path_instructions;
 pub mod plugin;
 mod prompt;
 mod recovery;
+mod relocation;
 mod run;
 mod schema;
 mod summary;

@@ -38,6 +38,8 @@ pub struct NamedAgent {
     /// `None` inherits the session's.
     pub model: Option<String>,
     pub max_rounds: Option<u32>,
+    /// Whether its tasks work in their own copy of the workspace.
+    pub is_isolated: bool,
 }
 
 /// These are the instructions that hold only in a part of the workspace.

@@ -50,7 +50,7 @@ pub(super) fn fingerprint(instructions: &str) -> String {
 
 /// The environment that a run is in now. It may read the system's time zone, so it blocks.
 pub(super) fn environment(workspace: &Workspace) -> Environment {
-    let folder = workspace.paths.cwd.display().to_string();
+    let folder = workspace.shown_paths().cwd.display().to_string();
     Environment { folder, date: jiff::ZonedDateTime::now().date(), mode: workspace.guard.mode() }
 }
 

@@ -182,6 +182,8 @@ pub struct SandboxConfig {
 pub struct TasksConfig {
     pub max_running: std::num::NonZeroUsize,
     pub max_rounds: std::num::NonZeroU32,
+    /// Whether every agent task gets its own copy of the workspace.
+    pub isolated: bool,
 }
 
 impl Default for TasksConfig {
@@ -189,6 +191,7 @@ impl Default for TasksConfig {
         Self {
             max_running: const { std::num::NonZeroUsize::new(8).unwrap() },
             max_rounds: const { std::num::NonZeroU32::new(100).unwrap() },
+            isolated: false,
         }
     }
 }

@@ -185,6 +185,7 @@ impl Engine {
             return None;
         }
 
+        self.name_unkept_changes();
         let (resumed, source) = match to {
             AfterLeaving::Exit(code) => return Some(code),
             AfterLeaving::New => (None, "clear"),

@@ -32,6 +32,8 @@ impl Engine {
             RunReport::Adopt(job, answer) => {
                 drop(answer.send(if is_cancelled { Err(job) } else { Ok(self.adopt(owner, job)) }))
             }
+            RunReport::Relocated(workspace) => self.relocate_task(owner, *workspace),
+            RunReport::CopySettled { folder, files } => self.settle_copy(owner, folder, files),
             RunReport::Ended(outcome) => match owner {
                 RunOwner::Foreground => self.end_foreground(outcome),
                 RunOwner::Task(id) => self.end_task(id, outcome),

@@ -36,6 +36,7 @@ impl RestoredSession {
         let source = fork.then(|| sessions.find(&selector)).transpose()?;
         let (mut restored, warnings) = Self::from_records(|each| sessions.open(selector, fork, each))?;
         restored.notices.extend(warnings.into_iter().map(Event::warning));
+        restored.state.tasks.find_copies(sessions.data());
         source.iter().for_each(|source| restored.inherit_undo(sessions, &source.id, None));
         Ok(restored)
     }
@@ -44,6 +45,7 @@ impl RestoredSession {
     pub(super) fn rewound(sessions: &Sessions, id: &SessionId, message: usize) -> Result<Self, SessionError> {
         let (mut restored, text) = Self::from_records(|each| sessions.fork_before(id, message, each))?;
         restored.notices.push(Event::Draft(text));
+        restored.state.tasks.find_copies(sessions.data());
         restored.inherit_undo(sessions, id, Some(message - 1));
         Ok(restored)
     }
@@ -86,6 +88,11 @@ impl RestoredSession {
             events.push(Event::info(format!("Cut off when steerline ended: {tasks}. /tasks shows which.")));
         }
         endings.into_iter().for_each(|(id, ending)| session.record(RunOwner::Task(id), ending));
+        if let Some(lines) = session.state.tasks.unkept_changes() {
+            events.push(Event::info(format!(
+                "{lines}\n/diff ID shows it, /keep ID merges it, and /drop ID discards it."
+            )));
+        }
         let (ids, unsent): (Vec<_>, Vec<_>) = session.state.waiting.clone().into_iter().unzip();
         if !unsent.is_empty() {
             ids.into_iter().for_each(|id| session.record(RunOwner::Foreground, LogEvent::Dequeued { id }));

@@ -14,7 +14,8 @@ const MAX_DESCRIPTION_CHARS: usize = 1024;
 /// These values mean the session's own model. The last three are one vendor's nicknames, which no provider lists.
 const SESSION_MODEL: [&str; 5] = ["inherit", "default", "sonnet", "opus", "haiku"];
 
-const USED_KEYS: [&str; 6] = ["tools", "allowed-tools", "disallowedTools", "model", "maxTurns", "maxRounds"];
+const USED_KEYS: [&str; 7] =
+    ["isolation", "tools", "allowed-tools", "disallowedTools", "model", "maxTurns", "maxRounds"];
 
 /// Returns the agents in order of name. Where two share a name, the project's wins over the user's.
 pub fn load(sources: &mut SourceLoader) -> Vec<NamedAgent> {
@@ -63,7 +64,15 @@ fn parse(file_stem: &str, text: &str) -> Result<NamedAgent, FrontMatterError> {
         let rounds = value.parse().map(NonZeroU32::get);
         rounds.map_err(|_| FrontMatterError::Value { key: "maxTurns", value, wanted: "a whole number above 0" })
     });
+    let is_isolated = match document.text("isolation") {
+        Some(value) if value.eq_ignore_ascii_case("worktree") => true,
+        Some(value) if !["", "none"].contains(&value.to_lowercase().as_str()) => {
+            return Err(FrontMatterError::Value { key: "isolation", value, wanted: "`worktree` or `none`" });
+        }
+        _ => false,
+    };
     Ok(NamedAgent {
+        is_isolated,
         name,
         description: text::one_line(&document.description(), MAX_DESCRIPTION_CHARS),
         prompt: document.body.to_owned(),

@@ -173,6 +173,16 @@ pub enum Confirmation {
         files: Option<String>,
         cancels: Option<RunningWork>,
     },
+    /// Merging an isolated task's change, although these files conflict or are protected.
+    Keep {
+        task: super::TaskId,
+        conflicts: Vec<String>,
+        protected: Vec<String>,
+    },
+    /// Discarding an isolated task's change.
+    Drop {
+        task: super::TaskId,
+    },
     /// A question of start-up, such as whether to trust the folder.
     Setup {
         text: String,

@@ -56,6 +56,8 @@ pub enum TaskRequest {
     Start {
         prompt: String,
         agent: Option<String>,
+        #[serde(default, deserialize_with = "lenient::flag")]
+        isolated: bool,
     },
     List,
     Output {
@@ -86,7 +88,7 @@ impl TaskRequest {
     /// The arguments that have a meaning for this action.
     fn takes(&self) -> &'static [&'static str] {
         match self {
-            Self::Start { .. } => &["prompt", "agent"],
+            Self::Start { .. } => &["prompt", "agent", "isolated"],
             Self::List => &[],
             Self::Output { .. } | Self::Stop { .. } => &["id"],
             Self::Wait { .. } => &["id", "timeout"],
@@ -119,6 +121,7 @@ impl Tool for TaskTool {
             "prompt": {"type": "string"},
             "id": {"type": "string"},
             "agent": {"type": "string"},
+                        "isolated": {"type": "boolean", "description": "Own copy of the files"},
             "input": {"type": "string"},
             "timeout": {"type": "number", "description": "Seconds, for wait or send"},
         });

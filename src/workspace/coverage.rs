@@ -27,9 +27,14 @@ const GENERATED_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.
 pub fn is_generated(path: &Path, is_folder: bool) -> bool {
     let among =
         |part: Option<&std::ffi::OsStr>, list: &[&str]| part.is_some_and(|part| list.iter().any(|is| part == *is));
-    let is_marked = || GENERATED_MARKERS.iter().any(|marker| path.join(marker).exists());
+
     among(path.extension(), GENERATED_EXTENSIONS)
-        || is_folder && (among(path.file_name(), GENERATED_FOLDERS) || is_marked())
+        || is_folder && (among(path.file_name(), GENERATED_FOLDERS) || is_marked_as_generated(path))
+}
+
+/// Whether a tool has marked this folder as its own output.
+pub fn is_marked_as_generated(folder: &Path) -> bool {
+    GENERATED_MARKERS.iter().any(|marker| folder.join(marker).exists())
 }
 
 /// Whether an ignored folder holds little enough to be copied. It looks no further than it must.

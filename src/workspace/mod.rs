@@ -4,6 +4,7 @@ mod coverage;
 mod git;
 pub mod git_status;
 pub mod guard;
+pub mod isolation;
 pub mod places;
 pub mod process;
 pub mod sandbox;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::git::GitRepository;
+use super::process::CopyView;
 use crate::config::Paths;
 pub use crate::util::disk::resolve;
 
@@ -81,11 +82,26 @@ pub struct Places {
     /// The paths of `sandbox.hidden`, as the user wrote them.
     hidden: Vec<PathBuf>,
     resolved_secrets: OnceLock<Vec<PathBuf>>,
+    /// Set if the workspace is a task's copy.
+    pub copy: Option<Arc<CopyView>>,
 }
 
 impl Places {
     pub fn new(paths: Arc<Paths>) -> Self {
-        Self { paths, hidden: Vec::new(), resolved_secrets: OnceLock::new() }
+        Self { paths, hidden: Vec::new(), resolved_secrets: OnceLock::new(), copy: None }
+    }
+
+    /// The places of a task's copy of this workspace. What is secret in the original is secret there too.
+    pub fn for_copy(&self, paths: Arc<Paths>, view: Arc<CopyView>) -> Self {
+        let both = self.secrets().iter().flat_map(|secret| [secret.clone(), view.place.rebase(secret)]);
+        let mut secrets = Vec::from_iter(both.filter(|secret| !paths.workspace.starts_with(secret)));
+        secrets.dedup();
+        Self { paths, hidden: self.hidden.clone(), resolved_secrets: secrets.into(), copy: Some(view) }
+    }
+
+    /// In a copy, a setting that names a path of the original means the copy's.
+    fn rebased(&self, path: PathBuf) -> PathBuf {
+        self.copy.as_ref().map(|view| view.place.rebase(&path)).unwrap_or(path)
     }
 
     /// Treats these paths as secret too.
@@ -97,8 +113,9 @@ impl Places {
     pub fn secrets(&self) -> &[PathBuf] {
         self.resolved_secrets.get_or_init(|| {
             let Paths { home, data, config_file, workspace, .. } = &*self.paths;
-            let own =
-                [data.clone(), config_file.clone()].into_iter().chain(self.hidden.iter().map(|path| self.expand(path)));
+            let own = [data.clone(), copies_folder(data), config_file.clone()]
+                .into_iter()
+                .chain(self.hidden.iter().map(|path| self.expand(path)));
             let all = SECRETS.iter().map(|name| home.join(name)).chain(own).map(|path| resolve(&path));
             // Starting steerline inside such a folder is consent to work there.
             all.filter(|secret| !workspace.starts_with(secret)).collect()
@@ -163,7 +180,10 @@ impl Places {
             let folder = path_variable(variable).unwrap_or_else(|| self.paths.home.join(default));
             parts.iter().map(move |part| folder.join(part))
         });
-        in_tool_folders.chain(CACHE_VARIABLES.into_iter().filter_map(path_variable)).collect()
+        in_tool_folders
+            .chain(CACHE_VARIABLES.into_iter().filter_map(path_variable))
+            .map(|path| self.rebased(path))
+            .collect()
     }
 
     /// A command can't make a cache's own folder, so those that this project's tools will want are made for it.
@@ -189,8 +209,14 @@ impl Places {
 
     /// A path as a user writes it in a setting: absolute, from `~`, or from the workspace.
     pub fn expand(&self, path: &Path) -> PathBuf {
-        path.strip_prefix("~").map_or_else(|_| self.paths.workspace.join(path), |rest| self.paths.home.join(rest))
+        let Paths { workspace, home, .. } = &*self.paths;
+        self.rebased(path.strip_prefix("~").map_or_else(|_| workspace.join(path), |rest| home.join(rest)))
     }
+}
+
+/// Where tasks' copies are kept. It lies beside the data folder, so that all of that can stay hidden from a task.
+pub fn copies_folder(data: &Path) -> PathBuf {
+    data.with_file_name("steerline-copies")
 }
 
 fn path_variable(name: &str) -> Option<PathBuf> {

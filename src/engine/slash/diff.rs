@@ -47,7 +47,10 @@ impl Engine {
             DiffForm::All if task.is_none() => request.scope = UndoScope::All,
             _ => {}
         }
-        self.after_task_in_script(task, |engine| {
+        self.after_task_in_script(task, move |engine| {
+            if let Some(id) = task.filter(|id| engine.has_copy(*id)) {
+                return engine.show_copy_diff(id, request.names);
+            }
             let undo = engine.session.workspace.undo.clone();
             let diff = move || undo.diff(request);
             engine.after_blocking(diff, OnCancel::Abandon, |engine, diff| match diff {
@@ -61,7 +64,11 @@ impl Engine {
         if !self.services.attended {
             return self.warn("/diff edit needs a terminal.");
         }
-        if self.refuses_undo(if let UndoScope::Task(id) = request.scope { Some(id) } else { None }) {
+        let task = if let UndoScope::Task(id) = request.scope { Some(id) } else { None };
+        if let Some(id) = task.filter(|id| self.has_copy(*id)) {
+            return self.warn(format!("The change of {id} is in its own copy. /keep {id} first, and then edit it."));
+        }
+        if self.refuses_undo(task) {
             return;
         }
         let undo = self.session.workspace.undo.clone();

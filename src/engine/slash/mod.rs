@@ -1,6 +1,7 @@
 //! The slash commands that the engine carries out. A row here is all that parsing, `/help` and completion need.
 
 mod diff;
+mod keep;
 mod mcp;
 mod model;
 mod rewind;
@@ -38,12 +39,14 @@ fn table() -> Vec<Row> {
             row(&["redo"], "[ID] [PATH...]", "reverse an undo", |engine, what| engine.offer_undo(UndoDirection::Redo, what)),
         ]),
         (CommandGroup::Tasks, vec![
-            row(&["background", "bg"], "[--agent NAME] PROMPT", "start a task (also /bg)", Engine::background),
+            row(&["background", "bg"], "[OPTIONS] PROMPT", "start a task (also /bg)", Engine::background),
             row(&["batch"], "[FILE]", "start a task for each line", Engine::batch),
             row(&["tasks"], "[ID]", "list the tasks, or show one", |engine, id| engine.show_tasks(id)),
             row(&["stop"], "ID|all", "stop tasks", |engine, which: String| engine.stop_tasks(&which)),
             row(&["tell"], "ID TEXT", "steer a task, or set it going again", Engine::tell_command).yielding(),
             row(&["allow"], "ID", "decide about a task's blocked calls", |engine, id: String| engine.review_blocked(&id)).yielding(),
+            row(&["keep"], "ID", "merge an isolated task's change", Engine::keep_change).yielding(),
+            row(&["drop"], "ID", "discard an isolated task's change", Engine::offer_drop).yielding(),
         ]),
         (CommandGroup::Surveys, vec![
             row(&["survey"], "[on|off]", "let the model ask you questions", Engine::set_survey),

@@ -50,10 +50,12 @@ impl Engine {
 
     pub(super) fn stop_task(&mut self, id: TaskId) {
         let tasks = &mut self.session.state.tasks;
-        if tasks.agent(id).is_some_and(|agent| agent.unstarted.is_some()) {
+        if tasks.agent(id).is_some_and(|agent| agent.unstarted.is_some() && agent.isolation.is_none()) {
             self.end_task(id, Outcome::Interrupted(None));
         } else if let Some(task) = tasks.active.get(&id) {
             task.cancel.cancel();
+            // An isolated task that still waits has a copy to remove.
+            self.launch_task(id);
         }
     }
 
@@ -90,6 +92,10 @@ impl Engine {
         if let Some(check) = check {
             summary = format!("{check} {summary}");
             output = format!("{output}\n{check}");
+        }
+        if task.unkept.is_some() {
+            summary += &format!(" (/diff {id}, /keep {id} or /drop {id})");
+            output += &format!("\nIts change is in its own copy. Only the user can merge it, with /keep {id}.");
         }
         if let Some(reason) = reason {
             output = format!("{reason}\n{output}");

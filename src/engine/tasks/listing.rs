@@ -23,7 +23,8 @@ impl Engine {
     pub(in crate::engine) fn report_running_tasks(&mut self, owner: RunOwner) {
         let tasks = &mut self.session.state.tasks;
         let line = |(id, _)| {
-            let files = some_of(tasks.files_changed(id)).map(|names| format!(", which has changed {names}"));
+            let place = if tasks.copy_name(id).is_some() { " in its own copy" } else { "" };
+            let files = some_of(tasks.files_changed(id)).map(|names| format!(", which has changed {names}{place}"));
             format!("\n{id} ({}){}", tasks.all[&id].description, files.unwrap_or_default())
         };
         let mut lines: Vec<_> = tasks.agents().take(TOLD_OF).map(line).collect();
@@ -71,6 +72,9 @@ impl Tasks {
     pub(super) fn files_changed(&self, id: TaskId) -> Vec<String> {
         let mut files = self.all[&id].files.clone();
         if let Some(TaskWork::Agent(agent)) = self.active.get(&id).map(|task| &task.work) {
+            if let Some(files) = &agent.files_in_copy {
+                return files.clone();
+            }
             let workspace = &agent.handle.workspace;
             let name = |path: &std::path::PathBuf| {
                 path.strip_prefix(&workspace.paths.cwd).unwrap_or(path).display().to_string()
@@ -101,6 +105,7 @@ impl Tasks {
             0 => String::new(),
             files => format!(" ({} changed)", count(files, "file")),
         };
+        let files = if task.unkept.is_some() && !is_running { files + " (unkept)" } else { files };
         let doing = task.activity.steps.lines.back().filter(|_| is_running);
         let doing = doing.map(|step| format!("\n{:21}now: {}", "", one_line(step, 50))).unwrap_or_default();
         format!("{id:<4} {:<9} {age:>4}  {}{waits}{files}{doing}", task.status, task.description)

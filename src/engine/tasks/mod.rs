@@ -4,6 +4,7 @@ mod activity;
 mod allow;
 mod batch;
 mod ending;
+mod isolated;
 mod listing;
 mod starting;
 mod tell;
@@ -17,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::activity::TaskActivity;
 pub use self::allow::BlockedReview;
+use self::isolated::TaskIsolation;
 use self::tool::TaskWaiter;
 pub use self::wake::Wakes;
 use super::runs::RunHandle;
@@ -51,6 +53,8 @@ struct Task {
     ran_for: i64,
     /// The files that it had changed by its latest end.
     files: Vec<String>,
+    /// The folder of its copy, while that holds a change. It is read from the disk on a resume, and is not logged.
+    unkept: Option<std::path::PathBuf>,
     /// It is kept after the end, so that `/tell` can set the task going again.
     tracked: TrackedConversation,
     /// Calls that were refused for want of approval, and about which the user has not decided.
@@ -84,6 +88,9 @@ pub struct AgentTask {
     pub max_rounds: u32,
     /// Holds the run until fewer than `tasks.max_running` agents are at work.
     unstarted: Option<Run>,
+    isolation: Option<TaskIsolation>,
+    /// The files that differ in its copy, once its run has left that.
+    files_in_copy: Option<Vec<String>>,
 }
 
 impl Tasks {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ActiveTask, AgentTask, TaskWork, now};
+use super::{ActiveTask, AgentTask, TaskIsolation, TaskWork, now};
 use crate::agent::plugin::NamedAgent;
 use crate::agent::{Run, RunContext, RunId, RunRole};
 use crate::engine::Engine;
@@ -18,7 +18,7 @@ use crate::tools::BackgroundJob;
 use crate::util::text::one_line;
 
 const DESCRIPTION_CHARS: usize = 70;
-const USAGE: &str = "Usage: /background [--agent NAME] PROMPT. During a turn, /background alone moves that turn.";
+const USAGE: &str = "Usage: /background [--isolated] [--until 'COMMAND'] [--agent NAME] PROMPT. During a turn, /background alone moves that turn.";
 
 /// What a sub-agent's run is made from.
 pub struct AgentSetup {
@@ -27,6 +27,8 @@ pub struct AgentSetup {
     pub mode: Option<Mode>,
     /// The command of its finish line.
     pub until: Option<String>,
+    /// The name of its copy of the workspace, if it is isolated.
+    pub copy: Option<String>,
 }
 
 impl Engine {
@@ -42,7 +44,11 @@ impl Engine {
         });
     }
 
+    /// Later commands also wait until the tasks' copies have been made, so that what they change doesn't show there.
     pub(in crate::engine) fn warn_if_much_is_blocked(&mut self) {
+        if let Some(copies) = self.session.state.tasks.copies_made() {
+            return self.after(copies, OnCancel::Abandon, |engine, ()| engine.warn_if_much_is_blocked());
+        }
         let guard = self.session.workspace.guard.clone();
         self.after_blocking(
             move || guard.much_would_ask().then(|| guard.mode()),
@@ -63,9 +69,6 @@ impl Engine {
         options: &TaskOptions,
         by_user: bool,
     ) -> Result<TaskId, String> {
-        if options.isolated {
-            return Err("This build can't give a task its own copy of the workspace.".into());
-        }
         let agent = options
             .agent
             .as_deref()
@@ -75,13 +78,18 @@ impl Engine {
         // A task that the model starts gets no more freedom than the turn that starts it.
         let turn = self.session.foreground.as_ref().filter(|_| !by_user);
         let mode = turn.map_or(&self.session.workspace, |turn| &turn.handle.workspace).guard.mode();
+        let is_isolated = options.isolated
+            || self.services.config.tasks.isolated
+            || agent.as_ref().is_some_and(|agent| agent.is_isolated);
+        let copy = is_isolated.then(|| format!("{}-{}", self.session.log.id, self.session.state.tasks.next_id()));
         let origin = TaskOrigin {
+            copy: copy.clone(),
             kind: TaskKind::Agent,
             agent: agent.as_ref().map(|agent| agent.name.clone()),
             mode,
             until: options.until.clone(),
         };
-        let mut task = self.new_agent(AgentSetup { agent, mode: Some(mode), until: options.until.clone() });
+        let mut task = self.new_agent(AgentSetup { agent, mode: Some(mode), until: options.until.clone(), copy });
         let description = message.as_typed().to_owned();
         task.handle.inbox.push_back(self.pending_message(message, MessageRoute::Task { by_user }));
         task.handle.workspace.undo.become_task(self.session.state.tasks.next_id(), by_user);
@@ -95,7 +103,7 @@ impl Engine {
         Ok(id)
     }
 
-    pub(super) fn new_agent(&mut self, AgentSetup { agent, mode, until }: AgentSetup) -> AgentTask {
+    pub(super) fn new_agent(&mut self, AgentSetup { agent, mode, until, copy }: AgentSetup) -> AgentTask {
         let agent = agent.as_ref();
         let model = match agent.and_then(|agent| agent.model.as_deref()).map(|name| self.services.resolve(name)) {
             Some(Ok(model)) => model,
@@ -126,7 +134,8 @@ impl Engine {
         );
         let max_rounds =
             agent.and_then(|agent| agent.max_rounds).unwrap_or(self.services.config.tasks.max_rounds.get());
-        AgentTask { handle, max_rounds, unstarted: Some(run) }
+        let isolation = copy.map(|name| TaskIsolation::begin(name, &handle));
+        AgentTask { handle, max_rounds, unstarted: Some(run), isolation, files_in_copy: None }
     }
 
     pub(super) fn named_agent(&self, name: &str) -> Result<NamedAgent, String> {
@@ -144,10 +153,17 @@ impl Engine {
         let at_work = tasks.agents().filter(|(_, agent)| agent.unstarted.is_none()).count();
         let free = self.services.config.tasks.max_running.get().saturating_sub(at_work);
         for id in tasks.unstarted().take(free).collect::<Vec<_>>() {
-            let agent = self.session.state.tasks.agent(id);
-            if let Some((run_id, run)) = agent.and_then(|agent| Some((agent.handle.id, agent.unstarted.take()?))) {
-                self.launch(run_id, run.work());
-            }
+            self.launch_task(id);
+        }
+    }
+
+    /// It does nothing unless the task is waiting its turn.
+    pub(super) fn launch_task(&mut self, id: TaskId) {
+        let Some(agent) = self.session.state.tasks.agent(id) else { return };
+        match (agent.handle.id, agent.unstarted.take(), agent.isolation.clone()) {
+            (run_id, Some(run), Some(isolation)) => self.launch(run_id, isolation.work(run)),
+            (run_id, Some(run), None) => self.launch(run_id, run.work()),
+            (_, None, _) => {}
         }
     }
 
@@ -175,12 +191,18 @@ impl Engine {
         let max_rounds = foreground.handle.rounds.saturating_add(self.services.config.tasks.max_rounds.get());
         let max_rounds = self.services.limits.max_rounds.unwrap_or(max_rounds);
         let until = foreground.handle.finish_line.as_ref().map(|line| line.command().to_owned());
-        let origin =
-            TaskOrigin { kind: TaskKind::Moved, agent: None, until, mode: foreground.handle.workspace.guard.mode() };
+        let origin = TaskOrigin {
+            kind: TaskKind::Moved,
+            agent: None,
+            until,
+            copy: None,
+            mode: foreground.handle.workspace.guard.mode(),
+        };
         self.add_task(
             &description,
             origin,
-            AgentTask { handle: foreground.handle, max_rounds, unstarted: None }.into(),
+            AgentTask { handle: foreground.handle, max_rounds, unstarted: None, isolation: None, files_in_copy: None }
+                .into(),
         );
         self.session.wakes.clear();
         if let Some(task) = self.session.state.tasks.all.get_mut(&id) {
@@ -218,9 +240,19 @@ impl Engine {
                 }
             });
         }
+        let isolation = owner.task().and_then(|id| self.session.state.tasks.agent(id)?.isolation.as_ref());
+        let ended = match isolation {
+            Some(isolation) => isolation.tie(ended, stop.clone()),
+            None => ended,
+        };
         self.launch(run, async { ended.await.map_or_else(Outcome::Failed, |()| Outcome::Done) });
-        let origin =
-            TaskOrigin { kind: TaskKind::Command, agent: None, until: None, mode: self.session.workspace.guard.mode() };
+        let origin = TaskOrigin {
+            kind: TaskKind::Command,
+            agent: None,
+            until: None,
+            copy: None,
+            mode: self.session.workspace.guard.mode(),
+        };
         let id = self.add_task(&description, origin, ActiveTask { run, cancel: stop, work: TaskWork::Process(output) });
         if owner == RunOwner::Foreground && is_intended {
             self.session.wakes.await_command(id);

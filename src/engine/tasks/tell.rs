@@ -76,9 +76,15 @@ impl Engine {
         };
         let until = task.origin.as_ref().and_then(|origin| origin.until.clone());
         let agent = agent.map(|name| self.named_agent(&name)).transpose()?;
-        let work = self.new_agent(AgentSetup { agent, mode, until });
+        let copy = self.session.state.tasks.copy_name(id);
+        let has_new_copy = copy.is_some() && !self.session.state.tasks.has_unkept_change(id);
+        let work = self.new_agent(AgentSetup { agent, mode, until, copy });
         work.handle.workspace.undo.become_task(id, true);
         self.session.record(RunOwner::Task(id), LogEvent::TaskResumed { at: super::now() });
+        if has_new_copy {
+            self.session
+                .note(RunOwner::Task(id), "Your copy has been made again, from the user's files as they are now.");
+        }
         self.session.state.tasks.active.insert(id, work.into());
         Ok(())
     }

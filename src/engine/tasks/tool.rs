@@ -23,6 +23,8 @@ pub struct TaskWaiter {
 
 enum Served {
     Now(String),
+    /// The answer waits for the task's copy, so that the model's next edit doesn't show there.
+    Started(TaskId),
     After(Vec<TaskId>),
 }
 
@@ -40,6 +42,13 @@ impl Engine {
                     self.session.state.tasks.wake_waiters();
                 }
             }
+            Ok(Served::Started(id)) => {
+                let answer = move || drop(reply.send(Ok(format!("Started {id}."))));
+                match self.session.state.tasks.copies_made() {
+                    Some(copies) => drop(tokio::spawn(futures_util::FutureExt::map(copies, |()| answer()))),
+                    None => answer(),
+                }
+            }
             Ok(Served::Now(text)) => drop(reply.send(Ok(text))),
             Err(reason) => drop(reply.send(Err(ToolError::Failed(reason)))),
         }
@@ -52,13 +61,13 @@ impl Engine {
             TaskRequest::Start { .. } if tasks.unstarted().count() >= MAX_PROMPTS => {
                 return Err(format!("{MAX_PROMPTS} tasks are already waiting to start."));
             }
-            TaskRequest::Start { prompt, agent } => {
+            TaskRequest::Start { prompt, agent, isolated } => {
                 let id = self.start_agent(
                     UserMessage::new(UserKind::Prompt, prompt),
-                    &crate::protocol::slash::TaskOptions { agent, ..Default::default() },
+                    &crate::protocol::slash::TaskOptions { agent, isolated, until: None },
                     false,
                 )?;
-                Served::Now(format!("Started {id}."))
+                Served::Started(id)
             }
             TaskRequest::List => Served::Now(tasks.table()),
             TaskRequest::Output { id } => Served::Now(self.take_results(&[tasks.find(&id)?])),

@@ -70,7 +70,7 @@ impl HookEventName {
 
     /// The line for a hook's standard input.
     pub fn input(self, event: &HookEvent, context: &HookContext) -> String {
-        let paths = &context.workspace.paths;
+        let paths = context.workspace.shown_paths();
         let mut input = match *event {
             HookEvent::SessionStart { source } => json!({ "source": source }),
             HookEvent::SessionEnd { .. } => json!({ "reason": subject(event) }),

@@ -49,7 +49,7 @@ impl HookSet {
         for hook in &self.hooks {
             if hook.event == name
                 && self.used_skills.counts(&hook.scope, context)
-                && hook.matcher.matches(event, &context.workspace.paths)
+                && hook.matcher.matches(event, context.workspace.shown_paths())
                 && !chosen.iter().any(|earlier| {
                     (&earlier.command, &earlier.args, earlier.scope.folder())
                         == (&hook.command, &hook.args, hook.scope.folder())

@@ -26,7 +26,7 @@ pub enum HookOutcome {
 }
 
 pub async fn run(hook: &Hook, input: &str, workspace: &Workspace, cancel: &CancellationToken) -> HookOutcome {
-    let mut child = match workspace.supervisor.spawn(launch(hook, &workspace.paths)).await {
+    let mut child = match workspace.supervisor.spawn(launch(hook, workspace.shown_paths())).await {
         Ok(child) => child,
         Err(error) => return HookOutcome::NotStarted(error),
     };

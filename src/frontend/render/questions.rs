@@ -5,7 +5,7 @@ use crate::protocol::{
     ApprovalRequest, ApprovalSubject, Confirmation, InputType, LeaveTarget, PickList, Question, QuestionBody,
     SurveyForm, SurveyQuestion, SurveyStep,
 };
-use crate::util::text::numbered;
+use crate::util::text::{numbered, some_of};
 
 /// The text may be empty, or have several lines. It does not include an approval's diff.
 pub fn question_text(question: &Question) -> String {
@@ -64,6 +64,20 @@ fn confirm(confirmation: &Confirmation) -> String {
             let cancels = cancels.as_ref().map(|work| format!("\nThis will cancel {work}.")).unwrap_or_default();
             format!("{conversation}\n{}{cancels}", files.as_deref().unwrap_or("The files stay as they are."))
         }
+        Confirmation::Keep { task, conflicts, protected } => {
+            // Each protected path is named, since the user consents to it.
+            let protected = (!protected.is_empty()).then(|| {
+                format!("{task} changes the protected {}, which can make programs run later.\n", protected.join(", "))
+            });
+            let question = match some_of(conflicts.clone()) {
+                Some(names) => format!(
+                    "{task} conflicts with the workspace in {names}. Nothing has been changed.\nMerge it with conflict markers?"
+                ),
+                None => "Merge it?".into(),
+            };
+            protected.unwrap_or_default() + &question
+        }
+        Confirmation::Drop { task } => format!("Discard the change of {task}? That can't be undone."),
         Confirmation::Undo { plan: text } | Confirmation::Setup { text } => text.trim_end().into(),
     }
 }

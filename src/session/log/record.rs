@@ -76,6 +76,9 @@ pub struct TaskOrigin {
     /// The command of its finish line.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<String>,
+    /// The name of its own copy of the workspace, if it is isolated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy: Option<String>,
 }
 
 /// The settings that a session comes back with.

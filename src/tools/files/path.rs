@@ -7,7 +7,7 @@ use crate::tools::{Consent, ToolContext, ToolError};
 use crate::util::disk::blocking;
 use crate::util::text;
 use crate::workspace::guard::Action;
-use crate::workspace::places::resolve;
+use crate::workspace::process::behind_descriptor;
 
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -31,7 +31,8 @@ impl ResolvedPath {
             let (guard, paths) = (&workspace.guard, &workspace.paths);
             let in_tmpdir =
                 ["$TMPDIR", "${TMPDIR}"].into_iter().find_map(|name| Path::new(&given).strip_prefix(name).ok());
-            let named = resolve(&in_tmpdir.map_or_else(|| paths.expand(&given), |rest| guard.tmpdir().join(rest)));
+            let named =
+                workspace.resolve(&in_tmpdir.map_or_else(|| paths.expand(&given), |rest| guard.tmpdir().join(rest)));
             let name = display_name(&named, paths);
             match guard.as_commands_see(named) {
                 path if !has_no_symlink(&path) => Err("its symbolic links form a loop".to_owned()),
@@ -67,6 +68,8 @@ impl ResolvedPath {
 
 /// Returns a path as results show it, which is relative if it is under the working folder.
 pub fn display_name(path: &Path, paths: &Paths) -> String {
+    let in_copy = behind_descriptor(path).map(|inside| paths.workspace.join(inside));
+    let path = in_copy.as_deref().unwrap_or(path);
     match path.strip_prefix(&paths.cwd) {
         Ok(relative) if relative.as_os_str().is_empty() => ".".to_owned(),
         Ok(relative) => relative.display().to_string(),
@@ -76,5 +79,6 @@ pub fn display_name(path: &Path, paths: &Paths) -> String {
 
 /// Whether no part of the path is a symlink. Blocks.
 pub fn has_no_symlink(path: &Path) -> bool {
-    !path.ancestors().any(Path::is_symlink)
+    let is_descriptor = |part: &Path| behind_descriptor(part) == Some(Path::new(""));
+    !path.ancestors().take_while(|part| !is_descriptor(part)).any(Path::is_symlink)
 }

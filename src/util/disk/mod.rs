@@ -11,7 +11,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
-pub use links::resolve;
+pub use links::{resolve, resolve_with};
 pub use replace::replace;
 
 /// Runs blocking work off the runtime, and waits for its end.

@@ -1,5 +1,6 @@
 //! Decides what the model may do without asking: modes, rules, and trust in a project.
 
+mod copies;
 mod destination;
 mod imported;
 mod judge;
@@ -104,7 +105,7 @@ struct SharedPolicy {
     deny: Vec<Rule>,
     /// The config's come first, and then the imported ones.
     ask: Vec<Rule>,
-    masks: SecretMasks,
+    masks: Arc<SecretMasks>,
     masks_secrets: bool,
     quarantine: Quarantine,
     may_deny_env_files: bool,
@@ -113,6 +114,8 @@ struct SharedPolicy {
     network_is_open: bool,
     allow: RwLock<Vec<Rule>>,
     sandbox: Sandbox,
+    /// For a task's copy, the policy of the workspace that it was made from.
+    original: Option<Arc<SharedPolicy>>,
 }
 
 /// The mode, and the actions that the user has allowed for this conversation.
@@ -151,7 +154,7 @@ impl Guard {
         for path in config.sandbox.hidden.iter().filter(is_pattern) {
             warnings.push(format!("sandbox.hidden takes plain paths, so `{}` hides nothing.", path.display()));
         }
-        let masks = SecretMasks::default();
+        let masks = Arc::new(SecretMasks::default());
         if config.permissions.mask_secrets {
             masks.learn_environment();
         }
@@ -170,6 +173,7 @@ impl Guard {
                 warnings,
                 network_is_open: config.sandbox.network,
                 allow: RwLock::new(allow),
+                original: None,
                 sandbox,
             }),
             current: Arc::new(Mutex::new(RunPolicy { mode: config.permissions.mode, approved: Vec::new() })),
@@ -253,6 +257,8 @@ impl Guard {
 
     /// May block.
     pub fn judge(&self, action: &Action) -> Ruling {
+        let placed = self.placed(action);
+        let action = placed.as_ref().unwrap_or(action);
         match self.with_judge(|judge| judge.rule_on(action)) {
             // Where "always" is not on offer, as in `read-only`, only an earlier yes to a host counts.
             Ruling::Ask { always, confinement, .. }
@@ -296,10 +302,7 @@ impl Guard {
                 self.current().approved.push(action);
                 Ok(())
             }
-            GrantScope::Project(rules) => {
-                self.shared.allow.write().unwrap_or_else(PoisonError::into_inner).extend(rules.clone());
-                store::save_rules(&self.shared.places.paths, &rules)
-            }
+            GrantScope::Project(rules) => self.shared.allow_always(rules),
         }
     }
 
@@ -321,7 +324,8 @@ impl Guard {
 
     /// Whether searches and diffs must leave out this resolved path.
     pub fn hides(&self, path: &Path) -> bool {
-        self.with_judge(|judge| judge.hides(path))
+        let in_copy = self.copy_view().map(|view| view.in_folder(path));
+        self.with_judge(|judge| judge.hides(in_copy.as_deref().unwrap_or(path)))
     }
 
     /// Whether a run that nobody answers would be blocked at most steps. May block.

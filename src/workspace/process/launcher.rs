@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Pid;
 
-use super::{Namespaces, ProcessSpec, SandboxPolicy, SocketSet, SocketSpec, system, terminal, wire};
+use super::{Namespaces, ProcessSpec, SandboxPolicy, SocketSet, SocketSpec, ViewSpec, system, terminal, wire};
 
 /// This is a running launcher. Once it is dropped, the launcher exits as soon as its last program has ended.
 pub struct Launcher {
@@ -50,6 +50,15 @@ impl Launcher {
             (policy, listeners, files.next().map(UnixStream::from));
         namespaces.0 = files.collect();
         Ok(launcher)
+    }
+
+    /// Starts an unconfined launcher that sees these mounts. Also returns what `enter_view` does. Blocks.
+    pub(super) fn in_view(spec: &ViewSpec) -> io::Result<(Self, Vec<OwnedFd>)> {
+        let launcher = Self::start(&[wire::VIEW])?;
+        wire::send(&launcher.socket, spec)?;
+        let files = wire::receive_files(&launcher.socket)?;
+        wire::receive::<Result<(), String>>(&launcher.socket)?.map_err(io::Error::other)?;
+        Ok((launcher, files))
     }
 
     pub fn policy(&self) -> &SandboxPolicy {
@@ -102,7 +111,7 @@ impl Launcher {
         command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH"));
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         let process = command.spawn().map_err(|error| io::Error::other(format!("no supervisor started: {error}")))?;
-        tracing::debug!(pid = process.id(), confined = !args.is_empty(), "launcher started");
+        tracing::debug!(pid = process.id(), confined = args.contains(&wire::CONFINE), "launcher started");
         Ok(Self {
             socket,
             process: Some(process),

@@ -14,6 +14,7 @@ mod system;
 mod temp;
 mod temp_place;
 mod terminal;
+mod view;
 mod wire;
 
 use std::ffi::OsString;
@@ -29,6 +30,7 @@ pub use policy::{Namespaces, SandboxPolicy, SandboxTier};
 pub use system::{SocketTable, can_broker, forward, landlock_version, widen_pipe};
 pub use temp::TempFolder;
 pub use temp_place::TempPlace;
+pub use view::{CopyPlace, CopyView, OverlaySpec, ViewSpec, behind_descriptor};
 pub use wire::SocketSpec;
 
 use crate::util::disk::blocking;
@@ -106,12 +108,18 @@ impl ProcessSpec {
 pub struct Supervisor {
     secret_variables: Arc<[String]>,
     unconfined: Arc<Mutex<Option<Arc<Launcher>>>>,
+    copy: Option<Arc<CopyView>>,
 }
 
 impl Supervisor {
     /// Starts nothing yet. Children inherit the environment without `secret_variables`.
     pub fn new(secret_variables: Vec<String>) -> Self {
-        Self { secret_variables: secret_variables.into(), unconfined: Arc::default() }
+        Self { secret_variables: secret_variables.into(), unconfined: Arc::default(), copy: None }
+    }
+
+    /// A supervisor whose programs see a task's copy in place of the workspace, as far as this system allows.
+    pub fn for_copy(&self, view: Arc<CopyView>) -> Self {
+        Self { copy: Some(view), ..self.clone() }
     }
 
     /// Returns once the program runs. A missing program is `ErrorKind::NotFound`. Safe to drop.
@@ -131,6 +139,10 @@ impl Supervisor {
     }
 
     fn unconfined(&self) -> io::Result<Arc<Launcher>> {
+        // If it has died, no other may stand in for it, as that would run programs on the user's own files.
+        if let Some(launcher) = self.copy.as_ref().and_then(|view| view.launcher()) {
+            return Ok(launcher);
+        }
         let mut slot = self.unconfined.lock().unwrap_or_else(PoisonError::into_inner);
         match slot.as_ref().filter(|launcher| launcher.is_alive()) {
             Some(launcher) => Ok(launcher.clone()),
@@ -138,9 +150,13 @@ impl Supervisor {
         }
     }
 
-    fn spawn_request(&self, spec: ProcessSpec) -> wire::SpawnRequest {
+    fn spawn_request(&self, mut spec: ProcessSpec) -> wire::SpawnRequest {
         let mut env: std::collections::BTreeMap<_, _> = std::env::vars_os().collect();
         env.retain(|name, _| !self.secret_variables.iter().any(|secret| name == secret.as_str()));
+        if let Some(view) = &self.copy {
+            spec.cwd = view.shown(&spec.cwd);
+            env.values_mut().for_each(|value| view.variable(value).into_iter().for_each(|moved| *value = moved));
+        }
         env.insert("PWD".into(), spec.cwd.clone().into());
         for (name, value) in spec.env {
             match value {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::TempPlace;
+use super::{CopyPlace, TempPlace};
 
 /// This lists a sandbox's paths. Any other path is read-only. The paths must exist, and hold no symlink.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +21,8 @@ pub struct SandboxPolicy {
     #[serde(with = "any_paths")]
     pub whole: Vec<PathBuf>,
     pub temp: Vec<TempPlace>,
+    /// A task's copy, which is shown at the workspace's path with all that is mounted in it.
+    pub copy: Option<CopyPlace>,
     pub network: bool,
     pub tier: SandboxTier,
 }

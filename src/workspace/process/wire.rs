@@ -19,6 +19,8 @@ use serde::{Deserialize, Serialize};
 pub const HELPER_NAME: &str = "sl-supervisor";
 /// The argument of a launcher that is to confine itself.
 pub const CONFINE: &str = "confine";
+/// The argument of a launcher that is to mount a task's copy, and to stay unconfined.
+pub const VIEW: &str = "view";
 
 /// A message carries at most two sockets and a program's three standard streams.
 const MAX_FILES: usize = 5;

@@ -21,7 +21,7 @@ use self::temp::{ListingNumber, SessionTemp};
 use super::git::GitRepository;
 use super::places::Places;
 use crate::config;
-use crate::workspace::process::{Launcher, Namespaces, ProcessSpec, SandboxPolicy, SandboxTier, SocketSet};
+use crate::workspace::process::{CopyView, Launcher, Namespaces, ProcessSpec, SandboxPolicy, SandboxTier, SocketSet};
 
 /// What a command may write to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,6 +43,7 @@ pub enum SandboxFit {
 }
 
 /// What the sandbox needs to know of the session that it serves.
+#[derive(Clone)]
 pub struct SessionFacts {
     /// Whether the user can be asked.
     pub attended: bool,
@@ -118,6 +119,15 @@ impl Sandbox {
     pub fn new(places: Arc<Places>, settings: config::SandboxConfig) -> Self {
         let (session, tier, warnings, state) = Default::default();
         Self { places, settings, session, tier, warnings, waived: Once::new(), state }
+    }
+
+    /// Sandboxes like these for a task's copy, with a loopback and temp folders of their own.
+    pub fn for_copy(&self, places: Arc<Places>) -> Self {
+        Self { session: self.session.clone(), ..Self::new(places, self.settings.clone()) }
+    }
+
+    fn mounted_copy(&self) -> Option<&CopyView> {
+        self.places.copy.as_deref().filter(|view| view.is_mounted())
     }
 
     pub fn serve(&self, session: SessionFacts) {
@@ -242,7 +252,8 @@ impl Sandbox {
 
     fn best_tier(&self, confinement: Confinement) -> Result<SandboxTier, String> {
         let (candidates, mut causes) = (tier::candidates(), Vec::new());
-        for &tier in &candidates {
+        // Without namespaces, a command would find the user's own files where it expects the copy.
+        for &tier in candidates.iter().filter(|tier| tier.namespaces || self.mounted_copy().is_none()) {
             match self.prepare(&mut lock(&self.state), confinement, tier) {
                 Ok(_) => return Ok(tier),
                 Err(error) => causes.push(error.to_string()),
@@ -293,6 +304,7 @@ impl Sandbox {
         let mut made = match state.made.remove(&confinement).filter(is_current) {
             Some(made) => made,
             None => {
+                self.mounted_copy().map(|view| view.lend_namespaces(&mut state.namespaces)).transpose()?;
                 let launcher = Launcher::confined(resolved(&wanted), &mut state.namespaces, state.listeners.clone())?;
                 let (launcher, shown, users) = (Arc::new(launcher), ListingNumber::default(), Arc::default());
                 MadeSandbox { launcher, identities, above_hidden, shown, users }
@@ -348,6 +360,7 @@ impl Sandbox {
             hidden: places.secrets().to_vec(),
             whole: Vec::new(),
             temp: temp_places,
+            copy: self.mounted_copy().map(|view| view.place.clone()),
             network: self.settings.network,
             tier,
         };

@@ -48,10 +48,12 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use self::capture::FileCapture;
+pub(super) use self::git::GitCommand;
 pub use self::history::{PendingReview, UndoPlan, inherit};
 use self::journal::UndoJournal;
 use self::objects::ObjectStore;
 use self::observer::UndoSite;
+pub(super) use self::parallel::parallel_map;
 use self::recorder::UndoRecorder;
 use self::run::RecordedRun;
 use crate::config::Paths;

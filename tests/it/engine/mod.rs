@@ -8,6 +8,7 @@ mod compaction;
 mod endings;
 mod environment;
 mod images;
+mod isolated;
 mod loops;
 mod moving;
 mod new;

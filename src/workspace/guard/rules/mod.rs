@@ -144,6 +144,14 @@ impl Rule {
         Ok(Self { text: text.trim().into(), target, effect: RuleEffect::Imported, is_from_answer: false })
     }
 
+    /// The same rule for another workspace.
+    pub fn anchored_in(&self, places: &Places) -> Result<Self, MalformedRule> {
+        Ok(Self {
+            is_from_answer: self.is_from_answer,
+            ..Self::parse(&self.text, self.effect, "the settings", places)?
+        })
+    }
+
     pub fn is_imported(&self) -> bool {
         self.effect == RuleEffect::Imported
     }

@@ -21,17 +21,19 @@ use super::{SandboxPolicy, SocketSpec};
 pub fn serve_if_helper() {
     let mut args = std::env::args_os();
     if args.next().is_some_and(|name| name == wire::HELPER_NAME) {
-        let confined = args.next().is_some_and(|role| role == wire::CONFINE);
-        std::process::exit(serve(confined).is_err().into());
+        std::process::exit(serve(&args.next().unwrap_or_default()).is_err().into());
     }
 }
 
-fn serve(confined: bool) -> io::Result<()> {
+fn serve(role: &std::ffi::OsStr) -> io::Result<()> {
     rustix::process::setsid()?;
     signals::catch_all();
     system::prepare_launcher();
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let filter = if confined { confine(&socket)? } else { None };
+    let filter = if role == wire::CONFINE { confine(&socket)? } else { None };
+    if role == wire::VIEW {
+        report_entry(&socket, system::enter_view(&wire::receive(&socket)?))?;
+    }
     system::adopt_orphans()?;
     signals::block_sigchld(true);
 
@@ -56,10 +58,14 @@ fn confine(socket: &UnixStream) -> io::Result<Option<CallFilter>> {
     let to_join = wire::receive_files(socket)?;
     let policy: SandboxPolicy = wire::receive(socket)?;
     let filter = policy.tier.broker.then(|| CallFilter::new(&policy)).transpose()?;
-    let entered = system::confine(&policy, to_join, socket);
+    report_entry(socket, system::confine(&policy, to_join, socket)).map(|()| filter)
+}
+
+/// Sends steerline the files of the namespaces that were entered, or the reason why they weren't.
+fn report_entry(socket: &UnixStream, entered: io::Result<Vec<OwnedFd>>) -> io::Result<()> {
     wire::send_files(socket, entered.as_deref().unwrap_or_default())?;
     wire::send(socket, &entered.as_ref().map(drop).map_err(ToString::to_string))?;
-    entered.map(|_| filter)
+    entered.map(drop)
 }
 
 fn send_socket(asker: &UnixStream) -> io::Result<()> {

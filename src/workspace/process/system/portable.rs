@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 
-use crate::workspace::process::{CallObserver, Launcher, SandboxPolicy, TcpEntry};
+use crate::workspace::process::{CallObserver, Launcher, SandboxPolicy, TcpEntry, ViewSpec};
 
 /// Orphans don't become our children here, so their exit raises no signal and has to be polled.
 pub const ORPHAN_POLL: Option<Duration> = Some(Duration::from_millis(50));
@@ -61,6 +61,10 @@ pub fn orphans(_spared: &[Pid]) -> Vec<LiveProcess> {
 }
 
 pub fn confine(_policy: &SandboxPolicy, _to_join: Vec<OwnedFd>, _steerline: &UnixStream) -> io::Result<Vec<OwnedFd>> {
+    Err(io::Error::other("it needs Linux"))
+}
+
+pub fn enter_view(_spec: &ViewSpec) -> io::Result<Vec<OwnedFd>> {
     Err(io::Error::other("it needs Linux"))
 }
 

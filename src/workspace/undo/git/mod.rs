@@ -9,7 +9,7 @@ mod tracked;
 
 use std::path::{Path, PathBuf};
 
-use self::command::GitCommand;
+pub use self::command::GitCommand;
 pub use self::mirror::GitMirror;
 pub use self::state::{GitChange, GitState, GitValue};
 pub use self::tracked::TrackedFiles;

@@ -9,6 +9,7 @@ mod relay;
 mod restrict;
 mod socket_table;
 mod syscalls;
+mod view;
 
 use std::{fmt, io};
 use std::os::fd::{AsFd, OwnedFd};
@@ -20,6 +21,7 @@ pub use descendants::{LiveProcess, ORPHAN_POLL, adopt_orphans, descendants, has_
 pub use relay::forward;
 pub use restrict::landlock_version;
 pub use socket_table::SocketTable;
+pub use view::enter_view;
 
 use crate::workspace::process::SandboxPolicy;
 

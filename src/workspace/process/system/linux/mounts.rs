@@ -54,7 +54,8 @@ pub fn mount_all(policy: &SandboxPolicy) -> io::Result<()> {
         with_path(path, mount_bind_recursive(path, path))?;
         make_read_only(path, libc::AT_RECURSIVE)?;
     }
-    policy.hidden.iter().try_for_each(|path| hide(path))
+        policy.hidden.iter().try_for_each(|path| hide(path))?;
+    policy.copy.iter().try_for_each(|copy| with_path(copy.folder(), mount_bind_recursive(copy.folder(), copy.original())))
 }
 
 /// Gives a new PID namespace the `/proc` that lists its own processes.
@@ -121,7 +122,7 @@ fn mount_new(kind: &str, path: &Path, flags: MountFlags, options: &CStr) -> io::
     with_path(path, mount(kind, path, kind, flags, options))
 }
 
-fn make_read_only(path: &Path, flags: libc::c_int) -> io::Result<()> {
+pub fn make_read_only(path: &Path, flags: libc::c_int) -> io::Result<()> {
     set_attributes(path, MountAttrFlags::MOUNT_ATTR_RDONLY, flags)
 }
 

@@ -9,28 +9,37 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{getegid, geteuid};
 use rustix::thread::{UnshareFlags, move_into_link_name_space};
 
-const PER_SANDBOX: UnshareFlags = UnshareFlags::NEWNS.union(UnshareFlags::NEWIPC);
+
 
 /// Returns the session's namespaces, in the order in which to join them.
 pub fn enter(to_join: Vec<OwnedFd>, network: bool) -> io::Result<Vec<OwnedFd>> {
-    if !to_join.is_empty() {
-        to_join.iter().try_for_each(|namespace| move_into_link_name_space(namespace.as_fd(), None))?;
-        unshare(PER_SANDBOX)?;
-        return Ok(to_join);
+        let host_network = fs::read_link("/proc/self/ns/net")?;
+    let mut shared = to_join;
+    if shared.is_empty() {
+        shared.extend(make_for_mounts()?);
+    } else {
+        shared.iter().try_for_each(|namespace| move_into_link_name_space(namespace.as_fd(), None))?;
+        unshare(UnshareFlags::NEWNS)?;
     }
-    let mut shared = Vec::new();
-    // Root needs no user namespace, and in one it could not work on other users' files.
-    if unshare(PER_SANDBOX).is_err() {
-        enter_user_namespace()?;
-        shared.push(File::open("/proc/self/ns/user")?.into());
-        unshare(PER_SANDBOX)?;
-    }
-    if !network {
+    unshare(UnshareFlags::NEWIPC)?;
+    // The view of a task's copy has no network namespace to join.
+    if !network && fs::read_link("/proc/self/ns/net")? == host_network {
         unshare(UnshareFlags::NEWNET)?;
         raise_loopback()?;
         shared.push(File::open("/proc/self/ns/net")?.into());
     }
     Ok(shared)
+}
+
+/// Enters a new mount namespace. Returns the user namespace, if that took one.
+pub fn make_for_mounts() -> io::Result<Option<OwnedFd>> {
+    // Root needs no user namespace, and in one it could not work on other users' files.
+    if unshare(UnshareFlags::NEWNS).is_ok() {
+        return Ok(None);
+    }
+    enter_user_namespace()?;
+    unshare(UnshareFlags::NEWNS)?;
+    Ok(Some(File::open("/proc/self/ns/user")?.into()))
 }
 
 /// Puts this process's next child, and all that it starts, where they see no other process.

@@ -1,0 +1,319 @@
+//! Isolated tasks: their copy, `/diff`, `/keep` and `/drop`.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::process::Command;
+use std::sync::Arc;
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::kernel;
+use crate::support::model::*;
+use crate::support::scratch::{Ran, Running, Scratch};
+use crate::support::terminal::Terminal;
+use crate::support::turn::{assert_has, assert_lacks};
+
+const GIT_IDENTITY: &str = "[user]\nname = Test\nemail = test@example.com\n";
+
+/// Runs a shell script in the project, and returns what it printed.
+#[track_caller]
+fn sh(scratch: &Scratch, script: &str) -> String {
+    let output = scratch.program("sh").args(["-ec", script]).output().unwrap();
+    assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn repository() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write(scratch.home().join(".gitconfig"), GIT_IDENTITY);
+    scratch.write("list.txt", "one\ntwo\nthree\nfour\n").write(".gitignore", "node_modules\n.venv\n*.log\n");
+    sh(&scratch, "git init -qb main; git add .; git commit -qm first");
+    scratch
+}
+
+fn copies(scratch: &Scratch) -> usize {
+    fs::read_dir(scratch.data().with_file_name("steerline-copies")).map_or(0, Iterator::count)
+}
+
+fn script(mut steerline: Command, input: &str) -> Ran {
+    Running::start(&mut steerline).send(input).finish()
+}
+
+fn without_mounts(scratch: &Scratch, model: &Model) -> Command {
+    let mut steerline = scratch.command(model);
+    kernel::refuse_call(&mut steerline, libc::SYS_unshare, libc::EPERM);
+    steerline
+}
+
+#[test]
+fn a_change_stays_in_the_copy_until_it_is_kept_and_undo_takes_it_back() {
+    for has_mounts in [true, false] {
+        let scratch = repository();
+        scratch.write("draft.txt", "untracked\n").write("old/gone.txt", "old\n");
+        let edit = json!({"path": scratch.path("list.txt"), "old_string": "one", "new_string": "ONE"});
+        let work = runs("cat draft.txt list.txt; rm -r old; mkdir new; echo made > new/made.txt");
+        let model =
+            Model::script([work, calls("read", json!({"path": "list.txt"})), calls("edit", edit), says("done")]);
+        let steerline = if has_mounts { scratch.command(&model) } else { without_mounts(&scratch, &model) };
+        let ran = script(steerline, "/bg --isolated work\n!sed -i s/four/FOUR/ list.txt\n/diff t1\n");
+        ran.exits(0).prints("/keep t1").prints("+ONE").prints("+made").prints("t1 (work) has an unkept change");
+        assert_has(model.request(1).last_result(), "untracked\none\ntwo\nthree\nfour");
+        assert_eq!(scratch.read("list.txt"), "one\ntwo\nthree\nFOUR\n");
+        assert!(scratch.exists("old/gone.txt") && !scratch.exists("new"));
+
+        scratch.script(&model, &["-c"], "/keep t1").exits(0).prints("unkept change").prints("Kept t1");
+        assert_eq!(scratch.read("list.txt"), "ONE\ntwo\nthree\nFOUR\n");
+        assert!(scratch.exists("new/made.txt") && !scratch.exists("old") && copies(&scratch) == 0);
+        scratch.script(&model, &["-c"], "/undo\ny").exits(0);
+        assert_eq!(scratch.read("list.txt"), "one\ntwo\nthree\nFOUR\n");
+        assert!(scratch.exists("old/gone.txt") && !scratch.exists("new"));
+    }
+}
+
+#[test]
+fn git_in_the_copy_leaves_the_users_alone_and_kept_commits_stay_reachable() {
+    for has_mounts in [true, false] {
+        let scratch = repository();
+        scratch.write("forced.log", "tracked\n");
+        sh(&scratch, "git add -f forced.log; git commit -qm second; echo mine >> list.txt; git stash -q");
+        let state = || sh(&scratch, "git show-ref --head --heads; git stash list; git ls-files -s");
+        let before = state();
+        let work = "git stash list; git status --short; git checkout -qb fix; echo more >> forced.log; git commit -qam third; \
+            git branch -qD main; git log --format=%s";
+        let model = Model::script([runs(work), says("done")]);
+        let steerline = if has_mounts { scratch.command(&model) } else { without_mounts(&scratch, &model) };
+        script(steerline, "/bg --isolated work\n/keep t1\n")
+            .exits(0)
+            .prints("1 commit, which git now knows as steerline/");
+        assert!(
+            model.request(1).last_result().starts_with("third\nsecond\nfirst"),
+            "{}",
+            model.request(1).last_result()
+        );
+        assert_eq!(state(), before);
+        assert_eq!(
+            sh(&scratch, "git status --short; git log --format=%s --glob=refs/steerline -1"),
+            " M forced.log\nthird\n"
+        );
+    }
+}
+
+#[test]
+fn a_linked_worktree_and_a_submodule_get_repositories_of_their_own() {
+    let scratch = repository();
+    sh(
+        &scratch,
+        "git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library; git commit -qm sub",
+    );
+    sh(&scratch, "git worktree add -q ../linked");
+    let state = || sh(&scratch, "git show-ref --head; git -C library show-ref --head; git -C ../linked status -s");
+    let before = state();
+    for (folder, inside) in [("../linked", "."), (".", "library")] {
+        let model = Model::script([
+            runs(format!("cd {inside}; git rm -q list.txt; git commit -qm gone; git log --format=%s")),
+            says("ok"),
+        ]);
+        scratch.script(&model, &["-C", folder], "/bg --isolated work").exits(0).prints("unkept change");
+        assert!(model.request(1).last_result().starts_with("gone\n"), "{}", model.request(1).last_result());
+        assert_eq!(state(), before);
+    }
+}
+
+#[test]
+fn a_conflict_changes_nothing_until_the_user_agrees_to_markers() {
+    let scratch = Scratch::new();
+    scratch.write("list.txt", "one\n").write("logo.png", b"\0old");
+    let model = Model::script([runs("echo task > list.txt; printf '\\0task' > logo.png; touch extra"), says("done")]);
+    let input = "/bg --isolated work\n!echo mine > list.txt; printf '\\0mine' > logo.png\n/keep t1\n";
+    scratch.script(&model, &[], input).prints("conflicts with the workspace in list.txt, logo.png");
+    assert!(scratch.read("list.txt") == "mine\n" && !scratch.exists("extra"));
+    scratch.script(&model, &["-c"], "/keep t1\ny").exits(0).prints("conflicts to resolve");
+    assert_eq!(scratch.read("list.txt"), "<<<<<<< yours\nmine\n=======\ntask\n>>>>>>> t1\n");
+    assert_eq!([scratch.read("logo.png"), scratch.read("logo.png.t1")], ["\0mine", "\0task"]);
+}
+
+#[test]
+fn files_folders_and_symlinks_can_take_each_others_place() {
+    let scratch = Scratch::new();
+    scratch.write("folder/inner", "a").write("file", "b").write("script", "c").write("../outside/x", "theirs");
+    symlink("../outside", scratch.path("link")).unwrap();
+    let work =
+        "rm -r folder file link; echo a > folder; mkdir file link; echo b > file/x; echo c > link/x; chmod +x script";
+    let model = Model::script([runs(work), says("done")]);
+    scratch.script(&model, &[], "/bg --isolated work\n/keep t1").exits(0).prints("Kept t1");
+    assert_eq!(sh(&scratch, "test -x script; cat folder file/x link/x ../outside/x"), "a\nb\nc\ntheirs");
+}
+
+#[test]
+fn a_protected_path_asks_and_drop_needs_a_yes() {
+    let scratch = Scratch::new();
+    let model = Model::script([runs("echo {} > .mcp.json"), says("done")]);
+    let input = "/bg --isolated work\n/keep t1\nn\n/drop t1\nn\n";
+    scratch.script(&model, &["--mode", "full"], input).prints("changes the protected .mcp.json").prints("unkept");
+    assert!(!scratch.exists(".mcp.json") && copies(&scratch) == 1);
+    scratch
+        .script(&model, &["-c"], "/drop t1\ny\n/keep t1")
+        .prints("Dropped the change")
+        .prints("has no change to keep");
+    assert!(!scratch.exists(".mcp.json") && copies(&scratch) == 0);
+}
+
+#[test]
+fn the_projects_rules_hold_in_the_copy() {
+    let scratch = Scratch::new();
+    let denied = scratch.path("denied.txt");
+    scratch.config(format!("[permissions]\ndeny = ['read({})']\n[sandbox]\nhidden = ['keys']\n", denied.display()));
+    scratch.write("denied.txt", "plum").write("keys/one", "plum");
+    let logs = format!("cat keys/one; ls {}/sessions", scratch.data().display());
+    let model = Model::script([calls("read", json!({"path": "denied.txt"})).runs(logs), says("done")]);
+    scratch.script(&model, &[], "/bg --isolated work").exits(0).prints("t1 completed");
+    let results = model.request(1).results().join("\n");
+    assert_has(&results, "Denied");
+    assert_has(&results, "cannot access");
+    assert_lacks(&results, "plum");
+    assert_eq!(copies(&scratch), 0);
+}
+
+#[test]
+fn tests_run_at_once_on_the_tasks_own_code_and_installs_stay_private() {
+    for mode in ["auto", "full"] {
+        let scratch = repository();
+        let project = scratch.project().display().to_string();
+        scratch
+            .write("src/shop.py", "NAME = 'original'\n")
+            .write("node_modules/dep/index.js", "exports.v = 'installed'\n");
+        // An editable install is a file in `site-packages` that names the source's absolute path.
+        sh(&scratch, "python3 -m venv --without-pip .venv; cd .venv/lib/*/site-packages; echo $OLDPWD/src > shop.pth");
+        let hook = json!({"hooks": {"Stop": [], "PreToolUse": [{"matcher": "Write", "hooks": [
+            {"type": "command", "command": "pwd > $CLAUDE_PROJECT_DIR/hooked"}]}]}});
+        scratch.write(scratch.home().join(".claude/settings.json"), hook.to_string());
+        let patch = json!({"path": "node_modules/dep/extra.js", "content": "exports.v = 'written'\n"});
+        let change = format!(
+            "echo \"NAME = 'changed'\" > {project}/src/shop.py; echo \"exports.v = 'patched'\" > node_modules/dep/index.js"
+        );
+        let check = ".venv/bin/python -c 'import shop; print(shop.NAME)'; node -p \"require('dep').v + require('dep/extra').v\"; cat hooked";
+        let search = calls("grep", json!({"pattern": "patched", "path": "node_modules"}));
+        let model = Model::script([
+            runs(change),
+            calls("write", patch),
+            runs(check),
+            search,
+            says("done"),
+            runs(check),
+            says("again"),
+        ]);
+        scratch.script(&model, &["--mode", mode], "/bg --isolated work").exits(0).prints("t1 completed: done");
+        let expected = format!("changed\npatchedwritten\n{project}");
+        assert_has(model.request(3).last_result(), &expected);
+        assert!(
+            model.request(4).last_result().starts_with("node_modules/dep/index.js"),
+            "{}",
+            model.request(4).last_result()
+        );
+        assert_eq!(sh(&scratch, "git status --short; cat node_modules/dep/*"), "exports.v = 'installed'\n");
+
+        let ran = scratch.script(&model, &["-c", "--mode", mode], "/tell t1 check again\n/keep t1");
+        ran.exits(0).prints("Left out: node_modules");
+        assert_has(model.last_request().last_result(), &expected);
+        assert_eq!(sh(&scratch, "cat src/shop.py node_modules/dep/*"), "NAME = 'changed'\nexports.v = 'installed'\n");
+        assert_eq!(copies(&scratch), 0);
+    }
+}
+
+#[test]
+fn without_mounts_the_model_and_the_user_are_told_what_is_missing() {
+    let (scratch, model) = (repository(), Model::script([says("done")]));
+    scratch.write("node_modules/dep/index.js", "");
+    script(without_mounts(&scratch, &model), "/bg --isolated work\n").exits(0).prints("lacks the ignored node_modules");
+    assert_has(model.request(0).system(), "lacks the ignored node_modules");
+}
+
+#[test]
+fn two_copies_can_serve_on_one_port() {
+    let (scratch, gate) = (Scratch::new(), Gate::new());
+    // The port is one that the kernel picked in the first copy's own loopback.
+    let serve = |port: &str| {
+        let server = format!(
+            "require('net').createServer().listen({port}, '127.0.0.1', function () {{ console.log('port', this.address().port) }})"
+        );
+        calls(
+            "bash",
+            json!({"command": format!("node -e \"{server}\" > port & until grep port port; do sleep 0.05; kill -0 $! || exit; done")}),
+        )
+    };
+    let model = Model::script([serve("0"), says("first").after(&gate)]);
+    let mut term = Terminal::with(&model).scratch(&Arc::new(scratch)).start();
+    term.exchange("/bg --isolated one");
+    gate.reached();
+    let first = model.request(1).last_result().lines().next().unwrap().to_owned();
+    model.then([serve(first.strip_prefix("port ").unwrap()), says("second")]);
+    term.exchange("/bg --isolated two").wait_for("completed: second");
+    assert!(model.request(3).last_result().starts_with(&first), "{}", model.request(3).last_result());
+    gate.open();
+    term.wait_for("t1 completed: first").wait_for("t2 stopped");
+}
+
+#[test]
+fn a_change_outlives_a_kill_and_the_check_runs_in_the_copy() {
+    let scratch = Arc::new(Scratch::new());
+    let model = Model::script([runs("echo half > work.txt"), hangs(), runs("echo whole >> work.txt"), says("done")]);
+    let mut term = Terminal::with(&model).scratch(&scratch).start();
+    term.exchange("/bg --isolated --until 'grep whole work.txt' work");
+    model.request(1);
+    term.exchange("/keep t1").wait_for("t1 is still running").signal(Signal::KILL).exit_code();
+    let mut term = Terminal::with(&model).scratch(&scratch).args(["-c"]).start();
+    term.wait_for("t1 (work) has an unkept change").exchange("/tell t1 go on").wait_for("passed");
+    assert!(!scratch.exists("work.txt"));
+    term.exchange("/keep t1").wait_for("Kept t1");
+    assert_eq!(scratch.read("work.txt"), "half\nwhole\n");
+}
+
+#[test]
+fn a_kill_during_keep_or_drop_loses_nothing() {
+    const FILES: usize = 300;
+    for command in ["/keep t1\n", "/drop t1\ny\n"] {
+        let scratch = Scratch::new();
+        let model = Model::script([runs(format!("for n in $(seq {FILES}); do echo $n > $n; done")), says("done")]);
+        scratch.script(&model, &[], "/bg --isolated work").exits(0);
+        let folder = fs::read_dir(scratch.data().with_file_name("steerline-copies")).unwrap().next().unwrap().unwrap();
+        let mut running = Running::start(scratch.command(&model).arg("-c"));
+        running.send(command);
+        let deadline = std::time::Instant::now() + crate::support::scratch::DEADLINE;
+        while !scratch.exists("1") && folder.path().join("base.json").exists() {
+            assert!(std::time::Instant::now() < deadline, "{}", running.output());
+            std::thread::yield_now();
+        }
+        running.signal(Signal::KILL).wait();
+        scratch.script(&model, &["-c"], "/keep t1");
+        let kept =
+            (1..=FILES).filter(|n| fs::read_to_string(scratch.path(n.to_string())).ok() == Some(format!("{n}\n")));
+        assert_eq!((kept.count(), copies(&scratch)), (if command.starts_with("/keep") { FILES } else { 0 }, 0));
+    }
+}
+
+#[test]
+fn the_tool_an_agent_and_the_setting_each_isolate_a_task() {
+    for (arguments, config) in
+        [(json!({"isolated": true}), ""), (json!({"agent": "apart"}), ""), (json!({}), "[tasks]\nisolated = true")]
+    {
+        let (scratch, mut start) = (Scratch::new(), arguments);
+        scratch
+            .config(config)
+            .write(scratch.home().join(".claude/agents/apart.md"), "---\nisolation: worktree\n---\nWork.");
+        (start["action"], start["prompt"]) = ("start".into(), "sub job".into());
+        let model = Model::script([calls("task", start), calls("task", json!({"action": "wait"})), says("told")])
+            .when(|request| request.first_prompt() == "sub job", [runs("touch made"), says("made it")]);
+        scratch.run(&model, &["-p", "go"]).exits(0).warns("has an unkept change, in /");
+        assert_has(model.last_request().last_result(), "/keep t1");
+        assert!(!scratch.exists("made"));
+    }
+}
+
+#[test]
+fn a_task_that_is_stopped_while_it_waits_leaves_no_copy() {
+    let model = Model::script([hangs()]);
+    let mut term = Terminal::with(&model).config("[tasks]\nmax_running = 1").start();
+    term.exchange("/bg first").exchange("/bg --isolated second").exchange("/stop t2").wait_for("t2 stopped");
+    assert_eq!((copies(&term.scratch), model.request(0).first_prompt()), (0, "first"));
+}
