@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 
 use super::Workspace;
-use super::git::GitRepository;
+use super::git::{GitRepository, find_program};
 use super::process::ProcessSpec;
 use crate::config::Paths;
 use crate::util::disk::{self, blocking, read_text};
@@ -87,14 +87,7 @@ fn status_command(paths: &Paths, shared: &Path, own: &Path, head: &str) -> io::R
     if disk::open_regular(&index).and_then(tracked_files).is_ok_and(|files| files > MAX_TRACKED_FILES) {
         return Err(io::Error::other("the repository is large"));
     }
-    // A command may write a `git` of its own to any folder of the workspace that is on the path.
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let programs = std::env::split_paths(&folders).filter(|folder| folder.is_absolute());
-    let mut programs =
-        programs.filter_map(|folder| folder.join("git").canonicalize().ok().zip(folder.canonicalize().ok()));
-    let (git, _) = programs
-        .find(|(git, folder)| !git.starts_with(&paths.workspace) && !folder.starts_with(&paths.workspace))
-        .ok_or(io::ErrorKind::NotFound)?;
+    let git = find_program(&paths.workspace).ok_or(io::ErrorKind::NotFound)?;
 
     // Confined commands can't write to the data folder.
     let repository = tempfile::Builder::new().prefix("git-status-").tempdir_in(&paths.data)?;

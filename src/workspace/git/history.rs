@@ -96,12 +96,7 @@ impl GitReader<'_> {
     }
 
     fn try_run(&self, args: &[&str], paths: &[&Path]) -> Option<Vec<u8>> {
-        // A folder of the workspace, such as a virtual environment, may be on the PATH, and commands can write there.
-        let folders = std::env::split_paths(&std::env::var_os("PATH")?).collect::<Vec<_>>();
-        let programs =
-            folders.iter().filter(|folder| folder.is_absolute()).flat_map(|folder| folder.join("git").canonicalize());
-        let program = programs.into_iter().find(|program| !program.starts_with(self.0))?;
-        let mut git = Command::new(program);
+        let mut git = Command::new(super::find_program(self.0)?);
         git.env_clear().envs(std::env::var_os("HOME").map(|home| ("HOME", home)));
         git.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "none");
         git.args(["--no-pager", "--no-replace-objects", "--literal-pathspecs"]);

@@ -3,11 +3,13 @@
 pub mod config;
 pub mod history;
 pub mod nested;
+mod program;
 pub mod stamp;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub use self::program::find_program;
 use crate::util::disk::{read_text, resolve};
 
 /// The paths in a repository that can make git run programs. `commondir` is included because it would redirect git to
