@@ -6,7 +6,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -44,7 +44,7 @@ impl Workspace {
     pub async fn git_status(&self) -> Option<GitStatus> {
         let paths = self.paths.clone();
         let (branch, command) = blocking(move || {
-            let (shared, own) = git_folders(&paths.workspace)?;
+            let GitRepository { folder: shared, own, .. } = GitRepository::of(&paths.workspace)?;
             let head = read_text(&own.join("HEAD"), MAX_BYTES).ok()?;
             // A repository that stores its refs in tables has a placeholder here.
             let branch = head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid");
@@ -69,16 +69,6 @@ impl Workspace {
         let changes = changes.map(|(letters, path)| (letters.trim().into(), path.into())).collect();
         child.wait().await.success().then_some(changes)
     }
-}
-
-/// The folder with the objects and refs, and the one with this work tree's `HEAD` and index.
-fn git_folders(work_tree: &Path) -> Option<(PathBuf, PathBuf)> {
-    let shared = GitRepository::of(work_tree)?.folder;
-    let own = match read_text(&work_tree.join(".git"), MAX_BYTES) {
-        Ok(pointer) => work_tree.join(pointer.strip_prefix("gitdir:")?.trim()),
-        Err(_) => shared.clone(),
-    };
-    Some((shared, own))
 }
 
 /// The command, and the temporary repository that must outlive it.

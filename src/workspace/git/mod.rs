@@ -23,7 +23,9 @@ const MAX_FILE_BYTES: u64 = 1024 * 1024;
 pub struct GitRepository {
     /// The folder with the objects and refs. For a linked worktree or a submodule, it is outside the work tree.
     pub folder: PathBuf,
-    /// The `.git` file that points there, if `.git` is not the folder itself.
+    /// The folder with this work tree's `HEAD` and index. It differs from `folder` in a linked worktree.
+    pub own: PathBuf,
+    /// The `.git` file that points to `own`, if `.git` is not that folder itself.
     pointer: Option<PathBuf>,
     work_tree: PathBuf,
 }
@@ -32,7 +34,7 @@ impl GitRepository {
     pub fn of(work_tree: &Path) -> Option<Self> {
         let dot_git = work_tree.join(".git");
         if fs::symlink_metadata(&dot_git).ok()?.is_dir() {
-            return Some(Self { folder: dot_git, pointer: None, work_tree: work_tree.into() });
+            return Some(Self { folder: dot_git.clone(), own: dot_git, pointer: None, work_tree: work_tree.into() });
         }
         let own = resolve(&work_tree.join(read(&dot_git)?.strip_prefix("gitdir:")?.trim()));
         // A sandboxed command could write a `.git` file that points anywhere, so accept it only if its target points
@@ -46,7 +48,12 @@ impl GitRepository {
             let mut work_trees = config.lines().filter_map(|line| line.trim().strip_prefix("worktree ="));
             work_trees.any(|back| points_to(back, work_tree)).then(|| own.clone())?
         };
-        folder.join("HEAD").is_file().then_some(Self { folder, pointer: Some(dot_git), work_tree: work_tree.into() })
+        folder.join("HEAD").is_file().then_some(Self {
+            folder,
+            own,
+            pointer: Some(dot_git),
+            work_tree: work_tree.into(),
+        })
     }
 
     /// Returns the paths that can make git run programs, whether or not they exist.

@@ -13,7 +13,6 @@ pub use self::command::GitCommand;
 pub use self::mirror::GitMirror;
 pub use self::state::{GitChange, GitState, GitValue};
 pub use self::tracked::TrackedFiles;
-use crate::util::disk::read_text;
 use crate::workspace::git::GitRepository;
 
 /// The repository of the workspace.
@@ -28,11 +27,7 @@ pub struct WorkspaceRepository {
 
 impl WorkspaceRepository {
     pub fn of(work_tree: &Path) -> Option<Self> {
-        let (common, dot_git) = (GitRepository::of(work_tree)?.folder, work_tree.join(".git"));
-        let own = match read_text(&dot_git, 4096) {
-            Ok(pointer) => work_tree.join(pointer.strip_prefix("gitdir:")?.trim()),
-            Err(_) => dot_git,
-        };
+        let GitRepository { folder: common, own, .. } = GitRepository::of(work_tree)?;
         Some(Self { work_tree: work_tree.into(), own, common })
     }
 
