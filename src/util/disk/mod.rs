@@ -4,6 +4,7 @@
 pub mod ignores;
 mod links;
 mod replace;
+pub mod stamp;
 pub mod stream;
 
 use std::fs::{DirBuilder, File, OpenOptions};

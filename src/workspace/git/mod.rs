@@ -4,7 +4,6 @@ pub mod config;
 pub mod history;
 pub mod nested;
 mod program;
-pub mod stamp;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::history::GitReader;
 use super::{GitRepository, folder_behind, settings_in};
-use crate::workspace::git::stamp::ChangeStamp;
+use crate::util::disk::stamp::ChangeStamp;
 
 /// The search goes outwards from the top, and stops after this many folders.
 const MAX_FOLDERS: usize = 2_000;

@@ -6,11 +6,11 @@ use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
 
 use super::objects::ObjectStore;
 use super::tree::{Node, NotCopiedReason, PathState};
 use crate::util::disk;
+use crate::util::disk::stamp::ChangeStamp;
 use crate::workspace::coverage::MAX_FILE_BYTES;
 
 /// A reader of files that saves their contents in the object store, except for those that `hides` matches.
@@ -35,7 +35,7 @@ impl FileCapture<'_> {
         if (self.hides)(path) {
             return Ok(node(PathState::NotCopied(NotCopiedReason::Denied), stamp(metadata)));
         }
-        let lasting_stamp = if is_settled(metadata) { stamp(metadata) } else { 0 };
+        let lasting_stamp = if ChangeStamp::of(metadata).is_settled() { stamp(metadata) } else { 0 };
         Ok(match contents(path, metadata) {
             Ok(bytes) if bytes.len() as u64 > MAX_FILE_BYTES => {
                 node(PathState::NotCopied(NotCopiedReason::TooLarge), stamp(metadata))
@@ -71,11 +71,6 @@ pub fn not_copied(why: NotCopiedReason, metadata: &Metadata) -> Node {
     Node { state: PathState::NotCopied(why), stamp, inode: metadata.ino() }
 }
 
-/// When the path's content, name or mode last changed. Unlike the time of modification, no program can set it.
-pub fn changed_at(metadata: &Metadata) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32)
-}
-
 /// Whether a folder above `path` is a symlink. If so, the path no longer names the file that was recorded under it.
 pub fn has_symlink_ancestor(path: &Path) -> bool {
     path.ancestors().skip(1).any(Path::is_symlink)
@@ -104,12 +99,4 @@ pub fn mode(metadata: &Metadata) -> u32 {
 pub fn stamp(metadata: &Metadata) -> u64 {
     let times = (metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec());
     BuildHasherDefault::<DefaultHasher>::new().hash_one((times, metadata.len(), metadata.ino(), metadata.mode())) | 1
-}
-
-/// Whether the file's last change is older than one tick of the file system's clock. Within that tick, it could change
-/// again and keep the same stamp.
-pub fn is_settled(metadata: &Metadata) -> bool {
-    let whole_seconds_only = metadata.ctime_nsec() == 0;
-    let tick = Duration::from_millis(if whole_seconds_only { 2000 } else { 20 });
-    changed_at(metadata) + tick < SystemTime::now()
 }

@@ -6,13 +6,14 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::attribution::{AttributedEffect, effects_of};
-use super::capture::{FileCapture, changed_at};
+use super::capture::FileCapture;
 use super::git::WorkspaceRepository;
 use super::journal::{self, BASE_SNAPSHOT, RUNNING_COMMANDS, SNAPSHOT_CHANGES, StepAddition};
 use super::observer::{UndoSite, WorkspaceObserver};
 use super::step::{ChangeDoubt, EntryStatus, PathChange, StepEffect, StepEntry, Tick, UndoStep};
 use super::tree::{PathState, Snapshot};
 use super::{heartbeat, legacy, only_copy};
+use crate::util::disk::stamp::ChangeStamp;
 
 /// How long after its line in the log a file tool's write may still have come.
 const LONGEST_WRITE: Duration = Duration::from_secs(1);
@@ -126,7 +127,7 @@ fn as_they_are_now(changes: impl Iterator<Item = PathChange>, capture: &FileCapt
 fn doubted_after((effect, doubt): AttributedEffect, deadline: SystemTime) -> AttributedEffect {
     let is_late = matches!(&effect, StepEffect::Path(PathChange { path, after, .. })
         if !matches!(after.state, PathState::Folder { .. })
-            && path.symlink_metadata().is_ok_and(|is| changed_at(&is) > deadline));
+            && path.symlink_metadata().is_ok_and(|is| ChangeStamp::of(&is).changed_at() > deadline));
     (effect, is_late.then_some(ChangeDoubt::AfterKill).or(doubt))
 }
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use rustix::fs::{AtFlags, Mode, OFlags};
 
 use crate::util::disk;
-use crate::workspace::git::stamp::ChangeStamp;
+use crate::util::disk::stamp::ChangeStamp;
 
 const ASIDE: &str = "unapproved";
 const MAX_COPY_BYTES: u64 = 4 * 1024 * 1024;

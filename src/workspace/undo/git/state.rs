@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::WorkspaceRepository;
 use super::index_file::{IndexFile, blob_name};
-use crate::workspace::undo::capture::{changed_at, is_settled, stamp};
+use crate::util::disk::stamp::ChangeStamp;
+use crate::workspace::undo::capture::stamp;
 use crate::workspace::undo::encoding::hex;
 use crate::workspace::undo::objects::ObjectStore;
 
@@ -155,7 +156,11 @@ impl WorkspaceRepository {
 
     /// When a ref last changed.
     pub fn refs_changed_at(&self) -> Option<SystemTime> {
-        self.ref_files().iter().filter_map(|file| file.symlink_metadata().ok()).map(|is| changed_at(&is)).max()
+        self.ref_files()
+            .iter()
+            .filter_map(|file| file.symlink_metadata().ok())
+            .map(|is| ChangeStamp::of(&is).changed_at())
+            .max()
     }
 
     fn ref_files(&self) -> Vec<PathBuf> {
@@ -254,5 +259,7 @@ impl WorkspaceRepository {
 /// Gives `None` if a file changed so lately that it could change again and keep its times.
 fn stamp_of(files: impl IntoIterator<Item = PathBuf>) -> Option<u64> {
     let mut found = files.into_iter().filter_map(|file| file.symlink_metadata().ok());
-    found.try_fold(0_u64, |sum, metadata| is_settled(&metadata).then(|| sum.wrapping_add(stamp(&metadata))))
+    found.try_fold(0_u64, |sum, metadata| {
+        ChangeStamp::of(&metadata).is_settled().then(|| sum.wrapping_add(stamp(&metadata)))
+    })
 }

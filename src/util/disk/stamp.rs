@@ -7,6 +7,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// File times are coarse, so a second change this soon after one could get the same time.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
+/// The same for a file system that keeps only whole seconds.
+const SLOW_CLOCK_TICK: Duration = Duration::from_secs(2);
 
 /// A file's identity and the time of its last change, which no program can set back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,12 +19,18 @@ pub struct ChangeStamp {
 
 impl ChangeStamp {
     pub fn of(file: &Metadata) -> Self {
-        Self { inode: file.ino(), changed: Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32) }
+        Self { inode: file.ino(), changed: Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32) }
+    }
+
+    /// When the path's content, name or mode last changed.
+    pub fn changed_at(&self) -> SystemTime {
+        UNIX_EPOCH + self.changed
     }
 
     /// Whether any later change is sure to give another stamp.
     pub fn is_settled(&self) -> bool {
-        SystemTime::now().duration_since(UNIX_EPOCH).is_ok_and(|now| now > self.changed + CLOCK_TICK)
+        let tick = if self.changed.subsec_nanos() == 0 { SLOW_CLOCK_TICK } else { CLOCK_TICK };
+        SystemTime::now().duration_since(UNIX_EPOCH).is_ok_and(|now| now > self.changed + tick)
     }
 
     /// The stamp of `path`, if it exists and is settled.
