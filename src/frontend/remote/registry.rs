@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::protocol::SessionId;
-use crate::util::disk::{create_private_dir, open_regular, read_limited};
+use crate::util::disk::{children, create_private_dir, open_regular, read_limited};
 
 const SOCKET_EXTENSION: &str = "sock";
 const INFO_EXTENSION: &str = "json";
@@ -56,7 +56,7 @@ impl Registry {
 
     /// Lists the running sessions, and removes the files that dead ones left behind.
     pub fn list(&self) -> Vec<LiveSession> {
-        let files = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let files = children(&self.folder);
         let info_files = files.filter(|path| path.extension().is_some_and(|extension| extension == INFO_EXTENSION));
         let mut sessions: Vec<_> = info_files.filter_map(|info_file| read_info(&info_file)).collect();
         sessions.sort_by(|a, b| (&a.folder, &a.id.0).cmp(&(&b.folder, &b.id.0)));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::draft::Draft;
 use super::file_finder;
 use crate::frontend::render::safe;
+use crate::util::disk;
 
 /// The most choices that are listed.
 const MAX_LISTED: usize = 60;
@@ -76,8 +77,7 @@ fn paths(typed: &str, folder: &Path) -> Vec<String> {
         (Some(below), Some(home)) => home.join(below),
         _ => folder.join(parent),
     };
-    let entries = directory.read_dir().into_iter().flatten().flatten();
-    entries
+    disk::entries(&directory)
         .filter_map(|entry| {
             let name = entry.file_name().into_string().ok()?;
             let is_offered = name.starts_with(start) && (!name.starts_with('.') || !start.is_empty());

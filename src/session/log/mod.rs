@@ -11,7 +11,7 @@ mod summary;
 mod tests;
 mod writer;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -173,7 +173,7 @@ impl Sessions {
         let fits = |log: &PathBuf| !prefix.is_empty() && id_of(log).0.to_lowercase().starts_with(&prefix);
         let mut found: Vec<_> = logs_in(&folder).filter(fits).collect();
         if found.is_empty() {
-            found = entries(&self.root()).flat_map(|folder| logs_in(&folder)).filter(fits).collect();
+            found = disk::children(&self.root()).flat_map(|folder| logs_in(&folder)).filter(fits).collect();
         }
         found.sort();
         match &found[..] {
@@ -232,10 +232,6 @@ fn id_of(log: &Path) -> SessionId {
     SessionId(log.file_stem().unwrap_or_default().to_string_lossy().into_owned())
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 fn logs_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    entries(folder).filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION))
+    disk::children(folder).filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION))
 }

@@ -1,5 +1,6 @@
 //! Session logs, written and read back.
 
+use std::fs;
 use std::io::Cursor;
 
 use proptest::prelude::*;
@@ -47,7 +48,7 @@ fn the_fixture_is_still_read_and_written_as_it_was() {
 fn a_session_in_which_nothing_was_said_leaves_no_file() {
     let root = tempfile::tempdir().unwrap();
     sessions(root.path(), "a").create().append(&[user_message(UserKind::Note, "The mode is now ask.")]).unwrap();
-    assert_eq!(entries(root.path()).count(), 0);
+    assert_eq!(disk::children(root.path()).count(), 0);
 }
 
 #[test]

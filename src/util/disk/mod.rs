@@ -7,10 +7,10 @@ mod replace;
 pub mod stamp;
 pub mod stream;
 
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::{DirBuilder, DirEntry, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use links::{resolve, resolve_with};
 pub use replace::replace;
@@ -25,6 +25,16 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
             Err(_) => std::future::pending().await,
         },
     }
+}
+
+/// The entries of a folder, in no particular order. What can't be read is left out, so a missing folder has none.
+pub fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    folder.read_dir().into_iter().flatten().flatten()
+}
+
+/// The paths of a folder's [`entries`].
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    entries(folder).map(|entry| entry.path())
 }
 
 /// Makes a folder, and those above it, that only the user can enter.

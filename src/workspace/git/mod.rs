@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use self::program::find_program;
-use crate::util::disk::{read_text, resolve};
+use crate::util::disk::{self, read_text, resolve};
 
 /// The paths in a repository that can make git run programs. `commondir` is included because it would redirect git to
 /// another folder's config and hooks.
@@ -115,7 +115,7 @@ fn add_modules(folder: &Path, depth: usize, settings: &mut Vec<PathBuf>) {
 }
 
 fn folders_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let entries = disk::entries(folder);
     entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()).collect()
 }
 

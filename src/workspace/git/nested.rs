@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::history::GitReader;
 use super::{GitRepository, folder_behind, settings_in};
+use crate::util::disk;
 use crate::util::disk::stamp::ChangeStamp;
 
 /// The search goes outwards from the top, and stops after this many folders.
@@ -31,7 +32,7 @@ struct SearchedFolder {
 
 impl SearchedFolder {
     fn read(folder: &Path, stamp: Option<ChangeStamp>) -> Self {
-        let entries: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
+        let entries: Vec<_> = disk::entries(folder).collect();
         let names: Vec<_> = entries.iter().map(fs::DirEntry::file_name).collect();
         let has = |wanted: &str| names.iter().any(|name| name == wanted);
         let is_bare_repository = has("HEAD") && (has("objects") && has("refs") || has("commondir"));

@@ -114,7 +114,7 @@ fn env_files(folder: &Path) -> Vec<PathBuf> {
     let is_env_file = |name: &str| {
         (name.starts_with(".env") || name.ends_with(".env")) && !TEMPLATE_ENDINGS.iter().any(|end| name.ends_with(end))
     };
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let entries = disk::entries(folder);
     entries.filter(|entry| entry.file_name().to_str().is_some_and(is_env_file)).map(|entry| entry.path()).collect()
 }
 

@@ -6,6 +6,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::util::disk;
+
 const PREFIX: &str = "steerline-tmp-";
 /// A younger folder may belong to a session that is about to lock it.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
@@ -57,7 +59,7 @@ fn remove(folder: &Path) {
 
 fn remove_abandoned(parent: &Path) {
     let user = rustix::process::geteuid().as_raw();
-    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+    for entry in disk::entries(parent) {
         if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
             && let Ok(metadata) = entry.metadata()
             && metadata.is_dir()

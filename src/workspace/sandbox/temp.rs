@@ -13,6 +13,7 @@ use std::os::unix::fs::{DirEntryExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use crate::util::disk;
 use crate::workspace::process::{SandboxTier, TempFolder, TempPlace};
 
 const SHARED_FOLDERS: [(&str, &str); 3] = [("/tmp", "tmp"), ("/var/tmp", "var-tmp"), (SHARED_MEMORY, "shm")];
@@ -101,7 +102,7 @@ impl SessionTemp {
     /// Gives each of the session's entries a symlink in the host's folder.
     pub fn link_entries(&self) {
         for folder in &self.shared {
-            let names = entries_of(folder.place.own()).map(|entry| entry.file_name());
+            let names = disk::entries(folder.place.own()).map(|entry| entry.file_name());
             // If the host has since taken the name, its own entry stays.
             names.filter(|name| !folder.is_placeholder(name)).for_each(|name| drop(folder.place.link(&name)));
         }
@@ -151,7 +152,7 @@ impl SharedFolder {
             return;
         }
         self.listed = changed.filter(|time| time.elapsed().is_ok_and(|age| age > CLOCK_STEP));
-        let mut found: HashMap<_, _> = entries_of(host).map(|entry| (entry.file_name(), entry)).collect();
+        let mut found: HashMap<_, _> = disk::entries(host).map(|entry| (entry.file_name(), entry)).collect();
         self.entries.retain(|name, known| {
             let stays = found.get(name).is_some_and(|entry| entry.ino() == known.inode);
             if stays {
@@ -194,12 +195,8 @@ pub fn is_shared(path: &Path) -> bool {
     SHARED_FOLDERS.iter().any(|(host, _)| path.starts_with(host))
 }
 
-fn entries_of(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten()
-}
-
 fn remove_links(folder: &Path, leads_there: impl Fn(&Path) -> bool) {
-    let links = entries_of(folder).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+    let links = disk::entries(folder).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
     for link in links.map(|entry| entry.path()).filter(|link| link.read_link().is_ok_and(|target| leads_there(&target)))
     {
         // Another user's link can't be removed, and is no concern of ours.

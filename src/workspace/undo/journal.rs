@@ -17,7 +17,7 @@ use super::objects::ObjectStore;
 use super::step::{PathChange, StepAuthor, StepEntry, Tick, UndoStep};
 use super::{legacy, tree};
 use crate::protocol::SessionId;
-use crate::util::disk;
+use crate::util::disk::{self, children};
 
 pub const SESSIONS: &str = "sessions";
 pub const WORKSPACES: &str = "workspaces";
@@ -156,10 +156,6 @@ pub fn read_log(file: &Path) -> io::Result<Vec<StepAddition>> {
 
 pub fn read_json<T: DeserializeOwned>(file: &Path) -> io::Result<T> {
     Ok(serde_json::from_slice(&fs::read(file)?)?)
-}
-
-pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 pub fn remove(file: &Path) -> io::Result<()> {

@@ -8,8 +8,9 @@ use std::time::{Duration, SystemTime};
 
 use blake3::Hash;
 
-use super::journal::{self, children};
+use super::journal;
 use super::objects::{self, on_disk};
+use crate::util::disk::children;
 
 pub const BUDGET_BYTES: u64 = 2 << 30;
 /// An open step counts as this much newer than it is, because its turn may still be running.

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::Judge;
 use crate::util::disk::ignores::{IgnoreCompiler, IgnoreRules};
-use crate::util::disk::read_limited;
+use crate::util::disk::{self, read_limited};
 use crate::workspace::coverage::{MAX_FILE_BYTES, is_generated, is_small_folder};
 use crate::workspace::guard::script::words::base_name;
 use crate::workspace::guard::script::{ShellWord, SimpleCommand};
@@ -197,7 +197,7 @@ fn expand(folder: &Path, pattern: &str) -> Vec<PathBuf> {
             glob.is_match(&name)
                 && (text.contains(['.', '{']) && !text.starts_with('*') || !name.as_bytes().starts_with(b"."))
         };
-        let entries = paths.iter().flat_map(|path| path.read_dir().into_iter().flatten().flatten());
+        let entries = paths.iter().flat_map(|path| disk::entries(path));
         entries.filter(matches).map(|entry| entry.path()).collect()
     })
 }

@@ -72,7 +72,7 @@ impl ProtectedCopy {
             };
             // The parts of a `.git` folder that matter are copied separately.
             if file.is_dir() && !path.ends_with(".git") && !SKIPPED_FOLDERS.iter().any(|name| path.ends_with(name)) {
-                let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+                let entries = disk::entries(&path);
                 let is_set_aside = |entry: &fs::DirEntry| {
                     let extension = entry.path().extension().map(OsStr::to_string_lossy).map(|text| text.into_owned());
                     extension.is_some_and(|text| text.starts_with(ASIDE)) && entry.path().is_file()

@@ -11,9 +11,9 @@ use std::time::{Duration, SystemTime};
 use super::WorkspaceRepository;
 use super::command::GitCommand;
 use super::index_file::blob_name;
-use crate::util::disk;
+use crate::util::disk::{self, children};
 use crate::workspace::undo::capture::FileCapture;
-use crate::workspace::undo::journal::{children, workspace_name};
+use crate::workspace::undo::journal::workspace_name;
 use crate::workspace::undo::step::PathChange;
 use crate::workspace::undo::tree::{BlobId, NotCopiedReason, PathState};
 
@@ -127,7 +127,7 @@ impl GitMirror {
 /// Gives `target` each file of `source`. With `drops_others` it also loses those that git has dropped.
 fn link_folder(source: &Path, target: &Path, may_copy: &mut u64, drops_others: bool) {
     let mut others: HashSet<_> = children(target).collect();
-    let files = source.read_dir().into_iter().flatten().flatten();
+    let files = disk::entries(source);
     for file in files.filter(|file| file.file_type().is_ok_and(|kind| kind.is_file())) {
         let link = target.join(file.file_name());
         if others.remove(&link) || fs::hard_link(file.path(), &link).is_ok() {

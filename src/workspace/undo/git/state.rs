@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::WorkspaceRepository;
 use super::index_file::{IndexFile, blob_name};
+use crate::util::disk;
 use crate::util::disk::stamp::ChangeStamp;
 use crate::workspace::undo::capture::stamp;
 use crate::workspace::undo::encoding::hex;
@@ -169,7 +170,7 @@ impl WorkspaceRepository {
         // Git changes a ref by a rename, which shows in the time of the ref's folder.
         let mut folders = Vec::from([BRANCHES, TAGS].map(|name| self.common.join(name)));
         while let Some(folder) = folders.pop() {
-            let entries = folder.read_dir().into_iter().flatten().flatten();
+            let entries = disk::entries(&folder);
             folders.extend(entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()));
             files.push(folder);
         }
