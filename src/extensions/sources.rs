@@ -175,7 +175,7 @@ impl<'a> SourceLoader<'a> {
                 names.sort();
                 names.into_iter().map(|name| folder.join(name)).collect()
             }
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Vec::new(),
+            Err(error) if disk::is_missing(&error) => Vec::new(),
             Err(error) => {
                 self.skip(folder, error);
                 Vec::new()

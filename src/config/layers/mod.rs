@@ -2,7 +2,6 @@
 
 mod stray;
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -11,6 +10,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::{Config, ConfigError, FileLine, MAX_FILE_BYTES, Paths, PermissionsConfig, keys, variable};
 use crate::protocol::Delivery;
+use crate::util::disk;
 
 type SpannedTable<'a> = Spanned<DeTable<'a>>;
 
@@ -88,10 +88,10 @@ struct ConfigLayer {
 
 impl ConfigLayer {
     fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Self, ConfigError> {
-        let bytes = match crate::util::disk::read_limited(path, MAX_FILE_BYTES) {
+        let bytes = match disk::read_limited(path, MAX_FILE_BYTES) {
             Ok(bytes) => bytes,
             Err(_) if path == Path::new("/dev/null") => Vec::new(),
-            Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
+            Err(cause) if disk::is_missing(&cause) => Vec::new(),
             Err(cause) => return Err(ConfigError::Unreadable { path: path.to_owned(), cause }),
         };
         let (text, warning) = super::decode(&bytes);

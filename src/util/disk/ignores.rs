@@ -99,7 +99,7 @@ impl IgnoreCompiler {
 
 fn read_rules(path: &Path) -> Option<String> {
     let log = |error: &std::io::Error| {
-        if !matches!(error.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory) {
+        if !disk::is_missing(error) {
             tracing::warn!(?path, %error, "can't read an ignore file");
         }
     };

@@ -1,6 +1,5 @@
 //! Reads the deny and ask rules of Claude Code's settings files. They only take away, so they need no trust.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -69,7 +68,7 @@ impl ImportedRules {
 
 fn read_settings(path: &Path) -> Result<Value, String> {
     let text = match disk::read_text(path, MAX_FILE_BYTES) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Value::Null),
+        Err(error) if disk::is_missing(&error) => return Ok(Value::Null),
         text => text.map_err(|error| error.to_string())?,
     };
     match jsonc_parser::parse_to_serde_value::<Value>(&text, &Default::default()) {

@@ -2,7 +2,7 @@
 
 use std::fs::Metadata;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -77,10 +77,7 @@ pub fn has_symlink_ancestor(path: &Path) -> bool {
 }
 
 pub fn state_for_error(error: &io::Error) -> PathState {
-    match error.kind() {
-        ErrorKind::NotFound | ErrorKind::NotADirectory => PathState::Absent,
-        _ => PathState::NotCopied(NotCopiedReason::Unreadable),
-    }
+    if disk::is_missing(error) { PathState::Absent } else { PathState::NotCopied(NotCopiedReason::Unreadable) }
 }
 
 fn contents(path: &Path, metadata: &Metadata) -> io::Result<Vec<u8>> {
