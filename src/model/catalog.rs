@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use futures_util::future::join_all;
 
@@ -17,6 +17,7 @@ use super::window::ContextWindow;
 use super::{local, prices, server_info};
 use crate::config::{Config, ModelSettings, Price, Provider, variable};
 use crate::protocol::Api;
+use crate::util::sync::lock;
 use crate::util::text::nearest;
 
 const DIRECT_KEY_VARIABLE: &str = "STEERLINE_API_KEY";
@@ -121,7 +122,7 @@ impl Catalog {
             None => KnownModel::served_as(endpoint.vendor, id),
         };
         let configured_price = self.prices.get(&name).or(self.prices.get(id));
-        let mut memories = self.memories.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut memories = lock(&self.memories);
         Ok(Model {
             memory: memories.entry(name.clone()).or_default().clone(),
             name: name.into(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::endpoint::Endpoint;
 use super::error::{ModelError, RequestError};
@@ -18,6 +18,7 @@ use super::window::{ASSUMED_TOKENS, ContextWindow};
 use crate::config::{EditTool, ModelSettings};
 use crate::protocol::Usage;
 use crate::session::conversation::{Attachment, Content};
+use crate::util::sync::lock;
 
 /// No current model makes use of a longer side, and Anthropic refuses one once a request has over 20 images.
 const USUAL_IMAGE_SIDE: u32 = 2000;
@@ -96,11 +97,11 @@ pub struct Workarounds {
 
 impl ModelMemory {
     pub fn workarounds(&self) -> Workarounds {
-        self.workarounds.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.workarounds).clone()
     }
 
     pub fn add(&self, more: Workarounds) {
-        let mut workarounds = self.workarounds.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut workarounds = lock(&self.workarounds);
         workarounds.alternates |= more.alternates;
         workarounds.lowers_cap |= more.lowers_cap;
         workarounds.dropped_fields.extend(more.dropped_fields);

@@ -1,12 +1,13 @@
 //! This module gets a provider's key from the user's `api_key_command`.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
+use crate::util::sync::lock;
 use crate::util::text::{lossy, one_line};
 use crate::workspace::process::{Child, ProcessSpec, Supervisor};
 
@@ -42,7 +43,7 @@ impl KeyCommand {
         let key = tokio::time::timeout(TIMEOUT, self.run()).await;
         let key = key.map_err(|_| format!("did not end in {} s", TIMEOUT.as_secs()))??;
         let secret = key.trim_start_matches("Bearer ").to_owned();
-        self.printed.lock().unwrap_or_else(PoisonError::into_inner).push(secret);
+        lock(&self.printed).push(secret);
         Ok(current.insert(key).clone())
     }
 
@@ -64,7 +65,7 @@ impl KeyCommand {
 
     /// Every key so far, since a server may quote an old one.
     pub fn printed_keys(&self) -> Vec<String> {
-        self.printed.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.printed).clone()
     }
 
     async fn run(&self) -> Result<String, String> {

@@ -2,4 +2,5 @@
 
 pub mod disk;
 pub mod signals;
+pub mod sync;
 pub mod text;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use serde_json::Value;
 
@@ -11,6 +11,7 @@ use crate::extensions::json::JsonObject;
 use crate::extensions::sources::SourcePath;
 use crate::protocol::ToolStatus;
 use crate::util::disk::{self, blocking};
+use crate::util::sync::lock;
 
 const MAX_SCRIPT_BYTES: u64 = 4 * 1024 * 1024;
 const MAX_FOLDER_ENTRIES: usize = 2000;
@@ -101,7 +102,7 @@ impl UsedSkills {
             _ => skill.is_used_in(&log),
         });
         let used = used.map(|skill| (context.session.to_string(), skill.clone()));
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(used);
+        lock(&self.0).extend(used);
     }
 
     pub fn counts(&self, scope: &HookScope, context: &HookContext) -> bool {
@@ -109,7 +110,7 @@ impl UsedSkills {
             HookScope::Always => true,
             HookScope::Agent(name) => context.agent == Some(name.as_str()),
             HookScope::Skill { .. } => {
-                let used = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+                let used = lock(&self.0);
                 used.contains(&(context.session.to_string(), scope.clone()))
             }
         }

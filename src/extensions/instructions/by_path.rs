@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use serde_json::Value;
 
@@ -14,6 +14,7 @@ use crate::config::Paths;
 use crate::extensions::json::JsonObject;
 use crate::extensions::sources::{SourceLoader, SourceOwner, SourcePath};
 use crate::session::conversation::ToolCall;
+use crate::util::sync::lock;
 use crate::workspace::Workspace;
 use crate::workspace::guard::{Action, Ruling};
 
@@ -71,7 +72,7 @@ impl PathInstructions for InstructionsByPath {
             let scope = format!("on {}", rule.patterns.join(" or "));
             collect(scope, &mut |reader, sources| reader.add_rule(&rule.file, &rule.body, sources));
         }
-        let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut warned = lock(&self.warned);
         sources.warnings.retain(|warning| warned.insert(warning.clone()));
         (found, sources.warnings)
     }

@@ -1,6 +1,6 @@
 //! This module is steerline's side of the protocol: what it announces, and how it handles what a server sends unasked.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use rmcp::model::{
     ClientCapabilities, ClientConfig, ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationCapability,
@@ -11,6 +11,7 @@ use rmcp::{ClientHandler, ErrorData, RoleClient};
 use tokio::sync::{mpsc, oneshot};
 
 use super::server::McpServer;
+use crate::util::sync::lock;
 
 /// This is a server's question, with the way to answer it. A call that can't ask the user drops the sender.
 pub type ServerQuestion = (ElicitRequestParams, oneshot::Sender<ElicitResult>);
@@ -36,7 +37,7 @@ impl McpClient {
     }
 
     fn calls(&self) -> MutexGuard<'_, Vec<mpsc::Sender<ServerQuestion>>> {
-        let mut calls = self.calls.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut calls = lock(&self.calls);
         calls.retain(|call| !call.is_closed());
         calls
     }

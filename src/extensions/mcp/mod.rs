@@ -17,7 +17,7 @@ mod settings;
 mod tool;
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -36,6 +36,7 @@ use crate::agent::plugin::{SourceNews, ToolSource};
 use crate::config::{McpServerConfig, Paths};
 use crate::session::conversation::ToolSpec;
 use crate::tools::Tool;
+use crate::util::sync::lock;
 use crate::workspace::process::Supervisor;
 
 /// How long a request waits for a server that is starting, or whose tools have changed.
@@ -71,7 +72,7 @@ impl McpServers {
     }
 
     fn logins(&self) -> MutexGuard<'_, Vec<Arc<PendingLogin>>> {
-        self.logins.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.logins)
     }
 
     fn login_answered_by(&self, line: &str) -> Option<(Arc<PendingLogin>, Url)> {

@@ -1,12 +1,13 @@
 //! The terminal's connection to the engine, shared by all the threads that send commands.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::keys::{Key, KeyPress};
 use crate::protocol::{Activity, Command, Event, Preferences, QuestionId, WakeState};
+use crate::util::sync::lock;
 
 const ESC_TIMEOUT_MS: u64 = 25;
 const SSH_ESC_TIMEOUT_MS: u64 = 100;
@@ -91,6 +92,6 @@ impl EngineSender {
     }
 
     fn state(&self) -> MutexGuard<'_, ObservedState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }

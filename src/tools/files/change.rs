@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::path::{ResolvedPath, has_no_symlink};
@@ -16,6 +16,7 @@ use crate::protocol::ToolView;
 use crate::session::conversation::ToolResult;
 use crate::tools::{ToolContext, ToolError};
 use crate::util::disk::{self, blocking};
+use crate::util::sync::lock;
 use crate::util::text::{self, diff};
 use crate::workspace::guard::{Action, Ruling};
 
@@ -123,9 +124,9 @@ impl FileWriter {
             approved.push(proposal.ok_or_else(|| one.target.cannot("write", "the mode changed meanwhile. Try again"))?);
         }
 
-        let (lock, context) = (self.0.clone(), context.clone());
+        let (mutex, context) = (self.0.clone(), context.clone());
         blocking(move || {
-            let _in_this_process = lock.lock().unwrap_or_else(PoisonError::into_inner);
+            let _in_this_process = lock(&mutex);
             let folders: BTreeSet<_> = pending.iter().filter_map(|one| one.target.path.parent()).collect();
             let _among_processes: Vec<_> = folders.into_iter().map(|folder| lock_folder(folder, &context)).collect();
             let rechecked = pending.iter().zip(approved).map(|(one, change)| Ok((&one.target, one.recheck(change)?)));

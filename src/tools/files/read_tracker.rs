@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
+
+use crate::util::sync::lock;
 
 /// The read tracker records which lines of which files one run has been shown.
 #[derive(Default)]
@@ -68,6 +70,6 @@ impl ReadTracker {
     }
 
     fn files(&self) -> MutexGuard<'_, HashMap<PathBuf, ReadRecord>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }

@@ -13,6 +13,7 @@ use super::suggest;
 use crate::tools::{ToolContext, ToolError};
 use crate::util::disk::blocking;
 use crate::util::disk::ignores::walker;
+use crate::util::sync::lock;
 
 /// Whether a deny rule covers the path, or what it links to.
 pub fn is_hidden(path: &Path, context: &ToolContext) -> bool {
@@ -53,7 +54,7 @@ impl SearchScope {
     {
         let results =
             Mutex::new(SearchResults { limit, max_bytes: super::result_bytes(context), ..SearchResults::default() });
-        let shared = || -> MutexGuard<'_, SearchResults> { results.lock().unwrap_or_else(PoisonError::into_inner) };
+        let shared = || -> MutexGuard<'_, SearchResults> { lock(&results) };
         walker(&self.root.path).build_parallel().run(|| {
             let mut visit = visitor();
             Box::new(move |entry| {

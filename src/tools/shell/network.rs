@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::tools::{Consent, ToolContext, ToolError};
 use crate::util::disk::blocking;
+use crate::util::sync::lock;
 use crate::util::text::one_line;
 use crate::workspace::guard::{Action, Destination, Guard, Ruling};
 use crate::workspace::process::RefusedCall;
@@ -118,7 +119,7 @@ impl CommandConnections {
     }
 
     fn state(&self) -> MutexGuard<'_, ConnectionState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

@@ -1,6 +1,6 @@
 //! A command while it runs: its output is read, shown and kept, in the foreground or as a task.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
@@ -15,6 +15,7 @@ use super::spill::SpillFile;
 use super::stages::PipelineStages;
 use super::task_output::TaskOutput;
 use crate::tools::{BackgroundJob, ToolContext, ToolHost};
+use crate::util::sync::lock;
 use crate::workspace::process::{Child, ProcessExit, Survivors, widen_pipe};
 use crate::workspace::sandbox::ProtectedPathWatch;
 
@@ -254,8 +255,4 @@ async fn at(moment: Option<Instant>) {
         Some(moment) => sleep_until(moment).await,
         None => std::future::pending().await,
     }
-}
-
-pub fn lock(capture: &Mutex<OutputCapture>) -> MutexGuard<'_, OutputCapture> {
-    capture.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::capture::{KEPT_HEAD, KEPT_TAIL, OutputCapture};
 use crate::util::disk::{blocking, private_file};
+use crate::util::sync::lock;
 use crate::workspace::process::TempFolder;
 
 /// The oldest files are removed to stay within this.
@@ -42,7 +43,7 @@ impl SpillFiles {
     }
 
     fn folder(&self) -> MutexGuard<'_, SpillFolder> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// A file that a write fails on is removed. Blocks.

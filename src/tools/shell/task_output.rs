@@ -10,8 +10,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::capture::OutputCapture;
 use super::report;
-use super::running::{CommandOutcome, lock};
+use super::running::CommandOutcome;
 use crate::session::conversation::ToolResult;
+use crate::util::sync::lock;
 use crate::util::text::safe::safe;
 use crate::workspace::process::ProcessExit;
 

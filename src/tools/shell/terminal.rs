@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use rustix::termios::{LocalModes, tcgetattr, tcgetpgrp};
@@ -16,6 +16,7 @@ use crate::session::conversation::ToolResult;
 use crate::tools::context::denied;
 use crate::tools::{Consent, ToolContext, ToolError};
 use crate::util::disk::blocking;
+use crate::util::sync::lock;
 use crate::workspace::guard::{Action, Ruling};
 use crate::workspace::sandbox::Confinement;
 
@@ -48,13 +49,13 @@ pub struct TaskTerminals(Mutex<HashMap<TaskId, Weak<TaskTerminal>>>);
 
 impl TaskTerminals {
     pub fn insert(&self, id: TaskId, terminal: Weak<TaskTerminal>) {
-        let mut terminals = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut terminals = lock(&self.0);
         terminals.retain(|_, terminal| terminal.strong_count() > 0);
         terminals.insert(id, terminal);
     }
 
     pub fn get(&self, id: TaskId) -> Option<Arc<TaskTerminal>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(&id)?.upgrade()
+        lock(&self.0).get(&id)?.upgrade()
     }
 }
 

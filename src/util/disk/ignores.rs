@@ -10,6 +10,7 @@ use ignore::WalkBuilder;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
 use crate::util::disk;
+use crate::util::sync::lock;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -82,7 +83,7 @@ impl IgnoreCompiler {
     }
 
     fn compile(&self, folder: &Path, text: String) -> Arc<Gitignore> {
-        let compiled = || self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let compiled = || lock(&self.compiled);
         if let Some((_, rules)) = compiled().get(folder).filter(|(known, _)| *known == text) {
             return rules.clone();
         }

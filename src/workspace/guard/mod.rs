@@ -26,6 +26,7 @@ pub use self::rules::net_rule;
 use self::rules::{Access, MalformedRule, Rule, RuleEffect};
 use crate::config::{Config, Paths};
 use crate::protocol::{AlwaysScope, Mode};
+use crate::util::sync::lock;
 use crate::workspace::places::{Places, resolve};
 use crate::workspace::sandbox::{Confinement, Quarantine, Sandbox, SandboxFit};
 
@@ -368,7 +369,7 @@ impl Guard {
     }
 
     fn current(&self) -> MutexGuard<'_, RunPolicy> {
-        self.current.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.current)
     }
 }
 

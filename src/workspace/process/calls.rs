@@ -4,7 +4,9 @@
 use std::collections::HashSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use crate::util::sync::lock;
 
 /// This is something that a command tried, and that the sandbox refused.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,11 +46,11 @@ pub struct SocketSet(Mutex<HashSet<SocketId>>);
 
 impl SocketSet {
     pub fn insert(&self, socket: SocketId) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(socket);
+        lock(&self.0).insert(socket);
     }
 
     pub fn contains(&self, socket: SocketId) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).contains(&socket)
+        lock(&self.0).contains(&socket)
     }
 }
 

@@ -20,7 +20,7 @@ mod wire;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use calls::{CallObserver, RefusedCall, SocketId, SocketSet, TcpEntry};
 pub use child::{Child, ProcessExit, Survivors};
@@ -34,6 +34,7 @@ pub use view::{CopyPlace, CopyView, OverlaySpec, ViewSpec, behind_descriptor};
 pub use wire::SocketSpec;
 
 use crate::util::disk::blocking;
+use crate::util::sync::lock;
 
 /// This describes a program to run. It never gets the user's terminal, and by default its standard input is empty.
 #[derive(Clone)]
@@ -143,7 +144,7 @@ impl Supervisor {
         if let Some(launcher) = self.copy.as_ref().and_then(|view| view.launcher()) {
             return Ok(launcher);
         }
-        let mut slot = self.unconfined.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = lock(&self.unconfined);
         match slot.as_ref().filter(|launcher| launcher.is_alive()) {
             Some(launcher) => Ok(launcher.clone()),
             None => Ok(slot.insert(Arc::new(Launcher::unconfined()?)).clone()),

@@ -8,7 +8,7 @@ mod tier;
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::time::SystemTime;
 use std::{fs, io};
 
@@ -21,6 +21,7 @@ use self::temp::{ListingNumber, SessionTemp};
 use super::git::GitRepository;
 use super::places::Places;
 use crate::config;
+use crate::util::sync::lock;
 use crate::workspace::process::{CopyView, Launcher, Namespaces, ProcessSpec, SandboxPolicy, SandboxTier, SocketSet};
 
 /// What a command may write to.
@@ -379,10 +380,6 @@ impl Sandbox {
         let listed = self.settings.writable.iter().map(|path| places.expand(path));
         [workspace.clone()].into_iter().chain(repository).chain(places.caches()).chain(listed).collect()
     }
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Resolves the paths, and leaves out those that don't exist or need no mount.

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::step::{ChangeDoubt, StepAuthor, StepEffect, StepEntry};
 use super::tree::{NotCopiedReason, PathState};
 use crate::protocol::TurnChanges;
+use crate::util::sync::lock;
 
 /// A turn or task, as the author of a step. Clones are the same run.
 #[derive(Clone, Default)]
@@ -31,7 +32,7 @@ impl RecordedRun {
     }
 
     pub fn notes(&self) -> MutexGuard<'_, RunNotes> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -32,12 +32,13 @@ mod system {
     use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
     use std::os::unix::ffi::OsStrExt;
     use std::path::Path;
-    use std::sync::{Mutex, MutexGuard, PoisonError};
+    use std::sync::{Mutex, MutexGuard};
 
     use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
     use rustix::io::Errno;
 
     use super::*;
+    use crate::util::sync::lock;
 
     /// ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS and bcachefs. Others, such as NFS and the shared folders of a
     /// virtual machine, can change without this kernel knowing.
@@ -118,7 +119,7 @@ mod system {
         }
 
         fn state(&self) -> MutexGuard<'_, WatchState> {
-            self.state.lock().unwrap_or_else(PoisonError::into_inner)
+            lock(&self.state)
         }
     }
 }

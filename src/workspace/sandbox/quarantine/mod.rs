@@ -9,7 +9,7 @@ mod snapshot;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, PipeWriter};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use tokio::sync::broadcast;
@@ -18,6 +18,7 @@ use self::checkout::UsersVersions;
 use self::revert::ProtectedKind;
 pub use self::revert::QuarantinedPath;
 use self::snapshot::{PathContent, ProtectedChange, ProtectedCopy};
+use crate::util::sync::lock;
 use crate::workspace::git::nested::{RepositoryFinder, settings_behind};
 use crate::workspace::places::resolve;
 
@@ -201,7 +202,7 @@ impl Quarantine {
     }
 
     fn state(&self) -> MutexGuard<'_, QuarantineState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 
