@@ -31,8 +31,6 @@ use std::collections::VecDeque;
 
 use tokio::sync::mpsc;
 
-use tokio::time::Instant;
-
 pub use kept_settings::GivenFlags;
 pub use lifecycle::SESSIONS_OFFERED;
 pub use restore::RestoredSession;
@@ -46,6 +44,7 @@ use self::session::Session;
 use self::slow_command::{OnCancel, SlowCommand};
 use crate::agent::{RunId, RunReport};
 use crate::protocol::{Activity, Command, EnginePort, Event, Status, exit};
+use crate::util::sync::until;
 
 /// The session actor's state.
 pub struct Engine {
@@ -93,19 +92,19 @@ pub async fn serve(
         }
         let is_held_back = engine.session.log.holds_back();
         tokio::select! {
-                    biased;
-                    command = commands.recv(), if is_connected => {
-                        is_connected = command.is_some();
-                        engine.handle_command(command.unwrap_or(Command::Shutdown(exit::DONE)));
+            biased;
+            command = commands.recv(), if is_connected => {
+                is_connected = command.is_some();
+                engine.handle_command(command.unwrap_or(Command::Shutdown(exit::DONE)));
+            }
+            notice = engine.session.log.progress() => notice.into_iter().for_each(|notice| engine.outbox.push(notice)),
+            then = SlowCommand::done(&mut engine.slow_command) => then(&mut engine),
+            () = engine.outbox.ready(), if !is_held_back => {}
+            Some((run, report)) = inbox.recv(), if !is_held_back => engine.handle_report(run, report),
+            Some(news) = Engine::mcp_news(&engine.services.plugins) => engine.take_mcp_news(news),
+            () = until(engine.questions.deadline()) => engine.time_out(),
+            () = until(engine.session.pause_deadline) => engine.interrupt(None),
         }
-        notice = engine.session.log.progress() => notice.into_iter().for_each(|notice| engine.outbox.push(notice)),
-        then = SlowCommand::done(&mut engine.slow_command) => then(&mut engine),
-        () = engine.outbox.ready(), if !is_held_back => {}
-        Some((run, report)) = inbox.recv(), if !is_held_back => engine.handle_report(run, report),
-                    Some(news) = Engine::mcp_news(&engine.services.plugins) => engine.take_mcp_news(news),
-                    () = until(engine.questions.deadline()) => engine.time_out(),
-                    () = until(engine.session.pause_deadline) => engine.interrupt(None),
-                }
     };
     commands.close();
     while let Ok(command) = commands.try_recv() {
@@ -173,12 +172,5 @@ impl Engine {
 
     fn list(&mut self, text: impl Into<String>) {
         self.outbox.push(Event::Listing(text.into()));
-    }
-}
-
-async fn until(deadline: Option<Instant>) {
-    match deadline {
-        Some(deadline) => tokio::time::sleep_until(deadline).await,
-        None => std::future::pending().await,
     }
 }

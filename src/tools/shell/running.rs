@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::capture::{OutputCapture, printable, starting_cleanly, whole_characters};
@@ -15,7 +15,7 @@ use super::spill::SpillFile;
 use super::stages::PipelineStages;
 use super::task_output::TaskOutput;
 use crate::tools::{BackgroundJob, ToolContext, ToolHost};
-use crate::util::sync::lock;
+use crate::util::sync::{lock, until};
 use crate::workspace::process::{Child, ProcessExit, Survivors, widen_pipe};
 use crate::workspace::sandbox::ProtectedPathWatch;
 
@@ -98,7 +98,7 @@ impl RunningCommand {
                     (None, Some(asking)) => deadline.as_mut().reset(Instant::now() + asking),
                     (None, None) => break CommandOutcome::TimedOut(timeout),
                 },
-                () = at(show_at) => (shown, show_at) = (self.output.show_since(shown, &*context.host), None),
+                () = until(show_at) => (shown, show_at) = (self.output.show_since(shown, &*context.host), None),
                 () = self.output.read() => show_at = show_at.or_else(|| Some(Instant::now() + SHOW_EVERY)),
             }
             let piece = lock(&self.output.capture).take_piece();
@@ -247,12 +247,5 @@ async fn read_from(slot: &mut Option<pipe::Receiver>, buffer: &mut Vec<u8>) {
     let Some(pipe) = slot else { return std::future::pending().await };
     if !matches!(pipe.read_buf(buffer).await, Ok(1..)) {
         *slot = None;
-    }
-}
-
-async fn at(moment: Option<Instant>) {
-    match moment {
-        Some(moment) => sleep_until(moment).await,
-        None => std::future::pending().await,
     }
 }
