@@ -82,8 +82,7 @@ impl Row {
         self
     }
 
-    /// Marks a command that 0.2.0 lacked, so that it takes no name that a user already has.
-    #[allow(dead_code)]
+    /// Lets a user's own command of the same name win. Commands that 0.2.0 lacked have this, so that they hide none.
     fn yielding(mut self) -> Self {
         self.command.yields = true;
         self
