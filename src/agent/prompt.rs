@@ -128,14 +128,14 @@ fn printable(name: &str) -> String {
 
 /// The project's files, shallowest first, as far as they fit. Models that see them invent fewer paths.
 fn listing(folder: &Path, guard: &Guard) -> String {
-    const MOST_READ: usize = 200;
+    const MAX_READ: usize = 200;
     let mut names = Vec::new();
     let mut bytes = 0;
     let mut folders = std::collections::VecDeque::from([folder.to_owned()]);
     while let Some(next) = folders.pop_front() {
         let walk = walker(&next).hidden(true).max_depth(Some(1)).build();
         let mut entries: Vec<_> =
-            walk.skip(1).take(MOST_READ).flatten().filter(|entry| !guard.hides(entry.path())).collect();
+            walk.skip(1).take(MAX_READ).flatten().filter(|entry| !guard.hides(entry.path())).collect();
         if !entries.is_empty() {
             // The folder itself need not be listed, since the paths of its files show it.
             names.retain(|name: &String| folder.join(name) != next);

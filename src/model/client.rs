@@ -135,7 +135,7 @@ impl Model {
     }
 
     /// The same model, which gives up on an outage as soon as on any other failure.
-    pub fn without_patience(self) -> Self {
+    pub fn with_usual_retries(self) -> Self {
         Self { max_retries: self.max_retries.or(Some(USUAL_RETRIES)), ..self }
     }
 

@@ -9,7 +9,7 @@ use super::error::RequestError;
 /// A failure that is no outage is retried this often, unless the config says otherwise.
 pub const USUAL_RETRIES: u32 = 4;
 /// An outage is waited out until the waits add up to this.
-const OUTAGE_PATIENCE: Duration = Duration::from_secs(360);
+const MAX_OUTAGE_WAIT: Duration = Duration::from_secs(360);
 const FIRST_WAIT: Duration = Duration::from_millis(250);
 /// A rate limit lasts longer than other passing failures.
 const FIRST_RATE_LIMIT_WAIT: Duration = Duration::from_secs(1);
@@ -38,7 +38,7 @@ impl Retries {
     pub fn next_wait(&mut self, error: &RequestError, is_outage: bool) -> Option<Duration> {
         let may_retry = match self.limit {
             Some(limit) => self.made < limit,
-            None if is_outage => self.waited < OUTAGE_PATIENCE || self.made < USUAL_RETRIES,
+            None if is_outage => self.waited < MAX_OUTAGE_WAIT || self.made < USUAL_RETRIES,
             None => self.after_faults < USUAL_RETRIES,
         };
         let wait = Some(self.wait_after(error)).filter(|wait| may_retry && *wait <= LONGEST_RETRY_AFTER)?;

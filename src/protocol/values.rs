@@ -38,14 +38,14 @@ impl FromStr for TaskId {
 
 /// Identifies one `steerline send`, so that the engine's answer can be routed back to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Ticket(pub u64);
+pub struct SendId(pub u64);
 
 /// Who sent a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Origin {
     User,
     /// From `steerline send`: plain text, with no command or attachment in it.
-    Outside(Ticket),
+    Outside(SendId),
 }
 
 /// The key with which the user stopped the work.

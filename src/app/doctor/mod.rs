@@ -48,7 +48,7 @@ pub fn run(cli: &Cli, paths: Arc<Paths>, is_full: bool) -> anyhow::Result<u8> {
     }
     on_runtime(async {
         if let Some((model, server)) = find_model(cli, &project.config, &paths, &mut report).await {
-            check_model(&model.without_patience(), is_full, &mut report).await;
+            check_model(&model.with_usual_retries(), is_full, &mut report).await;
             if let Some(server) = server {
                 server.stop().await;
             }

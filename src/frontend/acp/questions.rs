@@ -14,7 +14,7 @@ use PermissionOptionKind::{AllowAlways, AllowOnce, RejectOnce};
 use super::calls;
 use super::diff::EditorDiff;
 use super::updates::Updates;
-use crate::frontend::input::answer::{AnswerRow, Reading, always_allows, choice};
+use crate::frontend::input::answer::{AnswerAction, AnswerRow, always_allows, choice};
 use crate::frontend::render::{approval_text, question_text, visible};
 use crate::protocol::{
     Answer, ApprovalRequest, ApprovalSubject, CallNumber, CallRef, Choice, Command, Decision, Event, PickList, Picked,
@@ -252,8 +252,10 @@ fn form(
         };
         let Some(ElicitationContentValue::String(line)) = typed else { return QuestionReply::Send(skip) };
         match AnswerRow::Survey.read(&body, &line) {
-            Reading::Invalid(problem) => QuestionReply::Invalid(problem),
-            Reading::Answer(answer) if !line.trim().is_empty() => QuestionReply::Send(Command::Answer { id, answer }),
+            AnswerAction::Invalid(problem) => QuestionReply::Invalid(problem),
+            AnswerAction::Answer(answer) if !line.trim().is_empty() => {
+                QuestionReply::Send(Command::Answer { id, answer })
+            }
             _ => QuestionReply::Send(skip),
         }
     }

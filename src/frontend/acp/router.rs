@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::session::{self, Entrance, SessionContext, SessionRequest};
+use super::session::{self, OpenMethod, SessionContext, SessionRequest};
 use super::{Editor, EditorServer, EngineHost, ListedSession, SessionOpening, failed, invalid, offers};
 use crate::frontend::input::Commands;
 use crate::protocol;
@@ -70,13 +70,13 @@ impl Router {
                 let _ = responder.cast().respond(offers::introduction());
             }
             ClientRequest::NewSessionRequest(new) => {
-                self.open(Entrance::New, None, new.cwd, new.mcp_servers, responder, editor);
+                self.open(OpenMethod::New, None, new.cwd, new.mcp_servers, responder, editor);
             }
             ClientRequest::LoadSessionRequest(load) => {
-                self.open(Entrance::Load, Some(load.session_id), load.cwd, load.mcp_servers, responder, editor);
+                self.open(OpenMethod::Load, Some(load.session_id), load.cwd, load.mcp_servers, responder, editor);
             }
             ClientRequest::ResumeSessionRequest(old) => {
-                self.open(Entrance::Resume, Some(old.session_id), old.cwd, old.mcp_servers, responder, editor);
+                self.open(OpenMethod::Resume, Some(old.session_id), old.cwd, old.mcp_servers, responder, editor);
             }
             ClientRequest::ListSessionsRequest(request) => self.list(request.cwd, responder.cast()),
             ClientRequest::PromptRequest(request) => {
@@ -112,7 +112,7 @@ impl Router {
 
     fn open(
         &mut self,
-        entrance: Entrance,
+        method: OpenMethod,
         id: Option<SessionId>,
         folder: PathBuf,
         servers: Vec<McpServer>,
@@ -124,7 +124,7 @@ impl Router {
             return drop(responder.respond_with_error(error));
         }
         if let Some(session) = id.as_ref().and_then(|id| self.session(id)) {
-            return drop(session.send(SessionRequest::Enter(entrance, responder)));
+            return drop(session.send(SessionRequest::Enter(method, responder)));
         }
         let (session, requests) = mpsc::unbounded_channel();
         self.sessions.extend(id.clone().map(|id| (id, session.clone())));
@@ -143,7 +143,7 @@ impl Router {
         };
         let router = self.sender.clone();
         let register = move |id| drop(router.send(RouterMessage::Opened(id, session)));
-        self.tasks.spawn_local(session::run(context, opening, entrance, responder, register));
+        self.tasks.spawn_local(session::run(context, opening, method, responder, register));
     }
 
     fn list(&mut self, folder: Option<PathBuf>, responder: Responder<ListSessionsResponse>) {

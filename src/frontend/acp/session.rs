@@ -24,7 +24,7 @@ use crate::protocol::{
 
 /// How an editor comes into a session.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Entrance {
+pub enum OpenMethod {
     New,
     /// The editor is sent the whole history first.
     Load,
@@ -34,7 +34,7 @@ pub enum Entrance {
 /// What an editor asks of an open session.
 pub enum SessionRequest {
     /// Loads or resumes a session that is open already.
-    Enter(Entrance, Responder),
+    Enter(OpenMethod, Responder),
     Prompt(Vec<ContentBlock>, Responder<PromptResponse>),
     SetMode(Mode, Responder<SetSessionModeResponse>),
     Cancel,
@@ -80,7 +80,7 @@ struct OpenPrompts {
 pub async fn run(
     context: SessionContext,
     opening: SessionOpening,
-    entrance: Entrance,
+    method: OpenMethod,
     responder: Responder,
     register: impl FnOnce(SessionId),
 ) {
@@ -113,7 +113,7 @@ pub async fn run(
             question: None,
             skipped: Vec::new(),
         };
-        session.enter(entrance, responder).await;
+        session.enter(method, responder).await;
         session.serve().await
     };
     // The engine ends when its port is dropped, and only then is the log free for a terminal.
@@ -152,7 +152,7 @@ impl EditorSession {
                     self.shut_down();
                 }
                 Some(request) = self.context.requests.recv(), if takes_requests => match request {
-                    SessionRequest::Enter(entrance, responder) => self.enter(entrance, responder).await,
+                    SessionRequest::Enter(method, responder) => self.enter(method, responder).await,
                     SessionRequest::Prompt(blocks, responder) => self.prompt(blocks, responder),
                     SessionRequest::SetMode(mode, responder) => {
                         self.mode_changes.push(responder);
@@ -177,20 +177,20 @@ impl EditorSession {
         closer
     }
 
-    async fn enter(&mut self, entrance: Entrance, responder: Responder) {
-        if entrance == Entrance::Load {
+    async fn enter(&mut self, method: OpenMethod, responder: Responder) {
+        if method == OpenMethod::Load {
             match self.context.host.history(self.info.folder.clone(), self.info.id.clone()).await {
                 Ok(events) => self.updates.replay(&events),
                 Err(error) => return drop(responder.respond_with_error(failed(error.to_string()))),
             }
         }
         let modes = offers::modes(self.info.mode);
-        let _ = match entrance {
-            Entrance::New => {
+        let _ = match method {
+            OpenMethod::New => {
                 responder.cast().respond(NewSessionResponse::new(self.updates.session.clone()).modes(modes))
             }
-            Entrance::Load => responder.cast().respond(LoadSessionResponse::new().modes(modes)),
-            Entrance::Resume => responder.cast().respond(ResumeSessionResponse::new().modes(modes)),
+            OpenMethod::Load => responder.cast().respond(LoadSessionResponse::new().modes(modes)),
+            OpenMethod::Resume => responder.cast().respond(ResumeSessionResponse::new().modes(modes)),
         };
         self.offer_commands();
     }

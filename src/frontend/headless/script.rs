@@ -1,7 +1,7 @@
 //! Decides when the next line of input is due, and what it means. It does no I/O.
 
 use super::input::InputItem;
-use crate::frontend::input::answer::{AnswerRow, Reading, yes_or_no};
+use crate::frontend::input::answer::{AnswerAction, AnswerRow, yes_or_no};
 use crate::frontend::input::{Commands, Input};
 use crate::protocol::{
     Activity, Answer, Command, Confirmation, Event, Question, QuestionBody, StopKey, Submission, exit,
@@ -175,9 +175,9 @@ impl Script {
             _ if !is_used && matches!(question.body, QuestionBody::Confirm(Confirmation::Undo { .. })) => {
                 Command::Answer { id: question.id, answer: Answer::Assumed }
             }
-            Some(Reading::Answer(answer)) => Command::Answer { id: question.id, answer },
+            Some(AnswerAction::Answer(answer)) => Command::Answer { id: question.id, answer },
             // The lines that follow were not written for this list, so it is not asked again.
-            Some(Reading::Invalid(problem)) => {
+            Some(AnswerAction::Invalid(problem)) => {
                 self.actions.push(ScriptAction::Show(Event::warning(problem)));
                 Command::Answer { id: question.id, answer: Answer::Pick(None) }
             }

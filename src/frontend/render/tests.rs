@@ -3,7 +3,7 @@
 use super::*;
 use crate::protocol::{
     ApprovalRequest, ApprovalSubject, Call, CallDetail, CallNumber, Delivery, Event, Origin, Question, QuestionBody,
-    QuestionId, Ticket, ToolStatus, ToolView, Waiting,
+    QuestionId, SendId, ToolStatus, ToolView, Waiting,
 };
 
 fn on_screen(events: &[Event]) -> String {
@@ -61,7 +61,7 @@ fn an_answer_keeps_its_first_indent_however_it_is_split() {
 
 #[test]
 fn a_message_from_outside_says_so() {
-    let (origin, waiting) = (Origin::Outside(Ticket(1)), Waiting { steered: 0, queued: 1 });
+    let (origin, waiting) = (Origin::Outside(SendId(1)), Waiting { steered: 0, queued: 1 });
     let event =
         Event::Accepted { text: "make \x1b[31mfailed".into(), origin, waits: Some(Delivery::FollowUp), waiting };
     assert_eq!(on_screen(&[event]), "(from outside) > make failed (1 queued)\n");

@@ -13,17 +13,17 @@ const DAMAGED_LINES_NAMED: usize = 5;
 
 /// What the first line says, where it can be read.
 #[derive(Default)]
-pub struct Opening {
+pub struct FirstLine {
     pub version: Option<u64>,
     pub header: Option<Header>,
 }
 
-pub fn opening(file: impl Read) -> io::Result<Opening> {
+pub fn opening(file: impl Read) -> io::Result<FirstLine> {
     let mut line = Vec::new();
     BufReader::with_capacity(512, file.take(MAX_HEADER_BYTES)).read_until(b'\n', &mut line)?;
     let line = trimmed(&line);
     let version = serde_json::from_slice(line).ok().map(|Versioned { version }| version);
-    Ok(Opening { version, header: serde_json::from_slice(line).ok() })
+    Ok(FirstLine { version, header: serde_json::from_slice(line).ok() })
 }
 
 /// The lines that were skipped.

@@ -24,7 +24,7 @@ use self::confined::ConfinedCommand;
 use self::running::{CommandOutcome, RunningCommand};
 use self::spill::{SpillFile, SpillFiles};
 use self::stages::{PRELUDE_VARIABLE, PipelineStages};
-use self::task_output::Patience;
+use self::task_output::OutputWait;
 use self::terminal::{LaunchedCommand, TaskTerminal, TaskTerminals};
 use super::files::ResolvedPath;
 use super::{Tool, ToolContext, ToolError, ToolInfo};
@@ -191,7 +191,7 @@ impl Shell {
             }
             None => ("in the background", FIRST_OUTPUT_WAIT),
         };
-        output.settle(0, Patience::brief(longest), &context.cancel).await;
+        output.settle(0, OutputWait::brief(longest), &context.cancel).await;
         let mut result = output.take_unseen();
         let line_break = if result.text.is_empty() { "" } else { "\n" };
         result.text.insert_str(0, &format!("Running {place} as task {id}.{line_break}"));

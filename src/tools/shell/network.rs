@@ -19,7 +19,7 @@ use crate::workspace::guard::{Action, Destination, Guard, Ruling};
 use crate::workspace::process::RefusedCall;
 use crate::workspace::sandbox::NetworkRules;
 
-const MOST_NOTES: usize = 6;
+const MAX_NOTES: usize = 6;
 const NOTE_CHARS: usize = 400;
 const IN_BACKGROUND: &str =
     "A command in the background can't ask the user. Reach the host once from a foreground command, which asks.";
@@ -86,7 +86,7 @@ impl CommandConnections {
 
     pub fn note(&self, text: &str) {
         let (notes, text) = (&mut self.state().notes, one_line(text, NOTE_CHARS));
-        if notes.len() < MOST_NOTES && !notes.contains(&text) {
+        if notes.len() < MAX_NOTES && !notes.contains(&text) {
             notes.push(text);
         }
     }

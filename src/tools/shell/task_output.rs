@@ -31,13 +31,13 @@ pub struct TaskOutput {
 
 /// This says how long to wait for a command's answer.
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct OutputWait {
     longest: Duration,
     /// The wait ends when whole lines are followed by this much silence.
     line_pause: Duration,
 }
 
-impl Patience {
+impl OutputWait {
     pub fn brief(longest: Duration) -> Self {
         Self { longest, line_pause: LINE_PAUSE }
     }
@@ -75,13 +75,13 @@ impl TaskOutput {
     }
 
     /// Waits until the command ends, or has printed more than `printed_before` bytes and then paused.
-    pub async fn settle(&self, printed_before: u64, patience: Patience, cancel: &CancellationToken) {
+    pub async fn settle(&self, printed_before: u64, wait: OutputWait, cancel: &CancellationToken) {
         let mut progress = self.progress.clone();
         let until_pause = async {
             while progress.borrow_and_update().is_none() {
                 let pause = match lock(&self.capture) {
-                    capture if capture.total() == printed_before => patience.longest,
-                    capture if capture.last(1) == b"\n" => patience.line_pause,
+                    capture if capture.total() == printed_before => wait.longest,
+                    capture if capture.last(1) == b"\n" => wait.line_pause,
                     _ => PROMPT_PAUSE,
                 };
                 if !matches!(timeout(pause, progress.changed()).await, Ok(Ok(()))) {
@@ -89,7 +89,7 @@ impl TaskOutput {
                 }
             }
         };
-        cancel.run_until_cancelled(timeout(patience.longest, until_pause)).await;
+        cancel.run_until_cancelled(timeout(wait.longest, until_pause)).await;
     }
 
     /// Returns the output that the model has not had from here yet, and how the command ended if it has.

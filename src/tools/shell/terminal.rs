@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::termios::{LocalModes, tcgetattr, tcgetpgrp};
 use tokio::net::unix::pipe;
 
-use super::task_output::{Patience, TaskOutput};
+use super::task_output::{OutputWait, TaskOutput};
 use super::{enter_sandbox, in_folder, quarantine};
 use crate::protocol::{ApprovalRequest, ApprovalSubject, Decision, Mode, TaskId};
 use crate::session::conversation::ToolResult;
@@ -83,8 +83,8 @@ impl TaskTerminal {
         }
         let printed_before = if keys.is_empty() { self.output.seen() } else { self.output.printed() };
         self.type_in(&keys, context).await?;
-        let patience = timeout.map_or(Patience::brief(DEFAULT_WAIT), Patience::until_prompt);
-        self.output.settle(printed_before, patience, &context.cancel).await;
+        let wait = timeout.map_or(OutputWait::brief(DEFAULT_WAIT), OutputWait::until_prompt);
+        self.output.settle(printed_before, wait, &context.cancel).await;
         let mut result = self.output.take_unseen();
         context.end_command(result.status).await;
         if let Some(watch) = watch {

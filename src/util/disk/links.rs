@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 /// The most symlinks that are followed in one path, which is Linux's own limit.
-const MOST_LINKS: u8 = 40;
+const MAX_LINKS: u8 = 40;
 
 type ReadLink<'a> = dyn Fn(&Path) -> std::io::Result<PathBuf> + 'a;
 
@@ -31,6 +31,6 @@ pub fn resolve_with(path: &Path, read_link: &ReadLink) -> PathBuf {
         }
     }
     let mut resolved = PathBuf::new();
-    follow(&mut resolved, path, read_link, &mut { MOST_LINKS });
+    follow(&mut resolved, path, read_link, &mut { MAX_LINKS });
     resolved
 }

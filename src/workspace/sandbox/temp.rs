@@ -20,7 +20,7 @@ const SHARED_FOLDERS: [(&str, &str); 3] = [("/tmp", "tmp"), ("/var/tmp", "var-tm
 /// With mounts, a sandbox has one of these all to itself.
 const SHARED_MEMORY: &str = "/dev/shm";
 /// Each entry takes a mount. Of more than this many at once, only the newest are shown.
-const MOST_SHOWN: usize = 2000;
+const MAX_SHOWN: usize = 2000;
 /// A folder can change again this soon after a change and keep the same time.
 const CLOCK_STEP: Duration = Duration::from_millis(20);
 
@@ -165,14 +165,14 @@ impl SharedFolder {
         });
 
         let mut fresh: Vec<DirEntry> = found.into_values().collect();
-        if fresh.len() > MOST_SHOWN {
+        if fresh.len() > MAX_SHOWN {
             fresh.sort_by_cached_key(|entry| {
                 let is_needed = needed.iter().any(|path| path.starts_with(entry.path()));
                 Reverse((is_needed, entry.metadata().and_then(|file| file.modified()).ok()))
             });
         }
         for (index, entry) in fresh.into_iter().enumerate() {
-            let shown_since = (index < MOST_SHOWN && self.make_placeholder(&entry)).then_some(listing);
+            let shown_since = (index < MAX_SHOWN && self.make_placeholder(&entry)).then_some(listing);
             self.entries.insert(entry.file_name(), HostEntry { inode: entry.ino(), shown_since });
         }
     }

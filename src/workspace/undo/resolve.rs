@@ -39,7 +39,7 @@ pub struct RestoreJobs {
 }
 
 /// An entry's change, turned in the direction of travel, with the reason to leave it if there is one.
-type TurnedChange<T> = (EntryPlace, T, Option<RestoreOutcome>);
+type DirectedChange<T> = (EntryPlace, T, Option<RestoreOutcome>);
 
 /// `places` are oldest first.
 pub fn resolve(
@@ -110,7 +110,7 @@ pub fn resolve(
 pub fn path_job(
     path: PathBuf,
     now: Node,
-    changes: &[TurnedChange<PathChange>],
+    changes: &[DirectedChange<PathChange>],
     overwrites: bool,
     objects: &ObjectStore,
 ) -> RestoreJob<PathChange> {
@@ -139,7 +139,7 @@ pub fn path_job(
 }
 
 /// Several renames of one file are taken as one.
-fn move_job(moves: Vec<TurnedChange<PathMove>>) -> Option<RestoreJob<PathMove>> {
+fn move_job(moves: Vec<DirectedChange<PathMove>>) -> Option<RestoreJob<PathMove>> {
     let change = PathMove { to: moves.last()?.1.to.clone(), ..moves.first()?.1.clone() };
     let outcome = moves.iter().find_map(|(_, _, bar)| bar.clone()).unwrap_or_else(|| judge_move(&change));
     let part =
@@ -148,10 +148,10 @@ fn move_job(moves: Vec<TurnedChange<PathMove>>) -> Option<RestoreJob<PathMove>> 
 }
 
 fn ref_jobs(
-    refs: BTreeMap<String, Vec<TurnedChange<GitChange>>>,
+    refs: BTreeMap<String, Vec<DirectedChange<GitChange>>>,
     git: Option<&(WorkspaceRepository, GitState)>,
 ) -> Vec<RestoreJob<GitChange>> {
-    let job = |(name, changes): (String, Vec<TurnedChange<GitChange>>)| {
+    let job = |(name, changes): (String, Vec<DirectedChange<GitChange>>)| {
         let now = git.and_then(|(_, state)| state.values.get(&name)).cloned();
         let mut value = now.clone();
         let parts = advance(&changes, |change| match git {
@@ -184,7 +184,7 @@ fn ref_jobs(
 /// Tries the changes in order, and then again those that did not fit, for as long as one more does. Those that were
 /// made come first in the result, in the order in which they were made.
 fn advance<T>(
-    changes: &[TurnedChange<T>],
+    changes: &[DirectedChange<T>],
     mut attempt: impl FnMut(&T) -> Result<T, RestoreOutcome>,
 ) -> Vec<(EntryPlace, Result<T, RestoreOutcome>)> {
     let unfit = |bar: &Option<RestoreOutcome>| bar.clone().unwrap_or_else(RestoreOutcome::changed_since);

@@ -24,7 +24,7 @@ pub enum AnswerRow {
 
 /// What a front end should do about a line that was typed at a question.
 #[derive(Debug, PartialEq)]
-pub enum Reading {
+pub enum AnswerAction {
     Answer(Answer),
     /// The line was neither yes nor no. It counts as no, and goes back to the user in case it was a message.
     TakenAsNo,
@@ -69,17 +69,17 @@ impl AnswerRow {
         !matches!(self, Self::EditCommand | Self::BatchLine)
     }
 
-    pub fn read(self, question: &QuestionBody, line: &str) -> Reading {
+    pub fn read(self, question: &QuestionBody, line: &str) -> AnswerAction {
         let answer = match question {
             QuestionBody::Approval { request, .. } => return self.read_approval(request, line.trim()),
             QuestionBody::Confirm(_) => match yes_or_no(line) {
-                None if !line.trim().is_empty() => return Reading::TakenAsNo,
+                None if !line.trim().is_empty() => return AnswerAction::TakenAsNo,
                 answer => Ok(Answer::Confirm(answer == Some(true))),
             },
             QuestionBody::Survey { question, .. } => read_survey(question, line).map(Answer::Survey),
             QuestionBody::Plan { text, .. } => match line.trim().to_lowercase().trim_end_matches(['.', '!']) {
                 "" => Err(PLAN_KEYS.into()),
-                "e" | "edit" => return Reading::EditPlan(text.clone()),
+                "e" | "edit" => return AnswerAction::EditPlan(text.clone()),
                 "y" | "yes" | "go ahead" | "yes, go ahead" => Ok(PlanDecision::GoAhead),
                 "b" => Ok(PlanDecision::Isolated),
                 "n" | "no" => Ok(PlanDecision::Drop),
@@ -89,24 +89,24 @@ impl AnswerRow {
             QuestionBody::Pick(list) => read_pick(list, line.trim()).map(Answer::Pick),
             QuestionBody::BatchLine { .. } => Ok(Answer::BatchLine((!line.trim().is_empty()).then(|| line.into()))),
         };
-        answer.map_or_else(Reading::Invalid, Reading::Answer)
+        answer.map_or_else(AnswerAction::Invalid, AnswerAction::Answer)
     }
 
-    fn read_approval(self, request: &ApprovalRequest, line: &str) -> Reading {
+    fn read_approval(self, request: &ApprovalRequest, line: &str) -> AnswerAction {
         let decision = match (line.to_lowercase().as_str(), request.command()) {
             ("", _) => None,
             _ if self == Self::EditCommand => Some(Decision::Edited(line.into())),
-            ("?", _) => return Reading::Invalid(approval_help(request)),
+            ("?", _) => return AnswerAction::Invalid(approval_help(request)),
             ("y" | "yes", _) => Some(Decision::Once),
             ("a" | "always", _) => Some(Decision::Always),
-            ("e" | "edit", Some(command)) => return Reading::Edit(command.into()),
+            ("e" | "edit", Some(command)) => return AnswerAction::Edit(command.into()),
             ("e" | "edit", None) => None,
             ("n" | "no", _) => Some(Decision::No { reason: String::new() }),
             _ => Some(Decision::No { reason: line.into() }),
         };
         match decision.filter(|decision| request.offers(decision)) {
-            Some(decision) => Reading::Answer(Answer::Approval(decision)),
-            None => Reading::Invalid(approval_keys(request)),
+            Some(decision) => AnswerAction::Answer(Answer::Approval(decision)),
+            None => AnswerAction::Invalid(approval_keys(request)),
         }
     }
 }

@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::connected_client::{ClientEvent, ClientInfo, ClientKind, ConnectedClient};
 use super::recap::Recap;
 use super::wire::OutsideMessage;
-use crate::protocol::{Command, Delivery, EnginePort, Event, Origin, SessionId, SessionInfo, Submission, Ticket, exit};
+use crate::protocol::{Command, Delivery, EnginePort, Event, Origin, SendId, SessionId, SessionInfo, Submission, exit};
 
 /// The most events taken from the engine at once.
 const BATCH: usize = 64;
@@ -40,8 +40,8 @@ pub struct Relay {
     awaits_started: bool,
     recap: Recap,
     syncs: PendingSyncs,
-    pending_sends: HashMap<Ticket, oneshot::Sender<SendResult>>,
-    last_ticket: u64,
+    pending_sends: HashMap<SendId, oneshot::Sender<SendResult>>,
+    last_send_id: u64,
 }
 
 /// Counts the `Sync` commands that the engine has not answered yet. It answers in order, so the answers meant for
@@ -62,7 +62,7 @@ impl Relay {
             recap: Recap::new(),
             syncs: PendingSyncs::default(),
             pending_sends: HashMap::new(),
-            last_ticket: 0,
+            last_send_id: 0,
         }
     }
 
@@ -115,12 +115,12 @@ impl Relay {
                 }
             }
             RelayRequest::Send { message: OutsideMessage { text, delivery, task }, reply } => {
-                self.last_ticket += 1;
-                let ticket = Ticket(self.last_ticket);
-                self.pending_sends.insert(ticket, reply);
+                self.last_send_id += 1;
+                let send_id = SendId(self.last_send_id);
+                self.pending_sends.insert(send_id, reply);
                 self.send_to_engine(Command::Submit(Submission {
                     delivery,
-                    origin: Origin::Outside(ticket),
+                    origin: Origin::Outside(send_id),
                     task,
                     ..Submission::typed(text)
                 }));
@@ -164,10 +164,12 @@ impl Relay {
             Event::Started(info) => return self.started(info),
             Event::Synced if self.syncs.earlier_clients > 0 => return self.syncs.earlier_clients -= 1,
             Event::Synced => self.syncs.current_client = self.syncs.current_client.saturating_sub(1),
-            Event::Accepted { origin: Origin::Outside(ticket), waits, .. } => self.confirm(*ticket, Ok(*waits)),
-            Event::TaskTold { origin: Origin::Outside(ticket), .. } => self.confirm(*ticket, Ok(Some(Delivery::Steer))),
-            Event::Refused { origin: Origin::Outside(ticket), reason, .. } => {
-                self.confirm(*ticket, Err(reason.clone()))
+            Event::Accepted { origin: Origin::Outside(send_id), waits, .. } => self.confirm(*send_id, Ok(*waits)),
+            Event::TaskTold { origin: Origin::Outside(send_id), .. } => {
+                self.confirm(*send_id, Ok(Some(Delivery::Steer)))
+            }
+            Event::Refused { origin: Origin::Outside(send_id), reason, .. } => {
+                self.confirm(*send_id, Err(reason.clone()))
             }
             // The terminal has already seen the answer stream in, and a copy would only fill the backlog.
             Event::TurnEnded(report) => report.answer = String::new(),
@@ -191,8 +193,8 @@ impl Relay {
         }
     }
 
-    fn confirm(&mut self, ticket: Ticket, outcome: SendResult) {
-        if let Some(reply) = self.pending_sends.remove(&ticket) {
+    fn confirm(&mut self, send_id: SendId, outcome: SendResult) {
+        if let Some(reply) = self.pending_sends.remove(&send_id) {
             let _ = reply.send(outcome);
         }
     }

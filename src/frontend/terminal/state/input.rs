@@ -2,7 +2,7 @@
 
 use super::{Effect, InputState};
 use crate::frontend::input::Input;
-use crate::frontend::input::answer::{AnswerRow, Reading};
+use crate::frontend::input::answer::{AnswerAction, AnswerRow};
 
 use crate::frontend::terminal::draft::Draft;
 use crate::frontend::terminal::editing::HistorySearch;
@@ -187,22 +187,24 @@ impl InputState {
         }
         match row.read(&open.question.body, &line) {
             // A lone `a` could be the last word of the draft, and a rule outlasts the session.
-            Reading::Answer(Answer::Approval(Decision::Always)) if !self.draft.is_empty() && line.trim().len() == 1 => {
+            AnswerAction::Answer(Answer::Approval(Decision::Always))
+                if !self.draft.is_empty() && line.trim().len() == 1 =>
+            {
                 self.effects.push(Effect::Hint("You have an unfinished message, so type always in full.".into()));
             }
-            Reading::Answer(answer) => return self.send(Command::Answer { id, answer }),
-            Reading::TakenAsNo => {
+            AnswerAction::Answer(answer) => return self.send(Command::Answer { id, answer }),
+            AnswerAction::TakenAsNo => {
                 self.hand_back(&line);
                 let reason = "That was taken as no.".into();
                 self.effects.push(Effect::Show(Event::Refused { text: line, origin: Origin::User, reason }));
                 return self.send(Command::Answer { id, answer: Answer::Confirm(false) });
             }
-            Reading::Invalid(help) => {
+            AnswerAction::Invalid(help) => {
                 open.row = AnswerRow::of(&open.question.body);
                 self.effects.push(Effect::Hint(help));
             }
-            Reading::EditPlan(text) => return self.effects.push(Effect::EditPlan { id, text }),
-            Reading::Edit(command) => (open.row, open.answer) = (AnswerRow::EditCommand, Draft::new(&command)),
+            AnswerAction::EditPlan(text) => return self.effects.push(Effect::EditPlan { id, text }),
+            AnswerAction::Edit(command) => (open.row, open.answer) = (AnswerRow::EditCommand, Draft::new(&command)),
         }
         self.question = Some(open);
     }

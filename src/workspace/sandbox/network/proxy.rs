@@ -26,7 +26,7 @@ enum ProxyFailure {
 }
 
 /// This is a connection on which a request can be sent on.
-struct Onward {
+struct OutgoingConnection {
     stream: TcpStream,
     /// These are set if the far end is an HTTP proxy that is to get the request itself.
     proxy_headers: Option<String>,
@@ -39,8 +39,8 @@ pub async fn serve(client: TcpStream, rules: Arc<dyn NetworkRules>) -> io::Resul
         Err(error) => return reject(client, "400 Bad Request", &format!("can't read the request: {error}")).await,
     };
     let host = request.host.to_string();
-    let mut onward = match connect(&request, &*rules).await {
-        Ok(onward) => onward,
+    let mut outgoing = match connect(&request, &*rules).await {
+        Ok(outgoing) => outgoing,
         Err(ProxyFailure::Refused(why)) => {
             return reject(client, "403 Forbidden", &format!("refused {host}: {why}")).await;
         }
@@ -50,14 +50,14 @@ pub async fn serve(client: TcpStream, rules: Arc<dyn NetworkRules>) -> io::Resul
         }
     };
     if let Some(plain) = &request.plain {
-        return exchange(client, plain, onward).await;
+        return exchange(client, plain, outgoing).await;
     }
     client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").await?;
-    onward.stream.write_all(client.buffer()).await?;
-    relay(client.into_inner(), onward.stream).await
+    outgoing.stream.write_all(client.buffer()).await?;
+    relay(client.into_inner(), outgoing.stream).await
 }
 
-async fn connect(request: &ProxyRequest, rules: &dyn NetworkRules) -> Result<Onward, ProxyFailure> {
+async fn connect(request: &ProxyRequest, rules: &dyn NetworkRules) -> Result<OutgoingConnection, ProxyFailure> {
     let (host, port) = (request.host.to_string(), request.port);
     let permit = async |address| rules.permit(&host, port, address).await.map_err(ProxyFailure::Refused);
     permit(None).await?;
@@ -67,14 +67,14 @@ async fn connect(request: &ProxyRequest, rules: &dyn NetworkRules) -> Result<Onw
             permit(Some(address.ip())).await?;
         }
         let (stream, proxy_headers) = in_time(upstream.connect(request)).await.map_err(ProxyFailure::Unreachable)?;
-        return Ok(Onward { stream, proxy_headers });
+        return Ok(OutgoingConnection { stream, proxy_headers });
     }
     let mut last_error = io::Error::other("its name has no address");
     for address in resolve(request).await.map_err(ProxyFailure::Unreachable)? {
         // The address that was judged is the one that is used, so a second look-up can't change it.
         permit(Some(address.ip())).await?;
         match in_time(TcpStream::connect(address)).await {
-            Ok(stream) => return Ok(Onward { stream, proxy_headers: None }),
+            Ok(stream) => return Ok(OutgoingConnection { stream, proxy_headers: None }),
             Err(error) => last_error = error,
         }
     }
@@ -97,11 +97,15 @@ async fn in_time<T>(connecting: impl Future<Output = io::Result<T>>) -> io::Resu
 }
 
 /// Sends on one plain request, and its response back.
-async fn exchange(client: BufReader<TcpStream>, request: &PlainRequest, mut onward: Onward) -> io::Result<()> {
+async fn exchange(
+    client: BufReader<TcpStream>,
+    request: &PlainRequest,
+    mut outgoing: OutgoingConnection,
+) -> io::Result<()> {
     let (read_ahead, mut client) = (client.buffer().to_vec(), client.into_inner());
-    client.set_nodelay(true).and(onward.stream.set_nodelay(true))?;
-    let ((from_client, mut to_client), (mut from_server, mut to_server)) = (client.split(), onward.stream.split());
-    to_server.write_all(&request.head(onward.proxy_headers.as_deref())).await?;
+    client.set_nodelay(true).and(outgoing.stream.set_nodelay(true))?;
+    let ((from_client, mut to_client), (mut from_server, mut to_server)) = (client.split(), outgoing.stream.split());
+    to_server.write_all(&request.head(outgoing.proxy_headers.as_deref())).await?;
     let upload = async {
         let mut body = BufReader::new(tokio::io::AsyncReadExt::chain(&read_ahead[..], from_client));
         // A server may answer before it has read the body, so its response is still passed on.

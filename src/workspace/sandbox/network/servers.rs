@@ -16,7 +16,7 @@ use crate::workspace::process::SocketTable;
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 /// The broker tells of a `listen` before the kernel has made the call, so the first check may be too early.
 const CHECKS_AFTER_LISTEN: u32 = 8;
-const MOST_SERVERS: usize = 16;
+const MAX_SERVERS: usize = 16;
 /// Ports below this belong to the system's services.
 const FIRST_USER_PORT: u16 = 1024;
 
@@ -36,7 +36,7 @@ pub async fn keep_open(network: &Arc<NetworkState>, tell: impl Fn(u16, u16)) {
         let Ok(servers) = blocking(move || servers_of(&shared)).await else { continue };
         open.retain(|port, _| servers.iter().any(|server| server.port() == *port));
         for server in servers {
-            if open.len() < MOST_SERVERS && !open.contains_key(&server.port()) {
+            if open.len() < MAX_SERVERS && !open.contains_key(&server.port()) {
                 match open_on_host(network, server).await {
                     Ok((host_port, tasks)) => {
                         open.insert(server.port(), tasks);
