@@ -23,7 +23,7 @@ pub struct ModelError {
     pub(super) advice: String,
 }
 
-/// This tells the agent whether changing the conversation could mend a [`ModelError`].
+/// This tells the agent whether changing the conversation could fix a [`ModelError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ModelErrorKind {
     /// The conversation is too long for the model.

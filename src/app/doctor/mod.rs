@@ -1,4 +1,4 @@
-//! This module is `steerline doctor`, which tries each part of the set-up and says how to mend what fails.
+//! This module is `steerline doctor`, which tries each part of the set-up and says how to fix what fails.
 
 mod full;
 

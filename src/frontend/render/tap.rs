@@ -14,7 +14,7 @@ use crate::util::disk::blocking;
 /// The most events written at once.
 const BATCH: usize = 64;
 
-/// A line of the user's that no event repeats.
+/// A line that the user typed. No event carries it, so the transcript has to be given it separately.
 struct Typed {
     prompt: String,
     line: String,

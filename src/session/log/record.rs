@@ -64,7 +64,7 @@ pub enum LogEvent {
     TaskReported,
 }
 
-/// How a task began, which is what it takes to set it going again.
+/// How a task began, which is all that is needed to restart it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TaskOrigin {
     pub kind: TaskKind,

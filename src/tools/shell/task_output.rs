@@ -1,4 +1,4 @@
-//! This module lets a call follow a command that runs as a task, until that has said what it has to say for now.
+//! This module lets a call follow a command that runs as a task, until its output pauses.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};

@@ -373,7 +373,7 @@ impl Sandbox {
         policy
     }
 
-    /// Outside `read-only`.
+    /// The folders that commands may write to in every mode but `read-only`.
     fn writable(&self) -> Vec<PathBuf> {
         let (places, workspace) = (&self.places, &self.places.paths.workspace);
         let repository = GitRepository::of(workspace).map(|repository| repository.folder);

@@ -39,7 +39,7 @@ pub fn net_changes(entries: &[StepEntry], objects: &ObjectStore) -> Vec<PathChan
     joined.filter(|change| change.before.differs_from(&change.after)).collect()
 }
 
-/// It is empty if there is nothing to show.
+/// Returns a list of the changed files and a unified diff, or an empty text if there is nothing to show.
 pub fn show(entries: &[StepEntry], capture: &FileCapture, cwd: &Path) -> String {
     let changes = net_changes(entries, capture.objects);
     let shown = Vec::from_iter(without_implied_folders(&changes).filter(|change| !(capture.hides)(&change.path)));

@@ -1,4 +1,4 @@
-//! Recognises a file that was both moved and edited between two looks, so that its content no longer gives it away.
+//! Recognises a file that was both moved and edited between two scans, so that it cannot be found by its content.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;

@@ -38,7 +38,7 @@ pub struct RestoreJobs {
     pub git: Option<(WorkspaceRepository, GitState)>,
 }
 
-/// An entry's change, turned in the direction of travel, with the reason to leave it if there is one.
+/// An entry's change, which is reversed for an undo, and the reason to leave it alone if there is one.
 type DirectedChange<T> = (EntryPlace, T, Option<RestoreOutcome>);
 
 /// `places` are oldest first.

@@ -33,7 +33,7 @@ pub struct UndoStep {
 /// The turn or task that made a step.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StepAuthor {
-    /// The start of the message that set it going.
+    /// The first part of the message that started it.
     pub title: String,
     pub task: Option<TaskId>,
     /// Whether it is a task that the user started, and so no part of any turn.

@@ -1,4 +1,4 @@
-//! Mends what pasting does to a rule, and names what can't be mended.
+//! Cleans up the odd spaces in a pasted rule, and explains why a pattern could never match.
 
 /// Turns every kind of space into a plain one, and drops characters that have no width.
 pub fn mend(rule: &str) -> String {

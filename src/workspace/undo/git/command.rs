@@ -44,7 +44,7 @@ impl<'a> GitCommand<'a> {
         Ok(lossy(&self.run(arguments, b"")?).trim_end().to_owned())
     }
 
-    /// Returns git's output, or the first line of its complaint.
+    /// Returns git's output, or an error with the first line of its standard error.
     pub fn run(&self, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
         let mut command = Command::new("git");
         command.env_clear().envs(KEPT_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
