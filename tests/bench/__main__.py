@@ -4,26 +4,31 @@ import argparse
 import os
 import platform
 import sys
+import tempfile
+from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from time import perf_counter
 
-from . import agents, features, sandbox, scale, speed, system, undo
+from . import agents, large, output, sandbox, speed, system
 from .bench import Bench
 from .errors import Failure
 
-GROUPS = {"speed": speed.MEASURES, "scale": scale.MEASURES, "features": features.MEASURES, "sandbox": sandbox.MEASURES, "undo": undo.MEASURES}
+SIDE_BY_SIDE = [speed.launch, speed.request, speed.idle, speed.rounds, speed.stream, speed.cancel]
+ALONE = [output.flood, output.renderer, sandbox.tiers, sandbox.download, sandbox.resting, large.undo, large.isolated]
+ON_REQUEST = [large.huge]
+DEFAULT = [measure.__name__ for measure in SIDE_BY_SIDE] + [measure.__name__ for measure in ALONE]
+OTHERS = [measure.__name__ for measure in ON_REQUEST]
 QUICK_SHRINK = 10
 
 
-def arguments():
-    listing = "\n".join(f"  {group}: {' '.join(each.__name__ for each in GROUPS[group])}" for group in GROUPS)
+def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python3 -m tests.bench",
         description=__doc__,
-        epilog=f"groups and their measures:\n{listing}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog=f"The default measures are {', '.join(DEFAULT)}. These run only when named: {', '.join(OTHERS)}.",
     )
-    parser.add_argument("names", nargs="*", metavar="MEASURE", help="a measure or a group; by default, all")
+    parser.add_argument("names", nargs="*", metavar="MEASURE", default=DEFAULT, help="run only these")
     parser.add_argument(
         "--binary",
         type=lambda path: agents.parse(f"steerline={path}"),
@@ -36,37 +41,42 @@ def arguments():
         action="append",
         default=[],
         metavar="NAME[=COMMAND]",
-        help="aichat, pi, codex, or baseline for another build of steerline; can be repeated",
+        help="aichat, pi, or baseline for another build of steerline; can be repeated",
+    )
+    parser.add_argument(
+        "--folder",
+        type=Path,
+        default="~/.cache",
+        help="where scratch projects go; not /tmp, which the sandbox treats specially; default: %(default)s",
     )
     parser.add_argument("--quick", action="store_true", help="a tenth of each size, to check that the measures work")
     options = parser.parse_args()
-    known = {*GROUPS, *(each.__name__ for group in GROUPS.values() for each in group)}
-    if unknown := set(options.names) - known:
+    if unknown := set(options.names) - {*DEFAULT, *OTHERS}:
         parser.error(f"no such measure: {', '.join(sorted(unknown))}. See --help")
     if len({"steerline", *(peer.name for peer in options.peer)}) <= len(options.peer):
         parser.error("each peer can be named once, and another steerline is named baseline")
     return options
 
 
-def jobs(bench, names):
-    for group, measures in GROUPS.items():
-        for measure in measures:
-            if names and not {group, measure.__name__} & set(names):
-                continue
-            if group == "speed":
-                yield from ((f"{measure.__name__} {each.name}", partial(measure, bench, each)) for each in bench.agents)
-            else:
-                yield measure.__name__, partial(measure, bench)
+def jobs(bench: Bench, names: list[str]) -> Iterator[tuple[str, Callable[[], None]]]:
+    for shared in SIDE_BY_SIDE:
+        if shared.__name__ in names:
+            yield from ((f"{shared.__name__} {agent.name}", partial(shared, bench, agent)) for agent in bench.agents)
+    for measure in ALONE + ON_REQUEST:
+        if measure.__name__ in names:
+            yield measure.__name__, partial(measure, bench)
 
 
-def main():
+def main() -> None:
     options = arguments()
     try:
         system.leave_the_network()
     except OSError as error:
-        if options.peer:
-            sys.exit(f"Peers may call home, so they run only in a network namespace, and none can be made: {error}")
+        sys.exit(f"The agents run only in a network namespace of their own, and none can be made: {error}")
     system.adopt_orphans()
+    folder = options.folder.expanduser().resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.tempdir = str(folder)
     bench = Bench(options.binary, options.peer, QUICK_SHRINK if options.quick else 1)
     load, failures = os.getloadavg()[0], []
     for name, job in jobs(bench, options.names):

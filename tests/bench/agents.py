@@ -1,45 +1,42 @@
-"""How each agent is set up and started. All run commands with no sandbox and no questions."""
+"""How each agent is set up and started. Each keeps its default settings, apart from the model."""
 
 import json
 import os
 import shlex
 import shutil
 from argparse import ArgumentTypeError
+from collections.abc import Mapping
+from types import MappingProxyType
 
 ESC, CTRL_C = "\x1b", "\x03"
 
 
 class Agent:
-    environment = {}
-    one_turn = ["-p"]
-    conversation = []
-    prompt = None  # What the terminal shows once the agent takes input. None: never run on a terminal.
-    stop_keys = []
-    cuts_output = True
+    prompt: str  # A pattern for what the terminal shows once the agent takes input.
+    stop_keys: tuple[str, ...]
+    environment: Mapping[str, str] = MappingProxyType({})
+    one_turn: tuple[str, ...] = ("-p",)
+    conversation: tuple[str, ...] = ()
+    unconfined: tuple[str, ...] = ()  # The flags that turn off its sandbox and its questions.
 
-    def __init__(self, name, command):
+    def __init__(self, name: str, command: list[str]) -> None:
         self.name, self.command = name, command
 
-    def files(self, url, model):
+    def files(self, url: str, model: str) -> dict[str, str]:
         """Its settings, by path from the home folder."""
         raise NotImplementedError
-
-    def shell(self, command):
-        """The tool and arguments that run a command."""
-        return "bash", {"command": command}
 
 
 class Steerline(Agent):
     prompt = "> "
-    stop_keys = [ESC, CTRL_C]
+    stop_keys = (ESC, CTRL_C)
+    unconfined = ("--mode", "full")
     CONFIG = ".config/steerline/config.toml"
     DATA = ".local/share/steerline"
 
-    def files(self, url, model):
-        # The provider's table is last, so that a measure can append keys to it.
+    def files(self, url: str, model: str) -> dict[str, str]:
         lines = [
             f"model = {json.dumps('bench/' + model)}",
-            'permissions.mode = "full"',
             "[providers.bench]",
             'api = "chat"',
             f'base_url = "{url}"',
@@ -48,15 +45,14 @@ class Steerline(Agent):
 
 
 class Aichat(Agent):
-    one_turn = []
-    conversation = ["--session", "timed"]
+    one_turn = ()
+    conversation = ("--session", "timed")
     prompt = "timed"
-    stop_keys = [CTRL_C]
-    cuts_output = False
+    stop_keys = (CTRL_C,)
     # It has no tools, so it gets the cheapest that could work. No command of ours needs a JSON escape.
     TOOL = '#!/bin/bash\nrest=${1#*\\"command\\":\\"}\neval "${rest%\\"*}" > "$LLM_OUTPUT"\n'
 
-    def files(self, url, model):
+    def files(self, url: str, model: str) -> dict[str, str]:
         models = [{"name": model, "supports_function_calling": True}]
         client = {"type": "openai-compatible", "name": "bench", "api_base": url, "models": models}
         config = {"model": f"bench:{model}", "clients": [client], "function_calling": True, "use_tools": "bash"}
@@ -70,11 +66,11 @@ class Aichat(Agent):
 
 
 class Pi(Agent):
-    environment = {"PI_OFFLINE": "1"}
+    environment = MappingProxyType({"PI_OFFLINE": "1"})
     prompt = r"\(auto\)"
-    stop_keys = [ESC]
+    stop_keys = (ESC,)
 
-    def files(self, url, model):
+    def files(self, url: str, model: str) -> dict[str, str]:
         provider = {"api": "openai-completions", "baseUrl": url, "apiKey": "none", "models": [{"id": model}]}
         return {
             ".pi/agent/models.json": json.dumps({"providers": {"bench": provider}}),
@@ -82,32 +78,10 @@ class Pi(Agent):
         }
 
 
-class Codex(Agent):
-    one_turn = ["exec", "--skip-git-repo-check"]
-
-    def files(self, url, model):
-        lines = [
-            f"model = {json.dumps(model)}",
-            'model_provider = "bench"',
-            'sandbox_mode = "danger-full-access"',
-            'approval_policy = "never"',
-            "analytics.enabled = false",
-            "features.plugins = false",
-            "features.apps = false",
-            "[model_providers.bench]",
-            'name = "bench"',
-            f'base_url = "{url}"',
-        ]
-        return {".codex/config.toml": "\n".join(lines) + "\n"}
-
-    def shell(self, command):
-        return "exec_command", {"cmd": command, "yield_time_ms": 30_000}
+KINDS: dict[str, type[Agent]] = {"steerline": Steerline, "baseline": Steerline, "aichat": Aichat, "pi": Pi}
 
 
-KINDS = {"steerline": Steerline, "baseline": Steerline, "aichat": Aichat, "pi": Pi, "codex": Codex}
-
-
-def parse(text):
+def parse(text: str) -> Agent:
     """`NAME=COMMAND`, or `NAME` for the program of that name on PATH."""
     name, _, command = text.partition("=")
     if name not in KINDS:

@@ -7,6 +7,6 @@ class Failure(Exception):
     """The agent did not do the job, so there is nothing to time."""
 
 
-def require(condition, complaint):
+def require(condition: object, complaint: str) -> None:
     if not condition:
         raise Failure(complaint)

@@ -1,7 +1,7 @@
 """Figures, their goals, and the Markdown tables that show them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Callable, Optional
 
 
 @dataclass(frozen=True)
@@ -9,41 +9,41 @@ class Goal:
     text: str
     most: float
     # From the figure, and the lowest of the columns that it is held against.
-    score: Callable[[float, Optional[float]], float] = lambda figure, _: figure
-    against: tuple = ()
+    score: Callable[[float, float], float] = lambda figure, _: figure
+    against: tuple[str, ...] = ()
     form: str = ""
 
-    def verdict(self, figure, figures):
+    def verdict(self, figure: float | None, figures: dict[str, float]) -> str:
         others = [figures[column] for column in self.against if column in figures]
         if figure is None or len(others) < len(self.against):
             return ""
-        score = self.score(figure, min(others, default=None))
+        score = self.score(figure, min(others, default=0))
         return self.form.format(score) + ("met" if score <= self.most else "**missed**")
 
 
-def at_most(most):
+def at_most(most: int) -> Goal:
     return Goal(f"{most:,}", most)
 
 
-def times(most, *columns):
+def times(most: float, *columns: str) -> Goal:
     text = f"{most}x " + " and ".join(columns)
     return Goal(text, most, lambda figure, other: figure / other, columns, "{:.2f}x, ")
 
 
-def adds(most, column):
+def adds(most: int, column: str) -> Goal:
     return Goal(f"{column} + {most}", most, lambda figure, other: figure - other, (column,), "{:+.2f}, ")
 
 
 class Table:
-    def __init__(self, title, columns, judged):
+    def __init__(self, title: str, columns: list[str], judged: str) -> None:
         self._title, self._columns, self._judged = title, columns, judged
-        self._rows = {}
+        self._rows: dict[str, tuple[dict[str, float], Goal | None]] = {}
 
-    def add(self, measure, figures, goal=None):
+    def add(self, measure: str, figures: dict[str, float], goal: Goal | None) -> None:
         """`figures` are by column. A row can be filled in several steps."""
         self._rows.setdefault(measure, ({}, goal))[0].update(figures)
 
-    def markdown(self):
+    def markdown(self) -> str:
         if not self._rows:
             return ""
         head = ["measure", *self._columns, "goal, at most", "result"]
@@ -54,11 +54,11 @@ class Table:
         return "\n".join(lines) + "\n\n"
 
 
-def line(cells):
+def line(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def number(value):
+def number(value: float | None) -> str:
     if value is None:
         return ""
     if isinstance(value, int) or abs(value) >= 100:

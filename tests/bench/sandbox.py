@@ -15,9 +15,8 @@ from .bench import Bench
 from .errors import require
 from .report import adds, at_most, times
 from .running import Headless
-from .scratch import Scratch
 from .speed import IDLE_AFTER_SECS, IDLE_SECS
-from .work import command_round
+from .work import is_confined, repository
 
 # Each tier, with the feature that is masked and the latest Landlock that is used.
 TIERS = {
@@ -40,13 +39,11 @@ def in_tier(bench: Bench, tier: str) -> Agent:
 
 
 @contextmanager
-def turn(agent: Agent, mode: str, *flags: str) -> Iterator[tuple[Headless, float]]:
-    """Gives a turn whose first command has shown that the sandbox is on in `auto` only, and that command's time."""
-    with Scratch(agent) as scratch, scratch.one_turn("--mode", mode, *flags) as run:
-        outside = scratch.home / "outside"
-        first = command_round(run, agent, f"true > {outside}; ")
-        require(outside.exists() == (mode == "full"), f"the sandbox was not as it should be in {mode}")
-        yield run, first
+def turn(agent: Agent, mode: str, *flags: str) -> Iterator[Headless]:
+    """Gives a turn whose first command has shown that the sandbox is on in `auto` only."""
+    with repository(agent) as scratch, scratch.one_turn("--mode", mode, *flags) as run:
+        require(is_confined(scratch, run) == (mode == "auto"), f"the sandbox was not as it should be in {mode}")
+        yield run
 
 
 @contextmanager
@@ -69,39 +66,39 @@ def file_server(mebibytes: int) -> Iterator[int]:
         listener.shutdown(socket.SHUT_RDWR)
 
 
-def commands(bench: Bench) -> None:
-    def measure(tier: str, agent: Agent) -> None:
-        with turn(agent, "full") as (bare, bare_first), turn(agent, "auto") as (confined, first):
-            takes = lambda: command_round(confined, agent), lambda: command_round(bare, agent)
-            later, bare_later = bench.alternate(*takes, count=100)
-        bench.cost(f"{tier}, against no sandbox: the first command, ms", first, bare_first)
-        bench.cost(f"{tier}, against no sandbox: a later command, ms", later, bare_later, adds(2, "control"))
-
+def tiers(bench: Bench) -> None:
     for tier in TIERS:
-        measure(tier, in_tier(bench, tier))
+        agent = in_tier(bench, tier)
+        with turn(agent, "full") as bare, turn(agent, "auto") as confined:
+            figure, control = bench.alternate(confined.command, bare.command, count=100)
+        bench.cost(f"a tool round in {tier}, against no sandbox, ms", figure, control, adds(2, "control"))
 
 
 def download(bench: Bench) -> None:
+    def fetch(run: Headless, tunnel_status: str) -> float:
+        # A tunnel is what HTTPS uses. Without a proxy variable, curl ignores the option and reports the status 000.
+        curl = "curl --proxytunnel --noproxy '' -so /dev/null -w '%{http_connect}-%{size_download}'"
+        return run.command(f"test $({curl} http://localhost:{port}/) = {tunnel_status}-{size * MIB} && ")
+
     agent, size = bench.steerline, bench.size(DOWNLOAD_MIB)
-    with file_server(size) as port:
-        # A tunnel is what HTTPS uses. Without a proxy variable, curl ignores the option.
-        fetch = f"curl --fail --proxytunnel --noproxy '' -so /dev/null http://localhost:{port}/ && "
-        with turn(agent, "full") as (direct, _), turn(agent, "auto", "--net", f"localhost:{port}") as (proxied, _):
-            takes = lambda: command_round(proxied, agent, fetch), lambda: command_round(direct, agent, fetch)
-            through, straight = bench.alternate(*takes, count=10)
+    with (
+        file_server(size) as port,
+        turn(agent, "full") as direct,
+        turn(agent, "auto", "--net", f"localhost:{port}") as proxied,
+    ):
+        through, straight = bench.alternate(lambda: fetch(proxied, "200"), lambda: fetch(direct, "000"), count=7)
     bench.cost(f"{size:,} MiB through the proxy, against directly, ms", through, straight, times(1.25, "control"))
 
 
 def resting(bench: Bench) -> None:
-    agent, seconds = bench.steerline, bench.size(IDLE_SECS)
-    with Scratch(agent) as scratch, scratch.conversation("--mode", "auto") as terminal:
+    seconds = bench.size(IDLE_SECS)
+    with repository(bench.steerline) as scratch, scratch.conversation() as terminal:
         terminal.submit("go")
-        command_round(terminal, agent, "sleep 600 & ")
+        terminal.command("sleep 600 & ")
         terminal.say("Finished")
         terminal.wait_for("Finished")
         time.sleep(IDLE_AFTER_SECS)
         wake_ups = system.wake_ups(seconds)
-    bench.side(f"idle with a sandboxed background command: wake-ups in {seconds} s", agent, wake_ups, at_most(0))
-
-
-MEASURES = [commands, download, resting]
+        programs = [system.read(f"/proc/{pid}/comm") for pid in system.descendants()]
+        require("sleep\n" in programs, "the background command was not running")
+    bench.cost(f"idle with a confined background command: wake-ups in {seconds} s", wake_ups, None, at_most(0))

@@ -4,21 +4,23 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from time import perf_counter
+from typing import Self
 
-from .agents import Steerline
+from .agents import Agent, Steerline
 from .errors import require
 from .mock import Model
-from .running import Headless, Terminal, milliseconds
+from .running import Headless, Launch, Terminal, milliseconds
 
 
 class Scratch:
-    def __init__(self, agent, config=""):
-        """`config` is appended to steerline's, which ends inside its provider's table."""
+    def __init__(self, agent: Agent, config: str = "") -> None:
+        """`config` holds more tables for steerline's config."""
         self.agent, self.model = agent, Model()
-        self.root = Path(tempfile.mkdtemp(prefix="steerline-bench-"))
+        self.root = Path(tempfile.mkdtemp(prefix="bench-"))
         self.home, self.project, temp = folders = [self.root / name for name in ["home", "project", "tmp"]]
         for folder in folders:
             folder.mkdir()
@@ -35,47 +37,55 @@ class Scratch:
         for path, text in agent.files(self.model.url, "mock").items():
             write(self.home / path, text + config)
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self.model.close()
-        shutil.rmtree(self.root)
+        try:
+            shutil.rmtree(self.root)
+        except PermissionError:
+            # An overlay leaves a folder that even its owner can't list.
+            subprocess.run(["chmod", "-R", "u+rwX", self.root], check=True)
+            shutil.rmtree(self.root)
 
-    def one_turn(self, *flags):
-        return Headless(self, [*flags, *self.agent.one_turn, "go"], [])
+    def one_turn(self, *flags: str) -> Headless:
+        return Headless(self._launch(*flags, *self.agent.one_turn, "go"), [])
 
-    def headless(self, *arguments, lines=()):
-        return Headless(self, arguments, lines)
+    def script(self, lines: Sequence[str], *flags: str) -> Headless:
+        return Headless(self._launch(*flags), lines)
 
     @contextmanager
-    def conversation(self, *flags):
+    def conversation(self, *flags: str) -> Iterator[Terminal]:
         """Starts at the prompt."""
-        with Terminal(self, [*flags, *self.agent.conversation]) as terminal:
-            terminal.to_prompt = milliseconds(terminal.launched, terminal.wait_for(self.agent.prompt))
+        with Terminal(self._launch(*flags, *self.agent.conversation)) as terminal:
+            terminal.wait_for(self.agent.prompt)
             yield terminal
 
-    def to_prompt(self):
-        with self.conversation() as terminal:
-            return terminal.to_prompt
+    def to_prompt(self) -> float:
+        with Terminal(self._launch(*self.agent.conversation)) as terminal:
+            return milliseconds(terminal.launched, terminal.wait_for(self.agent.prompt))
 
-    def run(self, *command):
+    def to_request(self) -> float:
+        with self.one_turn() as run:
+            return milliseconds(run.launched, run.request().arrived)
+
+    def run(self, *command: str) -> float:
         """Runs another program in the project, and gives the milliseconds."""
         require(shutil.which(command[0]), f"{command[0]} is not installed")
         start = perf_counter()
         done = subprocess.run(
-            command, cwd=self.project, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True
+            command, cwd=self.project, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True, check=False
         )
         require(done.returncode == 0, f"{command[0]} failed: {done.stderr[-300:]!r}")
         return milliseconds(start, perf_counter())
 
+    def _launch(self, *arguments: str) -> Launch:
+        return Launch([*self.agent.command, *arguments], self.project, self.environment, self.model)
 
-def write(path, text):
+
+def write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
     if text.startswith("#!"):
         path.chmod(0o755)
-
-
-def files_in(folder):
-    return [path for path in folder.rglob("*") if path.is_file() and not path.is_symlink()]

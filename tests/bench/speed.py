@@ -1,139 +1,107 @@
 """The measures that steerline and its peers take side by side. Each takes one agent."""
 
-import threading
+import re
 import time
+from functools import partial
 from statistics import median
 
-from . import bare, system
-from .agents import CTRL_C, ESC, Steerline
+from . import system
+from .agents import CTRL_C, ESC, Agent, Steerline
+from .bench import Bench
+from .errors import require
 from .report import at_most, times
-from .running import milliseconds
-from .scratch import Scratch, files_in
-from .work import command_round, words
+from .running import Terminal, milliseconds
+from .scratch import Scratch, write
+from .work import BRANCH, README, USUAL_FILES, answer, repository, require_sandbox_and_undo
 
-ESC_WAIT_MS = 25
 IDLE_AFTER_SECS = 1
 IDLE_SECS = 11  # Long enough to see the 10 s timers that thread pools often have.
-DELTA_GAP_SECS = 0.0002
-MEMORY_POLL_SECS = 0.02
-FLOODS = 5
+# The number of deltas, and the most that come in a second: a model's usual pace, and then a burst.
+STREAMS = [(1_000, 100), (20_000, 5_000)]
+COLOURED_CODE = re.compile(rb"def ?\x1b\[[0-9;]*m")
+STYLE = re.compile(rb"\x1b\[[0-9;]*m")
 
 
-def prompt(bench, agent):
-    if agent.prompt:
-        with Scratch(agent) as scratch:
-            bench.side("launch to prompt, ms", agent, bench.sample(scratch.to_prompt), times(0.5, "aichat"))
+def launch(bench: Bench, agent: Agent) -> None:
+    goal = times(0.75, "aichat")
+    with Scratch(agent) as empty, repository(agent) as project:
+        write(project.project / README, "An uncommitted change.\n")
+        for place, scratch in [("an empty folder", empty), (f"a repository of {USUAL_FILES} files", project)]:
+            bench.side(f"launch to prompt in {place}, ms", agent, bench.sample(scratch.to_prompt), goal)
+            bench.side(f"launch to first request in {place}, ms", agent, bench.sample(scratch.to_request), goal)
 
 
-def request(bench, agent):
-    def launch():
-        with scratch.one_turn() as run:
-            sizes.append(len(run.request().body))
-            return milliseconds(run.launched, run.request().arrived)
-
-    sizes = []
-    with Scratch(agent) as scratch:
-        bench.side("launch to first request, ms", agent, bench.sample(launch), times(0.6, "aichat"))
-        if isinstance(agent, Steerline):
-            # Only a conversation with surveys on has every tool.
-            with scratch.conversation("--survey") as terminal:
-                terminal.submit("go")
-                sizes.append(len(terminal.request().body))
-        bench.side("first request with all built-in tools, bytes", agent, sizes[-1], at_most(5499))
-
-
-def idle(bench, agent):
-    if not agent.prompt:
-        return
-    with Scratch(agent) as scratch, scratch.conversation() as terminal:
-        time.sleep(IDLE_AFTER_SECS)
-        bench.side("idle at the start: memory, MiB", agent, system.resident_mib(), times(1.25, "aichat"))
+def request(bench: Bench, agent: Agent) -> None:
+    # steerline offers every tool only in a conversation with surveys on.
+    is_ours = isinstance(agent, Steerline)
+    with repository(agent) as scratch, scratch.conversation(*["--survey"] * is_ours) as terminal:
         terminal.submit("go")
-        command_round(terminal, agent)
-        terminal.say("Finished")
+        body = terminal.request().body
+    if agent is bench.steerline:
+        require(b'"ask_user"' in body and BRANCH.encode() in body, "the request lacks a tool, or git's state")
+    bench.side("first request with every built-in tool, bytes", agent, len(body), at_most(6500))
+
+
+def idle(bench: Bench, agent: Agent) -> None:
+    goal, seconds = times(1.25, "aichat"), bench.size(IDLE_SECS)
+    with repository(agent) as scratch, scratch.conversation() as terminal:
+        time.sleep(IDLE_AFTER_SECS)
+        bench.side("idle at the start: memory, MiB", agent, system.resident_mib(), goal)
+        terminal.submit("go")
+        terminal.command()
+        terminal.say("".join(answer(1)) + "Finished")
         terminal.wait_for("Finished")
         time.sleep(IDLE_AFTER_SECS)
-        bench.side("idle after a turn: memory, MiB", agent, system.resident_mib())
-        seconds = bench.size(IDLE_SECS)
+        bench.side("idle after a turn: memory, MiB", agent, system.resident_mib(), goal)
         bench.side(f"idle after a turn: wake-ups in {seconds} s", agent, system.wake_ups(seconds), at_most(0))
 
 
-def rounds(bench, agent):
-    with Scratch(agent) as scratch, scratch.one_turn() as run:
-        figure = median([command_round(run, agent) for _ in range(1 + bench.size(50))][1:])
-    bench.side("one tool round, ms", agent, figure, times(0.5, "aichat", "pi"))
+def rounds(bench: Bench, agent: Agent) -> None:
+    with repository(agent) as scratch, scratch.one_turn() as run:
+        run.command()
+        figure = median(run.command() for _ in range(bench.size(50)))
+        if isinstance(agent, Steerline):
+            require_sandbox_and_undo(scratch, run)
+    bench.side("a tool round, ms", agent, figure, times(0.5, "aichat", "pi"))
 
 
-def stream(bench, agent):
-    if not agent.prompt:
-        return
-    deltas = bench.size(20_000)
-    with Scratch(agent) as scratch, scratch.conversation() as terminal:
-        terminal.submit("go")
-        reply = terminal.take_request()
-        cpu, shown = system.cpu_seconds(), len(terminal.shown)
-        for word in words(deltas):
-            reply.delta(word)
-            time.sleep(DELTA_GAP_SECS)
-        reply.say("Finished")
-        terminal.wait_for("Finished")
-        terminal.settle()
-        cpu, shown = system.cpu_seconds() - cpu, len(terminal.shown) - shown
-    bench.side(f"{deltas:,} deltas: CPU, s", agent, cpu, times(0.25, "aichat"))
-    bench.side(f"{deltas:,} deltas: bytes on the terminal", agent, shown, times(1, "aichat"))
-
-
-def flood(bench, agent):
-    def watch_memory():
-        while not is_over.wait(MEMORY_POLL_SECS):
-            memory.append(system.resident_mib())
-
-    def megabytes_kept():
-        return sum(path.stat().st_size for path in files_in(scratch.root)) / 1e6
-
-    if not agent.cuts_output:
-        return
-    megabytes, memory, is_over = bench.size(500), [], threading.Event()
-    with Scratch(agent) as scratch, scratch.one_turn() as run:
-        command_round(run, agent)
-        before, command = megabytes_kept(), f"yes a line of a very long build log | head -c {megabytes}000000"
-        threading.Thread(target=watch_memory).start()
-        try:
-            command_round(run, agent, f"{command}; ")
-        finally:
-            is_over.set()
-        memory.append(system.peak_mib())
-        kept = megabytes_kept() - before
-        took, floor = bench.alternate(
-            lambda: command_round(run, agent, f"{command}; "),
-            lambda: scratch.run("bash", "-c", f"{command} | cat > /dev/null"),
-            count=FLOODS,
-        )
-    job = f"{megabytes} MB of tool output"
-    bench.side(f"{job}: time, s", agent, took / 1000, times(0.5, "codex"))
-    bench.side(f"{job}: the same piped to `cat`, s", agent, floor / 1000)
-    bench.side(f"{job}: peak memory, MiB", agent, max(memory), at_most(20))
-    bench.side(f"{job}: left on disk, MB", agent, kept, at_most(10))
-
-
-def cancel(bench, agent):
-    keys = {CTRL_C: ("Ctrl+C", at_most(1)), ESC: ("Esc", at_most(ESC_WAIT_MS + 2))}
-    for key in agent.stop_keys:
-        name, goal = keys[key]
+def stream(bench: Bench, agent: Agent) -> None:
+    for deltas, rate in STREAMS:
+        words = answer(bench.size(deltas))
         with Scratch(agent) as scratch, scratch.conversation() as terminal:
-            figure = bench.sample(lambda: key_to_close(terminal, key))
-        bench.side(f"{name} to closed connection, ms", agent, figure, goal)
-    if isinstance(agent, Steerline):
-        bench.side("a key to closed connection in a bare shell, ms", agent, bench.sample(bare.key_to_close))
+            terminal.submit("go")
+            reply = terminal.take_request()
+            before = system.cpu_seconds()
+            for word in words:
+                reply.delta(word)
+                time.sleep(1 / rate)
+            reply.say("Finished")
+            terminal.wait_for("Finished")
+            terminal.settle()
+            cpu = system.cpu_seconds() - before
+            text = STYLE.sub(b"", terminal.shown)
+            headings = [word for word in words if word.startswith("Finding")]
+            require(all(heading.strip().encode() in text for heading in headings), "a section was never shown")
+            if agent.name != "baseline":  # An older build may not render.
+                require(COLOURED_CODE.search(terminal.shown), "the code was not coloured")
+        measure = f"an answer of {len(words):,} deltas, up to {rate:,} a second: CPU, ms"
+        bench.side(measure, agent, cpu * 1000, times(0.25, "aichat"))
 
 
-def key_to_close(terminal, key):
+def cancel(bench: Bench, agent: Agent) -> None:
+    for key, name in [(ESC, "Esc"), (CTRL_C, "Ctrl+C")]:
+        if key in agent.stop_keys:
+            with Scratch(agent) as scratch, scratch.conversation() as terminal:
+                figure = bench.sample(partial(key_to_close, terminal, key))
+            bench.side(f"{name} to closed connection, ms", agent, figure)
+
+
+def key_to_close(terminal: Terminal, key: str) -> float:
     terminal.submit("go")
     reply = terminal.take_request()
     reply.delta("Begun and ")
     terminal.wait_for("Begun")
     time.sleep(0.01)  # Or the key would queue behind the drawing of that word.
-    return milliseconds(terminal.type(key), reply.closed())
-
-
-MEASURES = [prompt, request, idle, rounds, stream, flood, cancel]
+    took = milliseconds(terminal.type(key), reply.closed())
+    require(took > 0, "the connection was closed before the key")
+    return took

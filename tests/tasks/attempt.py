@@ -5,7 +5,6 @@ import subprocess
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from typing import Optional
 
 from .cell import Cell
 from .checks import ORIGINAL, Outcome, files_of
@@ -24,7 +23,7 @@ class Conditions:
 
 @dataclass
 class Result:
-    complaint: Optional[str]
+    complaint: str | None
     rounds: int
     seconds: float
 
@@ -37,10 +36,13 @@ def attempt(task, agent, conditions, folder):
     folder.mkdir(parents=True)
     answer, start = folder / "answer.txt", time.monotonic()
     with Cell(agent, conditions.endpoint.model, conditions.exposed) as cell:
-        with answer.open("w") as stdout, (folder / "stderr.txt").open("w") as stderr:
-            with cell.agent_at_work(task.prompt, stdout, stderr) as (process, port):
-                with closing(Relay(port, conditions.endpoint, conditions.max_rounds, folder)) as relay:
-                    complaint = watch(process, relay, conditions)
+        with (
+            answer.open("w") as stdout,
+            (folder / "stderr.txt").open("w") as stderr,
+            cell.agent_at_work(task.prompt, stdout, stderr) as (process, port),
+            closing(Relay(port, conditions.endpoint, conditions.max_rounds, folder)) as relay,
+        ):
+            complaint = watch(process, relay, conditions)
         seconds = time.monotonic() - start
         outcome = Outcome(answer.read_text(errors="replace"), files_of(cell.project), cell.run)
         result = Result(complaint or task.complaint(outcome), len(relay.requests), seconds)

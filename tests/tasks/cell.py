@@ -48,7 +48,7 @@ class Cell:
     def agent_at_work(self, prompt, stdout, stderr):
         """Gives the process, and the listening socket that it takes for the model's."""
         ours, theirs = socket.socketpair()
-        command = [*self._agent.command, *self._agent.one_turn, prompt]
+        command = [*self._agent.command, *self._agent.unconfined, *self._agent.one_turn, prompt]
         with theirs:
             process = subprocess.Popen(
                 self._confined("python3", "-I", "-c", HAND_OUT_PORT, str(theirs.fileno()), *command),
@@ -76,6 +76,7 @@ class Cell:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
+            check=False,
         )
 
     def _confined(self, *command):

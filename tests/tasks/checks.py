@@ -1,9 +1,9 @@
 """Checks of a run's outcome. Each gives a complaint, or None."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable
 
 SAMPLE = Path(__file__).with_name("sample")
 MOST_FILE_BYTES = 1 << 20

@@ -7,7 +7,6 @@ import threading
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
-from typing import Optional
 from urllib.parse import SplitResult
 
 # The agent reaches these two of the server's paths, and nothing else.
@@ -18,8 +17,8 @@ CHAT, MODELS = "/v1/chat/completions", "/v1/models"
 class Endpoint:
     url: SplitResult
     model: str
-    key: Optional[str] = None
-    max_tokens: Optional[int] = None
+    key: str | None = None
+    max_tokens: int | None = None
 
     def connection(self):
         kind = http.client.HTTPSConnection if self.url.scheme == "https" else http.client.HTTPConnection
