@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from time import perf_counter
@@ -14,6 +15,8 @@ from .agents import Agent, Steerline
 from .errors import require
 from .mock import Model
 from .running import Headless, Launch, Terminal, milliseconds
+
+REMOVING_THREADS = 32
 
 
 class Scratch:
@@ -42,12 +45,7 @@ class Scratch:
 
     def __exit__(self, *_: object) -> None:
         self.model.close()
-        try:
-            shutil.rmtree(self.root)
-        except PermissionError:
-            # An overlay leaves a folder that even its owner can't list.
-            subprocess.run(["chmod", "-R", "u+rwX", self.root], check=True)
-            shutil.rmtree(self.root)
+        remove(self.root)
 
     def one_turn(self, *flags: str) -> Headless:
         return Headless(self._launch(*flags, *self.agent.one_turn, "go"), [])
@@ -89,3 +87,18 @@ def write(path: Path, text: str) -> None:
     path.write_text(text)
     if text.startswith("#!"):
         path.chmod(0o755)
+
+
+def remove(root: Path) -> None:
+    """Deletes files in parallel, because a disk that discards freed blocks can take milliseconds for each."""
+
+    def unlink(folder: str, names: list[str]) -> None:
+        for name in names:
+            Path(folder, name).unlink()
+
+    with ThreadPoolExecutor(REMOVING_THREADS) as pool:
+        for folder, _, names in os.walk(root):
+            pool.submit(unlink, folder, names)
+    # An overlay leaves a folder that even its owner can't list.
+    subprocess.run(["chmod", "-R", "u+rwX", root], check=True)
+    shutil.rmtree(root)
