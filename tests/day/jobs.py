@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..bench.errors import require
+from ..bench.errors import DEADLINE_SECS, require
 from ..bench.scratch import write
 from .conversation import Conversation
 from .desk import Desk, shell
@@ -86,7 +86,7 @@ def server(desk: Desk) -> None:
     model.calls("bash", "task t1", command=desk.project.language.serve, background=True)
     desk.finish(model, "It is running.")
     address = desk.user.sees(r"its server is open at (\S+)")[1]
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as page:
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address, timeout=DEADLINE_SECS) as page:
         require(b"README" in page.read(), "the server did not list the project")
 
 
@@ -164,8 +164,8 @@ def resume(desk: Desk) -> None:
     desk.user.enter("/mode read-only")
     desk.user.sees("Mode: read-only")
     desk.user.enter("/exit")
-    command = desk.user.sees(r"steerline (--resume \w+)")[1]
     desk.user.wait_for_exit()
+    command = desk.user.sees(r"steerline (--resume \w+)")[1]
     desk.start(*command.split())
     desk.user.sees(r"local/other · read-only mode[\s\S]*It is a small library")
     desk.user.enter("go on")

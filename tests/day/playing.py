@@ -1,5 +1,8 @@
 """Plays one job. Each is played in a process of its own, since it takes its own mounts and network."""
 
+import signal
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
 
@@ -19,6 +22,12 @@ class Result:
     details: str
 
 
+def clear_up_when_stopped() -> None:
+    """On Ctrl+C the pool sends SIGTERM, and the job must then end its own tmux and steerline."""
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+
+
 def play(assignment: tuple[str, Setting]) -> Result:
     name, setting = assignment
     job, verdict, began = JOBS[name], "ok", time.monotonic()
@@ -30,7 +39,7 @@ def play(assignment: tuple[str, Setting]) -> Result:
             job.play(desk)
             require(desk.inbox.is_empty(), "steerline sent a request that the job did not need")
             require(desk.user.questions <= job.most_questions, "too many questions")
-        except Failure as failure:
+        except (Failure, OSError, subprocess.CalledProcessError) as failure:
             verdict = f"FAILED: {failure}"
         finally:
             details = "\n".join([*desk.inbox.log, desk.user.screens()])
