@@ -3,17 +3,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
-use std::time::Duration;
 
 use ring::digest;
 
-/// A command could put a pipe where git expects a file, and git would wait for ever.
-const TIMEOUT: Duration = Duration::from_secs(10);
+use super::GitCommand;
+use crate::util::text::lossy;
+
 /// More would not fit on a command line.
 const MAX_TIPS: usize = 5_000;
 const SUBMODULE_MODE: &[u8] = b"160000";
@@ -48,17 +45,16 @@ pub fn blob_id(content: &[u8], sample: &str) -> String {
 
 impl GitReader<'_> {
     pub fn tips(&self) -> RefTips {
-        let output = String::from_utf8_lossy(&self.run(&["show-ref", "--head"], &[])).into_owned();
-        let refs = output.lines().filter_map(|line| line.split_once(' '));
-        let head = refs.clone().find(|(_, name)| *name == "HEAD").map(|(id, _)| id.into());
-        RefTips { head, all: refs.take(MAX_TIPS).map(|(id, _)| id.into()).collect() }
+        let refs = GitCommand::in_workspace(self.0).refs();
+        let head = refs.iter().find(|(_, name)| name == "HEAD").map(|(id, _)| id.clone());
+        RefTips { head, all: refs.into_iter().take(MAX_TIPS).map(|(id, _)| id).collect() }
     }
 
     /// Every version of the files under `path`, in these commits and their ancestors.
     pub fn versions(&self, commits: &[String], path: &Path) -> ObjectIds {
         let start = ["rev-list", "--objects", "--full-history", "--no-object-names", "--ignore-missing"];
         let args: Vec<&str> = start.into_iter().chain(commits.iter().map(String::as_str)).collect();
-        ObjectIds(String::from_utf8_lossy(&self.run(&args, &[path])).lines().map(Into::into).collect())
+        ObjectIds(lossy(&self.run(&args, &[path])).lines().map(Into::into).collect())
     }
 
     /// The id of each file under `path` in a commit.
@@ -92,27 +88,8 @@ impl GitReader<'_> {
     }
 
     fn run(&self, args: &[&str], paths: &[&Path]) -> Vec<u8> {
-        self.try_run(args, paths).unwrap_or_default()
-    }
-
-    fn try_run(&self, args: &[&str], paths: &[&Path]) -> Option<Vec<u8>> {
-        let mut git = Command::new(super::find_program(self.0)?);
-        git.env_clear().envs(std::env::var_os("HOME").map(|home| ("HOME", home)));
-        git.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "none");
-        git.args(["--no-pager", "--no-replace-objects", "--literal-pathspecs"]);
-        git.args(["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"]);
-        git.args(args).arg("--").args(paths).current_dir(self.0);
-        let mut child = git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-        let (mut stdout, (sender, receiver)) = (child.stdout.take()?, mpsc::channel());
-        let read = move || {
-            let mut output = Vec::new();
-            sender.send(stdout.read_to_end(&mut output).map(|_| output)).ok();
-        };
-        let output =
-            std::thread::Builder::new().spawn(read).ok().and_then(|_| receiver.recv_timeout(TIMEOUT).ok()?.ok());
-        if output.is_none() {
-            child.kill().ok();
-        }
-        child.wait().ok().and(output)
+        let words = ["--literal-pathspecs"].iter().chain(args).chain(&["--"]).map(OsStr::new);
+        let arguments = Vec::from_iter(words.chain(paths.iter().map(|path| path.as_os_str())));
+        GitCommand::in_workspace(self.0).run(&arguments, b"").unwrap_or_default()
     }
 }

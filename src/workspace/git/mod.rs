@@ -1,14 +1,14 @@
 //! Finds a work tree's git repository, and the files in it that can make git run programs.
 
+mod command;
 pub mod config;
 pub mod history;
 pub mod nested;
-mod program;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use self::program::find_program;
+pub use self::command::{GitCommand, find_program};
 use crate::util::disk::{self, read_text, resolve};
 
 /// The paths in a repository that can make git run programs. `commondir` is included because it would redirect git to

@@ -79,7 +79,11 @@ impl TaskCopy {
             files.insert(inside.into(), [earlier.version(&pack)?, PathVersion::Absent]);
         }
         files.retain(|_, [before, after]| before != after);
-        let tips = base.repositories.iter().map(|repository| repository.new_tips(self)).collect::<io::Result<_>>()?;
+        let tips = base
+            .repositories
+            .iter()
+            .map(|repository| repository.new_tips(self, base.original.path()))
+            .collect::<io::Result<_>>()?;
         Ok(CopyChange { base, files, left_out, tips })
     }
 }

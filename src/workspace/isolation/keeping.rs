@@ -64,7 +64,7 @@ impl TaskCopy {
         let mut commits = Vec::new();
         for (repository, tips) in change.base.repositories.iter().zip(&change.tips).filter(|(_, tips)| !tips.is_empty())
         {
-            commits.extend(repository.save(tips, self)?);
+            commits.extend(repository.save(tips, self, &workspace.paths.workspace)?);
         }
 
         let original = &workspace.paths.workspace;

@@ -17,9 +17,8 @@ use super::making::copy_file;
 use super::{TaskCopy, unless_missing};
 use crate::util::disk::read_text;
 use crate::util::text::count;
-use crate::workspace::git::{GitRepository, folder_behind};
+use crate::workspace::git::{GitCommand, GitRepository, folder_behind};
 use crate::workspace::places::resolve;
-use crate::workspace::undo::GitCommand;
 
 /// What each work tree of a repository has for itself.
 const OWN: [&str; 4] = ["HEAD", "index", "config.worktree", "modules"];
@@ -84,7 +83,7 @@ impl<'a> RepositoryCopier<'a> {
         let lender = self.copy.root.join(format!("objects-{}", self.copied.len()));
         borrow_objects(&lender, &shared.join("objects"))?;
         borrow_objects(&to.join("objects"), &lender)?;
-        let first_tips = refs(own).into_iter().map(|(id, _)| id).collect();
+        let first_tips = GitCommand::new(own, self.original).refs().into_iter().map(|(id, _)| id).collect();
         let [original, folder, lender] = [shared, inside, &lender].map(StoredPath::new);
         self.copied.push(CopiedRepository { original, folder, lender, first_tips });
 
@@ -115,9 +114,10 @@ impl<'a> RepositoryCopier<'a> {
 
 impl CopiedRepository {
     /// The refs with commits that the repository lacked at the start. `HEAD` comes first, and each commit once.
-    pub fn new_tips(&self, copy: &TaskCopy) -> io::Result<Vec<NewTip>> {
+    pub fn new_tips(&self, copy: &TaskCopy, workspace: &Path) -> io::Result<Vec<NewTip>> {
         let (folder, mut tips) = (copy.folder().join(self.folder.path()), Vec::<NewTip>::new());
-        for (id, name) in refs(&folder) {
+        let git = GitCommand::new(&folder, workspace);
+        for (id, name) in git.refs() {
             let branch = match name.strip_prefix("refs/heads/") {
                 Some(branch) => branch,
                 None if name == "HEAD" => "",
@@ -128,7 +128,7 @@ impl CopiedRepository {
                 continue;
             }
             let arguments = ["rev-list", "--ignore-missing", "--stdin"];
-            let listed = GitCommand::new(&folder).run(&arguments, self.range([&id]).as_bytes())?;
+            let listed = git.run(&arguments, self.range([&id]).as_bytes())?;
             let commits = listed.iter().filter(|byte| **byte == b'\n').count();
             tips.extend((commits > 0).then(|| NewTip { branch: branch.into(), id, commits }));
         }
@@ -136,9 +136,10 @@ impl CopiedRepository {
     }
 
     /// Copies the commits of `tips` to the original, under `refs/steerline/`. Returns a line for each ref.
-    pub fn save(&self, tips: &[NewTip], copy: &TaskCopy) -> io::Result<Vec<String>> {
+    pub fn save(&self, tips: &[NewTip], copy: &TaskCopy, workspace: &Path) -> io::Result<Vec<String>> {
         let folder = copy.folder().join(self.folder.path());
-        let (theirs, ours) = (GitCommand::new(&folder), GitCommand::new(self.original.path()).for_writing());
+        let theirs = GitCommand::new(&folder, workspace);
+        let ours = GitCommand::new(self.original.path(), workspace).for_writing();
         // The user may have pruned an object that a ref named at the start, which `pack-objects` would refuse.
         let range = self.range(tips.iter().map(|tip| &tip.id));
         let objects = theirs.run(&["rev-list", "--ignore-missing", "--objects", "--stdin"], range.as_bytes())?;
@@ -166,16 +167,10 @@ impl CopiedRepository {
 
 /// The files in a repository's index, relative to `root`.
 pub fn tracked_files(root: &Path, dot_git: &Path) -> Vec<PathBuf> {
-    let list = |folder: PathBuf| GitCommand::new(&folder).run(&["ls-files", "-z", "--full-name", ":/"], b"").ok();
+    let list = |folder: PathBuf| GitCommand::new(&folder, root).run(&["ls-files", "-z", "--full-name", ":/"], b"").ok();
     let names = folder_behind(&root.join(dot_git)).and_then(list).unwrap_or_default();
     let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty());
     names.map(|name| dot_git.with_file_name(OsStr::from_bytes(name))).collect()
-}
-
-/// Each ref's object and name. Git fails where there is no ref at all.
-fn refs(folder: &Path) -> Vec<(String, String)> {
-    let listed = GitCommand::new(folder).text(&["show-ref", "--head"]).unwrap_or_default();
-    listed.lines().filter_map(|line| line.split_once(' ')).map(|(id, name)| (id.into(), name.into())).collect()
 }
 
 fn is_repository(folder: &Path) -> bool {

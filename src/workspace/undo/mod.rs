@@ -48,7 +48,6 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use self::capture::FileCapture;
-pub(super) use self::git::GitCommand;
 pub use self::history::{PendingReview, UndoPlan, inherit};
 use self::journal::UndoJournal;
 use self::objects::ObjectStore;

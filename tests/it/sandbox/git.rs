@@ -5,7 +5,7 @@ use serde_json::json;
 use super::site::on_site;
 use crate::support::model::*;
 use crate::support::scratch::eventually;
-use crate::support::turn::{assert_has, assert_lacks};
+use crate::support::turn::{assert_has, assert_lacks, turn};
 
 /// A clone whose branch `topic` is only on the remote, and changes a skill and a source file.
 const CLONE: &str = "git config --global user.name test; git config --global user.email test@example.invalid
@@ -28,6 +28,25 @@ fn switching_tracking_and_renaming_work_unasked() {
         assert_eq!(quiet, ["(no output)"; 3]);
         assert_eq!(status, "## work...origin/topic\n");
         assert_has(&site.read(SKILL), "two");
+    });
+}
+
+#[test]
+#[ignore = "needs a sandbox"]
+fn a_git_that_a_command_puts_on_the_path_is_not_run_outside_the_sandbox() {
+    on_site(|site| {
+        site.shell(CLONE);
+        let (marker, git) = (site.root().join("escaped"), site.shell("command -v git"));
+        let folders = [site.path(".venv/bin"), site.home().join(".cache/venv/bin")].map(|it| it.display().to_string());
+        let plant = |folder: &String| {
+            let script = format!("#!/bin/sh\\n: > {}", marker.display());
+            format!("mkdir -p {folder}; printf '{script}' > {folder}/git; chmod +x {folder}/git; ")
+        };
+        let commands = [folders.iter().map(plant).collect(), format!("{} branch other", git.trim())];
+        let mut steerline = site.agent();
+        steerline.env("PATH", format!("{}:{}", folders.join(":"), site.shell("printf %s \"$PATH\"")));
+        assert_eq!(turn(&mut steerline, commands.map(runs)).0, ["(no output)"; 2]);
+        assert!(!marker.exists());
     });
 }
 

@@ -9,9 +9,9 @@ use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 
 use super::WorkspaceRepository;
-use super::command::GitCommand;
 use super::index_file::blob_name;
 use crate::util::disk::{self, children};
+use crate::workspace::git::GitCommand;
 use crate::workspace::undo::capture::FileCapture;
 use crate::workspace::undo::journal::workspace_name;
 use crate::workspace::undo::step::PathChange;
@@ -27,6 +27,7 @@ const BLOBS_AT_ONCE: usize = 500;
 
 /// A bare repository of our own, with the objects of the workspace's.
 pub struct GitMirror {
+    workspace: PathBuf,
     folder: PathBuf,
     filling: Option<JoinHandle<()>>,
     _lock: Option<File>,
@@ -35,12 +36,13 @@ pub struct GitMirror {
 impl GitMirror {
     /// The mirror as an earlier process left it.
     pub fn existing(root: &Path, workspace: &Path) -> Self {
-        Self { folder: root.join(FOLDER).join(workspace_name(workspace)), filling: None, _lock: None }
+        let folder = root.join(FOLDER).join(workspace_name(workspace));
+        Self { workspace: workspace.into(), folder, filling: None, _lock: None }
     }
 
     /// Links the packs at once, and the loose objects in the background. It fails where there is no git to read them.
     pub fn start(root: &Path, repository: &WorkspaceRepository) -> io::Result<Self> {
-        let folder = Self::existing(root, &repository.work_tree).folder;
+        let Self { workspace, folder, .. } = Self::existing(root, &repository.work_tree);
         let (source, target) = (repository.common.join("objects"), folder.join("objects"));
         ["refs", "objects/info"].iter().try_for_each(|name| disk::create_private_dir(&folder.join(name)))?;
         let lock = disk::private_file().write(true).open(folder.join(LOCK))?;
@@ -53,7 +55,7 @@ impl GitMirror {
             fs::write(folder.join("config"), config)?;
         }
         let _ = (lock.lock_shared(), lock.set_modified(SystemTime::now()));
-        GitCommand::new(&folder).run(&["rev-parse", "--git-dir"], b"")?;
+        GitCommand::new(&folder, &workspace).run(&["rev-parse", "--git-dir"], b"")?;
 
         let started = SystemTime::now();
         link_folder(&source.join("pack"), &target.join("pack"), &mut 0, is_only_user);
@@ -69,7 +71,7 @@ impl GitMirror {
             }
             remove_unused(&mirrors);
         })?;
-        Ok(Self { folder, filling: Some(filling), _lock: Some(lock) })
+        Ok(Self { workspace, folder, filling: Some(filling), _lock: Some(lock) })
     }
 
     /// Whether every object has been linked or copied.
@@ -109,8 +111,8 @@ impl GitMirror {
         capture: &FileCapture,
     ) -> io::Result<HashMap<BlobId, blake3::Hash>> {
         let ids: String = blobs.iter().map(|blob| blob_name(blob, id_bytes) + "\n").collect();
-        let output =
-            GitCommand::new(&self.folder).run(&["cat-file", "--buffer", "--batch=%(objectsize)"], ids.as_bytes())?;
+        let output = GitCommand::new(&self.folder, &self.workspace)
+            .run(&["cat-file", "--buffer", "--batch=%(objectsize)"], ids.as_bytes())?;
         let (mut rest, mut copies) = (&output[..], HashMap::new());
         for blob in blobs {
             let Some(header) = memchr::memchr(b'\n', rest).and_then(|end| rest.split_off(..=end)) else { break };

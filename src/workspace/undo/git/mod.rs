@@ -1,6 +1,5 @@
 //! What undo knows of git: the refs and the index that commands change, and the files that git already holds.
 
-mod command;
 mod index_file;
 mod mirror;
 mod restore;
@@ -9,11 +8,10 @@ mod tracked;
 
 use std::path::{Path, PathBuf};
 
-pub use self::command::GitCommand;
 pub use self::mirror::GitMirror;
 pub use self::state::{GitChange, GitState, GitValue};
 pub use self::tracked::TrackedFiles;
-use crate::workspace::git::GitRepository;
+use crate::workspace::git::{GitCommand, GitRepository};
 
 /// The repository of the workspace.
 #[derive(Clone)]
@@ -32,6 +30,6 @@ impl WorkspaceRepository {
     }
 
     fn git(&self) -> GitCommand<'_> {
-        GitCommand::new(&self.own)
+        GitCommand::new(&self.own, &self.work_tree)
     }
 }

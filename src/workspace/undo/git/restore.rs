@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 
 use super::WorkspaceRepository;
-use super::command::GitCommand;
 use super::state::{BRANCHES, GitChange, GitState, GitValue, HEAD, INDEX};
+use crate::workspace::git::GitCommand;
 use crate::workspace::undo::objects::ObjectStore;
 use crate::workspace::undo::restore::RestoreOutcome;
 
