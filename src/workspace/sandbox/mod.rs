@@ -334,6 +334,8 @@ impl Sandbox {
 
     /// Whether a command's output names a path that the sandbox hides.
     pub fn hides_path_in(&self, output: &str) -> bool {
+        // A task's copy lies in a hidden folder, and any traceback there names it.
+        let output = output.replace(&*self.places.paths.workspace.to_string_lossy(), "");
         self.places.secrets().iter().filter_map(|secret| secret.to_str()).any(|secret| output.contains(secret))
     }
 

@@ -131,7 +131,7 @@ impl SessionTemp {
 impl Drop for SessionTemp {
     fn drop(&mut self) {
         for SharedFolder { place, .. } in &self.shared {
-            remove_links(place.host(), |target| target.starts_with(place.own()));
+            remove_links(place.host(), |target| target.starts_with(place.own()) || TempFolder::has_left_behind(target));
         }
     }
 }
