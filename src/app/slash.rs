@@ -20,7 +20,7 @@ mod tests {
             ("/survey maybe", "Usage: /survey [on|off]"),
             ("/unqueue 0", "Usage: /unqueue N"),
             ("/new start over", "Usage: /new"),
-            ("/bg --agent tester", "Usage: /background [--agent NAME] PROMPT"),
+            ("/bg --agent tester", "Usage: /background [--isolated] [--until 'COMMAND'] [--agent NAME] PROMPT"),
         ] {
             assert_eq!(slash_commands().parse(line), Input::Problem(problem.into()));
         }

@@ -17,6 +17,8 @@ pub struct SlashCommand {
     /// Whether a user's command or skill of the same name wins. This one is then called `/steerline:NAME`.
     pub yields: bool,
     pub group: CommandGroup,
+    /// Whether a bare `/help` names it. The help on its group always does.
+    pub is_in_overview: bool,
     /// The values of its argument, if there are only a few.
     pub words: &'static [&'static str],
 }
@@ -61,6 +63,7 @@ impl SlashCommand {
             check: |text| A::read(text).map(drop),
             yields: false,
             group: CommandGroup::Conversation,
+            is_in_overview: true,
             words: A::WORDS,
         }
     }

@@ -94,14 +94,15 @@ pub struct Cli {
     pub fork: bool,
 
     /// What may run unasked: read-only, ask, auto, full
-    #[arg(long, global = true, value_parser = word::<Mode>(Mode::WORDS), ignore_case = true, hide_possible_values = true)]
+    #[arg(long, global = true, value_parser = word::<Mode>(Mode::WORDS), ignore_case = true, hide_possible_values = true, help_heading = "Safety")]
     pub mode: Option<Mode>,
     /// Let commands reach HOST; '*' is any public host
-    #[arg(long = "net", global = true, value_name = "HOST", value_parser = crate::workspace::guard::net_rule)]
+    #[arg(long = "net", global = true, value_name = "HOST", value_parser = crate::workspace::guard::net_rule, help_heading = "Safety")]
     pub net_rules: Vec<String>,
     /// For this run, trust the project's config and hooks
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "Safety")]
     pub trust: bool,
+
     /// Let the model ask you questions
     #[arg(long)]
     pub survey: bool,

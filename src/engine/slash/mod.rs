@@ -26,7 +26,7 @@ fn table() -> Vec<Row> {
             row(&["output"], "[N|N-M]", "print the whole output of tool calls", |engine, number| engine.show_output(number)),
         ]),
         (CommandGroup::Steering, vec![
-            row(&["unqueue"], "N", "drop a waiting message", |engine, Number(number)| engine.unqueue(number)),
+            row(&["unqueue"], "N", "drop a waiting message", |engine, Number(number)| engine.unqueue(number)).named_when_needed(),
             row(&["followup-behavior"], "[steer|followup]", "what Enter does during a turn", Engine::set_followup_behavior),
             row(&["pause"], "", "hold the turn at its next tool boundary", |engine, ()| engine.pause()),
             row(&["continue"], "", "go on after a pause, a stop or a failure", |engine, ()| engine.continue_turn()),
@@ -36,22 +36,22 @@ fn table() -> Vec<Row> {
         (CommandGroup::Changes, vec![
             row(&["diff"], "[all|edit|ID] [PATH...]", "show the last turn's changes, or edit them", Engine::show_diff),
             row(&["undo"], "[ID] [PATH...]", "take back a turn, a task or a part", |engine, what| engine.offer_undo(UndoDirection::Undo, what)),
-            row(&["redo"], "[ID] [PATH...]", "reverse an undo", |engine, what| engine.offer_undo(UndoDirection::Redo, what)),
+            row(&["redo"], "[ID] [PATH...]", "reverse an undo", |engine, what| engine.offer_undo(UndoDirection::Redo, what)).named_when_needed(),
         ]),
         (CommandGroup::Tasks, vec![
-            row(&["background", "bg"], "[OPTIONS] PROMPT", "start a task (also /bg)", Engine::background),
-            row(&["batch"], "[FILE]", "start a task for each line", Engine::batch),
+            row(&["background", "bg"], "[--isolated] [--until 'COMMAND'] [--agent NAME] PROMPT", "start a task (also /bg)", Engine::background),
+            row(&["batch"], "[--isolated] [--until 'COMMAND'] [FILE]", "start a task for each line", Engine::batch),
             row(&["tasks"], "[ID]", "list the tasks, or show one", |engine, id| engine.show_tasks(id)),
             row(&["stop"], "ID|all", "stop tasks", |engine, which: String| engine.stop_tasks(&which)),
-            row(&["tell"], "ID TEXT", "steer a task, or set it going again", Engine::tell_command).yielding(),
-            row(&["allow"], "ID", "decide about a task's blocked calls", |engine, id: String| engine.review_blocked(&id)).yielding(),
-            row(&["keep"], "ID", "merge an isolated task's change", Engine::keep_change).yielding(),
-            row(&["drop"], "ID", "discard an isolated task's change", Engine::offer_drop).yielding(),
+            row(&["tell"], "ID TEXT", "steer a task, or restart a finished one", Engine::tell_command).yielding(),
+            row(&["allow"], "ID", "decide about a task's blocked calls", |engine, id: String| engine.review_blocked(&id)).yielding().named_when_needed(),
+            row(&["keep"], "ID", "merge an isolated task's change", Engine::keep_change).yielding().named_when_needed(),
+            row(&["drop"], "ID", "discard an isolated task's change", Engine::offer_drop).yielding().named_when_needed(),
         ]),
         (CommandGroup::Surveys, vec![
             row(&["survey"], "[on|off]", "let the model ask you questions", Engine::set_survey),
-            row(&["skip"], "", "skip the rest of a survey", |engine, ()| engine.skip_survey()),
-            row(&["back"], "", "go back one question in a survey", |engine, ()| engine.back_in_survey()),
+            row(&["skip"], "", "skip the rest of a survey", |engine, ()| engine.skip_survey()).named_when_needed(),
+            row(&["back"], "", "go back one question in a survey", |engine, ()| engine.back_in_survey()).named_when_needed(),
         ]),
         (CommandGroup::Settings, vec![
             row(&["model"], "[PROVIDER/MODEL]", "choose a model", |engine, name| engine.set_model(name)),
@@ -79,6 +79,12 @@ impl Row {
     /// Gives Tab the usual values of an argument that is free text.
     fn suggesting(mut self, words: &'static [&'static str]) -> Self {
         self.command.words = words;
+        self
+    }
+
+    /// Leaves a command out of the overview of `/help`, because the message that calls for it names it.
+    fn named_when_needed(mut self) -> Self {
+        self.command.is_in_overview = false;
         self
     }
 

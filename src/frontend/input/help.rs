@@ -15,15 +15,15 @@ const OTHER_TOPICS: [&str; 3] = ["yours", "keys", "all"];
 
 const MAIN_KEYS: &[(&str, &str)] = &[
     ("!COMMAND", "run a command; the model sees its output"),
-    ("!!COMMAND", "run it on the terminal, without the model"),
     ("@PATH", "attach a file; Tab finds it by name"),
     ("Esc, Ctrl+C", "stop the turn"),
-    ("Ctrl+X", "drop the waiting messages"),
     ("Ctrl+B, /bg", "move the turn to the background"),
     ("Alt+Enter", "start a new line, as \\ then Enter does"),
 ];
 
 const MORE_KEYS: &[(&str, &str)] = &[
+    ("!!COMMAND", "run one on the terminal, without the model"),
+    ("Ctrl+X", "drop the waiting messages"),
     ("Tab", "complete a command, a choice or a path"),
     ("Up, Down", "go through the lines, then the history"),
     ("Ctrl+R", "search the history"),
@@ -82,8 +82,11 @@ impl Commands {
         let names = |rows: Vec<(String, String)>| {
             rows.iter().filter_map(|(usage, _)| usage.split(' ').next()).collect::<Vec<_>>().join(" ")
         };
-        let mut groups =
-            CommandGroup::ALL.map(|group| (group.name().to_owned(), names(self.group_rows(group)))).to_vec();
+        let shown = |group| {
+            let commands = self.group(group).filter(|command| command.is_in_overview);
+            names(commands.map(|command| self.builtin_row(command)).collect())
+        };
+        let mut groups = CommandGroup::ALL.map(|group| (group.name().to_owned(), shown(group))).to_vec();
         match self.custom.len() {
             ..=OWN_ROWS => groups.extend(self.custom.iter().enumerate().map(|(index, own)| {
                 let line = one_line(&format!("/{}: {}", own.name, own.description), OWN_CHARS / 2 + 5);
@@ -107,9 +110,12 @@ impl Commands {
         }
     }
 
+    fn group(&self, group: CommandGroup) -> impl Iterator<Item = &SlashCommand> {
+        self.builtins.iter().map(|builtin| &builtin.command).filter(move |command| command.group == group)
+    }
+
     fn group_rows(&self, group: CommandGroup) -> Vec<(String, String)> {
-        let commands = self.builtins.iter().map(|builtin| &builtin.command);
-        commands.filter(|command| command.group == group).map(|command| self.builtin_row(command)).collect()
+        self.group(group).map(|command| self.builtin_row(command)).collect()
     }
 
     fn builtin_row(&self, command: &SlashCommand) -> (String, String) {
