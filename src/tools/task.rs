@@ -121,7 +121,7 @@ impl Tool for TaskTool {
             "prompt": {"type": "string"},
             "id": {"type": "string"},
             "agent": {"type": "string"},
-                        "isolated": {"type": "boolean", "description": "Own copy of the files"},
+            "isolated": {"type": "boolean", "description": "Own copy of the files"},
             "input": {"type": "string"},
             "timeout": {"type": "number", "description": "Seconds, for wait or send"},
         });
@@ -165,6 +165,11 @@ impl TaskTool {
                 let so_far = context.host.tasks(look).await?;
                 Ok(ToolResult::done(format!("Still running after {} s.\n{so_far}", timeout.as_secs_f64())))
             }
+            // The model has had a terminal's output piece by piece, and needs only the rest.
+            TaskRequest::Stop { id } => match self.shell.terminal_output(&id) {
+                Some(unseen) => answer.await.map(|_| ToolResult::done(format!("Task {id} stopped.\n{}", unseen()))),
+                None => answer.await.map(ToolResult::done),
+            },
             _ => answer.await.map(ToolResult::done),
         }
     }

@@ -90,6 +90,12 @@ impl Shell {
         }
     }
 
+    /// For a task that runs on a terminal, returns a way to get the output that the model has not seen by then.
+    pub(super) fn terminal_output(&self, id: &str) -> Option<impl FnOnce() -> String + use<>> {
+        let output = self.terminals.get(id.parse().ok()?)?.output.clone();
+        Some(move || output.take_unseen_text())
+    }
+
     /// Removes the spill files.
     pub async fn close(&self) {
         self.spills.remove_all().await;

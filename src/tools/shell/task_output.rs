@@ -92,11 +92,17 @@ impl TaskOutput {
         cancel.run_until_cancelled(timeout(wait.longest, until_pause)).await;
     }
 
-    /// Returns the output that the model has not had from here yet, and how the command ended if it has.
-    pub fn take_unseen(&self) -> ToolResult {
+    /// Returns the output that the model has not had from here yet.
+    pub fn take_unseen_text(&self) -> String {
         let capture = lock(&self.capture);
-        let text = self.readable(capture.since(self.seen.swap(capture.total(), Ordering::Relaxed)));
-        let Some(exit) = *self.progress.borrow() else { return ToolResult::done(text) };
+        self.readable(capture.since(self.seen.swap(capture.total(), Ordering::Relaxed)))
+    }
+
+    /// Returns that output, and how the command ended if it has.
+    pub fn take_unseen(&self) -> ToolResult {
+        // The exit is read first, so that a command which has ended is never reported without its last output.
+        let (exit, text) = (*self.progress.borrow(), self.take_unseen_text());
+        let Some(exit) = exit else { return ToolResult::done(text) };
         let mut result = report::of(CommandOutcome::Exited(exit), text);
         report::note(&mut result, "the task has ended");
         result

@@ -29,7 +29,7 @@ fn the_model_gets_a_terminals_text_without_its_escape_codes() {
     ];
     let [opened, stopped] = results(&Scratch::new(), "full", steps);
     assert_eq!(opened, "Running on a terminal as task t1.\ngreen\n> ");
-    assert_has(&stopped, "stopped:\ngreen\n>");
+    assert_eq!(stopped, "Task t1 stopped.\n");
 }
 
 #[test]
