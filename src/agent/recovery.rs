@@ -36,6 +36,9 @@ impl Run {
                 if let Some((compacted, completion)) = self.try_compacted(&conversation).await? {
                     return self.take_reply(completion, &compacted).await;
                 }
+                if let Some((shorter, completion)) = self.try_without_unanswered(&conversation).await? {
+                    return self.take_reply(completion, &shorter).await;
+                }
                 let messages = conversation.entries()[conversation.answered()..].chunks(1);
                 let messages = messages.filter(|entry| entry[0].user_message().is_some());
                 if messages.map(bytes).sum::<u64>() > LARGE_MESSAGE_BYTES {
@@ -87,6 +90,23 @@ impl Run {
         }
         self.link().emit(Event::info("That did not help, so the conversation is left as it was."));
         Ok(None)
+    }
+
+    /// A message or a tool result that the server rejects would also fail each later turn. If the latest prompt follows
+    /// some that never got a reply, this sends a copy without them once, and keeps that only if a reply comes.
+    async fn try_without_unanswered(&self, conversation: &Conversation) -> Step<Option<(Conversation, Completion)>> {
+        let (entries, answered) = (conversation.entries(), conversation.answered());
+        let is_prompt =
+            |at: &usize| entries[*at].user_message().is_some_and(|message| message.kind == UserKind::Prompt);
+        let Some(prompt) = (answered..entries.len()).rfind(is_prompt) else { return Ok(None) };
+        if conversation.first(prompt).unanswered().next().is_none() && !conversation.first(answered).awaits_reply() {
+            return Ok(None);
+        }
+        let (change, mut shorter) = (Change::Rejected { keep: entries.len() - prompt }, conversation.clone());
+        shorter.apply(change.clone());
+        let Ok(completion) = self.request_reply(&shorter).await? else { return Ok(None) };
+        self.link().record(change);
+        Ok(Some((shorter, completion)))
     }
 
     /// Removes the images or PDFs that are most likely at fault, and all of them only when no suspect is left.

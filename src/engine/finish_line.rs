@@ -142,6 +142,7 @@ impl Engine {
         line.changes = Some(check.after);
         let (state, typed) = (line.state.clone(), Some(line.command.clone()));
         if state != CheckState::Passed {
+            self.announce_finish_line(owner);
             let output = UserMessage { typed, ..UserMessage::new(UserKind::Check, check.result.text) };
             self.session.record(owner, Change::User(output));
         }

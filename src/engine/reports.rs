@@ -105,6 +105,14 @@ impl Engine {
                     self.refuse(text, reason);
                 }
             }
+            Change::Rejected { keep } => {
+                let earlier = tracked.conversation.first(tracked.conversation.entries().len().saturating_sub(*keep));
+                let texts = Vec::from_iter(earlier.unanswered().map(|message| message.as_typed().to_owned()));
+                self.warn("The server kept rejecting what was new in an earlier request. Going on without that.");
+                if owner == RunOwner::Foreground && !texts.is_empty() {
+                    self.outbox.push(Event::Dropped(texts));
+                }
+            }
             Change::Compacted { .. } if owner == RunOwner::Foreground => {
                 self.session.record(owner, change);
                 return self.tell(format!(

@@ -10,7 +10,7 @@ use super::state::SessionState;
 use crate::protocol::{Event, SessionId};
 use crate::session::conversation::{Change, UserKind};
 use crate::session::log::{LogEvent, Record, Replay, SessionError, SessionLog, SessionSelector, Sessions};
-use crate::util::text::{count, cut_middle};
+use crate::util::text::{count, cut_middle, some_of};
 use crate::workspace::undo;
 
 /// How much is shown again: the last few turns, within a number of records.
@@ -22,8 +22,10 @@ const REPLAYED_MESSAGE_BYTES: usize = 4096;
 pub struct RestoredSession {
     log: SessionLog,
     state: SessionState,
-    /// The foreground's last records, which are shown again.
+    /// The last records of the foreground and of tasks' starts and ends, which are shown again.
     last: VecDeque<Record>,
+    /// Whether the log is a fork that stops before one of the user's messages.
+    is_rewound: bool,
     /// Shown after the history.
     notices: Vec<Event>,
     /// What the model is told on entering.
@@ -44,6 +46,7 @@ impl RestoredSession {
     /// A fork of the session as it was just before the user's message with this number. Blocks.
     pub(super) fn rewound(sessions: &Sessions, id: &SessionId, message: usize) -> Result<Self, SessionError> {
         let (mut restored, text) = Self::from_records(|each| sessions.fork_before(id, message, each))?;
+        restored.is_rewound = true;
         restored.notices.push(Event::Draft(text));
         restored.state.tasks.find_copies(sessions.data());
         restored.inherit_undo(sessions, id, Some(message - 1));
@@ -56,14 +59,16 @@ impl RestoredSession {
         let (mut state, mut last) = (SessionState::default(), VecDeque::new());
         let (log, more) = read(&mut |record| {
             state.apply(&record);
-            if record.task.is_none() {
+            if record.task.is_none()
+                || matches!(record.event, LogEvent::TaskStarted { .. } | LogEvent::TaskEnded { .. })
+            {
                 if last.len() == REPLAYED_RECORDS {
                     last.pop_front();
                 }
                 last.push_back(record);
             }
         })?;
-        Ok((Self { log, state, last, notices: Vec::new(), notes: Vec::new() }, more))
+        Ok((Self { log, state, last, is_rewound: false, notices: Vec::new(), notes: Vec::new() }, more))
     }
 
     fn inherit_undo(&mut self, sessions: &Sessions, source: &SessionId, messages: Option<usize>) {
@@ -82,16 +87,21 @@ impl RestoredSession {
         events.extend(self.notices);
         let mut session = Session::new(services, self.log, self.state);
         self.notes.into_iter().for_each(|note| session.note(RunOwner::Foreground, note));
-        let endings = session.state.tasks.missing_endings();
-        if !endings.is_empty() {
+        let why = if self.is_rewound {
+            "Stopped when the conversation was rewound."
+        } else {
+            "Cut off when steerline ended."
+        };
+        let endings = session.state.tasks.missing_endings(why);
+        if !endings.is_empty() && !self.is_rewound {
             let tasks = count(endings.len(), "task");
             events.push(Event::info(format!("Cut off when steerline ended: {tasks}. /tasks shows which.")));
         }
         endings.into_iter().for_each(|(id, ending)| session.record(RunOwner::Task(id), ending));
-        if let Some(lines) = session.state.tasks.unkept_changes() {
+        if let Some(ids) = some_of(session.state.tasks.unkept().map(|(id, ..)| id.to_string()).collect()) {
             events.push(Event::info(format!(
-                "{lines}\n/diff ID shows it, /keep ID merges it, and /drop ID discards it."
-            )));
+    "Not yet kept or dropped: {ids}.\n/diff ID shows a task's change, /keep ID merges it, and /drop ID discards it."
+)));
         }
         let (ids, unsent): (Vec<_>, Vec<_>) = session.state.waiting.clone().into_iter().unzip();
         if !unsent.is_empty() {

@@ -15,12 +15,18 @@ const LEAST_RESULT_BYTES: usize = 200;
 const SUMMARY_CHARS: usize = 100;
 
 impl Tasks {
-    /// An ending for each task that was still running when the log stopped.
-    pub fn missing_endings(&self) -> Vec<(TaskId, LogEvent)> {
+    /// An ending for each task that was still running when the log stopped. Its output begins with `why`.
+    pub fn missing_endings(&self, why: &str) -> Vec<(TaskId, LogEvent)> {
         let unended = self.all.iter().filter(|(_, task)| task.status == TaskStatus::Running);
         let ending = |text: &str| {
-            let output = cut_middle(format!("Cut off when steerline ended.\n{text}").trim_end(), OUTPUT_BYTES);
-            LogEvent::TaskEnded { status: TaskStatus::Stopped, output, files: Vec::new(), at: now() }
+            let output = cut_middle(format!("{why}\n{text}").trim_end(), OUTPUT_BYTES);
+            LogEvent::TaskEnded {
+                status: TaskStatus::Stopped,
+                summary: Some(why.into()),
+                output,
+                files: Vec::new(),
+                at: now(),
+            }
         };
         unended.map(|(id, task)| (*id, ending(task.activity.latest_text()))).collect()
     }
@@ -93,8 +99,8 @@ impl Engine {
             summary = format!("{check} {summary}");
             output = format!("{output}\n{check}");
         }
-        if task.unkept.is_some() {
-            summary += &format!(" (/diff {id}, /keep {id} or /drop {id})");
+        let is_unkept = task.unkept.is_some();
+        if is_unkept {
             output += &format!("\nIts change is in its own copy. Only the user can merge it, with /keep {id}.");
         }
         if let Some(reason) = reason {
@@ -103,12 +109,16 @@ impl Engine {
         let output = cut_middle(output.trim_end(), OUTPUT_BYTES);
         // A message that came between the model's last word and this end is still for the task.
         let goes_on = status == TaskStatus::Completed && !undelivered.is_empty();
-        self.session.record(RunOwner::Task(id), LogEvent::TaskEnded { status, output, files, at: now() });
+        let ending = LogEvent::TaskEnded { status, summary: Some(summary.clone()), output, files, at: now() };
+        self.session.record(RunOwner::Task(id), ending);
 
         if goes_on && self.resume_task(id).is_ok() {
             return self.give_to_task(id, undelivered);
         }
         self.outbox.push(Event::TaskEnded { id, status, summary });
+        if is_unkept {
+            self.tell(format!("/diff {id} shows its change, /keep {id} merges it, and /drop {id} discards it."));
+        }
         self.session.wakes.task_ended(id, !was_stopped);
         self.hand_back(undelivered);
         self.summarise_batch(id);

@@ -156,12 +156,9 @@ impl Tasks {
         }
     }
 
-    /// A line for each change that has been neither kept nor dropped.
-    pub fn unkept_changes(&self) -> Option<String> {
-        let lines = self.all.iter().filter_map(|(id, task)| {
-            Some(format!("{id} ({}) has an unkept change, in {}", task.description, task.unkept.as_ref()?.display()))
-        });
-        Some(Vec::from_iter(lines).join("\n")).filter(|lines| !lines.is_empty())
+    /// Each task whose change has been neither kept nor dropped, with its description and the folder of its copy.
+    pub fn unkept(&self) -> impl Iterator<Item = (TaskId, &str, &Path)> {
+        self.all.iter().filter_map(|(id, task)| Some((*id, task.description.as_str(), task.unkept.as_deref()?)))
     }
 }
 
@@ -183,9 +180,13 @@ impl Engine {
 
     /// It is a warning, so that `-p` shows it too.
     pub(in crate::engine) fn name_unkept_changes(&mut self) {
-        if let Some(lines) = self.session.state.tasks.unkept_changes() {
+        let line = |(id, description, folder): (_, _, &Path)| {
+            format!("{id} ({description}) has an unkept change, in {}\n", folder.display())
+        };
+        let lines: String = self.session.state.tasks.unkept().map(line).collect();
+        if !lines.is_empty() {
             let id = &self.session.log.id;
-            self.warn(format!("{lines}\nResume the session {id} to /keep or /drop it."));
+            self.warn(format!("{lines}Resume the session {id} to /keep or /drop it."));
         }
     }
 }

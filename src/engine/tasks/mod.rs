@@ -114,7 +114,7 @@ impl Tasks {
                 task.activity.blocked = Default::default();
                 self.unreported.retain(|other| *other != id);
             }
-            LogEvent::TaskEnded { status, output, files, at } => {
+            LogEvent::TaskEnded { status, output, files, at, .. } => {
                 task.files.clone_from(files);
                 task.ran_for += at.saturating_sub(task.started).max(0);
                 (task.status, task.result) = (*status, output.clone());

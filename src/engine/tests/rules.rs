@@ -50,7 +50,13 @@ impl Witness {
                 let last = self.last_delivered.insert(*delivery == Delivery::Steer, number(text));
                 assert!(last < Some(number(text)), "{text} overtook or repeated {last:?}");
             }
-            Event::Dropped(texts) => texts.iter().for_each(|text| _ = self.advance(text, Fate::HandedBack)),
+            Event::Dropped(texts) => {
+                for text in texts {
+                    // A message that waits behind a slow command is handed back before it has been accepted.
+                    self.messages.entry(number(text)).or_insert((Fate::Waiting(None), self.conversation));
+                    self.advance(text, Fate::HandedBack);
+                }
+            }
             Event::TurnStarted => assert!(!std::mem::replace(&mut self.is_in_turn, true), "two turns at once"),
             Event::TurnEnded(report) => {
                 assert!(std::mem::take(&mut self.is_in_turn), "a turn ended twice");

@@ -115,6 +115,10 @@ pub enum Change {
     /// The model or a filter refused to reply. What was new in that request is taken out, since a conversation that
     /// keeps it goes on being refused.
     Refused,
+    /// The server rejects every request that holds what was new before the last `keep` entries, so that is taken out.
+    Rejected {
+        keep: usize,
+    },
 }
 
 impl Conversation {
@@ -185,6 +189,12 @@ impl Conversation {
             ),
             Change::Withdrawn => self.withdraw(|entry| entry.user_message().is_some()),
             Change::Refused => self.remove_refused(),
+            Change::Rejected { keep } => {
+                let entries = Arc::make_mut(&mut self.entries);
+                let kept = entries.split_off(entries.len().saturating_sub(keep));
+                self.remove_refused();
+                Arc::make_mut(&mut self.entries).extend(kept);
+            }
             Change::Result { .. } | Change::Provisional { .. } | Change::Closed(_) => {}
         }
     }

@@ -64,6 +64,9 @@ enum LineKind {
     },
     Withdrawn,
     Refused,
+    Rejected {
+        keep: usize,
+    },
     Usage {
         #[serde(flatten)]
         usage: Usage,
@@ -98,6 +101,8 @@ enum LineKind {
     },
     TaskEnded {
         status: TaskStatus,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        summary: Option<String>,
         output: String,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         files: Vec<String>,
@@ -164,6 +169,7 @@ impl Codec {
             LogEvent::Change(Change::MediaRemoved(positions)) => LineKind::MediaRemoved { positions },
             LogEvent::Change(Change::Withdrawn) => LineKind::Withdrawn,
             LogEvent::Change(Change::Refused) => LineKind::Refused,
+            LogEvent::Change(Change::Rejected { keep }) => LineKind::Rejected { keep },
             LogEvent::Usage { usage, cost, is_estimate } => LineKind::Usage { usage, cost, is_estimate },
             LogEvent::Checked(report) => LineKind::Checked(report),
             LogEvent::TurnEnded(outcome) => LineKind::TurnEnded(outcome.into()),
@@ -175,7 +181,9 @@ impl Codec {
             LogEvent::TaskResumed { .. } => LineKind::TaskResumed,
             LogEvent::TaskBlocked(request) => LineKind::TaskBlocked { request },
             LogEvent::TaskReviewed { calls } => LineKind::TaskReviewed { calls },
-            LogEvent::TaskEnded { status, output, files, .. } => LineKind::TaskEnded { status, output, files },
+            LogEvent::TaskEnded { status, summary, output, files, .. } => {
+                LineKind::TaskEnded { status, summary, output, files }
+            }
             LogEvent::TaskReported => LineKind::TaskReported,
         };
         write_line(&LogLine { kind, task, time }, out)
@@ -207,6 +215,7 @@ impl Codec {
             LineKind::MediaRemoved { positions } => LogEvent::Change(Change::MediaRemoved(positions)),
             LineKind::Withdrawn => LogEvent::Change(Change::Withdrawn),
             LineKind::Refused => LogEvent::Change(Change::Refused),
+            LineKind::Rejected { keep } => LogEvent::Change(Change::Rejected { keep }),
             LineKind::Usage { usage, cost, is_estimate } => LogEvent::Usage { usage, cost, is_estimate },
             LineKind::Checked(report) => LogEvent::Checked(report),
             LineKind::TurnEnded(ending) => LogEvent::TurnEnded(ending.into()),
@@ -218,7 +227,9 @@ impl Codec {
             LineKind::TaskResumed => LogEvent::TaskResumed { at },
             LineKind::TaskBlocked { request } => LogEvent::TaskBlocked(request),
             LineKind::TaskReviewed { calls } => LogEvent::TaskReviewed { calls },
-            LineKind::TaskEnded { status, output, files } => LogEvent::TaskEnded { status, output, files, at },
+            LineKind::TaskEnded { status, summary, output, files } => {
+                LogEvent::TaskEnded { status, summary, output, files, at }
+            }
             LineKind::TaskReported => LogEvent::TaskReported,
         };
         Some(Record { task, event }).inspect(|record| self.follow(record))

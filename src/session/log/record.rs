@@ -56,6 +56,8 @@ pub enum LogEvent {
     },
     TaskEnded {
         status: TaskStatus,
+        /// The line that the user was shown. Logs of 0.2.0 have none.
+        summary: Option<String>,
         output: String,
         files: Vec<String>,
         at: i64,

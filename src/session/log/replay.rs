@@ -58,8 +58,9 @@ impl Replay {
             (Some(id), LogEvent::TaskStarted { description, .. }) => {
                 vec![Event::TaskStarted { id, description: description.clone() }]
             }
-            (Some(id), LogEvent::TaskEnded { status, output, .. }) => {
-                vec![Event::TaskEnded { id, status: *status, summary: one_line(output, TASK_SUMMARY_CHARS) }]
+            (Some(id), LogEvent::TaskEnded { status, summary, output, .. }) => {
+                let summary = summary.clone().unwrap_or_else(|| one_line(output, TASK_SUMMARY_CHARS));
+                vec![Event::TaskEnded { id, status: *status, summary }]
             }
             _ => Vec::new(),
         }
@@ -88,9 +89,12 @@ impl Replay {
             Change::Compacted { .. } => {
                 [self.finish(), vec![Event::info("Earlier messages were summarised.")]].concat()
             }
-            Change::Epoch(_) | Change::MediaDropped | Change::MediaRemoved(_) | Change::Withdrawn | Change::Refused => {
-                self.finish()
-            }
+            Change::Epoch(_)
+            | Change::MediaDropped
+            | Change::MediaRemoved(_)
+            | Change::Withdrawn
+            | Change::Refused
+            | Change::Rejected { .. } => self.finish(),
         }
     }
 

@@ -30,7 +30,7 @@ fn an_image_that_the_model_refuses_comes_back_as_the_draft() {
     let model = Model::script([fails(500, "image input is not supported"), says("ok")]);
     let mut term = Terminal::with(&model).file("a.png", PNG).start();
     term.submit("see @a.png").wait_for("image input is not supported").wait_for_row("> see @a.png");
-    term.press(Key::Ctrl('c')).exchange("hi");
+    term.press(Key::Ctrl('u')).exchange("hi");
     assert_eq!(model.request(1).user_texts(), ["hi"]);
 }
 

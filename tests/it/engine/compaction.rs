@@ -90,7 +90,7 @@ fn a_message_too_large_for_the_model_is_handed_back() {
     let model = Model::script([says("ok")]).size_limit(20_000);
     let mut term = Terminal::with(&model).file("big.txt", "word ".repeat(8000)).start();
     term.submit("read @big.txt").wait_for("too large for the model").wait_for_row("> read @big.txt");
-    term.press(Key::Ctrl('c')).exchange("hi");
+    term.press(Key::Ctrl('u')).exchange("hi");
     assert_eq!(model.last_request().user_texts(), ["hi"]);
 }
 

@@ -49,7 +49,7 @@ fn a_filtered_prompt_comes_back_as_the_draft() {
     let model = Model::script([finishes(says("Well"), "content_filter"), says("ok")]);
     let mut term = Terminal::start(&model);
     term.submit("forbidden").wait_for("content filter stopped this reply").wait_for_row("> forbidden");
-    term.press(Key::Ctrl('c')).exchange("hi");
+    term.press(Key::Ctrl('u')).exchange("hi");
     assert_eq!(model.request(1).items, [Item::User("hi".into())]);
 }
 
@@ -130,5 +130,23 @@ fn a_prompt_that_a_filter_refuses_with_an_error_is_never_sent_again() {
         scratch.run(&model, &["-p", "forbidden"]).exits(1).warns("Word the request differently");
         scratch.run(&model, &["-c", "-p", "hi"]).exits(0);
         assert_eq!(model.request(1).user_texts(), ["hi"]);
+    }
+}
+
+#[test]
+fn a_message_or_a_result_that_the_server_rejects_does_not_block_later_turns() {
+    for first in ["say poison", "read the file"] {
+        let model = Model::always(answers(|request| match request.prompts().last() {
+            _ if request.contains("poison") => fails(400, "Bad request"),
+            Some(&"read the file") => calls("read", serde_json::json!({"path": "a.txt"})),
+            _ => says("Hello."),
+        }));
+        let scratch = Scratch::new();
+        scratch.write("a.txt", "poison");
+        scratch.run(&model, &["-p", first]).exits(1).warns("Bad request");
+        scratch.run(&model, &["-c", "-p", "hi"]).exits(0).prints("Hello.").warns("Going on without that");
+        let requests = model.requests().len();
+        scratch.run(&model, &["-c", "-p", "again"]).exits(0);
+        assert_eq!(model.requests().len(), requests + 1);
     }
 }

@@ -57,12 +57,12 @@ fn a_change_stays_in_the_copy_until_it_is_kept_and_undo_takes_it_back() {
             Model::script([work, calls("read", json!({"path": "list.txt"})), calls("edit", edit), says("done")]);
         let steerline = if has_mounts { scratch.command(&model) } else { without_mounts(&scratch, &model) };
         let ran = script(steerline, "/bg --isolated work\n!sed -i s/four/FOUR/ list.txt\n/diff t1\n");
-        ran.exits(0).prints("/keep t1").prints("+ONE").prints("+made").prints("t1 (work) has an unkept change");
+        ran.exits(0).prints("/keep t1").prints("+ONE").prints("+made").prints("t1 (work) has an unkept change, in /");
         assert_has(model.request(1).last_result(), "untracked\none\ntwo\nthree\nfour");
         assert_eq!(scratch.read("list.txt"), "one\ntwo\nthree\nFOUR\n");
         assert!(scratch.exists("old/gone.txt") && !scratch.exists("new"));
 
-        scratch.script(&model, &["-c"], "/keep t1").exits(0).prints("unkept change").prints("Kept t1");
+        scratch.script(&model, &["-c"], "/keep t1").exits(0).prints("Not yet kept").prints("Kept t1");
         assert_eq!(scratch.read("list.txt"), "ONE\ntwo\nthree\nFOUR\n");
         assert!(scratch.exists("new/made.txt") && !scratch.exists("old") && copies(&scratch) == 0);
         scratch.script(&model, &["-c"], "/undo\ny").exits(0);
@@ -211,7 +211,8 @@ fn tests_run_at_once_on_the_tasks_own_code_and_installs_stay_private() {
             "{}",
             model.request(4).last_result()
         );
-        assert_eq!(sh(&scratch, "git status --short; cat node_modules/dep/*"), "exports.v = 'installed'\n");
+        let untouched = "?? src/\nNAME = 'original'\nexports.v = 'installed'\n";
+        assert_eq!(sh(&scratch, "git status --short; cat src/shop.py node_modules/dep/*"), untouched);
 
         let ran = scratch.script(&model, &["-c", "--mode", mode], "/tell t1 check again\n/keep t1");
         ran.exits(0).prints("Left out: node_modules");
@@ -239,7 +240,7 @@ fn two_copies_can_serve_on_one_port() {
         );
         calls(
             "bash",
-            json!({"command": format!("node -e \"{server}\" > port & until grep port port; do sleep 0.05; kill -0 $! || exit; done")}),
+            json!({"command": format!("node -e \"{server}\" > port & until grep -s port port; do sleep 0.05; kill -0 $! || exit; done")}),
         )
     };
     let model = Model::script([serve("0"), says("first").after(&gate)]);
@@ -263,8 +264,11 @@ fn a_change_outlives_a_kill_and_the_check_runs_in_the_copy() {
     model.request(1);
     term.exchange("/keep t1").wait_for("t1 is still running").signal(Signal::KILL).exit_code();
     let mut term = Terminal::with(&model).scratch(&scratch).args(["-c"]).start();
-    term.wait_for("t1 (work) has an unkept change").exchange("/tell t1 go on").wait_for("passed");
+    term.wait_for("Not yet kept or dropped: t1.").exchange("/tell t1 go on").wait_for("passed");
     assert!(!scratch.exists("work.txt"));
+    term.quit();
+    let mut term = Terminal::with(&model).scratch(&scratch).args(["-c"]).start();
+    term.wait_for("t1 completed: `grep whole work.txt` passed");
     term.exchange("/keep t1").wait_for("Kept t1");
     assert_eq!(scratch.read("work.txt"), "half\nwhole\n");
 }
