@@ -1,6 +1,7 @@
 //! Random interleavings of what the user, the model and the tools do.
 //! `PROPTEST_CASES` sets how many, and `PROPTEST_RNG_SEED` the seed.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -10,16 +11,20 @@ use super::TestEngine;
 use super::mock::MockAction;
 use super::rules::Witness;
 use crate::config::Config;
-use crate::protocol::{Activity, Answer, Command, Delivery, Event, QuestionId, StopKey, Submission};
+use crate::protocol::{Activity, Answer, Command, Delivery, Event, Mode, QuestionId, StopKey, Submission};
+use crate::tools;
 
 #[derive(Clone, Debug)]
 enum Step {
     Send(Option<Delivery>),
     Command(Command),
-    /// Answers the last question put, open or not.
+    /// Sends a message to the first task.
     Tell,
+    /// Answers the last question put, open or not.
     Answer(bool),
     Model(usize, MockAction),
+    /// Waits for a request first.
+    Reply(MockAction),
     EndCall(usize),
 }
 
@@ -51,6 +56,13 @@ fn step() -> impl Strategy<Value = (Step, Gap)> {
         Command::MoveToBackground,
         Command::slash("background", "a job"),
         Command::slash("stop", "all"),
+        Command::slash("background", "--isolated a job"),
+        Command::slash("keep", "t1"),
+        Command::slash("drop", "t1"),
+        Command::slash("until", "true"),
+        Command::slash("until", "false"),
+        Command::Wake,
+        Command::Wake,
     ];
     let wait = MockAction::Call("task", serde_json::json!({"action": "wait"}));
     let moves = vec![
@@ -60,6 +72,8 @@ fn step() -> impl Strategy<Value = (Step, Gap)> {
         MockAction::Work(1),
         MockAction::Work(2),
         wait,
+        MockAction::Call("task", serde_json::json!({"action": "start", "prompt": "a job"})),
+        MockAction::Write,
         MockAction::Fail,
     ];
     let step = prop_oneof![
@@ -80,6 +94,19 @@ fn step() -> impl Strategy<Value = (Step, Gap)> {
             Just(Gap::Event)
         ],
     )
+}
+
+/// Random steps seldom get as far as a task that has changed its copy, or one whose end can wake the model.
+fn opening() -> impl Strategy<Value = Vec<(Step, Gap)>> {
+    let start = MockAction::Call("task", serde_json::json!({"action": "start", "prompt": "a job"}));
+    let in_copy = vec![
+        Step::Command(Command::slash("background", "--isolated a job")),
+        Step::Reply(MockAction::Write),
+        Step::Reply(MockAction::Stop),
+    ];
+    let delegating = vec![Step::Send(None), Step::Reply(start), Step::Reply(MockAction::Stop)];
+    let openings = prop_oneof![4 => Just(Vec::new()), 1 => Just(in_copy), 1 => Just(delegating)];
+    openings.prop_map(|steps| steps.into_iter().map(|step| (step, Gap::Sync)).collect())
 }
 
 struct Play {
@@ -106,6 +133,7 @@ impl Play {
             Step::Command(command) => self.engine.send(command),
             Step::Answer(yes) => self.engine.send(Command::Answer { id: self.question, answer: Answer::Confirm(yes) }),
             Step::Model(which, with) => _ = self.engine.mock.reply(which, with),
+            Step::Reply(with) => self.engine.mock.reply_when_asked(with).await,
             Step::EndCall(which) => _ = self.engine.mock.end_call(which),
         }
         match gap {
@@ -135,6 +163,7 @@ impl Play {
     }
 
     async fn sync(&mut self) {
+        self.engine.send(Command::slash("tasks", ""));
         self.engine.send(Command::Sync);
         loop {
             match self.engine.port.events.recv().await.unwrap() {
@@ -171,7 +200,9 @@ impl Play {
 }
 
 async fn play(steps: Vec<(Step, Gap)>) {
-    let engine = TestEngine::start(Config::default()).await;
+    let mut config = Config::default();
+    config.permissions.mode = Mode::Full;
+    let engine = TestEngine::start_with(config, |services| services.tools.extend(tools::all(Arc::default()))).await;
     let mut play =
         Play { engine, witness: Witness::default(), question: QuestionId(0), activity: Activity::Idle, sent: 0 };
     for (step, gap) in steps {
@@ -179,14 +210,17 @@ async fn play(steps: Vec<(Step, Gap)>) {
     }
     play.wind_down().await;
     assert_eq!(play.engine.mock.late_calls.load(Ordering::Relaxed), 0, "a tool began after its cancel");
-    play.witness.judge(play.sent, &play.engine.mock.requests.lock().unwrap(), &play.engine.logs());
+    let logs = play.engine.logs();
+    play.witness.judge(play.sent, &play.engine.mock.requests.lock().unwrap(), &logs);
+    play.witness.judge_copies(play.engine.folder.path(), &play.engine.project(), &logs);
 }
 
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(150))]
 
     #[test]
-    fn no_message_is_lost_doubled_reordered_or_leaked(steps in prop::collection::vec(step(), 1..40)) {
+    fn no_message_is_lost_doubled_reordered_or_leaked(opening in opening(), steps in prop::collection::vec(step(), 1..40)) {
+        let steps = [opening, steps].concat();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build_local(Default::default()).unwrap();
         let played = runtime.block_on(async { tokio::time::timeout(Duration::from_secs(60), play(steps)).await });
         prop_assert!(played.is_ok(), "the engine hung");

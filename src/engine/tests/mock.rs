@@ -12,6 +12,9 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use crate::session::conversation::{ToolResult, ToolSpec};
 use crate::tools::{Tool, ToolContext, ToolError, spec};
 
+/// How the names of the files that an isolated task writes begin.
+pub const IN_COPY: &str = "in-copy-";
+
 #[derive(Clone, Debug)]
 pub enum MockAction {
     /// One delta; the reply stays open.
@@ -20,6 +23,8 @@ pub enum MockAction {
     /// Calls to the stage's own tool.
     Work(usize),
     Call(&'static str, Value),
+    /// Writes a new file, whose name says whether the run works in a copy.
+    Write,
     Fail,
 }
 
@@ -88,6 +93,7 @@ impl MockServer {
             return connection.write_all(b"HTTP/1.1 404 No\r\nconnection: close\r\n\r\n").await.ok();
         };
         let (sender, mut moves) = mpsc::unbounded_channel();
+        let is_in_copy = super::text_of(&messages[0]).contains("your own copy of the project");
         self.requests.lock().unwrap().push(messages);
         self.replies.lock().unwrap().push(sender);
         self.arrived.notify_one();
@@ -104,13 +110,19 @@ impl MockServer {
             };
             let (delta, finish) = match next {
                 MockAction::Fail if !head.is_empty() => {
-                    return connection.write_all(b"HTTP/1.1 400 No\r\nconnection: close\r\n\r\nno").await.ok();
+                    return connection.write_all(b"HTTP/1.1 403 No\r\nconnection: close\r\n\r\nno").await.ok();
                 }
                 MockAction::Say => (json!({"content": "word "}), None),
                 MockAction::Stop | MockAction::Fail => (json!({"content": "end"}), Some("stop")),
                 MockAction::Work(count) => {
                     let calls: Vec<_> = (0..count).map(|index| call(index, "work", json!({}))).collect();
                     (json!({"tool_calls": calls}), Some("tool_calls"))
+                }
+                MockAction::Write => {
+                    let (name, id) =
+                        (if is_in_copy { IN_COPY } else { "plain-" }, self.ids.fetch_add(1, Ordering::Relaxed));
+                    let write = call(0, "write", json!({"path": format!("{name}{id}"), "content": "text"}));
+                    (json!({"tool_calls": [write]}), Some("tool_calls"))
                 }
                 MockAction::Call(name, arguments) => {
                     (json!({"tool_calls": [call(0, name, arguments)]}), Some("tool_calls"))

@@ -1,8 +1,10 @@
 //! The real engine, agent loop and log in one process, with a model and a tool that move when the test says.
 
 mod clocks;
+#[cfg(target_os = "linux")]
 mod interleavings;
 mod mock;
+#[cfg(target_os = "linux")]
 mod rules;
 mod stalled_disk;
 mod workspaces;

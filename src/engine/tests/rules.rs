@@ -1,12 +1,14 @@
 //! The design's first three rules, checked against what the engine said and what the model was sent.
 //! Every test message reads `[m7]`, so that it can be found in a request.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 
 use serde_json::Value;
 
+use super::mock::IN_COPY;
 use super::text_of;
-use crate::protocol::{Activity, Delivery, Event, Outcome, Waiting};
+use crate::protocol::{Activity, Delivery, Event, Outcome, TaskId, Waiting};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fate {
@@ -23,7 +25,12 @@ pub struct Witness {
     last_delivered: HashMap<bool, usize>,
     is_in_turn: bool,
     is_stopping: bool,
-    tasks_running: usize,
+    /// The running tasks that events have named. The model starts its own without one.
+    tasks: BTreeSet<TaskId>,
+    /// Whether `/tasks` has shown that none runs, and nothing has happened since.
+    has_no_tasks: bool,
+    has_kept: bool,
+    has_dropped: bool,
 }
 
 fn numbers(text: &str) -> impl Iterator<Item = usize> {
@@ -36,14 +43,22 @@ fn number(text: &str) -> usize {
 
 impl Witness {
     pub fn hear(&mut self, event: &Event) {
+        self.has_no_tasks = match event {
+            Event::Listing(text) if text.starts_with("t1 ") || text.starts_with("No tasks") => {
+                !text.contains("running") && !text.contains("waiting")
+            }
+            Event::Status(_) => self.has_no_tasks,
+            _ => false,
+        };
         match event {
             Event::Started(_) => {
-                assert!(!self.is_in_turn && self.tasks_running == 0, "a conversation began before the work had ended");
+                assert!(!self.is_in_turn && self.tasks.is_empty(), "a conversation began before the work had ended");
                 self.conversation += 1;
             }
             Event::Accepted { text, waits, .. } => {
                 assert_eq!(self.messages.insert(number(text), (Fate::Waiting(*waits), self.conversation)), None);
             }
+            Event::Refused { text, .. } if text.starts_with("/until") => {}
             Event::Refused { text, .. } => assert_eq!(self.messages.insert(number(text), (Fate::HandedBack, 0)), None),
             Event::Delivered { text, delivery } => {
                 assert_eq!(self.advance(text, Fate::Delivered), Some(*delivery));
@@ -60,7 +75,9 @@ impl Witness {
             Event::TurnStarted => assert!(!std::mem::replace(&mut self.is_in_turn, true), "two turns at once"),
             Event::TurnEnded(report) => {
                 assert!(std::mem::take(&mut self.is_in_turn), "a turn ended twice");
-                self.tasks_running += usize::from(matches!(report.outcome, Outcome::Moved(_)));
+                if let Outcome::Moved(id) = report.outcome {
+                    self.tasks.insert(id);
+                }
             }
             Event::Text(_) | Event::ToolStarted(_) | Event::ToolEnded { .. } => {
                 assert!(self.is_in_turn, "{event:?} after the end")
@@ -71,18 +88,23 @@ impl Witness {
                     assert_eq!(status.waiting, Waiting::default(), "a cancel left messages waiting");
                 }
             }
-            Event::TaskTold { text, is_resumed, .. } => {
+            Event::TaskTold { id, text, .. } => {
                 assert_eq!(self.messages.insert(number(text), (Fate::Waiting(None), self.conversation)), None);
-                self.tasks_running += usize::from(*is_resumed);
+                self.tasks.insert(*id);
             }
-            Event::TaskStarted { .. } => self.tasks_running += 1,
-            Event::TaskEnded { .. } => self.tasks_running -= 1,
+            Event::Listing(text) => {
+                self.has_kept |= text.starts_with("Kept t");
+                self.has_dropped |= text.starts_with("Dropped the change");
+            }
+            Event::Woken { .. } => assert!(!self.is_stopping, "the model was woken during a cancel"),
+            Event::TaskStarted { id, .. } => _ = self.tasks.insert(*id),
+            Event::TaskEnded { id, .. } => _ = self.tasks.remove(id),
             _ => {}
         }
     }
 
     pub fn is_idle(&self) -> bool {
-        !self.is_in_turn && self.tasks_running == 0
+        !self.is_in_turn && self.tasks.is_empty() && self.has_no_tasks
     }
 
     fn advance(&mut self, text: &str, now: Fate) -> Option<Delivery> {
@@ -117,6 +139,19 @@ impl Witness {
                 assert!(requests[..index].iter().any(extends), "request {index} rewrote history");
             }
         }
+    }
+
+    /// What an isolated task wrote reaches the project only by `/keep`, and is gone only after `/drop`.
+    pub fn judge_copies(&self, root: &Path, project: &Path, recorded: &str) {
+        let below = |folder: &Path| -> BTreeSet<String> {
+            let files = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
+            files.filter_map(|file| Some(file.file_name().to_str()?.strip_prefix(IN_COPY)?.to_owned())).collect()
+        };
+        assert!(self.has_kept || below(project).is_empty(), "a task's file reached the project without /keep");
+        let created = format!("Created {IN_COPY}");
+        let written = recorded.split(&created).skip(1).filter_map(|rest| rest.split(|c: char| !c.is_numeric()).next());
+        let (present, written) = (below(root), BTreeSet::from_iter(written.map(str::to_owned)));
+        assert!(self.has_dropped || written.is_subset(&present), "of {written:?}, only {present:?} are left");
     }
 
     fn assert_only_its_own(&self, request: &[Value]) {

@@ -44,6 +44,48 @@ fn after_kill_9_nothing_runs_on_and_all_that_was_finished_resumes() {
     });
 }
 
+#[test]
+fn after_kill_9_a_tasks_change_and_its_messages_are_not_lost() {
+    let total = rig::setting("ABUSE_KILLS", 8);
+    rig::in_batches("kills among tasks", total, 1, |rng, _| {
+        let (scratch, model, drops) = (Scratch::new(), Model::always(answers(step_among_tasks)), rng.bool());
+        scratch.config(rig::config(&model.provider("work")));
+        let mut run = Running::start(rig::steerline(&scratch).args(["--mode", pick(rng, &["full", "auto"])]));
+        run.send("/bg --isolated --until 'test -e first' first\n/tell t1 second\ndelegate\n");
+        run.send(if drops { "/drop t1\ny\n" } else { "/keep t1\n" });
+        let requests = rng.usize(1..=6);
+        assert!(eventually(|| model.requests().len() >= requests), "{}", run.output());
+        std::thread::sleep(Duration::from_micros(rng.u64(..4 * SPREAD_MICROS)));
+        let shown = run.signal(Signal::KILL).wait().stdout;
+        assert!(eventually(|| rig::living(&scratch).is_empty()), "orphans: {:?}", rig::living(&scratch));
+
+        let has_written =
+            |name: &str| model.requests().iter().any(|request| request.contains(&format!("wrote {name}\n")));
+        let written = Vec::from_iter(["first", "second"].into_iter().filter(|name| has_written(name)));
+        assert!(!drops || !scratch.exists("first") && !scratch.exists("second"), "{shown}");
+        let log: String = scratch.logs().iter().map(|log| scratch.read(log)).collect();
+        assert!(!shown.contains(": second") || log.contains("\"second\""), "{shown}\n{log}");
+
+        let resumed = Running::start(rig::steerline(&scratch).arg("-c")).send("/keep t1\nhi\n").finish();
+        let kept = written.iter().filter(|name| scratch.exists(name)).count();
+        assert!(kept == written.len() || drops && kept == 0, "{written:?}\n{shown}\n{}", resumed.stdout);
+        resumed.exits(0).prints("Done.");
+    });
+}
+
+/// A task writes a file for each of its messages. The foreground starts a sub-agent, whose result it waits for.
+fn step_among_tasks(request: &Request) -> Step {
+    let prompts = request.prompts();
+    let is_due = |name: &&str| prompts.contains(name) && !request.contains(&format!("wrote {name}\n"));
+    match ["first", "second"].into_iter().find(is_due) {
+        Some(name) => runs(format!("touch {name}; echo wrote \"{name}\"")),
+        None if prompts.last() == Some(&"delegate") && !request.contains("Started t") => {
+            calls("task", serde_json::json!({"action": "start", "prompt": "look"}))
+        }
+        None => says("Done."),
+    }
+}
+
 impl Lives {
     fn args(&self) -> Vec<&'static str> {
         ["--mode", self.mode].into_iter().chain((!self.scratch.logs().is_empty()).then_some("-c")).collect()
