@@ -96,10 +96,10 @@ impl ConfinedCommand {
                 }
             };
             tokio::select! {
-            Some(()) = announce => Ok(()),
-                        () = command.handle.open_servers(tell), if command.confinement != Confinement::TempOnly => Ok(()),
-                        ended = ended => ended,
-                    }
+                Some(()) = announce => Ok(()),
+                () = command.handle.open_servers(tell), if command.confinement != Confinement::TempOnly => Ok(()),
+                ended = ended => ended,
+            }
         };
         BackgroundJob { output: Arc::new(output), ended: Box::pin(ended), notices: Some(heard), ..job }
     }

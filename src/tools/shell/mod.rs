@@ -180,8 +180,8 @@ impl Shell {
             .map(|keyboard| Arc::new(TaskTerminal { keyboard, output: output.clone(), launched }));
         let weak_terminal = terminal.as_ref().map(Arc::downgrade);
         let mut job = running.into_job(description, true);
-        let all_output = output.clone();
-        job.output = Arc::new(move || all_output.excerpt());
+        let (task_output, with_notes) = (output.clone(), job.output);
+job.output = Arc::new(move || task_output.readable(with_notes()));
         let ended = job.ended;
         job.ended = Box::pin(async move {
             let _open_while_it_runs = terminal;

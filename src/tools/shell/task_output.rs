@@ -56,13 +56,8 @@ impl TaskOutput {
         Self { capture, progress, seen: AtomicU64::new(0), is_terminal }
     }
 
-    /// Returns all of the output so far, or an excerpt of it.
-    pub fn excerpt(&self) -> String {
-        self.readable(lock(&self.capture).excerpt(""))
-    }
-
     /// A program on a terminal colours its text and moves the cursor, which is only noise to a model.
-    fn readable(&self, text: String) -> String {
+    pub fn readable(&self, text: String) -> String {
         if self.is_terminal { safe(&text) } else { text }
     }
 
