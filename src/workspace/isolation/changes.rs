@@ -22,8 +22,8 @@ pub struct CopyChange {
     pub(super) base: CopyBase,
     /// Each path before and after.
     pub(super) files: BTreeMap<PathBuf, [PathVersion; 2]>,
-    /// Changed paths that a merge leaves out, each with whether a tool can make it again.
-    left_out: BTreeMap<PathBuf, bool>,
+    /// Changed paths that a merge leaves out, each with where its changes are, unless a tool can make them again.
+    pub(super) left_out: BTreeMap<PathBuf, Option<PathBuf>>,
     /// The new commits of each of the base's repositories.
     pub(super) tips: Vec<Vec<NewTip>>,
 }
@@ -40,9 +40,9 @@ impl TaskCopy {
         }
 
         let (mut left_out, mut present) = (BTreeMap::new(), listing.files);
-        let mut leave_out = |inside: &Path, changes: &Path, is_generated| {
+        let mut leave_out = |inside: &Path, changes: &Path, is_generated: bool| {
             if has_changed_since(changes, made_at) {
-                left_out.insert(inside.to_owned(), is_generated);
+                left_out.insert(inside.to_owned(), (!is_generated).then(|| changes.to_owned()));
             }
         };
         for (number, layer) in base.layers.iter().enumerate() {
@@ -91,7 +91,7 @@ impl TaskCopy {
 impl CopyChange {
     /// Whether removing the copy would lose nothing but installed packages and build output.
     pub fn is_empty(&self) -> bool {
-        self.files.is_empty() && !self.has_commits() && self.left_out.values().all(|is_generated| *is_generated)
+        self.files.is_empty() && !self.has_commits() && self.left_out.values().all(Option::is_none)
     }
 
     fn has_commits(&self) -> bool {

@@ -85,6 +85,13 @@ impl TaskCopy {
         });
         warnings.extend(undo.end_run(false));
         applied.map_err(|error| io::Error::other(format!("{error}. /undo takes back the part that was merged")))?;
+        let mut spared = Vec::new();
+        for (inside, changes) in &change.left_out {
+            let Some(changes) = changes else { continue };
+            let place = self.spare_place(inside)?;
+            fs::rename(changes, &place).map_err(about(changes))?;
+            spared.push(format!("What it wrote in {} is now in {}.", change.name(inside, cwd), place.display()));
+        }
         // The copy goes last. After a kill, the same merge finds the files that it has written already, and goes on.
         warnings
             .extend(self.remove(&lock).err().map(|error| format!("Can't remove {}: {error}.", self.root.display())));
@@ -96,8 +103,15 @@ impl TaskCopy {
             some_of(plan.set_aside).map(|names| format!("Where markers can't show both, its version is in {names}.")),
             change.left_out(cwd).map(|names| format!("Left out: {names}. Install or build again if you need to.")),
         ];
-        let report = Vec::from_iter(lines.into_iter().flatten().chain(commits)).join("\n");
+        let report = Vec::from_iter(lines.into_iter().flatten().chain(spared).chain(commits)).join("\n");
         Ok(KeepOutcome::Kept { report, warnings })
+    }
+
+    /// A path that is not in use and outlives the copy, for something that a merge would otherwise destroy.
+    fn spare_place(&self, inside: &Path) -> io::Result<PathBuf> {
+        let prefix = format!("saved-{}-", self.name);
+        let folder = tempfile::Builder::new().prefix(&prefix).tempdir_in(self.root.parent().unwrap_or(&self.root))?;
+        Ok(folder.keep().join(inside.file_name().unwrap_or(inside.as_os_str())))
     }
 
     fn plan(&self, id: TaskId, change: &CopyChange, workspace: &Workspace) -> io::Result<KeepPlan> {

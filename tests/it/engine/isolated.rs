@@ -321,3 +321,14 @@ fn a_task_that_is_stopped_while_it_waits_leaves_no_copy() {
     term.exchange("/bg first").exchange("/bg --isolated second").exchange("/stop t2").wait_for("t2 stopped");
     assert_eq!((copies(&term.scratch), model.request(0).first_prompt()), (0, "first"));
 }
+
+#[test]
+fn what_keep_leaves_out_survives_unless_a_tool_can_make_it_again() {
+    let scratch = Scratch::new();
+    scratch.write(".gitignore", "data\n");
+    sh(&scratch, "git init -q; mkdir data; cd data; seq 300 | xargs touch");
+    let model = Model::script([runs("echo precious > data/result.csv"), says("done")]);
+    scratch.script(&model, &[], "/bg --isolated work\n/keep t1").exits(0).prints("What it wrote in data is now in /");
+    let copies = scratch.data().with_file_name("steerline-copies");
+    assert_eq!(sh(&scratch, &format!("cat '{}'/saved-*/data/result.csv", copies.display())), "precious\n");
+}
