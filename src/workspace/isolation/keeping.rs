@@ -50,6 +50,8 @@ struct KeepPlan {
     concerns: KeepConcerns,
     /// The files that hold the task's side of a conflict which markers can't show.
     set_aside: Vec<String>,
+    /// The user's large files that the steps replace or remove.
+    large: Vec<PathBuf>,
 }
 
 impl TaskCopy {
@@ -76,6 +78,14 @@ impl TaskCopy {
         };
         let emptied: BTreeSet<_> = above.filter(is_gone).collect();
         let touched = Vec::from_iter(plan.steps.keys().map(PathBuf::as_path).chain(emptied.iter().copied()));
+        let mut spared = Vec::new();
+        // Undo keeps no copy of a large file. The merge replaces it as a whole, so a second link preserves it.
+        for path in &plan.large {
+            let place = self.spare_place(path)?;
+            fs::hard_link(path, &place).or_else(|_| copy_file(path, &place).map(drop)).map_err(about(path))?;
+            let name = change.name(path, cwd);
+            spared.push(format!("Your {name} is too large for /undo, so it is now in {}.", place.display()));
+        }
         let undo = workspace.undo.for_run();
         undo.name_run(&format!("/keep {id}"));
         undo.become_task(id, false);
@@ -85,7 +95,6 @@ impl TaskCopy {
         });
         warnings.extend(undo.end_run(false));
         applied.map_err(|error| io::Error::other(format!("{error}. /undo takes back the part that was merged")))?;
-        let mut spared = Vec::new();
         for (inside, changes) in &change.left_out {
             let Some(changes) = changes else { continue };
             let place = self.spare_place(inside)?;
@@ -152,6 +161,9 @@ impl TaskCopy {
                 }
             };
             plan.concerns.protected.extend(workspace.guard.protects(&target).then_some(name));
+            if target == path && matches!(ours, PathVersion::Large { .. }) {
+                plan.large.push(path.clone());
+            }
             plan.steps.insert(target, step);
         }
         Ok(plan)

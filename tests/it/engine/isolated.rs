@@ -332,3 +332,15 @@ fn what_keep_leaves_out_survives_unless_a_tool_can_make_it_again() {
     let copies = scratch.data().with_file_name("steerline-copies");
     assert_eq!(sh(&scratch, &format!("cat '{}'/saved-*/data/result.csv", copies.display())), "precious\n");
 }
+
+#[test]
+fn a_file_too_large_for_undo_survives_the_merge_that_removes_it() {
+    let scratch = Scratch::new();
+    scratch.write("big", vec![b'x'; 11 << 20]);
+    let model = Model::script([runs("rm big"), says("done")]);
+    let ran = scratch.script(&model, &["--mode", "full"], "/bg --isolated work\n/keep t1");
+    ran.exits(0).prints("Your big is too large for /undo");
+    assert!(!scratch.exists("big"));
+    let copies = scratch.data().with_file_name("steerline-copies");
+    assert_eq!(sh(&scratch, &format!("cat '{}'/saved-*/big | wc -c", copies.display())).trim(), (11 << 20).to_string());
+}
