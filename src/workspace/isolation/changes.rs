@@ -1,14 +1,14 @@
 //! Finds what a task has changed in its copy, and shows that as a diff.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::TaskCopy;
 use super::base::{CopyBase, FileStamp, PathVersion, changed_at};
 use super::listing::TreeLister;
-use super::repositories::NewTip;
+use super::repositories::{NewTip, tracked_files};
 use crate::util::text::{self, count, some_of};
 use crate::workspace::coverage;
 use crate::workspace::guard::Guard;
@@ -40,8 +40,11 @@ impl TaskCopy {
         }
 
         let (mut left_out, mut present) = (BTreeMap::new(), listing.files);
+        let added = added_to_git(&base, &folder);
+        present.extend(added.iter().cloned());
+        let added: HashSet<PathBuf> = added.iter().map(|inside| folder.join(inside)).collect();
         let mut leave_out = |inside: &Path, changes: &Path, is_generated: bool| {
-            if has_changed_since(changes, made_at) {
+            if has_changed_since(changes, made_at, &added) {
                 left_out.insert(inside.to_owned(), (!is_generated).then(|| changes.to_owned()));
             }
         };
@@ -176,13 +179,28 @@ fn body(before: &PathVersion, after: &PathVersion) -> String {
     }
 }
 
-/// Whether any file at or below `path` has changed since that time.
-fn has_changed_since(path: &Path, time: i64) -> bool {
+/// The new files in the copy's git indexes. They are part of the change, even where a rule ignores them.
+fn added_to_git(base: &CopyBase, folder: &Path) -> Vec<PathBuf> {
+    let known: HashSet<&Path> = base.files.iter().map(|file| file.0.path()).collect();
+    let dot_gits = base.repositories.iter().map(|it| it.folder.path()).filter(|path| path.ends_with(".git"));
+    // The task can write any name into its index.
+    let is_own_file = |inside: &Path| {
+        let path = folder.join(inside);
+        inside.components().all(|part| matches!(part, Component::Normal(name) if name != ".git"))
+            && path.parent().is_some_and(|parent| resolve(parent) == parent)
+            && path.symlink_metadata().is_ok_and(|found| found.is_file() || found.is_symlink())
+    };
+    let tracked = dot_gits.flat_map(|dot_git| tracked_files(folder, dot_git));
+    tracked.filter(|inside| !known.contains(inside.as_path()) && is_own_file(inside.as_path())).collect()
+}
+
+/// Whether any file at or below `path`, other than the `merged` ones, has changed since that time.
+fn has_changed_since(path: &Path, time: i64, merged: &HashSet<PathBuf>) -> bool {
     match path.symlink_metadata() {
         Ok(folder) if folder.is_dir() => {
             let mut entries = path.read_dir().into_iter().flatten().flatten();
-            entries.any(|entry| entry.file_name() != "__pycache__" && has_changed_since(&entry.path(), time))
+            entries.any(|entry| entry.file_name() != "__pycache__" && has_changed_since(&entry.path(), time, merged))
         }
-        found => found.is_ok_and(|file| changed_at(&file) > time),
+        found => found.is_ok_and(|file| changed_at(&file) > time) && !merged.contains(path),
     }
 }

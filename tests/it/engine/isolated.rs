@@ -344,3 +344,12 @@ fn a_file_too_large_for_undo_survives_the_merge_that_removes_it() {
     let copies = scratch.data().with_file_name("steerline-copies");
     assert_eq!(sh(&scratch, &format!("cat '{}'/saved-*/big | wc -c", copies.display())).trim(), (11 << 20).to_string());
 }
+
+#[test]
+fn an_ignored_file_that_the_task_adds_to_git_is_kept() {
+    let scratch = repository();
+    let model =
+        Model::script([runs("echo wanted > fixture.log; touch other.log; git add -f fixture.log"), says("done")]);
+    scratch.script(&model, &[], "/bg --isolated work\n/keep t1").exits(0).prints("Left out: other.log.");
+    assert_eq!(scratch.read("fixture.log"), "wanted\n");
+}
