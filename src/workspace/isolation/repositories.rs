@@ -117,7 +117,7 @@ impl CopiedRepository {
     pub fn new_tips(&self, copy: &TaskCopy, workspace: &Path) -> io::Result<Vec<NewTip>> {
         let (folder, mut tips) = (copy.folder().join(self.folder.path()), Vec::<NewTip>::new());
         let git = GitCommand::new(&folder, workspace);
-        for (id, name) in git.refs() {
+        for (id, name) in git.refs().into_iter().chain(stashes(&git)) {
             let branch = match name.strip_prefix("refs/heads/") {
                 Some(branch) => branch,
                 None if name == "HEAD" => "",
@@ -154,7 +154,8 @@ impl CopiedRepository {
             let parts = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty()));
             let name = format!("steerline/{}", parts.join("-"));
             ours.run(&["update-ref", &format!("refs/{name}"), id], b"")?;
-            Ok(format!("It made {}, which git now knows as {name}{place}.", count(*commits, "commit")))
+            let made = if branch == "stash" { "a stash".to_owned() } else { count(*commits, "commit") };
+            Ok(format!("It made {made}, which git now knows as {name}{place}."))
         };
         tips.iter().map(save).collect()
     }
@@ -171,6 +172,12 @@ pub fn tracked_files(root: &Path, dot_git: &Path) -> Vec<PathBuf> {
     let names = folder_behind(&root.join(dot_git)).and_then(list).unwrap_or_default();
     let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty());
     names.map(|name| dot_git.with_file_name(OsStr::from_bytes(name))).collect()
+}
+
+/// Every entry of the stash, as an object and a ref's name. The ref itself names only the newest.
+fn stashes(git: &GitCommand<'_>) -> Vec<(String, String)> {
+    let listed = git.text(&["rev-list", "--walk-reflogs", "refs/stash", "--"]).unwrap_or_default();
+    listed.lines().map(|id| (id.into(), "refs/stash".into())).collect()
 }
 
 fn is_repository(folder: &Path) -> bool {

@@ -353,3 +353,12 @@ fn an_ignored_file_that_the_task_adds_to_git_is_kept() {
     scratch.script(&model, &[], "/bg --isolated work\n/keep t1").exits(0).prints("Left out: other.log.");
     assert_eq!(scratch.read("fixture.log"), "wanted\n");
 }
+
+#[test]
+fn every_stash_of_a_kept_task_stays_reachable() {
+    let scratch = repository();
+    let model = Model::script([runs("for n in 1 2; do echo $n > list.txt; git stash -q; done"), says("done")]);
+    scratch.script(&model, &[], "/bg --isolated work\n/keep t1").exits(0).prints("It made a stash");
+    let show = "for id in $(git for-each-ref --format='%(objectname)' refs/steerline); do git show $id:list.txt; done";
+    assert_eq!(sh(&scratch, &format!("{show} | sort")), "1\n2\n");
+}
