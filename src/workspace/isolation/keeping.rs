@@ -50,6 +50,8 @@ struct KeepPlan {
     concerns: KeepConcerns,
     /// The files that hold the task's side of a conflict which markers can't show.
     set_aside: Vec<String>,
+    /// The conflicts in which the task deleted a file that the user has changed.
+    not_removed: Vec<String>,
     /// The user's large files that the steps replace or remove.
     large: Vec<PathBuf>,
 }
@@ -110,6 +112,8 @@ impl TaskCopy {
             Some(format!("Kept {id}, which changed {}{names}.", count(change.files.len(), "file"))),
             some_of(plan.concerns.conflicts).map(|names| format!("There are conflicts to resolve in {names}.")),
             some_of(plan.set_aside).map(|names| format!("Where markers can't show both, its version is in {names}.")),
+            some_of(plan.not_removed)
+                .map(|names| format!("It deleted or moved {names}, but your changed version stays.")),
             change.left_out(cwd).map(|names| format!("Left out: {names}. Install or build again if you need to.")),
         ];
         let report = Vec::from_iter(lines.into_iter().flatten().chain(spared).chain(commits)).join("\n");
@@ -150,7 +154,10 @@ impl TaskCopy {
                     plan.concerns.conflicts.push(name.clone());
                     match marked {
                         Some(step) => (path.clone(), step),
-                        None if *theirs == PathVersion::Absent => continue,
+                        None if *theirs == PathVersion::Absent => {
+                            plan.not_removed.push(name);
+                            continue;
+                        }
                         None => {
                             let aside = free_name(obstacle.unwrap_or(&path), id, &plan.steps);
                             let inside = aside.strip_prefix(original).unwrap_or(&aside);

@@ -362,3 +362,11 @@ fn every_stash_of_a_kept_task_stays_reachable() {
     let show = "for id in $(git for-each-ref --format='%(objectname)' refs/steerline); do git show $id:list.txt; done";
     assert_eq!(sh(&scratch, &format!("{show} | sort")), "1\n2\n");
 }
+
+#[test]
+fn a_conflict_with_a_deletion_says_what_the_task_did() {
+    let (scratch, model) = (repository(), Model::script([runs("rm list.txt"), says("done")]));
+    let input = "/bg --isolated work\n!echo mine > list.txt\n/keep t1\ny";
+    scratch.script(&model, &[], input).exits(0).prints("It deleted or moved list.txt");
+    assert_eq!(scratch.read("list.txt"), "mine\n");
+}
