@@ -86,7 +86,17 @@ impl TaskIsolation {
                 outcome
             }
         };
-        let (folder, files) = blocking(move || unkept(&held.0, held.0.settle(&held.1), &cwd)).await;
+        let settle = move || {
+            let settled = held.0.settle(&held.1);
+            let empty = settled.as_ref().ok().and_then(Option::as_ref).filter(|change| change.is_empty());
+            let discarded = empty.and_then(|change| change.left_out(&cwd));
+            (discarded, unkept(&held.0, settled, &cwd))
+        };
+        let (discarded, (folder, files)) = blocking(settle).await;
+        if let Some(names) = discarded {
+            let notice = format!("it changed only packages, build output or logs, which went with its copy: {names}");
+            link.report(RunReport::TaskNotice(notice));
+        }
         link.report(RunReport::CopySettled { folder, files });
         outcome
     }

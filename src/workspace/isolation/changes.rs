@@ -112,7 +112,7 @@ impl CopyChange {
     }
 
     /// Names the changed paths that a merge leaves out, if there are any.
-    pub(super) fn left_out(&self, cwd: &Path) -> Option<String> {
+    pub fn left_out(&self, cwd: &Path) -> Option<String> {
         some_of(self.left_out.keys().map(|inside| self.name(inside, cwd)).collect())
     }
 

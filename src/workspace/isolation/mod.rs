@@ -66,10 +66,10 @@ impl TaskCopy {
         }
     }
 
-    /// Returns what the task has changed. If that is nothing, it removes the copy and returns `None`.
+    /// Returns what the task has changed, if the copy exists. Removes the copy if that change is empty.
     pub fn settle(&self, lock: &CopyLock) -> io::Result<Option<CopyChange>> {
-        let change = self.exists().then(|| self.change()).transpose()?.filter(|change| !change.is_empty());
-        if change.is_none() {
+        let change = self.exists().then(|| self.change()).transpose()?;
+        if change.as_ref().is_none_or(CopyChange::is_empty) {
             self.remove(lock)?;
         }
         Ok(change)

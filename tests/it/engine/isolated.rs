@@ -370,3 +370,10 @@ fn a_conflict_with_a_deletion_says_what_the_task_did() {
     scratch.script(&model, &[], input).exits(0).prints("It deleted or moved list.txt");
     assert_eq!(scratch.read("list.txt"), "mine\n");
 }
+
+#[test]
+fn build_output_that_goes_with_an_empty_copy_is_named() {
+    let (scratch, model) = (repository(), Model::script([runs("echo fast > bench.log"), says("done")]));
+    scratch.script(&model, &[], "/bg --isolated work").exits(0).prints("went with its copy: bench.log");
+    assert_eq!(copies(&scratch), 0);
+}
