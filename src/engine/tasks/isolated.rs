@@ -19,6 +19,7 @@ use crate::workspace::Workspace;
 use crate::workspace::isolation::{CopyChange, CopyLock, TaskCopy};
 
 const IN_A_COPY: &str = "You work in your own copy of the project, and the user will merge your change or drop it.";
+const IN_LAYERS: &str = " Large ignored folders such as node_modules are mount points there: you can empty one, but not remove or rename it.";
 
 /// What the run of an isolated task needs besides the run itself.
 #[derive(Clone)]
@@ -120,7 +121,8 @@ fn describe(workspace: &Workspace, missing: Option<String>) -> (String, Option<S
         ),
         None => IN_A_COPY.into(),
     };
-    (for_model, shortfall)
+    let has_layers = workspace.guard.copy_view().is_some_and(|view| view.has_overlays());
+    (for_model + if has_layers { IN_LAYERS } else { "" }, shortfall)
 }
 
 /// The folder of a copy that is still there, and its changed files. One that can't be read counts as changed.

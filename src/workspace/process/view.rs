@@ -97,6 +97,10 @@ impl CopyView {
         self.mounts.is_some()
     }
 
+    pub fn has_overlays(&self) -> bool {
+        self.mounts.as_ref().is_some_and(|mounts| !mounts.overlays.is_empty())
+    }
+
     /// Makes the first sandbox start from this view's mounts.
     pub fn lend_namespaces(&self, to: &mut Namespaces) -> io::Result<()> {
         if let Some(mounts) = self.mounts.as_ref().filter(|_| to.0.is_empty()) {

@@ -377,3 +377,11 @@ fn build_output_that_goes_with_an_empty_copy_is_named() {
     scratch.script(&model, &[], "/bg --isolated work").exits(0).prints("went with its copy: bench.log");
     assert_eq!(copies(&scratch), 0);
 }
+
+#[test]
+fn the_model_is_told_that_a_copy_on_write_folder_cannot_be_removed() {
+    let (scratch, model) = (repository(), Model::script([says("done")]));
+    scratch.write("node_modules/dep/index.js", "");
+    scratch.script(&model, &[], "/bg --isolated work").exits(0);
+    assert_has(model.request(0).system(), "you can empty one, but not remove");
+}
