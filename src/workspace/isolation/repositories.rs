@@ -20,8 +20,12 @@ use crate::util::text::count;
 use crate::workspace::git::{GitCommand, GitRepository, folder_behind};
 use crate::workspace::places::resolve;
 
-/// What each work tree of a repository has for itself.
-const OWN: [&str; 4] = ["HEAD", "index", "config.worktree", "modules"];
+/// What each work tree of a repository has for itself, including the state of a merge or rebase that is under way.
+#[rustfmt::skip]
+const OWN: [&str; 13] = [
+    "HEAD", "index", "config.worktree", "modules", "MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "CHERRY_PICK_HEAD",
+    "REVERT_HEAD", "REBASE_HEAD", "rebase-merge", "rebase-apply", "sequencer",
+];
 const SHARED: [&str; 7] = ["config", "packed-refs", "refs", "reftable", "info", "hooks", "shallow"];
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
 

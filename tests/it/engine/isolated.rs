@@ -385,3 +385,13 @@ fn the_model_is_told_that_a_copy_on_write_folder_cannot_be_removed() {
     scratch.script(&model, &[], "/bg --isolated work").exits(0);
     assert_has(model.request(0).system(), "you can empty one, but not remove");
 }
+
+#[test]
+fn a_merge_that_is_under_way_goes_on_in_the_copy() {
+    let scratch = repository();
+    sh(&scratch, "git checkout -qb other; git commit -q --allow-empty -m other; git checkout -q main");
+    sh(&scratch, "git merge -q --no-ff --no-commit other");
+    let model = Model::script([runs("git commit -qm merged; git log -1 --format=%s HEAD^2"), says("done")]);
+    scratch.script(&model, &[], "/bg --isolated work").exits(0);
+    assert!(model.request(1).last_result().starts_with("other"), "{}", model.request(1).last_result());
+}
