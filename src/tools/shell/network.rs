@@ -156,6 +156,13 @@ impl NetworkRules for CommandConnections {
                     "localhost:{port}, a server outside it, which the user can open with the rule net(localhost:{port})"
                 )
             }
+            // Git tries to touch an object that a copy borrows, and writes its own if it can't.
+            RefusedCall::Attributes(path)
+                if self.guard.copy_view().is_some()
+                    && path.ancestors().any(|above| above.ends_with(".git/objects")) =>
+            {
+                return;
+            }
             RefusedCall::Attributes(path) => format!("a change to {}, which is not writable", path.display()),
             RefusedCall::Signal(process) => format!("a signal to {process}, a process outside it"),
         };

@@ -395,3 +395,10 @@ fn a_merge_that_is_under_way_goes_on_in_the_copy() {
     scratch.script(&model, &[], "/bg --isolated work").exits(0);
     assert!(model.request(1).last_result().starts_with("other"), "{}", model.request(1).last_result());
 }
+
+#[test]
+fn git_in_a_separate_copy_is_not_said_to_be_refused() {
+    let (scratch, model) = (repository(), Model::script([runs("cp list.txt same.txt; git add -A"), says("done")]));
+    script(without_mounts(&scratch, &model), "/bg --isolated work\n").exits(0);
+    assert_lacks(model.request(1).last_result(), "refused");
+}
