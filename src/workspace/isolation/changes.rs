@@ -190,7 +190,7 @@ fn added_to_git(base: &CopyBase, folder: &Path) -> Vec<PathBuf> {
             && path.parent().is_some_and(|parent| resolve(parent) == parent)
             && path.symlink_metadata().is_ok_and(|found| found.is_file() || found.is_symlink())
     };
-    let tracked = dot_gits.flat_map(|dot_git| tracked_files(folder, dot_git));
+    let tracked = dot_gits.flat_map(|dot_git| tracked_files(folder, dot_git, base.original.path()));
     tracked.filter(|inside| !known.contains(inside.as_path()) && is_own_file(inside.as_path())).collect()
 }
 

@@ -105,7 +105,7 @@ fn contents(original: &Path, guard: &Guard) -> io::Result<CopyContents> {
     let is_ignored: std::collections::HashSet<_> =
         listing.ignored_files.iter().chain(&listing.ignored_folders).map(|path| path.as_os_str()).collect();
     let repositories = listing.repositories.iter().filter(|_| !is_ignored.is_empty());
-    let tracked = repositories.flat_map(|dot_git| tracked_files(original, dot_git));
+    let tracked = repositories.flat_map(|dot_git| tracked_files(original, dot_git, original));
     let forced =
         Vec::from_iter(tracked.filter(|file| file.ancestors().any(|path| is_ignored.contains(path.as_os_str()))));
     if !forced.is_empty() {

@@ -171,8 +171,9 @@ impl CopiedRepository {
 }
 
 /// The files in a repository's index, relative to `root`.
-pub fn tracked_files(root: &Path, dot_git: &Path) -> Vec<PathBuf> {
-    let list = |folder: PathBuf| GitCommand::new(&folder, root).run(&["ls-files", "-z", "--full-name", ":/"], b"").ok();
+pub fn tracked_files(root: &Path, dot_git: &Path, workspace: &Path) -> Vec<PathBuf> {
+    let list =
+        |folder: PathBuf| GitCommand::new(&folder, workspace).run(&["ls-files", "-z", "--full-name", ":/"], b"").ok();
     let names = folder_behind(&root.join(dot_git)).and_then(list).unwrap_or_default();
     let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty());
     names.map(|name| dot_git.with_file_name(OsStr::from_bytes(name))).collect()
