@@ -44,7 +44,7 @@ impl Broker {
         let (file, change) = decode(call)?;
         call.check_waiting()?;
         let path = pinned_path(&file);
-        self.check_writable(&file, &change)?;
+        self.check_writable(&file)?;
         match change {
             AttributeChange::Mode(mode) => chmod(&path, Mode::from_raw_mode(mode))?,
             // An id of all ones leaves that id as it is, here as in the command's own call.
@@ -59,7 +59,7 @@ impl Broker {
         Ok(CallAnswer::Value(0))
     }
 
-    fn check_writable(&self, file: &OwnedFd, change: &AttributeChange) -> Result<(), Errno> {
+    fn check_writable(&self, file: &OwnedFd) -> Result<(), Errno> {
         let (path, status) = (pinned_path(file).read_link().map_err(errno)?, fstat(file)?);
         let policy = self.sandbox.policy();
         let within = |tops: &[PathBuf]| tops.iter().any(|top| path.starts_with(top));
@@ -69,10 +69,7 @@ impl Broker {
         if has_no_name || within(&policy.writable) && !within(&policy.hidden) && path.symlink_metadata().is_ok_and(is_there) {
             return Ok(());
         }
-        // Git tries to touch each object that it borrows from another repository, and does well without.
-if !matches!(change, AttributeChange::Times(_)) {
-    self.observer.refused(RefusedCall::Attributes(path));
-}
+        self.observer.refused(RefusedCall::Attributes(path));
         Err(Errno::PERM)
     }
 }
