@@ -16,7 +16,7 @@ from ..bench.sandbox import TIERS
 from . import machine, ssh
 from .desk import Setting, make_template
 from .jobs import JOBS
-from .playing import clear_up_when_stopped, play
+from .playing import play
 from .projects import CACHETOOLS, MINIMIST, PROJECTS, SHOP
 
 
@@ -46,7 +46,7 @@ def play_all(options: argparse.Namespace) -> list[bool]:
     # The remote jobs mostly wait, so the others are best played meanwhile.
     assignments.sort(key=lambda assignment: not JOBS[assignment[0]].is_remote)
     results = []
-    with multiprocessing.get_context("spawn").Pool(options.at_once, clear_up_when_stopped, maxtasksperchild=1) as pool:
+    with multiprocessing.get_context("spawn").Pool(options.at_once, maxtasksperchild=1) as pool:
         for result in pool.imap_unordered(play, assignments):
             print(result.line, flush=True)
             if options.show or not result.has_met_goal:

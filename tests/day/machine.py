@@ -35,9 +35,10 @@ def enter(scratch: Path) -> None:
 
 def step_aside() -> None:
     """Gives a job its own mounts and a loopback, to which both host names lead. Call before any thread starts."""
-    system.unshare(CLONE_NEWNS)
-    bind(HOSTS, Path("/etc/hosts"))
     system.leave_the_network()
     with socket.socket() as handle:
         request = struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, socket.inet_aton(ADDRESS))
         fcntl.ioctl(handle, SIOCSIFADDR, request)
+    # This comes last, since an ordinary user can mount only in the latest user namespace.
+    system.unshare(CLONE_NEWNS)
+    bind(HOSTS, Path("/etc/hosts"))

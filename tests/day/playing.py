@@ -4,6 +4,8 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ..bench import system
@@ -22,10 +24,13 @@ class Result:
     details: str
 
 
-def clear_up_when_stopped() -> None:
+@contextmanager
+def clearing_up_when_stopped() -> Iterator[None]:
     """On Ctrl+C the pool sends SIGTERM, and the job must then end its own tmux and steerline."""
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    yield
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def play(assignment: tuple[str, Setting]) -> Result:
@@ -33,7 +38,7 @@ def play(assignment: tuple[str, Setting]) -> Result:
     job, verdict, began = JOBS[name], "ok", time.monotonic()
     machine.step_aside()
     system.adopt_orphans()
-    with fresh_home(setting.project), web_server() as port:
+    with clearing_up_when_stopped(), fresh_home(setting.project), web_server() as port:
         desk = Desk(setting, port)
         try:
             job.play(desk)
