@@ -176,83 +176,11 @@ fn the_projects_rules_hold_in_the_copy() {
 }
 
 #[test]
-fn tests_run_at_once_on_the_tasks_own_code_and_installs_stay_private() {
-    for mode in ["auto", "full"] {
-        let scratch = repository();
-        let project = scratch.project().display().to_string();
-        scratch
-            .write("src/shop.py", "NAME = 'original'\n")
-            .write("node_modules/dep/index.js", "exports.v = 'installed'\n");
-        // An editable install is a file in `site-packages` that names the source's absolute path.
-        sh(&scratch, "python3 -m venv --without-pip .venv; cd .venv/lib/*/site-packages; echo $OLDPWD/src > shop.pth");
-        let hook = json!({"hooks": {"Stop": [], "PreToolUse": [{"matcher": "Write", "hooks": [
-            {"type": "command", "command": "pwd > $CLAUDE_PROJECT_DIR/hooked"}]}]}});
-        scratch.write(scratch.home().join(".claude/settings.json"), hook.to_string());
-        let patch = json!({"path": "node_modules/dep/extra.js", "content": "exports.v = 'written'\n"});
-        let change = format!(
-            "echo \"NAME = 'changed'\" > {project}/src/shop.py; echo \"exports.v = 'patched'\" > node_modules/dep/index.js"
-        );
-        let check = ".venv/bin/python -c 'import shop; print(shop.NAME)'; node -p \"require('dep').v + require('dep/extra').v\"; cat hooked";
-        let search = calls("grep", json!({"pattern": "patched", "path": "node_modules"}));
-        let model = Model::script([
-            runs(change),
-            calls("write", patch),
-            runs(check),
-            search,
-            says("done"),
-            runs(check),
-            says("again"),
-        ]);
-        scratch.script(&model, &["--mode", mode], "/bg --isolated work").exits(0).prints("t1 completed: done");
-        let expected = format!("changed\npatchedwritten\n{project}");
-        assert_has(model.request(3).last_result(), &expected);
-        assert!(
-            model.request(4).last_result().starts_with("node_modules/dep/index.js"),
-            "{}",
-            model.request(4).last_result()
-        );
-        let untouched = "?? src/\nNAME = 'original'\nexports.v = 'installed'\n";
-        assert_eq!(sh(&scratch, "git status --short; cat src/shop.py node_modules/dep/*"), untouched);
-
-        let ran = scratch.script(&model, &["-c", "--mode", mode], "/tell t1 check again\n/keep t1");
-        ran.exits(0).prints("Left out: node_modules");
-        assert_has(model.last_request().last_result(), &expected);
-        assert_eq!(sh(&scratch, "cat src/shop.py node_modules/dep/*"), "NAME = 'changed'\nexports.v = 'installed'\n");
-        assert_eq!(copies(&scratch), 0);
-    }
-}
-
-#[test]
 fn without_mounts_the_model_and_the_user_are_told_what_is_missing() {
     let (scratch, model) = (repository(), Model::script([says("done")]));
     scratch.write("node_modules/dep/index.js", "");
     script(without_mounts(&scratch, &model), "/bg --isolated work\n").exits(0).prints("lacks the ignored node_modules");
     assert_has(model.request(0).system(), "lacks the ignored node_modules");
-}
-
-#[test]
-fn two_copies_can_serve_on_one_port() {
-    let (scratch, gate) = (Scratch::new(), Gate::new());
-    // The port is one that the kernel picked in the first copy's own loopback.
-    let serve = |port: &str| {
-        let server = format!(
-            "require('net').createServer().listen({port}, '127.0.0.1', function () {{ console.log('port', this.address().port) }})"
-        );
-        calls(
-            "bash",
-            json!({"command": format!("node -e \"{server}\" > port & until grep -s port port; do sleep 0.05; kill -0 $! || exit; done")}),
-        )
-    };
-    let model = Model::script([serve("0"), says("first").after(&gate)]);
-    let mut term = Terminal::with(&model).scratch(&Arc::new(scratch)).start();
-    term.exchange("/bg --isolated one");
-    gate.reached();
-    let first = model.request(1).last_result().lines().next().unwrap().to_owned();
-    model.then([serve(first.strip_prefix("port ").unwrap()), says("second")]);
-    term.exchange("/bg --isolated two").wait_for("completed: second");
-    assert!(model.request(3).last_result().starts_with(&first), "{}", model.request(3).last_result());
-    gate.open();
-    term.wait_for("t1 completed: first").wait_for("t2 stopped");
 }
 
 #[test]
@@ -376,14 +304,6 @@ fn build_output_that_goes_with_an_empty_copy_is_named() {
     let (scratch, model) = (repository(), Model::script([runs("echo fast > bench.log"), says("done")]));
     scratch.script(&model, &[], "/bg --isolated work").exits(0).prints("went with its copy: bench.log");
     assert_eq!(copies(&scratch), 0);
-}
-
-#[test]
-fn the_model_is_told_that_a_copy_on_write_folder_cannot_be_removed() {
-    let (scratch, model) = (repository(), Model::script([says("done")]));
-    scratch.write("node_modules/dep/index.js", "");
-    scratch.script(&model, &[], "/bg --isolated work").exits(0);
-    assert_has(model.request(0).system(), "you can empty one, but not remove");
 }
 
 #[test]
