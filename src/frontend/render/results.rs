@@ -83,6 +83,8 @@ fn first_lines(text: &str, number: CallNumber, page: &mut Page) {
 fn last_lines(output: &str, limit: usize, number: CallNumber, page: &mut Page) {
     let lines: Vec<&str> = output.trim_end().lines().collect();
     let is_shown = |line: &str| page.style == OutputStyle::File || !line.trim().is_empty();
+    // On a screen, saying that one line is left out would take as much room as that line.
+    let limit = if lines.len() == limit + 1 && page.style != OutputStyle::File { limit + 1 } else { limit };
     let mut shown: Vec<_> = lines.iter().enumerate().rev().filter(|(_, line)| is_shown(line)).take(limit).collect();
     shown.reverse();
     let hidden = shown.first().map_or(0, |(index, _)| *index);
