@@ -59,8 +59,11 @@ impl ToolContext {
             }
             (Ruling::Ask { reason, always, confinement, .. }, _) => (reason, always, confinement),
         };
-        let request =
-            ApprovalRequest { subject: subject(&action, diff), reason, always: always.as_ref().map(Grant::scope) };
+        let request = ApprovalRequest {
+            subject: subject(&action, diff, &self.workspace),
+            reason,
+            always: always.as_ref().map(Grant::scope),
+        };
         match self.ask(request).await? {
             Decision::Always => {
                 let guard = self.workspace.guard.clone();
@@ -116,10 +119,11 @@ pub(super) fn denied(reason: &str) -> ToolError {
     ToolError::Refused(format!("Denied: {reason}. Do not look for a way around this."))
 }
 
-fn subject(action: &Action, diff: Option<&str>) -> ApprovalSubject {
+fn subject(action: &Action, diff: Option<&str>, workspace: &Workspace) -> ApprovalSubject {
+    let shown = |path| workspace.shown_path(path).display().to_string();
     match action {
-        Action::Read(path) => ApprovalSubject::Read { path: path.display().to_string() },
-        Action::Write(path) => ApprovalSubject::Write { path: path.display().to_string(), diff: diff.map(Into::into) },
+        Action::Read(path) => ApprovalSubject::Read { path: shown(path) },
+        Action::Write(path) => ApprovalSubject::Write { path: shown(path), diff: diff.map(Into::into) },
         Action::Run { command, .. } => ApprovalSubject::Run { command: command.clone() },
         Action::Net(destination) => ApprovalSubject::Net { host: destination.to_string() },
         Action::Mcp(tool) => ApprovalSubject::Mcp { tool: tool.clone() },

@@ -15,6 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["model"],
     &["session/log"],
     &["session/conversation"],
+    &["workspace/git_status", "workspace/isolation"],
     &["workspace"],
     &["workspace/guard", "workspace/undo"],
     &["workspace/sandbox"],
@@ -34,7 +35,10 @@ fn layer_of(path: &str) -> Option<(usize, &'static str)> {
 }
 
 /// The paths that a source file names from the crate's root, with `/` for `::`.
-fn used_paths(source: &str) -> Vec<String> {
+fn used_paths(module: &str, source: &str) -> Vec<String> {
+    let module = module.trim_end_matches("/mod");
+    let parent = module.rsplit_once('/').map_or(String::new(), |(parent, _)| parent.replace('/', "::") + "::");
+    let source = source.replace("\nuse super::", &format!("\nuse crate::{parent}"));
     let is_in_path = |c: char| c.is_alphanumeric() || c == '_' || c == ':';
     let mut paths = Vec::new();
     for rest in source.split("crate::").skip(1) {
@@ -62,7 +66,8 @@ fn no_folder_uses_one_above_or_beside_it() {
             );
             continue;
         };
-        for (row, used) in used_paths(&source).iter().filter_map(|path| layer_of(path)).filter(|(_, used)| *used != own)
+        for (row, used) in
+            used_paths(module, &source).iter().filter_map(|path| layer_of(path)).filter(|(_, used)| *used != own)
         {
             let is_hidden =
                 own.starts_with("frontend") && !used.starts_with("frontend") && !KNOWN_TO_FRONT_ENDS.contains(&used);

@@ -55,7 +55,9 @@ impl Engine {
         let reason = match tasks.copy_name(id) {
             None => format!("{id} is not isolated, so its changes are in the workspace. /undo {id} takes them back."),
             Some(_) if tasks.is_running(id) => format!("{id} is still running. Wait for it, or /stop {id}."),
-            Some(_) if !tasks.has_unkept_change(id) => format!("{id} has no change to keep or drop."),
+            Some(_) if !tasks.has_unkept_change(id) => {
+                format!("{id} has no change to keep or drop. If you kept it and then used /undo, /redo brings it back.")
+            }
             Some(_) => return false,
         };
         self.warn(reason);

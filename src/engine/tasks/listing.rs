@@ -105,7 +105,7 @@ impl Tasks {
             0 => String::new(),
             files => format!(" ({} changed)", count(files, "file")),
         };
-        let files = if task.unkept.is_some() && !is_running { files + " (unkept)" } else { files };
+        let files = if task.unkept.is_some() && !is_running { files + " (not yet kept)" } else { files };
         let doing = task.activity.steps.lines.back().filter(|_| is_running);
         let doing = doing.map(|step| format!("\n{:21}now: {}", "", one_line(step, 50))).unwrap_or_default();
         format!("{id:<4} {:<9} {age:>4}  {}{waits}{files}{doing}", task.status, task.description)

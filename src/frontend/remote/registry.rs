@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::protocol::SessionId;
-use crate::util::disk::{children, create_private_dir, open_regular, read_limited};
+use crate::util::disk::{children, create_private_dir, open_regular, read_limited, unless_missing};
 
 const SOCKET_EXTENSION: &str = "sock";
 const INFO_EXTENSION: &str = "json";
@@ -133,9 +133,7 @@ fn read_info(info_file: &Path) -> Option<LiveSession> {
 
 fn remove(info_file: &Path) {
     for path in [&info_file.with_extension(SOCKET_EXTENSION), info_file] {
-        if let Err(error) = fs::remove_file(path)
-            && error.kind() != io::ErrorKind::NotFound
-        {
+        if let Err(error) = unless_missing(fs::remove_file(path)) {
             tracing::warn!(?path, %error, "can't remove an ended session's file");
         }
     }

@@ -12,7 +12,7 @@ use super::download::{DownloadHost, RemoteFile, Sha256};
 use super::error::LocalError;
 use super::progress::{SetupListener, size_in_words};
 use crate::config::variable;
-use crate::util::disk::blocking;
+use crate::util::disk::{blocking, unless_missing};
 use crate::util::text::lossy;
 use crate::workspace::process::{ProcessSpec, Supervisor};
 
@@ -60,10 +60,7 @@ pub async fn fetch(
     let target = folder.join(INSTALLED);
     blocking(move || {
         // What is there holds no program, or it would have been used.
-        match std::fs::remove_dir_all(&target) {
-            Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(error.into()),
-            _ => {}
-        }
+        unless_missing(std::fs::remove_dir_all(&target))?;
         std::fs::rename(staging.path(), &target)?;
         std::fs::remove_file(archive)?;
         find_program(&target).ok_or_else(|| github().failure(format!("the archive holds no {PROGRAM}")))

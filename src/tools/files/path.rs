@@ -33,7 +33,7 @@ impl ResolvedPath {
                 ["$TMPDIR", "${TMPDIR}"].into_iter().find_map(|name| Path::new(&given).strip_prefix(name).ok());
             let named =
                 workspace.resolve(&in_tmpdir.map_or_else(|| paths.expand(&given), |rest| guard.tmpdir().join(rest)));
-            let name = display_name(&named, paths);
+            let name = display_name(&workspace.shown_path(&named), workspace.shown_paths());
             match guard.as_commands_see(named) {
                 path if !has_no_symlink(&path) => Err("its symbolic links form a loop".to_owned()),
                 path if path.starts_with(&paths.cwd) && !paths.cwd.is_dir() => {

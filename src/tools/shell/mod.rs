@@ -181,7 +181,7 @@ impl Shell {
         let weak_terminal = terminal.as_ref().map(Arc::downgrade);
         let mut job = running.into_job(description, true);
         let (task_output, with_notes) = (output.clone(), job.output);
-job.output = Arc::new(move || task_output.readable(with_notes()));
+        job.output = Arc::new(move || task_output.readable(with_notes()));
         let ended = job.ended;
         job.ended = Box::pin(async move {
             let _open_while_it_runs = terminal;

@@ -5,6 +5,7 @@ pub mod ignores;
 mod links;
 mod replace;
 pub mod stamp;
+pub mod stored_path;
 pub mod stream;
 
 use std::fs::{DirBuilder, DirEntry, File, OpenOptions};
@@ -40,6 +41,11 @@ pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 /// Whether the error means that nothing is at the path, which is also so if a file stands where a folder should be.
 pub fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Treats it as success if the path that an operation was to remove or copy is not there.
+pub fn unless_missing(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 /// Makes a folder, and those above it, that only the user can enter.

@@ -5,7 +5,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::about;
 use super::repositories::CopiedRepository;
 use crate::util::disk;
+use crate::util::disk::stored_path::StoredPath;
 use crate::workspace::coverage::MAX_FILE_BYTES;
 
 /// The record of how a copy began.
@@ -27,14 +28,6 @@ pub struct CopyBase {
     /// What was left out, and no layer shows.
     pub missing: Vec<StoredPath>,
     pub repositories: Vec<CopiedRepository>,
-}
-
-/// A path in a form that JSON can hold, even if it is not UTF-8.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum StoredPath {
-    Text(String),
-    Bytes(Vec<u8>),
 }
 
 /// One file or symlink as it was copied.
@@ -96,19 +89,6 @@ impl CopyBase {
     }
 }
 
-impl StoredPath {
-    pub fn new(path: &Path) -> Self {
-        path.to_str().map_or_else(|| Self::Bytes(path.as_os_str().as_bytes().into()), |text| Self::Text(text.into()))
-    }
-
-    pub fn path(&self) -> &Path {
-        match self {
-            Self::Text(text) => Path::new(text),
-            Self::Bytes(bytes) => Path::new(std::ffi::OsStr::from_bytes(bytes)),
-        }
-    }
-}
-
 impl FileStamp {
     pub fn of(file: &Metadata) -> Self {
         Self(file.mode(), file.len(), nanoseconds(file.mtime(), file.mtime_nsec()), changed_at(file))
@@ -140,9 +120,7 @@ impl PathVersion {
     pub fn of(path: &Path) -> io::Result<Self> {
         let version = match path.symlink_metadata() {
             Ok(file) => FileStamp::of(&file).version(|| small_content(path, &file)),
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-                Ok(Self::Absent)
-            }
+            Err(error) if disk::is_missing(&error) => Ok(Self::Absent),
             Err(error) => Err(error),
         };
         version.map_err(about(path))

@@ -9,6 +9,7 @@ use super::TaskCopy;
 use super::base::{CopyBase, FileStamp, PathVersion, changed_at};
 use super::listing::TreeLister;
 use super::repositories::{NewTip, tracked_files};
+use crate::util::disk;
 use crate::util::text::{self, count, some_of};
 use crate::workspace::coverage;
 use crate::workspace::guard::Guard;
@@ -145,7 +146,7 @@ impl CopyChange {
             list += &format!("\n  and {}", count(unshown, "more path"));
         }
         if named.is_empty() {
-            list.extend(self.has_commits().then_some("\n  commits of its own"));
+            list.extend(self.has_commits().then_some("\n  (It has also made git commits.)"));
             list.extend(self.left_out(&paths.cwd).map(|names| format!("\n  {names} (which /keep leaves out)")));
         }
         if list.is_empty() { list } else { format!("Changed:{list}\n\n{diffs}") }
@@ -197,10 +198,8 @@ fn added_to_git(base: &CopyBase, folder: &Path) -> Vec<PathBuf> {
 /// Whether any file at or below `path`, other than the `merged` ones, has changed since that time.
 fn has_changed_since(path: &Path, time: i64, merged: &HashSet<PathBuf>) -> bool {
     match path.symlink_metadata() {
-        Ok(folder) if folder.is_dir() => {
-            let mut entries = path.read_dir().into_iter().flatten().flatten();
-            entries.any(|entry| entry.file_name() != "__pycache__" && has_changed_since(&entry.path(), time, merged))
-        }
+        Ok(folder) if folder.is_dir() => disk::entries(path)
+            .any(|entry| entry.file_name() != "__pycache__" && has_changed_since(&entry.path(), time, merged)),
         found => found.is_ok_and(|file| changed_at(&file) > time) && !merged.contains(path),
     }
 }

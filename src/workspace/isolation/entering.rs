@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use super::TaskCopy;
-use super::base::{CopyBase, StoredPath};
+use super::base::CopyBase;
 use crate::config::Paths;
 use crate::protocol::SessionId;
+use crate::util::disk::stored_path::StoredPath;
 use crate::util::disk::{resolve, resolve_with};
 use crate::util::text::some_of;
 use crate::workspace::Workspace;
@@ -74,6 +75,11 @@ impl Workspace {
         let Some(view) = self.guard.copy_view() else { return resolve(path) };
         let path = view.place.in_original(&view.in_folder(path));
         view.locate(&resolve_with(&path, &|step| view.locate(step).read_link()))
+    }
+
+    /// The path by which the run's commands know a file. It does not block.
+    pub fn shown_path(&self, path: &Path) -> PathBuf {
+        self.guard.copy_view().map_or_else(|| path.into(), |view| view.shown(path))
     }
 
     /// The paths as the run's commands and hooks know them. It does not block.

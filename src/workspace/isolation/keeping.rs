@@ -215,10 +215,14 @@ fn with_markers(base: &[u8], ours: &[u8], theirs: &[u8], id: TaskId) -> Option<V
     let (base, ours, theirs) = (ended(base), ended(ours), ended(theirs));
     let mut options = diffy::MergeOptions::new();
     let merged = options.set_conflict_style(diffy::ConflictStyle::Merge).merge_bytes(&base, &ours, &theirs);
-    let (merged, their_label) = (merged.unwrap_or_else(|marked| marked), format!(">>>>>>> {id}\n"));
+    let line_end = if ours.ends_with(b"\r\n") { "\r\n" } else { "\n" };
+    let [start, middle, end] =
+        ["<<<<<<< yours", "=======", &format!(">>>>>>> {id}")].map(|marker| format!("{marker}{line_end}"));
+    let merged = merged.unwrap_or_else(|marked| marked);
     let lines = merged.split_inclusive(|byte| *byte == b'\n').map(|line| match line {
-        b"<<<<<<< ours\n" => &b"<<<<<<< yours\n"[..],
-        b">>>>>>> theirs\n" => their_label.as_bytes(),
+        b"<<<<<<< ours\n" => start.as_bytes(),
+        b"=======\n" => middle.as_bytes(),
+        b">>>>>>> theirs\n" => end.as_bytes(),
         _ => line,
     });
     Some(lines.flatten().copied().collect())

@@ -9,10 +9,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tokio_util::sync::CancellationToken;
 
-use super::base::{BaseFile, CopyBase, FileStamp, PackOffset, StoredPath, small_content};
+use super::base::{BaseFile, CopyBase, FileStamp, PackOffset, small_content};
 use super::listing::{TreeLister, TreeListing};
 use super::repositories::{RepositoryCopier, tracked_files};
 use super::{CopyLock, TaskCopy, about};
+use crate::util::disk::stored_path::StoredPath;
 use crate::util::disk::{self, create_private_dir};
 use crate::workspace::coverage::{self, MAX_FILE_BYTES};
 use crate::workspace::guard::Guard;

@@ -19,7 +19,8 @@ use std::path::{Path, PathBuf};
 use self::base::CopyBase;
 pub use self::changes::CopyChange;
 pub use self::keeping::{KeepConcerns, KeepOutcome};
-use super::places::{copies_folder, resolve};
+use crate::util::disk::{self, resolve, unless_missing};
+use crate::workspace::places::copies_folder;
 
 /// One task's copy of the workspace, which need not exist.
 #[derive(Clone, Debug)]
@@ -91,12 +92,9 @@ impl TaskCopy {
 /// Overlays and some build tools leave folders that even their owner can't list or empty.
 fn open_up(folder: &Path) {
     fs::set_permissions(folder, Permissions::from_mode(0o700)).ok();
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).for_each(|entry| open_up(&entry.path()));
-}
-
-fn unless_missing(result: io::Result<()>) -> io::Result<()> {
-    result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    disk::entries(folder)
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .for_each(|entry| open_up(&entry.path()));
 }
 
 /// Makes an error name the path that it is about.

@@ -12,10 +12,10 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::base::StoredPath;
 use super::making::copy_file;
 use super::{TaskCopy, unless_missing};
 use crate::util::disk::read_text;
+use crate::util::disk::stored_path::StoredPath;
 use crate::util::text::count;
 use crate::workspace::git::{GitCommand, GitRepository, folder_behind};
 use crate::workspace::places::resolve;

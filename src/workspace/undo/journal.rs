@@ -159,7 +159,7 @@ pub fn read_json<T: DeserializeOwned>(file: &Path) -> io::Result<T> {
 }
 
 pub fn remove(file: &Path) -> io::Result<()> {
-    fs::remove_file(file).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    disk::unless_missing(fs::remove_file(file))
 }
 
 fn has_extension(file: &Path, extension: &str) -> bool {

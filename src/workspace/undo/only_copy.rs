@@ -7,15 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::capture::FileCapture;
 use super::edited_moves::EditedMoves;
-use super::encoding::any_path;
 use super::resolve::RestoreJob;
 use super::restore::RestoreOutcome;
 use super::select::EntryPlace;
 use super::step::{PathChange, StepEntry, UndoStep};
+use crate::util::disk::stored_path;
 
 /// A path that lost the content which another path gained.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct MoveSource(#[serde(with = "any_path")] std::path::PathBuf);
+pub struct MoveSource(#[serde(with = "stored_path")] std::path::PathBuf);
 
 /// Notes where the content of each of the `new` entries came from. They were found together, after the `earlier` ones.
 pub fn note_sources(new: &mut [StepEntry], earlier: &[StepEntry], edited: &EditedMoves) {

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use blake3::Hash;
 use serde::{Deserialize, Serialize};
 
-use super::encoding::any_path;
 use super::git::GitChange;
 use super::only_copy::MoveSource;
 use super::tree::{Node, PathState};
 use crate::protocol::TaskId;
+use crate::util::disk::stored_path;
 
 /// A moment in a session's undo history. Later moments are greater.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -69,7 +69,7 @@ pub enum StepEffect {
 /// The state of one path before and after a change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PathChange {
-    #[serde(with = "any_path")]
+    #[serde(with = "stored_path")]
     pub path: PathBuf,
     pub before: Node,
     pub after: Node,
@@ -78,9 +78,9 @@ pub struct PathChange {
 /// The rename of a file or folder of which no copy is kept.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PathMove {
-    #[serde(with = "any_path")]
+    #[serde(with = "stored_path")]
     pub from: PathBuf,
-    #[serde(with = "any_path")]
+    #[serde(with = "stored_path")]
     pub to: PathBuf,
     pub inode: u64,
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 use blake3::{Hash, OUT_LEN};
 use serde::{Deserialize, Serialize};
 
-use super::encoding::hex;
+use super::hex;
 
 const FORMAT: &[u8] = b"steerline undo 1\n";
 

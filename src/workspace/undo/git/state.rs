@@ -13,7 +13,7 @@ use super::index_file::{IndexFile, blob_name};
 use crate::util::disk;
 use crate::util::disk::stamp::ChangeStamp;
 use crate::workspace::undo::capture::stamp;
-use crate::workspace::undo::encoding::hex;
+use crate::workspace::undo::hex;
 use crate::workspace::undo::objects::ObjectStore;
 
 pub const HEAD: &str = "HEAD";
