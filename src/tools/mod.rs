@@ -86,6 +86,9 @@ pub enum ToolError {
     Failed(String),
     #[error("{0}")]
     Refused(String),
+    /// The advice is only for the model, so the user is not shown it.
+    #[error("{refusal}\n{advice}")]
+    RefusedWithAdvice { refusal: String, advice: String },
     #[error("Interrupted before it did anything.")]
     Cancelled,
 }
@@ -93,9 +96,12 @@ pub enum ToolError {
 impl From<ToolError> for ToolResult {
     fn from(error: ToolError) -> Self {
         let result = |status| Self::new(status, error.to_string());
-        match error {
+        match &error {
             ToolError::Failed(_) => result(ToolStatus::Failed),
             ToolError::Refused(_) => result(ToolStatus::Refused),
+            ToolError::RefusedWithAdvice { refusal, .. } => {
+                result(ToolStatus::Refused).shown_as(ToolView::Output(refusal.clone()))
+            }
             // The words are for the model. The user reads `Interrupted` once, from the turn's own line.
             ToolError::Cancelled => result(ToolStatus::Interrupted).shown_as(ToolView::Summary(String::new())),
         }

@@ -257,8 +257,12 @@ impl ToolResult {
     }
 
     pub fn shown(&self) -> ToolView {
-        let with_remarks = || self.remarks.iter().fold(self.text.clone(), |text, remark| remark.added_to(&text));
-        self.view.clone().unwrap_or_else(|| ToolView::Output(with_remarks()))
+        let text = match &self.view {
+            None => &self.text,
+            Some(ToolView::Output(refusal)) if self.status == ToolStatus::Refused => refusal,
+            Some(view) => return view.clone(),
+        };
+        ToolView::Output(self.remarks.iter().fold(text.clone(), |text, remark| remark.added_to(&text)))
     }
 
     /// The text that the model gets; never blank, which some providers refuse.

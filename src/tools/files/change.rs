@@ -203,10 +203,11 @@ impl<C: FileChange> PendingChange<C> {
     fn with_advice(&self, error: ToolError) -> ToolError {
         let paths = &self.context.workspace.paths;
         match error {
-            ToolError::Refused(text) if !self.target.path.starts_with(&paths.workspace) => ToolError::Refused(format!(
-                "{text}\nThat path is outside the project. Paths in the project are relative to {}.",
-                paths.cwd.display()
-            )),
+            ToolError::Refused(refusal) if !self.target.path.starts_with(&paths.workspace) => {
+                let cwd = paths.cwd.display();
+                let advice = format!("That path is outside the project. Paths in the project are relative to {cwd}.");
+                ToolError::RefusedWithAdvice { refusal, advice }
+            }
             error => error,
         }
     }
