@@ -17,6 +17,8 @@ enum Layout {
     /// `unshown` is the reply so far: only what follows it tells whether it is the answer.
     Answer {
         unshown: String,
+        /// The last reply that went to stderr. It is the answer after all if only a finish line's check follows it.
+        shown: String,
     },
     Transcript {
         started: bool,
@@ -27,7 +29,7 @@ enum Layout {
 impl EventView {
     pub fn new(format: OutputFormat, verbose: bool, streams_are_one: bool) -> Self {
         let layout = match format {
-            OutputFormat::Answer => Layout::Answer { unshown: String::new() },
+            OutputFormat::Answer => Layout::Answer { unshown: String::new(), shown: String::new() },
             OutputFormat::Transcript => Layout::Transcript { started: false },
             OutputFormat::Json => Layout::Json(JsonLines::default()),
         };
@@ -36,7 +38,9 @@ impl EventView {
 
     pub fn show(&mut self, event: &Event) -> Vec<OutputChunk> {
         let out = match &mut self.layout {
-            Layout::Answer { unshown } => return answer_only(event, unshown, &mut self.renderer),
+            Layout::Answer { unshown, shown } => {
+                return answer_only(event, unshown, shown, &mut self.renderer, self.streams_are_one);
+            }
             Layout::Json(lines) => lines.render(event),
             Layout::Transcript { started } => {
                 *started |= matches!(event, Event::Started(_));
@@ -59,7 +63,13 @@ impl EventView {
     }
 }
 
-fn answer_only(event: &Event, unshown: &mut String, renderer: &mut Renderer) -> Vec<OutputChunk> {
+fn answer_only(
+    event: &Event,
+    unshown: &mut String,
+    shown: &mut String,
+    renderer: &mut Renderer,
+    streams_are_one: bool,
+) -> Vec<OutputChunk> {
     if let Some(text) = requested_text(event) {
         return vec![OutputChunk::Out(as_lines(&safe(&text)))];
     }
@@ -69,8 +79,9 @@ fn answer_only(event: &Event, unshown: &mut String, renderer: &mut Renderer) -> 
         Event::Text(text) => unshown.push_str(text),
 
         Event::TurnEnded(report) if report.outcome == Outcome::Done => {
-            unshown.clear();
-            let answer = as_lines(safe(&report.answer).trim_start_matches('\n'));
+            let (unshown, shown) = (std::mem::take(unshown), std::mem::take(shown));
+            let is_there = streams_are_one && unshown.is_empty() && shown.trim() == report.answer.trim();
+            let answer = if is_there { String::new() } else { as_lines(safe(&report.answer).trim_start_matches('\n')) };
             return vec![
                 OutputChunk::Err(renderer.finish()),
                 OutputChunk::Out(answer),
@@ -82,7 +93,8 @@ fn answer_only(event: &Event, unshown: &mut String, renderer: &mut Renderer) -> 
             activity = renderer.render(event);
         }
         Event::ToolStarted(_) | Event::TurnEnded(_) => {
-            activity = renderer.render(&Event::Text(std::mem::take(unshown))) + &renderer.render(event);
+            *shown = std::mem::take(unshown);
+            activity = renderer.render(&Event::Text(shown.clone())) + &renderer.render(event);
         }
         _ => activity = renderer.render(event),
     }

@@ -21,6 +21,14 @@ fn the_models_word_does_not_count_and_it_gets_the_failure() {
 }
 
 #[test]
+fn with_p_a_terminal_shows_the_answer_once() {
+    let model = Model::script([writes("fixed"), says("It is mended.")]);
+    let mut term = Terminal::with(&model).args(["--until", CHECK, "-p", "go"]).spawn();
+    term.wait_for("passed after");
+    assert_eq!((term.exit_code(), term.count("It is mended.")), (Some(0), 1), "{}", term.screen());
+}
+
+#[test]
 fn a_check_that_passes_at_once_asks_no_model() {
     let model = Model::script([]);
     let mut term = Terminal::with(&model).file("state", "fixed").start();
