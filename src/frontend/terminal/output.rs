@@ -6,14 +6,12 @@ use std::os::unix::fs::FileTypeExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use unicode_width::UnicodeWidthStr;
-
 use super::prompt::PROMPT;
 use super::question_display::{QuestionDisplay, QuestionPlace};
-use super::surface::{AnsiSurface, InputRow, LiveRows, PlainSurface, StreamState, Surface};
+use super::surface::{AnsiSurface, InputRow, LiveRows, PlainSurface, StreamState, Surface, split_styled};
 use super::tty::{Tty, WindowSize};
 use crate::frontend::input::answer::AnswerRow;
-use crate::frontend::render::{OutputStyle, Renderer, safe};
+use crate::frontend::render::{OutputStyle, Renderer};
 use crate::protocol::{Event, Origin, Question, QuestionBody};
 use crate::util::disk::stream::write_all;
 use crate::util::text::tail;
@@ -151,8 +149,7 @@ impl ConsoleOutput {
         }
         let mut open = QuestionDisplay { question: question.clone(), place: QuestionPlace::Printed };
         let first_line = format!("{}\n", open.first_line().trim_end());
-        let fits = |line: &str| line.width() < self.size.columns && !line.contains('\t');
-        let is_in_window = text.lines().count() + 2 < self.size.rows && safe(&text).lines().all(fits);
+        let is_in_window = split_styled(&text, self.size.columns.saturating_sub(1)).len() + 2 < self.size.rows;
         if self.style.redraws() && is_in_window {
             open.place = QuestionPlace::Live;
         } else if !self.style.redraws() && first_line.len() > 1 && text.contains(&first_line) {

@@ -46,6 +46,15 @@ fn through_tee_a_diff_shows_once_and_a_slow_paragraph_shows_as_it_comes() {
 }
 
 #[test]
+fn through_tee_a_question_with_a_tab_and_a_wide_line_shows_whole_and_once() {
+    let write = serde_json::json!({"path": "a", "content": format!("\tindented\n{}END\n", "x".repeat(100))});
+    let model = Model::script([calls("write", write), says("Done.")]);
+    let mut term = Terminal::with(&model).mode("ask").size(80, 24).in_shell(r#""$@" | tee log"#).start();
+    term.submit("go").wait_for("xEND").answer("y").wait_for("context ").wait_for_prompt();
+    assert_eq!(["indented", "xEND", "Write "].map(|text| term.count(text)), [1, 1, 1], "{}", term.screen());
+}
+
+#[test]
 fn redirected_to_a_file_the_screen_still_shows_everything() {
     converse(|setup| setup.in_shell(r#""$@" > log"#));
 }

@@ -8,6 +8,7 @@ mod row;
 
 pub use ansi::AnsiSurface;
 pub use plain::PlainSurface;
+pub use row::split_styled;
 
 use super::draft::Draft;
 use super::tty::WindowSize;

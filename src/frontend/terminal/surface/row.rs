@@ -32,7 +32,7 @@ pub fn lay_out(live: LiveRows, size: WindowSize, style: OutputStyle) -> Rendered
     };
     let mut rows = Vec::new();
     rows.extend((!live.detail.is_empty()).then(|| muted(&format!("  {}", live.detail))));
-    rows.extend(live.question.lines().map(|line| cut_styled(line, room)));
+    rows.extend(split_styled(live.question, room));
     rows.extend((!live.label.is_empty()).then(|| muted(live.label)));
 
     let (mut below_cursor, mut to_cursor) = (0, String::new());
@@ -107,4 +107,31 @@ pub fn cut_styled(line: &str, room: usize) -> String {
         kept.extend((used <= room).then_some(c));
     }
     kept
+}
+
+/// Breaks `text` into rows of at most `room` columns, and keeps its style codes. Tabs become spaces.
+pub fn split_styled(text: &str, room: usize) -> Vec<String> {
+    let mut rows = Vec::new();
+    for line in text.lines() {
+        let (mut row, mut used, mut is_in_code) = (String::new(), 0, false);
+        for c in line.chars() {
+            if is_in_code || c == '\x1b' {
+                is_in_code = c != 'm';
+                row.push(c);
+                continue;
+            }
+            let (c, times) = if c == '\t' { (' ', 8 - used % 8) } else { (c, 1) };
+            let width = c.width().unwrap_or(0);
+            for _ in 0..times {
+                if used + width > room {
+                    rows.push(std::mem::take(&mut row));
+                    used = 0;
+                }
+                row.push(c);
+                used += width;
+            }
+        }
+        rows.push(row);
+    }
+    rows
 }
