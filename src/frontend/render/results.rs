@@ -22,6 +22,10 @@ pub fn write(call: &Call, CallEnding { status, view }: &CallEnding, page: &mut P
         ToolStatus::Refused => (Tone::Muted, "refused"),
         ToolStatus::Done | ToolStatus::Interrupted => (Tone::Muted, ""),
     };
+    // Words after the last line of a script would read as a part of it.
+    if matches!(&call.detail, CallDetail::Command(command) if command.trim().contains('\n')) {
+        page.end_line();
+    }
     match view {
         None => {}
         Some(ToolView::Survey(items)) => survey(items, page),

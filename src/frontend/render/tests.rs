@@ -38,6 +38,13 @@ fn a_result_stands_under_its_own_call_in_whatever_order_calls_end() {
 }
 
 #[test]
+fn a_result_never_shares_the_last_line_of_a_script() {
+    let script = "cat <<EOF\nEOF";
+    let shown = on_screen(&[Event::ToolStarted(call(1, script)), ended(1, script)]);
+    assert_eq!(shown, "▸ t cat <<EOF\n  │ EOF\n  result 1\n");
+}
+
+#[test]
 fn an_approval_repeats_its_command_only_if_the_calls_lines_cut_it() {
     let asked = |command: &str| on_screen(&[Event::ToolStarted(call(1, command)), approval(command)]);
     assert_eq!(asked("ls -l"), format!("▸ t ls -l\nRun this command?\n{KEYS}\n"));
