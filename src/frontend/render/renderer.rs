@@ -132,6 +132,20 @@ impl Renderer {
         self.page.take()
     }
 
+    /// Tab's list, in which two spaces part the names. Its rows end between names, and have no hanging indent.
+    pub fn choices(&mut self, list: &str) -> String {
+        self.interject();
+        for line in safe(list).lines() {
+            let mut wrapper = WordWrapper::default();
+            for name in line.split("  ") {
+                wrapper.push_unbroken(Tone::Muted.into(), name);
+                wrapper.push(Tone::Muted, "  ", &mut self.page);
+            }
+            wrapper.end_line(&mut self.page);
+        }
+        self.page.take()
+    }
+
     /// Ends the unfinished line, if there is one.
     pub fn finish(&mut self) -> String {
         self.end_stream();

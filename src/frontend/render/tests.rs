@@ -78,3 +78,10 @@ fn a_message_from_outside_says_so() {
 fn a_reply_under_way_carries_on_after_what_was_missed() {
     assert_eq!(on_screen(&[Event::History(vec![Event::Text("hel".into())]), Event::Text("lo".into())]), "hello\n");
 }
+
+#[test]
+fn tabs_list_fills_its_rows_and_keeps_each_name_whole() {
+    let mut renderer = Renderer::new(OutputStyle::Screen { colour: false }, false);
+    renderer.resize(21);
+    assert_eq!(renderer.choices("one.md  two.md  to do.md  six.md"), "one.md  two.md\nto do.md  six.md\n");
+}

@@ -177,6 +177,7 @@ impl Console {
             }
             Effect::Show(event) => self.output.event(&event),
             Effect::Hint(text) => self.output.hint(&text),
+            Effect::Choices(list) => self.output.choices(&list),
             Effect::Entered { line, is_message } => {
                 self.output.entered(&line, is_message, is_on_screen);
                 if !is_message && !line.trim().is_empty() {

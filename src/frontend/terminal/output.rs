@@ -219,6 +219,10 @@ impl ConsoleOutput {
         self.text += &self.renderer.hint(text);
     }
 
+    pub fn choices(&mut self, list: &str) {
+        self.text += &self.renderer.choices(list);
+    }
+
     pub fn resize(&mut self) {
         self.size = self.tty.size();
         self.surface.resize(self.size);

@@ -66,7 +66,7 @@ impl InputState {
             }
         };
         let choices = completion::complete(self.buffer(target), &words, &folder);
-        self.effects.extend(choices.map(Effect::Hint));
+        self.effects.extend(choices.map(Effect::Choices));
     }
 
     pub(super) fn enter_draft(&mut self) {

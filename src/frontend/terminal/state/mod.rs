@@ -36,6 +36,8 @@ pub enum Effect {
     Show(Event),
     /// A muted line that is no part of the conversation.
     Hint(String),
+    /// What Tab could complete the word to.
+    Choices(String),
     Entered {
         line: String,
         is_message: bool,

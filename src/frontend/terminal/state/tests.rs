@@ -64,7 +64,7 @@ impl TestTerminal {
             match effect {
                 Effect::Send(Command::Sync | Command::Typing(_)) => {}
                 Effect::Send(command) => self.sent.push(command),
-                Effect::Hint(hint) => self.hints.push(hint),
+                Effect::Hint(hint) | Effect::Choices(hint) => self.hints.push(hint),
                 Effect::Bell => self.bells += 1,
                 _ => {}
             }
