@@ -136,6 +136,10 @@ impl MarkdownWriter {
             self.table.flush(page);
             self.owes_gap = true;
         } else if let Some((fence, language)) = Fence::opened_by(start.rest) {
+            // The fence's own line is not shown, but the list item that it begins keeps its number.
+            if page.style.has_colour() && !start.bullet.is_empty() {
+                self.begin_prose(&LineStart { rest: "", ..start }, page).end_line(page);
+            }
             self.owes_gap |= page.style.has_colour();
             self.begin_block(page);
             self.code = Some(CodeBlock::open(fence, language, &line[..line.len() - start.rest.len()], line, page));

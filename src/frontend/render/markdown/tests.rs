@@ -66,6 +66,11 @@ fn code_has_no_margin_and_no_added_newline() {
 }
 
 #[test]
+fn an_item_that_begins_with_code_keeps_its_number() {
+    assert_eq!(rows("1. Go.\n2. ```\n   ls\n   ```"), "1. Go.\n2. \n\nls\n");
+}
+
+#[test]
 fn code_is_coloured_with_the_terminals_own_colours() {
     assert!(styled(COLOUR, 80, "```json\n[1, \"a\"]\n```").contains("[\x1b[36m1\x1b[0m, \x1b[32m\"a\"\x1b[0m]\n"));
 }
