@@ -56,8 +56,9 @@ impl Engine {
             |engine, mode| {
                 if let Some(mode) = mode {
                     engine.tell(format!(
-                "A task can't ask, so in {mode} mode its commands or edits will be blocked. /tasks ID shows which."
-            ));
+                        "A task can't ask, so in {mode} mode its commands or edits will be blocked. \
+                         /allow ID asks you about them."
+                    ));
                 }
             },
         );

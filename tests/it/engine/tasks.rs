@@ -71,7 +71,7 @@ fn tasks_never_prompt() {
     let model = Model::script([]).route("first", blocked()).route("second", blocked());
     let mut term = Terminal::with(&model).mode("ask").args(["--survey"]).start();
     term.exchange("/bg first")
-        .wait_for("will be blocked")
+        .wait_for("will be blocked. /allow ID")
         .exchange("/bg second")
         .wait_for_count("completed: gave up", 2);
     term.exchange("/tasks 2").wait_for("Blocked:\n  bash touch m");
