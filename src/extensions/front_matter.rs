@@ -4,8 +4,8 @@
 //! and `argument-hint: [file] [line]` are both common. Each top-level key keeps its lines, and the reader
 //! says whether it wants them as text, as a list or, for a nested value, as strict YAML.
 
-use super::json::JsonObject;
 use super::sources::normalize_key;
+use crate::util::json::JsonObject;
 use serde_json::Value;
 
 /// This error says what is wrong with a command's, skill's or agent's file.

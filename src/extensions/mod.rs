@@ -7,7 +7,6 @@ mod front_matter;
 mod hooks;
 mod instructions;
 mod inventory;
-mod json;
 mod mcp;
 mod skills;
 mod sources;

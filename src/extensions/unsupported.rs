@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::json::{self, JsonObject};
 use super::sources::{SourceLoader, SourcePath};
+use crate::util::json::{self, JsonObject};
 
 const PROJECT_FILES: [&str; 10] = [
     ".cursorrules",

@@ -1,6 +1,7 @@
 //! Small helpers that know nothing of the rest of steerline.
 
 pub mod disk;
+pub mod json;
 pub mod signals;
 pub mod sync;
 pub mod text;

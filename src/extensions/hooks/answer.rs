@@ -8,8 +8,8 @@ use super::event::HookEventName;
 use super::run::HookOutcome;
 use super::settings::Hook;
 use crate::agent::plugin::{HookEvent, HookResult};
-use crate::extensions::json::JsonObject;
 use crate::tools::Consent;
+use crate::util::json::JsonObject;
 use crate::util::text;
 use crate::workspace::process::ProcessExit;
 

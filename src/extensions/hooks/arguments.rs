@@ -5,8 +5,8 @@ use std::path::{Component, PathBuf};
 use serde_json::Value;
 
 use crate::config::Paths;
-use crate::extensions::json::JsonObject;
 use crate::session::conversation::ToolCall;
+use crate::util::json::JsonObject;
 
 use crate::tools::{self, HookForm, Parameter};
 

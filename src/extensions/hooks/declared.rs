@@ -7,10 +7,10 @@ use std::sync::Mutex;
 use serde_json::Value;
 
 use crate::agent::plugin::{HookContext, HookEvent};
-use crate::extensions::json::JsonObject;
 use crate::extensions::sources::SourcePath;
 use crate::protocol::ToolStatus;
 use crate::util::disk::{self, blocking};
+use crate::util::json::JsonObject;
 use crate::util::sync::lock;
 
 const MAX_SCRIPT_BYTES: u64 = 4 * 1024 * 1024;

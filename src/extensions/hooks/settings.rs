@@ -11,8 +11,8 @@ use super::declared::HookScope;
 use super::event::HookEventName;
 use super::matcher::Matcher;
 use crate::config::Config;
-use crate::extensions::json::{self, JsonObject, list};
 use crate::extensions::sources::{SourceLoader, SourceOwner, SourcePath};
+use crate::util::json::{self, JsonObject, list};
 use crate::util::text;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);

@@ -3,10 +3,10 @@
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction};
 
 use super::form::{self, FormField};
-use crate::extensions::json::JsonObject;
 use crate::protocol::{Choice, ChoiceOption, SurveyAnswer, SurveyForm, ToolView};
 use crate::tools::ToolHost;
 use crate::tools::ask_user::Survey;
+use crate::util::json::JsonObject;
 use crate::util::text;
 
 const MAX_MESSAGE_BYTES: usize = 2000;

@@ -4,8 +4,8 @@ use rmcp::model::ElicitationSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::extensions::json;
 use crate::protocol::{Choice, ChoiceOption, InputType, SurveyForm};
+use crate::util::json;
 use crate::util::text::one_line;
 
 const MAX_LABEL_CHARS: usize = 200;

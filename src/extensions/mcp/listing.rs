@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::extensions::json::JsonObject;
 use crate::session::conversation::Json;
+use crate::util::json::JsonObject;
 use crate::util::text;
 
 const MAX_NAME_BYTES: usize = 64;

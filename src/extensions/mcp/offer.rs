@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::listing::ListedTool;
 use super::settings::ToolFilter;
-use crate::extensions::json::JsonObject;
+use crate::util::json::JsonObject;
 use crate::util::text;
 
 const MAX_INSTRUCTION_BYTES: usize = 8 * 1024;

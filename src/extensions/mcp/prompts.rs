@@ -8,10 +8,10 @@ use tokio::runtime::Handle;
 use super::server::McpServer;
 use super::{McpServers, START_WAIT, content};
 use crate::agent::plugin::CustomCommands;
-use crate::extensions::json::JsonObject;
 use crate::extensions::sources::slug;
 use crate::extensions::template;
 use crate::protocol::{CustomCommand, MCP_PREFIX};
+use crate::util::json::JsonObject;
 use crate::util::text;
 
 const MAX_DESCRIPTION_CHARS: usize = 100;

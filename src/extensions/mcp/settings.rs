@@ -12,9 +12,9 @@ use serde_json::Value;
 use url::Url;
 
 use crate::config::{Config, McpOAuthConfig, McpServerConfig, Paths};
-use crate::extensions::json::{self, JsonObject};
 use crate::extensions::sources::{SourceLoader, SourcePath, normalize_key};
 use crate::extensions::unsupported;
+use crate::util::json::{self, JsonObject};
 use crate::util::text::expand;
 
 const PROJECT_FILE: &str = ".mcp.json";

@@ -9,11 +9,11 @@ use rmcp::{Peer, RoleClient, ServiceError};
 use super::listing::ListedTool;
 use super::server::McpServer;
 use super::{content, elicitation, offer};
-use crate::extensions::json::JsonObject;
 use crate::protocol::ToolStatus;
 use crate::session::conversation::{ToolResult, ToolSpec};
 use crate::tools::{self, Tool, ToolContext, ToolError};
 use crate::util::disk::blocking;
+use crate::util::json::JsonObject;
 use crate::workspace::guard::{Action, Ruling};
 
 const UNANSWERED_NOTE: &str = "\n[The server had a question for the user, and nobody can be asked here.]";

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::rules::Rule;
-use crate::util::disk;
 use crate::util::text::one_line;
+use crate::util::{disk, json};
 use crate::workspace::places::{Places, resolve};
 
 const MAX_FILE_BYTES: u64 = 4 * 1024 * 1024;
@@ -71,7 +71,7 @@ fn read_settings(path: &Path) -> Result<Value, String> {
         Err(error) if disk::is_missing(&error) => return Ok(Value::Null),
         text => text.map_err(|error| error.to_string())?,
     };
-    match jsonc_parser::parse_to_serde_value::<Value>(&text, &Default::default()) {
+    match json::object(&text).map(Value::Object) {
         Ok(settings) if members(&settings, "permissions").all(Value::is_object) => Ok(settings),
         Ok(_) => Err("`permissions` is not an object".into()),
         // A broken file without restrictions is named where its hooks are loaded.

@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 
 use super::store;
 use crate::config::Paths;
-use crate::util::disk;
 use crate::util::text::{count, decode, one_line};
+use crate::util::{disk, json};
 
 /// The kind of a project file or folder that needs trust, which decides how it is summarised.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -137,19 +137,13 @@ fn summarise_file(path: &Path, kind: TrustSourceKind) -> SourceSummary {
     };
     // The digest must be of the text that takes effect, and a config may be Latin-1.
     let text = if kind == TrustSourceKind::Config { crate::config::decode(&bytes).0 } else { decode(&bytes) };
-    let parsed =
-        if kind == TrustSourceKind::Config { toml::from_str(&text).ok() } else { serde_json::from_str(&text).ok() };
-    if let Some(Value::Object(settings)) = parsed {
+    let parsed = if kind == TrustSourceKind::Config { toml::from_str(&text).ok() } else { json::object(&text).ok() };
+    if let Some(settings) = parsed {
         return summarise_settings(settings, kind);
     }
-    // The file's real loader may accept text that the strict parser rejects, so it still needs trust.
-    let lenient = jsonc_parser::parse_to_serde_value(&text, &Default::default()).ok();
-    let lenient = lenient.map(|settings| summarise_settings(settings, kind)).filter(|found| !found.programs.is_empty());
-    let (programs, items) = lenient.map_or_else(
-        || (Vec::new(), text.lines().map(str::trim).filter(|line| !line.is_empty()).map(Into::into).collect()),
-        |found| (found.programs, found.items),
-    );
-    SourceSummary { programs, items, content: blake3::hash(&bytes) }
+    // Nobody can tell what a broken file would set, so all of it is shown.
+    let items = text.lines().map(str::trim).filter(|line| !line.is_empty()).map(Into::into).collect();
+    SourceSummary { programs: Vec::new(), items, content: blake3::hash(&bytes) }
 }
 
 fn summarise_settings(mut settings: Map<String, Value>, kind: TrustSourceKind) -> SourceSummary {

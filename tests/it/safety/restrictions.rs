@@ -108,3 +108,13 @@ fn restrictions_that_cannot_be_read_are_named() {
     scratch.write(scratch.home().join(".claude/settings.json"), r#"{"permissions": {"deny": ["#);
     turn(&mut scratch.steerline(), []).1.warns("The deny and ask rules of ~/.claude/settings.json can't be read");
 }
+
+#[test]
+fn rules_and_hooks_agree_on_whether_a_file_can_be_read() {
+    for text in ["{'permissions': {'deny': ['Read(a)']}}", r#"{"permissions": {"deny": ["Read(a)"]} "hooks": {}}"#] {
+        let scratch = Scratch::new();
+        scratch.write(scratch.home().join(".claude/settings.json"), text);
+        let (_, ran) = turn(&mut scratch.steerline(), []);
+        ran.warns("Skipped ~/.claude/settings.json").warns("rules of ~/.claude/settings.json can't be read");
+    }
+}

@@ -48,7 +48,7 @@ fn one_question_lists_what_would_take_effect_and_comes_again_after_a_change() {
 }
 
 #[test]
-fn settings_that_only_their_reader_can_parse_still_need_trust() {
+fn hooks_in_a_file_with_comments_need_trust() {
     let scratch = Scratch::new();
     scratch.write(".claude/settings.local.json", format!("// a comment\n{HOOK}"));
     turn(&mut scratch.steerline(), []).1.warns("not trusted");
@@ -82,4 +82,13 @@ fn the_question_names_every_hook_and_server() {
             assert!(term.shows(&part), "{part}");
         }
     }
+}
+
+#[test]
+fn a_comment_does_not_make_deny_rules_need_trust() {
+    let scratch = Scratch::new();
+    scratch.write(".claude/settings.json", "// ours\n{\"permissions\": {\"deny\": [\"Read(a)\",]}}").write("a", "x");
+    let ([read], ran) = turn(&mut scratch.steerline(), [calls("read", json!({"path": "a"}))]);
+    assert_has(&read, "Denied");
+    assert_lacks(&ran.stderr, "trust");
 }
