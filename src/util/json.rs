@@ -1,6 +1,6 @@
 //! This module reads JSON settings as people write them, with comments, trailing commas and keys in any case.
 
-use jsonc_parser::ParseOptions;
+use jsonc_parser::{ParseOptions, ast};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -31,6 +31,31 @@ pub fn object(text: &str) -> anyhow::Result<JsonObject> {
     let object: Option<JsonObject> = jsonc_parser::parse_to_serde_value(text, &SYNTAX)
         .map_err(|error| anyhow::anyhow!("{error}{}", crate::util::text::lookalike_note(text, error.line_display())))?;
     Ok(object.unwrap_or_default())
+}
+
+/// Returns a warning for each list or object of the file `label` that is lost because its key is given again.
+pub fn repeated_keys(text: &str, label: &str) -> Vec<String> {
+    let root = jsonc_parser::parse_to_ast(text, &Default::default(), &SYNTAX).ok().and_then(|parsed| parsed.value);
+    let (mut unvisited, mut warnings) = (Vec::from_iter(root.as_ref()), Vec::new());
+    while let Some(value) = unvisited.pop() {
+        match value {
+            ast::Value::Array(array) => unvisited.extend(&array.elements),
+            ast::Value::Object(object) => {
+                let mut later = std::collections::HashSet::new();
+                for ast::ObjectProp { name, value } in object.properties.iter().rev() {
+                    // People repeat a key such as "//" for their comments, so a lost string is not worth a warning.
+                    if later.insert(name.as_str()) {
+                        unvisited.push(value);
+                    } else if matches!(value, ast::Value::Array(_) | ast::Value::Object(_)) {
+                        let key = crate::util::text::one_line(name.as_str(), 60);
+                        warnings.push(format!("`{key}` is given twice in {label}, and only the last one counts."));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    warnings
 }
 
 /// Reads an object into a struct whose keys are in lower case. `null` is the same as unset.

@@ -75,7 +75,10 @@ pub fn load(config: &Config, sources: &mut SourceLoader) -> BTreeMap<String, Mcp
 fn project_servers(sources: &mut SourceLoader) -> Vec<(String, McpServerConfig)> {
     let mut servers = Vec::new();
     let Some(place) = sources.trusted(PROJECT_FILE).filter(SourcePath::exists) else { return servers };
-    let Some(file) = sources.parse(&place, json::parse::<McpSettingsFile>) else { return servers };
+    let read =
+        |text: &str| json::parse::<McpSettingsFile>(text).map(|it| (it, json::repeated_keys(text, PROJECT_FILE)));
+    let Some((file, repeats)) = sources.parse(&place, read) else { return servers };
+    sources.warnings.extend(repeats);
     if file.servers.is_none() && !file.others.is_empty() {
         sources.skip(&place, "it has no `mcpServers` key");
     }

@@ -17,7 +17,7 @@ const MAX_RULE_CHARS: usize = 200;
 pub struct ImportedRules {
     pub deny: Vec<Rule>,
     pub ask: Vec<Rule>,
-    /// One line for each file that has a restriction which is not enforced.
+    /// These name the restrictions that are not enforced.
     pub warnings: Vec<String>,
 }
 
@@ -33,7 +33,7 @@ impl ImportedRules {
         files.dedup_by_key(|(path, _)| resolve(path));
         let mut imported = Self::default();
         for (path, label) in files {
-            match read_settings(&path) {
+            match read_settings(&path, label, &mut imported.warnings) {
                 Ok(settings) => imported.add(&settings, label, places),
                 Err(cause) => {
                     imported.warnings.push(format!("The deny and ask rules of {label} can't be read: {cause}"))
@@ -66,11 +66,12 @@ impl ImportedRules {
     }
 }
 
-fn read_settings(path: &Path) -> Result<Value, String> {
+fn read_settings(path: &Path, label: &str, warnings: &mut Vec<String>) -> Result<Value, String> {
     let text = match disk::read_text(path, MAX_FILE_BYTES) {
         Err(error) if disk::is_missing(&error) => return Ok(Value::Null),
         text => text.map_err(|error| error.to_string())?,
     };
+    warnings.extend(json::repeated_keys(&text, label));
     match json::object(&text).map(Value::Object) {
         Ok(settings) if members(&settings, "permissions").all(Value::is_object) => Ok(settings),
         Ok(_) => Err("`permissions` is not an object".into()),

@@ -118,3 +118,14 @@ fn rules_and_hooks_agree_on_whether_a_file_can_be_read() {
         ran.warns("Skipped ~/.claude/settings.json").warns("rules of ~/.claude/settings.json can't be read");
     }
 }
+
+#[test]
+fn what_a_repeated_key_replaces_is_named() {
+    let scratch = Scratch::new();
+    let settings = r#"{"//": "a", "//": "b", "permissions": {"deny": ["Read(a)"], "deny": ["Read(b)"]}}"#;
+    scratch.write(".claude/settings.json", settings);
+    scratch.write(".mcp.json", r#"{"mcpServers": {"a": {}}, "mcpServers": {"b": {"enabled": false}}}"#);
+    let (_, ran) = turn(scratch.steerline().arg("--trust"), []);
+    assert_lacks(&ran.stderr, "`//` is given twice");
+    ran.warns("`deny` is given twice in .claude/settings.json").warns("`mcpServers` is given twice in .mcp.json");
+}
