@@ -129,3 +129,10 @@ fn what_a_repeated_key_replaces_is_named() {
     assert_lacks(&ran.stderr, "`//` is given twice");
     ran.warns("`deny` is given twice in .claude/settings.json").warns("`mcpServers` is given twice in .mcp.json");
 }
+
+#[test]
+fn a_rule_that_was_saved_as_latin_1_is_named() {
+    let scratch = Scratch::new();
+    scratch.write(".claude/settings.json", b"{\"permissions\": {\"deny\": [\"Read(priv\xe9.txt)\"]}}");
+    turn(&mut scratch.steerline(), []).1.warns("(it has bytes that are not valid UTF-8)");
+}

@@ -160,6 +160,7 @@ impl Rule {
     pub fn flaw(&self) -> Option<&'static str> {
         let pattern = self.text.split_once('(')?.1.trim();
         match self.target {
+            _ if pattern.contains(char::REPLACEMENT_CHARACTER) => Some("it has bytes that are not valid UTF-8"),
             RuleTarget::Command { .. } => text::command_flaw(pattern),
             RuleTarget::Path(..) => text::path_flaw(pattern),
             RuleTarget::Host(_) | RuleTarget::Mcp => None,
