@@ -17,6 +17,10 @@ const PROJECT_FILES: [&str; 10] = [
     ".claude/output-styles",
     "GEMINI.md",
 ];
+/// These count only at the root of the workspace. Claude Code reads its own in the folder where it is started.
+const ROOT_SETTINGS: [&str; 3] = [".steerline/config.toml", ".claude/settings.json", ".claude/settings.local.json"];
+const ROOT_FILES: [&str; 5] =
+    [".mcp.json", ".claude/agents", ".claude/commands", ".steerline/agents", ".steerline/commands"];
 const USER_FILES: [&str; 2] = [".claude/output-styles", ".codex/prompts"];
 /// The keys of `.claude/settings.json` that are used, in lower case. The last two ask for what steerline does anyway.
 const USED_SETTINGS: [&str; 7] = [
@@ -30,6 +34,7 @@ const USED_SETTINGS: [&str; 7] = [
 ];
 
 pub fn find(sources: &mut SourceLoader) {
+    find_below_root(sources);
     let (paths, home) = (sources.paths, &sources.paths.home);
     let user = USER_FILES.map(|name| SourcePath::user(home.join(name)));
     let places: Vec<_> = PROJECT_FILES.iter().filter_map(|name| sources.project(name)).chain(user).collect();
@@ -53,6 +58,20 @@ pub fn find(sources: &mut SourceLoader) {
         let lists = [state_object.get("mcpServers"), of_project.and_then(|project| project.get("mcpServers"))];
         if lists.into_iter().flatten().any(|servers| !is_empty(servers)) {
             sources.ignore("the MCP servers in ~/.claude.json".into(), &state);
+        }
+    }
+}
+
+/// Names the files between the workspace and the current folder that would count only at the root.
+fn find_below_root(sources: &mut SourceLoader) {
+    let paths = sources.paths;
+    for folder in sources.project_folders().into_iter().skip(1).filter(|folder| folder.path != paths.home) {
+        // Settings may hold restrictions, so they are named at every start.
+        for place in ROOT_SETTINGS.map(|name| folder.join(name)).iter().filter(|place| place.exists()) {
+            sources.skip(place, format!("rules and hooks are read only from the root, {}", paths.workspace.display()));
+        }
+        for place in ROOT_FILES.map(|name| folder.join(name)).iter().filter(|place| place.exists()) {
+            sources.ignore(format!("{} (not at the root)", sources.label(place)), place);
         }
     }
 }

@@ -62,3 +62,15 @@ fn doctor_lists_what_was_loaded_and_what_was_skipped_and_starts_nothing() {
     doctor(&["doctor"]).prints("The folder is not trusted");
     assert!(!scratch.exists("started"));
 }
+
+#[test]
+fn the_settings_of_a_subfolder_are_named_when_starting_there() {
+    let (scratch, model) = (Scratch::new(), Model::always(says("ok")));
+    assert!(scratch.program("git").args(["init", "-q"]).status().unwrap().success());
+    scratch
+        .write("web/.claude/settings.json", r#"{"permissions": {"deny": ["Read(a)"]}}"#)
+        .write("web/.mcp.json", "{}");
+    let start = || scratch.run(&model, &["-C", "web", "-p", "hi"]).exits(0);
+    start().warns("web/.mcp.json (not at the root)");
+    start().warns("Skipped web/.claude/settings.json");
+}
