@@ -240,7 +240,12 @@ impl<'a> SourceLoader<'a> {
             known.any(|known| normalize_key(known) == normalize_key(key))
         };
         for key in document.keys().filter(|key| !is_known(key)) {
-            self.ignore(format!("`{key}` in {kind}s"), file);
+            // A restriction is named at every start.
+            if normalize_key(key) == "disallowedtools" {
+                self.warnings.push(format!("{}: `{key}` has no effect in a {kind}. Use a deny rule", self.label(file)));
+            } else {
+                self.ignore(format!("`{key}` in {kind}s"), file);
+            }
         }
         match scope.zip(document.yaml("hooks")) {
             None => {}

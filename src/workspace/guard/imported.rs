@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::rules::Rule;
-use crate::util::text::one_line;
+use crate::util::text::{nearest, one_line};
 use crate::util::{disk, json};
 use crate::workspace::places::{Places, resolve};
 
@@ -59,6 +59,13 @@ impl ImportedRules {
                 };
                 unusable.extend(problem.map(|problem| format!("{} ({problem})", one_line(&text, MAX_RULE_CHARS))));
             }
+        }
+        for key in ["deny", "ask"].into_iter().filter(|key| members(settings, key).next().is_some()) {
+            unusable.push(format!("`{key}` (it belongs under `permissions`)"));
+        }
+        for key in members(settings, "permissions").filter_map(Value::as_object).flat_map(|table| table.keys()) {
+            let meant = nearest(key, ["deny", "ask"]).filter(|meant| !key.trim().eq_ignore_ascii_case(meant));
+            unusable.extend(meant.map(|meant| format!("`{}` (write `{meant}`)", one_line(key, MAX_RULE_CHARS))));
         }
         if !unusable.is_empty() {
             self.warnings.push(format!("These restrictions of {label} have no effect: {}.", unusable.join("; ")));

@@ -74,3 +74,15 @@ fn the_settings_of_a_subfolder_are_named_when_starting_there() {
     start().warns("web/.mcp.json (not at the root)");
     start().warns("Skipped web/.claude/settings.json");
 }
+
+#[test]
+fn a_restriction_that_has_no_effect_is_named_at_every_start() {
+    let (scratch, model) = (Scratch::new(), Model::always(says("ok")));
+    let settings = json!({"ask": ["Read(a)"], "permissions": {"denny": ["Read(b)"], "defaultMode": "plan"}});
+    scratch.write(".claude/settings.json", settings.to_string());
+    scratch.write(".claude/skills/a/SKILL.md", "---\ndescription: A\ndisallowed-tools: Bash\n---\nDo a");
+    for _ in 0..2 {
+        let ran = scratch.run(&model, &["-p", "hi"]).warns("`disallowed-tools` has no effect in a skill");
+        ran.warns("`ask` (it belongs under `permissions`); `denny` (write `deny`).");
+    }
+}
