@@ -22,8 +22,9 @@ enum Placeholder {
 impl Template {
     pub fn command(document: &MarkdownFile) -> Self {
         // Agents disagree on where counting starts. A `$0` outside code shows which way a file was written.
-        let from_zero = document.body.split('`').step_by(2).flat_map(|prose| prose.split('$').skip(1));
-        let from_zero = from_zero.filter_map(lone_digit).any(|digit| digit == b'0');
+        let body = document.body;
+        let is_argument = |at: usize| lone_digit(&body[at + 1..]).is_some() && !ends_in_code(&body[..at]);
+        let from_zero = body.match_indices("$0").any(|(at, _)| is_argument(at));
         Self {
             text: document.body.to_owned(),
             names: document.list("arguments").unwrap_or_default(),
@@ -156,6 +157,8 @@ mod tests {
             ("$10, $1.50, $5M, \\$1, \\$HOME, $", "a  \"b\"", "$10, $1.50, $5M, $1, \\$HOME, $\n\na  \"b\""),
             ("Fix $1", "12 but keep the API", "Fix 12\n\nbut keep the API"),
             ("Review ${ARGUMENTS}", "", "Review "),
+            ("Run awk '{print $0}' on $1", "a", "Run awk '{print $0}' on a"),
+            ("Lint $1\n~~~\necho $0\n~~~", "a", "Lint a\n~~~\necho $0\n~~~"),
             ("Move $0 to $1", "a b", "Move a to b"),
             ("Explain `echo $0` to $1", "a", "Explain `echo $0` to a"),
             ("---\narguments: [from, to]\n---\n$from to $to, $total", "a b", "a to b, $total"),
