@@ -95,7 +95,12 @@ fn prompts(text: &str) -> (Vec<(usize, String)>, usize) {
     let mut items: Vec<(usize, String, ListMarker)> = Vec::new();
     // The indentation of the list item that an indented line would continue.
     let mut open_item = None;
+    let mut is_in_comment = false;
     for (number, line) in (1..).zip(text.lines()) {
+        if is_in_comment || line.trim_start().starts_with("<!--") {
+            is_in_comment = !line.contains("-->");
+            continue;
+        }
         let indent = line.chars().take_while(|c| c.is_whitespace()).count();
         let is_inside = open_item.is_some_and(|item| indent > item);
         match (prompt(line), items.last_mut()) {
@@ -135,7 +140,7 @@ fn prompt(line: &str) -> Option<(&str, ListMarker)> {
     let is_ticked = item.starts_with("[x]") || item.starts_with("[X]");
     let item = ["[ ]", "[x]", "[X]"].iter().find_map(|check| item.strip_prefix(check)).unwrap_or(item).trim_start();
     let names_an_issue = line.strip_prefix('#').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-    let is_comment = !names_an_issue && ["#", "//", "<!--"].iter().any(|start| line.starts_with(start));
+    let is_comment = !names_an_issue && ["#", "//"].iter().any(|start| line.starts_with(start));
     let is_rule = item.chars().all(|c| "-=*_`".contains(c));
     let marker = match (is_ticked, item.len() < line.len()) {
         (true, _) => ListMarker::Ticked,
@@ -149,6 +154,12 @@ fn prompt(line: &str) -> Option<(&str, ListMarker)> {
 mod tests {
     fn prompt(line: &str) -> Option<&str> {
         super::prompt(line).map(|(text, _)| text)
+    }
+
+    #[test]
+    fn no_line_of_a_long_comment_is_a_prompt() {
+        let (prompts, _) = super::prompts("<!-- a title -->\n- new\n<!--\n- old\n-->\n- last");
+        assert_eq!(prompts, [(2, "new".to_owned()), (6, "last".to_owned())]);
     }
 
     #[test]
