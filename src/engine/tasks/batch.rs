@@ -95,14 +95,22 @@ fn prompts(text: &str) -> (Vec<(usize, String)>, usize) {
     let mut items: Vec<(usize, String, ListMarker)> = Vec::new();
     // The indentation of the list item that an indented line would continue.
     let mut open_item = None;
-    let mut is_in_comment = false;
+    let (mut is_in_comment, mut is_in_code) = (false, false);
     for (number, line) in (1..).zip(text.lines()) {
+        let indent = line.chars().take_while(|c| c.is_whitespace()).count();
+        let is_inside = open_item.is_some_and(|item| indent > item);
+        // An item's block of code is kept as it is, though its lines may look like comments or items.
+        let is_fence = is_inside && !is_in_comment && line.trim_start().starts_with("```");
+        is_in_code &= is_inside || line.trim().is_empty();
+        if let Some((_, item, _)) = items.last_mut().filter(|_| is_in_code || is_fence) {
+            is_in_code ^= is_fence && line.matches("```").count() == 1;
+            item.extend(["\n", line]);
+            continue;
+        }
         if is_in_comment || line.trim_start().starts_with("<!--") {
             is_in_comment = !line.contains("-->");
             continue;
         }
-        let indent = line.chars().take_while(|c| c.is_whitespace()).count();
-        let is_inside = open_item.is_some_and(|item| indent > item);
         match (prompt(line), items.last_mut()) {
             (Some((more, ListMarker::None)), Some((_, item, _))) if is_inside => *item += &format!("\n{more}"),
             (Some((text, marker)), _) => {
@@ -160,6 +168,13 @@ mod tests {
     fn no_line_of_a_long_comment_is_a_prompt() {
         let (prompts, _) = super::prompts("<!-- a title -->\n- new\n<!--\n- old\n-->\n- last");
         assert_eq!(prompts, [(2, "new".to_owned()), (6, "last".to_owned())]);
+    }
+
+    #[test]
+    fn the_code_of_an_item_stays_whole() {
+        let code = "  ```c\n  #include <a.h>\n\n  - 1\n  ```";
+        let (prompts, _) = super::prompts(&format!("- fix\n{code}\n  # a note\n- next"));
+        assert_eq!(prompts, [(1, format!("fix\n{code}")), (8, "next".to_owned())]);
     }
 
     #[test]
