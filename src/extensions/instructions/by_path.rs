@@ -83,8 +83,9 @@ fn touched_by(call: &ToolCall, paths: &Paths) -> Vec<PathBuf> {
     let arguments: JsonObject = serde_json::from_str(&call.arguments).unwrap_or_default();
     let text = |key: &str| arguments.get(key).and_then(Value::as_str);
     let base = paths.expand(text("workdir").unwrap_or("."));
-    let words =
-        text("command").unwrap_or("").split(|letter: char| letter.is_whitespace() || ";&|<>()'\"=".contains(letter));
+    let command = text("command").unwrap_or("");
+    let quoted = ['"', '\''].into_iter().flat_map(|quote| command.split(quote).skip(1).step_by(2));
+    let words = command.split(|letter: char| letter.is_whitespace() || ";&|<>()'\"=".contains(letter)).chain(quoted);
     let patch =
         arguments.values().filter(|_| call.name == "apply_patch").filter_map(Value::as_str).flat_map(str::lines);
     let patched = patch.filter_map(|line| Some(line.strip_prefix("*** ")?.split_once(": ")?.1));

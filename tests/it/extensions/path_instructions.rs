@@ -72,3 +72,11 @@ fn denied_files_and_those_of_packages_stay_out() {
     scratch.run(&model, &["-p", "go"]).exits(0);
     assert!(!model.request(2).contains("unused-"));
 }
+
+#[test]
+fn a_quoted_path_in_a_command_leads_into_its_folder() {
+    let (scratch, model) = (Scratch::new(), Model::script([runs("ls 'web app'"), says("ok")]));
+    scratch.write("web app/AGENTS.md", "rule-web");
+    scratch.script(&model, &["--mode", "full"], "go\n").exits(0);
+    assert_eq!(model.request(1).count("rule-web"), 1);
+}
