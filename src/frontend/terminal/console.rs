@@ -196,10 +196,7 @@ impl Console {
             Effect::HandOver { command, folder } => self.hand_over(&command, &folder),
             Effect::EditDiff(diff) => self.edit_diff(&diff),
             Effect::EditPlan { id, text } => {
-                self.release_screen();
-                let edited = self.key_reader.while_paused(|| handover::edit(&text, ".md", &self.tty));
-                let edited = edited.inspect_err(|error| self.output.event(&Event::error(error.to_string())));
-                self.output.resize();
+                let edited = self.run_editor(&text, ".md");
                 self.session.send_answer(id, Answer::Plan(PlanDecision::Edited(edited.unwrap_or(text))));
                 self.apply_effects();
             }
@@ -278,13 +275,23 @@ impl Console {
         self.output.resize();
     }
 
-    fn edit_diff(&mut self, diff: &str) {
+    /// Returns the edited text, or says why there is none.
+    fn run_editor(&mut self, text: &str, suffix: &str) -> Option<String> {
         self.release_screen();
-        match self.key_reader.while_paused(|| handover::edit(diff, ".diff", &self.tty)) {
-            Ok(edited) => self.session.send(Command::EditedDiff(edited)),
-            Err(error) => self.output.event(&Event::error(error.to_string())),
+        let edited = self.key_reader.while_paused(|| handover::edit(text, suffix, &self.tty));
+        let edited = edited.inspect_err(|error| self.output.event(&Event::error(error.to_string()))).ok();
+        if let Some(invalid) = edited.as_ref().and_then(|edited| edited.invalid) {
+            let warning = format!("In the edited text, {invalid}. Such bytes are read as \u{fffd}; save it as UTF-8.");
+            self.output.event(&Event::warning(warning));
         }
         self.output.resize();
+        edited.map(|edited| edited.into_lf().trim_end().to_owned())
+    }
+
+    fn edit_diff(&mut self, diff: &str) {
+        if let Some(edited) = self.run_editor(diff, ".diff") {
+            self.session.send(Command::EditedDiff(edited));
+        }
     }
 
     fn hand_over(&mut self, command: &str, folder: &Path) {
@@ -299,13 +306,10 @@ impl Console {
     }
 
     fn edit(&mut self) {
-        self.release_screen();
-        let draft = self.session.edited();
-        match self.key_reader.while_paused(|| handover::edit(draft.text(), ".md", &self.tty)) {
-            Ok(text) => *draft = Draft::new(&text),
-            Err(error) => self.output.event(&Event::error(error.to_string())),
+        let text = self.session.edited().text().to_owned();
+        if let Some(text) = self.run_editor(&text, ".md") {
+            *self.session.edited() = Draft::new(&text);
         }
-        self.output.resize();
     }
 }
 

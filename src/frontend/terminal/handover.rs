@@ -8,11 +8,12 @@ use std::process::{Command, ExitStatus};
 use super::signals;
 use super::tty::Tty;
 use crate::util::disk;
+use crate::util::text::DecodedText;
 
 const MAX_BYTES: u64 = 16 << 20;
 
 /// Runs the editor, and returns the edited text.
-pub fn edit(text: &str, suffix: &str, tty: &Tty) -> io::Result<String> {
+pub fn edit(text: &str, suffix: &str, tty: &Tty) -> io::Result<DecodedText> {
     let editor = variable("VISUAL").or_else(|| variable("EDITOR")).unwrap_or_else(|| "vi".into());
     let mut file = tempfile::Builder::new().prefix("steerline-").suffix(suffix).tempfile()?;
     file.write_all(text.as_bytes())?;
@@ -21,7 +22,7 @@ pub fn edit(text: &str, suffix: &str, tty: &Tty) -> io::Result<String> {
     let mut command = Command::new("/bin/sh");
     command.arg("-c").arg(format!("exec {editor} \"$1\"")).arg("sh").arg(file.path());
     match on_terminal(command, tty)? {
-        status if status.success() => Ok(disk::read_text(file.path(), MAX_BYTES)?.trim_end().to_owned()),
+        status if status.success() => Ok(DecodedText::new(&disk::read_limited(file.path(), MAX_BYTES)?)),
         status => Err(io::Error::other(format!("`{editor}` ended with {status}; VISUAL or EDITOR names the editor"))),
     }
 }

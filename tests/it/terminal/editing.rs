@@ -147,3 +147,10 @@ fn taking_the_prompt_back_erases_just_the_draft_wherever_it_wraps() {
         term.wait_until("a clean screen", |term| term.screen() == format!("{expected}> "));
     }
 }
+
+#[test]
+fn an_editor_that_saves_latin_1_gets_a_warning() {
+    let editor = r#"printf 'caf\351' > "$1""#;
+    let mut term = Terminal::with(&Model::script([])).file("editor", editor).env("EDITOR", "sh editor").start();
+    term.submit("/editor").wait_for("line 1 has bytes that are not valid UTF-8");
+}
