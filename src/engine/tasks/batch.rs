@@ -146,7 +146,11 @@ fn prompt(line: &str) -> Option<(&str, ListMarker)> {
         .unwrap_or(line)
         .trim_start();
     let is_ticked = item.starts_with("[x]") || item.starts_with("[X]");
-    let item = ["[ ]", "[x]", "[X]"].iter().find_map(|check| item.strip_prefix(check)).unwrap_or(item).trim_start();
+    let item = ["[ ]", "[\u{a0}]", "[x]", "[X]"]
+        .iter()
+        .find_map(|check| item.strip_prefix(check))
+        .unwrap_or(item)
+        .trim_start();
     let names_an_issue = line.strip_prefix('#').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     let is_comment = !names_an_issue && ["#", "//"].iter().any(|start| line.starts_with(start));
     let is_rule = item.chars().all(|c| "-=*_`".contains(c));
@@ -179,7 +183,15 @@ mod tests {
 
     #[test]
     fn markers_go_and_the_text_stays() {
-        for line in ["fix it", " - fix it ", "* [ ] fix it", "12. fix it", "3)\tfix it", "\u{feff}• fix it"] {
+        for line in [
+            "fix it",
+            " - fix it ",
+            "* [ ] fix it",
+            "- [\u{a0}] fix it",
+            "12. fix it",
+            "3)\tfix it",
+            "\u{feff}• fix it",
+        ] {
             assert_eq!(prompt(line), Some("fix it"), "{line}");
         }
         for line in ["3.5 is too slow", "-v is broken", "*.rs needs a header", "#123 is still open"] {
