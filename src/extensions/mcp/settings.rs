@@ -112,7 +112,10 @@ fn project_servers(sources: &mut SourceLoader) -> Vec<(String, McpServerConfig)>
 
 impl From<JsonMcpServer> for McpServerConfig {
     fn from(entry: JsonMcpServer) -> Self {
-        let texts = |object: JsonObject| object.into_iter().map(|(key, value)| (key, json::text(value))).collect();
+        let texts = |object: JsonObject| {
+            let set = object.into_iter().filter(|(_, value)| !value.is_null());
+            set.map(|(key, value)| (key, json::text(value))).collect()
+        };
         Self {
             kind: entry.kind,
             command: entry.command,
@@ -246,5 +249,16 @@ impl McpAddress {
             }
             (other, ..) => bail!("its type is `{other}`, but must be `stdio` or `http`"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_null_variable_is_not_set() {
+        let server: JsonMcpServer = json::parse(r#"{"env": {"LEVEL": null, "PORT": 80}}"#).unwrap();
+        assert_eq!(McpServerConfig::from(server).env, BTreeMap::from([("PORT".to_owned(), "80".to_owned())]));
     }
 }
