@@ -69,7 +69,7 @@ fn on_runtime<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .thread_keep_alive(BLOCKING_THREAD_KEEP_ALIVE)
         .enable_all()
-        .build()?;
+        .build_local(Default::default())?;
     let value = runtime.block_on(work);
     // A name look-up that was cancelled must not hold up the exit.
     runtime.shutdown_background();

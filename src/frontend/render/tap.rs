@@ -26,7 +26,7 @@ pub fn tap(port: FrontPort, file: File) -> (FrontPort, JoinHandle<()>) {
     let (commands, given) = mpsc::unbounded_channel();
     let (lines, typed) = mpsc::unbounded_channel();
     tokio::spawn(sift(given, port.commands, lines));
-    let task = tokio::spawn(copy(port.events, typed, onward, file));
+    let task = tokio::task::spawn_local(copy(port.events, typed, onward, file));
     (FrontPort { commands, events }, task)
 }
 
