@@ -24,8 +24,9 @@ const MAX_TRACKED_FILES: u32 = 10_000;
 const TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_BYTES: u64 = 1 << 20;
 /// The config keys that say how to read the repository's data. None of them can name a program.
-const FORMAT_KEYS: [(&str, &[&str]); 2] = [
+const FORMAT_KEYS: [(&str, &[&str]); 3] = [
     ("core", &["repositoryformatversion", "filemode", "ignorecase", "symlinks", "autocrlf", "precomposeunicode"]),
+    ("core", &["checkstat", "trustctime"]),
     ("extensions", &["objectformat", "refstorage"]),
 ];
 const STATUS: [&str; 7] =
@@ -54,14 +55,15 @@ impl Workspace {
         })
         .await?;
         let mut changes = None;
-        if let Some((command, _repository)) = command {
+        if let Some((command, repository)) = command {
             changes = tokio::time::timeout(TIMEOUT, self.read_changes(command)).await.ok().flatten();
+            tokio::task::spawn_blocking(move || drop(repository));
         }
         Some(GitStatus { branch, changes })
     }
 
     async fn read_changes(&self, command: ProcessSpec) -> Option<Vec<(String, String)>> {
-        let mut child = self.supervisor.spawn(command).await.ok()?;
+        let mut child = self.supervisor.for_one_program().spawn(command).await.ok()?;
         let mut output = Vec::new();
         child.stdout.take()?.take(MAX_BYTES).read_to_end(&mut output).await.ok()?;
         let output = lossy(&output);

@@ -18,7 +18,8 @@ const SKIPPED_FOLDERS: [&str; 6] = ["node_modules", "target", ".venv", "venv", "
 /// Remembers what each folder held, so that only those that have changed are listed again.
 #[derive(Default)]
 pub struct RepositoryFinder {
-    listings: HashMap<PathBuf, SearchedFolder>,
+    /// The keys are strings, which hash much faster than paths.
+    listings: HashMap<OsString, SearchedFolder>,
     /// The index's submodules, with the stamp of the index.
     submodules: (Option<ChangeStamp>, Vec<PathBuf>),
 }
@@ -48,11 +49,13 @@ impl RepositoryFinder {
         let (mut work_trees, mut settings) = (Vec::new(), Vec::new());
         let (mut pending, mut earlier) = (VecDeque::from([workspace.to_owned()]), std::mem::take(&mut self.listings));
         let mut has_skipped = false;
+        self.listings.reserve(earlier.len());
         while self.listings.len() < MAX_FOLDERS
             && let Some(folder) = pending.pop_front()
         {
             let stamp = ChangeStamp::settled(&folder);
-            let listing = earlier.remove(&folder).filter(|listing| stamp.is_some() && listing.stamp == stamp);
+            let listing =
+                earlier.remove(folder.as_os_str()).filter(|listing| stamp.is_some() && listing.stamp == stamp);
             let listing = listing.unwrap_or_else(|| SearchedFolder::read(&folder, stamp));
             work_trees.extend(listing.has_dot_git.then(|| folder.clone()));
             settings.extend(if listing.is_bare_repository { settings_in(&folder) } else { Vec::new() });
@@ -65,7 +68,7 @@ impl RepositoryFinder {
                     pending.push_back(folder.join(name));
                 }
             }
-            self.listings.insert(folder, listing);
+            self.listings.insert(folder.into(), listing);
         }
         if has_skipped || !pending.is_empty() {
             work_trees.extend_from_slice(self.submodules(workspace));

@@ -27,6 +27,8 @@ const OWN: [&str; 13] = [
     "REVERT_HEAD", "REBASE_HEAD", "rebase-merge", "rebase-apply", "sequencer",
 ];
 const SHARED: [&str; 7] = ["config", "packed-refs", "refs", "reftable", "info", "hooks", "shallow"];
+/// A copied file keeps its size and time, but not its inode. Without this, git would read every file again.
+const TRUST_TIMES: &str = "\n[core]\n\tcheckStat = minimal\n\ttrustctime = false\n";
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
 /// One repository of a copy: that of the workspace, a submodule, or one that is merely nested.
@@ -77,7 +79,7 @@ impl<'a> RepositoryCopier<'a> {
             let Ok(text) = read_text(&config, MAX_CONFIG_BYTES) else { continue };
             let is_kept = |line: &&str| !["worktree =", "bare = true"].iter().any(|key| line.trim().starts_with(key));
             fs::remove_file(&config)?;
-            fs::write(&config, String::from_iter(text.split_inclusive('\n').filter(is_kept)))?;
+            fs::write(&config, String::from_iter(text.split_inclusive('\n').filter(is_kept)) + TRUST_TIMES)?;
         }
         Ok(())
     }

@@ -123,6 +123,11 @@ impl Supervisor {
         Self { copy: Some(view), ..self.clone() }
     }
 
+    /// A supervisor whose launcher ends with its program. A session whose commands are all confined needs no other.
+    pub fn for_one_program(&self) -> Self {
+        Self { unconfined: Arc::default(), ..self.clone() }
+    }
+
     /// Returns once the program runs. A missing program is `ErrorKind::NotFound`. Safe to drop.
     pub async fn spawn(&self, spec: ProcessSpec) -> io::Result<Child> {
         // The program's name is left out here. One that could not start may be a whole command line, keys included.
