@@ -21,11 +21,14 @@ use crate::workspace::isolation::{CopyChange, CopyLock, TaskCopy};
 const IN_A_COPY: &str = "You work in your own copy of the project, and the user will merge your change or drop it.";
 const IN_LAYERS: &str = " Large ignored folders such as node_modules are mount points there: you can empty one, but not remove or rename it.";
 
+/// A copy, with the lock that keeps other sessions from it.
+type HeldCopy = Arc<(TaskCopy, CopyLock)>;
+
 /// What the run of an isolated task needs besides the run itself.
 #[derive(Clone)]
 pub struct TaskIsolation {
     /// The copy is made at once, even while the task waits its turn.
-    copy: Shared<BoxFuture<'static, Result<Arc<(TaskCopy, CopyLock)>, String>>>,
+    copy: Shared<BoxFuture<'static, Result<HeldCopy, String>>>,
     /// Stops the commands that the task has left running.
     stop_commands: CancellationToken,
     /// Each of those commands holds a receiver.

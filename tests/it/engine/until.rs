@@ -113,6 +113,6 @@ fn a_turn_that_is_continued_keeps_its_finish_line_and_a_new_message_does_not() {
     scratch.write("state", "broken");
 
     let model = Model::script([fails(404, "gone"), fails(404, "gone"), says("hello")]);
-    let ran = scratch.script(&model, &[], &format!("/until {CHECK}\nhi\n/continue\n")).prints("hello");
+    let ran = scratch.script(&model, &[], format!("/until {CHECK}\nhi\n/continue\n")).prints("hello");
     assert_eq!(ran.stdout.matches("tool: check").count(), 1);
 }
