@@ -28,7 +28,7 @@ fn table() -> Vec<Row> {
         (CommandGroup::Steering, vec![
             row(&["unqueue"], "N", "drop a waiting message", |engine, Number(number)| engine.unqueue(number)).named_when_needed(),
             row(&["followup-behavior"], "[steer|followup]", "what Enter does during a turn", Engine::set_followup_behavior),
-            row(&["pause"], "", "hold the turn at its next tool boundary", |engine, ()| engine.pause()),
+            row(&["pause"], "", "hold the turn before its next step", |engine, ()| engine.pause()),
             row(&["continue"], "", "go on after a pause, a stop or a failure", |engine, ()| engine.continue_turn()),
             row(&["until"], "COMMAND", "keep working until COMMAND passes", |engine, CheckCommand(command)| engine.set_finish_line(command)).yielding(),
             row(&["plan"], "MESSAGE", "get a plan to approve first", Engine::plan).yielding(),

@@ -101,7 +101,7 @@ impl EntryMarker<'_> {
             // The entry becomes what was really done, so that going back again is exact even after a merge.
             if let (true, Ok(change)) = (is_made && !was_interrupted, part) {
                 let made = effect(change.clone());
-                (entry.effect, entry.doubt) = (if is_undo { made.reversed() } else { made }, None);
+                entry.effect = if is_undo { made.reversed() } else { made };
             }
             entry.has_failed = false;
             entry.status = match (is_undo, is_made, entry.status) {

@@ -44,7 +44,7 @@ pub fn reason(why: NotCopiedReason) -> String {
 
 pub fn doubt(doubt: ChangeDoubt) -> String {
     let why = match doubt {
-        ChangeDoubt::Overlap => "it changed while another run's command ran too",
+        ChangeDoubt::Overlap => "it changed while another turn or task was running a command too",
         ChangeDoubt::AfterKill => "it changed after steerline was killed",
         ChangeDoubt::MovedIn => "it was moved here from elsewhere, and may be the only copy",
     };

@@ -49,7 +49,7 @@ fn what_changed_under_two_commands_is_left_alone_unless_it_is_named() {
     project.write("b", "2");
     task.end_command(false);
     task.end_run(false);
-    assert_has(&project.apply(Back), "left alone a: it changed while another run's command ran too");
+    assert_has(&project.apply(Back), "left alone a: it changed while another turn or task was running a command too");
     assert_has(&project.carry_out(of_task(1, &[])), "restored b\n  left alone a");
     project.carry_out(request(Back, UndoScope::Latest, &["a"]));
     assert_eq!([project.read("a"), project.read("b")], ["1", "1"]);

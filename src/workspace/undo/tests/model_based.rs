@@ -21,6 +21,8 @@ const GIT_COMMANDS: [&str; 8] = [
     "git tag -f mark",
 ];
 const ACTIONS: usize = 25;
+/// These seeds are always played. In 741, a redo forgot that a named path might be the user's work.
+const EARLIER_FINDS: [u64; 1] = [741];
 
 type Lines = BTreeSet<String>;
 
@@ -54,9 +56,9 @@ struct ModelRun {
 fn no_sequence_loses_content_and_redo_reverses_undo() {
     let setting = |name, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let first = setting("UNDO_SEED", 0);
-    let seeds = Vec::from_iter(first..first + setting("UNDO_SEQUENCES", 40));
+    let seeds = Vec::from_iter((first..first + setting("UNDO_SEQUENCES", 40)).chain(EARLIER_FINDS));
     let play = |seed: &u64| Ok::<_, ()>((*seed, std::panic::catch_unwind(|| Simulation::new(*seed).play()).ok()));
-    let played = parallel::parallel_map(&seeds, play).unwrap();
+    let played = crate::util::parallel::parallel_map(&seeds, play).unwrap();
     let failed = Vec::from_iter(played.iter().filter(|(_, undos)| undos.is_none()).map(|(seed, _)| seed));
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
     let undos: usize = played.iter().filter_map(|(_, undos)| *undos).sum();
