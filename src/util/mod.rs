@@ -2,6 +2,7 @@
 
 pub mod disk;
 pub mod json;
+pub mod parallel;
 pub mod signals;
 pub mod sync;
 pub mod text;

@@ -1,6 +1,7 @@
 //! Finds the repositories inside a workspace, cheaply enough to do it before and after each command.
 
 use std::collections::{HashMap, VecDeque};
+use std::convert::Infallible;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use super::history::GitReader;
 use super::{GitRepository, folder_behind, settings_in};
 use crate::util::disk;
 use crate::util::disk::stamp::ChangeStamp;
+use crate::util::parallel::parallel_map;
 
 /// The search goes outwards from the top, and stops after this many folders.
 const MAX_FOLDERS: usize = 2_000;
@@ -32,7 +34,8 @@ struct SearchedFolder {
 }
 
 impl SearchedFolder {
-    fn read(folder: &Path, stamp: Option<ChangeStamp>) -> Self {
+    fn read(folder: &Path) -> Self {
+        let stamp = ChangeStamp::settled(folder);
         let entries: Vec<_> = disk::entries(folder).collect();
         let names: Vec<_> = entries.iter().map(fs::DirEntry::file_name).collect();
         let has = |wanted: &str| names.iter().any(|name| name == wanted);
@@ -47,16 +50,13 @@ impl RepositoryFinder {
     /// Returns each `.git` in the workspace, and the paths in each repository that can make git run programs. Blocks.
     pub fn settings(&mut self, workspace: &Path) -> Vec<PathBuf> {
         let (mut work_trees, mut settings) = (Vec::new(), Vec::new());
-        let (mut pending, mut earlier) = (VecDeque::from([workspace.to_owned()]), std::mem::take(&mut self.listings));
+        let (mut pending, mut earlier) = (VecDeque::from([workspace.to_owned()]), self.take_unchanged());
         let mut has_skipped = false;
         self.listings.reserve(earlier.len());
         while self.listings.len() < MAX_FOLDERS
             && let Some(folder) = pending.pop_front()
         {
-            let stamp = ChangeStamp::settled(&folder);
-            let listing =
-                earlier.remove(folder.as_os_str()).filter(|listing| stamp.is_some() && listing.stamp == stamp);
-            let listing = listing.unwrap_or_else(|| SearchedFolder::read(&folder, stamp));
+            let listing = earlier.remove(folder.as_os_str()).unwrap_or_else(|| SearchedFolder::read(&folder));
             work_trees.extend(listing.has_dot_git.then(|| folder.clone()));
             settings.extend(if listing.is_bare_repository { settings_in(&folder) } else { Vec::new() });
             for name in &listing.folders {
@@ -76,6 +76,17 @@ impl RepositoryFinder {
         let dot_gits: Vec<_> = work_trees.iter().map(|folder| folder.join(".git")).collect();
         settings.extend(settings_behind(&dot_gits, workspace));
         settings
+    }
+
+    /// Takes the listings that still hold. Looking at each folder is most of a search, so it is done on all cores.
+    fn take_unchanged(&mut self) -> HashMap<OsString, SearchedFolder> {
+        let mut listings = std::mem::take(&mut self.listings);
+        let Ok(changed) = parallel_map(&Vec::from_iter(&listings), |(folder, listing)| {
+            let holds = listing.stamp.is_some() && listing.stamp == ChangeStamp::settled(Path::new(folder));
+            Ok::<_, Infallible>((!holds).then(|| OsString::clone(folder)))
+        });
+        changed.iter().flatten().for_each(|folder| drop(listings.remove(folder)));
+        listings
     }
 
     fn submodules(&mut self, workspace: &Path) -> &[PathBuf] {

@@ -15,9 +15,9 @@ use super::repositories::{RepositoryCopier, tracked_files};
 use super::{CopyLock, TaskCopy, about};
 use crate::util::disk::stored_path::StoredPath;
 use crate::util::disk::{self, create_private_dir};
+use crate::util::parallel::parallel_map;
 use crate::workspace::coverage::{self, MAX_FILE_BYTES};
 use crate::workspace::guard::Guard;
-use crate::workspace::undo::parallel_map;
 
 /// Small ignored files and folders are copied, up to these limits. A mount can't stand in for them: it shows no single
 /// file, and would make `rm -r dist` fail.

@@ -13,11 +13,11 @@ use tokio_util::sync::CancellationToken;
 use super::capture::{FileCapture, not_copied};
 use super::git::TrackedFiles;
 use super::listing::{FolderLister, FolderListing, FoundContent, KnownFolder, ListedEntry};
-use super::parallel::parallel_map;
 use super::step::PathChange;
 use super::tree::{Node, NotCopiedReason, PathState, Snapshot};
 use super::watch::{ChangedFolders, FolderWatcher, ScanScope};
 use crate::util::disk::ignores::IgnoreCompiler;
+use crate::util::parallel::parallel_map;
 
 /// These bound what git does not hold, so that a home folder is never copied.
 const MAX_ENTRIES: usize = 100_000;

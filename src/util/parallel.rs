@@ -1,4 +1,4 @@
-//! Spreads the work of a scan over the processor's cores.
+//! Spreads many small jobs over the processor's cores.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
