@@ -40,7 +40,10 @@ fn by_inode(changes: &[&PathChange], began: SystemTime) -> EditedMoves {
 fn by_lines(changes: &[&PathChange], objects: &ObjectStore) -> EditedMoves {
     let deleted = changes.iter().filter(|change| change.after.state == PathState::Absent);
     let deleted = Vec::from_iter(deleted.filter_map(|change| Some((&change.path, change.before.state.object()?))));
-    let created = changes.iter().filter(|change| change.before.state == PathState::Absent);
+    // A move may also replace a file. Those come last, since the limits may leave some out.
+    let is_new = |change: &&&PathChange| change.before.state == PathState::Absent;
+    let replaced = changes.iter().filter(|change| !is_new(change) && change.before.inode != change.after.inode);
+    let created = changes.iter().filter(is_new).chain(replaced);
     let created = Vec::from_iter(created.filter_map(|change| Some((&change.path, change.after.state.object()?))));
     if deleted.is_empty() || created.is_empty() {
         return EditedMoves::new();

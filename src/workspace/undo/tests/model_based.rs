@@ -21,8 +21,9 @@ const GIT_COMMANDS: [&str; 8] = [
     "git tag -f mark",
 ];
 const ACTIONS: usize = 25;
-/// These seeds are always played. In 741, a redo forgot that a named path might be the user's work.
-const EARLIER_FINDS: [u64; 1] = [741];
+/// These seeds are always played. In 741, a redo forgot that a named path might be the user's work. In 1385, an edited
+/// file was moved over another.
+const EARLIER_FINDS: [u64; 2] = [741, 1385];
 
 type Lines = BTreeSet<String>;
 
