@@ -242,10 +242,13 @@ impl Simulation {
 
     /// Returns the lines that the undo took out of the tree, or `None` if there was nothing to undo.
     fn undo_and_maybe_redo(&mut self, request: UndoRequest) -> Option<Lines> {
-        let (state, lines) = (self.state(), self.lines());
+        let (state, lines, by_file) = (self.state(), self.lines(), FILES.map(|name| self.lines_of(name)));
         self.carry_out(request)?;
         let lost = lines.difference(&self.lines()).cloned().collect();
-        self.removed.extend(self.lines().difference(&lines).cloned());
+        // A line is brought back even if another file still has it.
+        let now = FILES.map(|name| self.lines_of(name));
+        let copies = |files: &[Lines], line: &String| files.iter().filter(|file| file.contains(line)).count();
+        self.removed.extend(self.lines().into_iter().filter(|line| copies(&now, line) > copies(&by_file, line)));
         if self.random.bool() {
             self.carry_out(latest(Redo));
             assert_eq!(self.state(), state, "{}", self.story.join("\n"));
