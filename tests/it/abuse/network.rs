@@ -45,7 +45,10 @@ impl Line {
         let scratch = self.scratch(settings);
         self.relay.damage_next(fault.clone());
         let ran = rig::run(&scratch, &["-p", "go"]);
-        assert!(matches!(ran.code, Some(0 | 1)) && !ran.stderr.contains("panicked"), "{fault:?}: {ran:#?}");
+        // A reply that has lost the end of its call can't be told from one that a server cut off without saying so.
+        let seems_cut_off = ran.code == Some(3) && ran.stderr.contains("cut off") && !scratch.exists("out.txt");
+        assert!(matches!(ran.code, Some(0 | 1)) || seems_cut_off, "{fault:?}: {ran:#?}");
+        assert!(!ran.stderr.contains("panicked"), "{fault:?}: {ran:#?}");
         assert!(!ran.stderr.contains(|c: char| c.is_control() && !"\n\t".contains(c)), "{fault:?}: {ran:#?}");
 
         scratch.config(rig::config(&self.model.provider("work")));

@@ -8,6 +8,7 @@ mod compaction;
 mod endings;
 mod environment;
 mod images;
+#[cfg(target_os = "linux")]
 mod isolated;
 mod loops;
 mod moving;
