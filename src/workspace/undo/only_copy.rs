@@ -1,6 +1,6 @@
 //! Keeps undo and redo from deleting one end of a move while the other end stays without the content.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -65,7 +65,31 @@ pub fn endangered<'a>(
         let mut sources = place.of(steps).sources.iter().map(|source| source.0.as_path());
         Some((place, sources.find(|source| stays_without(place, source).is_some())?))
     };
-    parts().filter(|(_, part)| part.is_ok()).filter_map(|(place, _)| in_danger(*place)).collect()
+    let one_by_one = parts().filter(|(_, part)| part.is_ok()).filter_map(|(place, _)| in_danger(*place));
+    one_by_one.chain(vanishing(jobs, steps)).collect()
+}
+
+/// The moves whose content would be nowhere once all of `jobs` are done. That can happen although each source comes
+/// back, if one run moved a file away and another moved it home, and only a part of the first is undone.
+fn vanishing<'a>(jobs: &[RestoreJob<PathChange>], steps: &'a [UndoStep]) -> Vec<(EntryPlace, &'a Path)> {
+    let undone = |job: &RestoreJob<PathChange>| {
+        Vec::from_iter(job.parts.iter().filter(|(_, part)| part.is_ok()).map(|(place, _)| *place))
+    };
+    let content = |place: EntryPlace| place.of(steps).path_change()?.after.state.object();
+    // What the runs wrote themselves is meant to go.
+    let written = jobs.iter().flat_map(undone).filter(|place| place.of(steps).sources.is_empty()).filter_map(content);
+    let accounted_for: HashSet<_> =
+        written.chain(jobs.iter().filter_map(|job| job.change.after.state.object())).collect();
+    let is_in_jobs = |path: &Path| jobs.iter().any(|job| job.change.path == path);
+    let vanishes = |job: &RestoreJob<PathChange>| {
+        let held = job.change.before.state.object().filter(|held| !accounted_for.contains(held))?;
+        let place = undone(job).into_iter().find(|place| content(*place) == Some(held))?;
+        let source = place.of(steps).sources.last()?.0.as_path();
+        let mut changes = steps[place.step].entries.iter().filter_map(StepEntry::path_change);
+        let is_unedited = changes.any(|change| change.path == source && change.before.state.object() == Some(held));
+        (is_unedited && is_in_jobs(source)).then_some((place, source))
+    };
+    jobs.iter().filter_map(vanishes).collect()
 }
 
 /// The entries that `jobs` would redo although they take content from a path and its new place can't be redone, each
