@@ -65,7 +65,11 @@ def repository(agent: Agent, files: int = USUAL_FILES, ignored: int = 0) -> Iter
             write(scratch.project / f"node_modules/{number // 25}/ignored-{number}.js", f"// {number}\n{CODE}")
         settings = ["user.name=bench", "user.email=bench@example.com", "gc.auto=0", "maintenance.auto=false"]
         git = ["git", "-c", "core.bigFileThreshold=1", *(word for setting in settings for word in ["-c", setting])]
-        for arguments in [["init", "--initial-branch", BRANCH], ["add", "."], ["commit", "--quiet", "-m", "Start"]]:
+        # Adding straight to a pack takes git quadratic time, so a huge repository is added 50,000 files at a time.
+        folders = [f"src/{number}" for number in range(files // 1000)]
+        batches = [["add", *folders[start : start + 50]] for start in range(50, len(folders), 50)]
+        init, commit = ["init", "--initial-branch", BRANCH], ["commit", "--quiet", "-m", "Start"]
+        for arguments in [init, *batches, ["add", "."], commit]:
             scratch.run(*git, *arguments)
         # Otherwise the kernel would write these files out during the measure.
         scratch.run("sync", "--file-system", ".")
