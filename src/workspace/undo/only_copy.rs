@@ -80,14 +80,16 @@ fn vanishing<'a>(jobs: &[RestoreJob<PathChange>], steps: &'a [UndoStep]) -> Vec<
     let written = jobs.iter().flat_map(undone).filter(|place| place.of(steps).sources.is_empty()).filter_map(content);
     let accounted_for: HashSet<_> =
         written.chain(jobs.iter().filter_map(|job| job.change.after.state.object())).collect();
-    let is_in_jobs = |path: &Path| jobs.iter().any(|job| job.change.path == path);
+    // Otherwise the content stays at its source, perhaps merged with other changes.
+    let passes_on = |source: &Path, held| {
+        let mut places = jobs.iter().filter(|job| job.change.path == source).flat_map(undone);
+        places.any(|place| !place.of(steps).sources.is_empty() && content(place) == Some(held))
+    };
     let vanishes = |job: &RestoreJob<PathChange>| {
         let held = job.change.before.state.object().filter(|held| !accounted_for.contains(held))?;
         let place = undone(job).into_iter().find(|place| content(*place) == Some(held))?;
         let source = place.of(steps).sources.last()?.0.as_path();
-        let mut changes = steps[place.step].entries.iter().filter_map(StepEntry::path_change);
-        let is_unedited = changes.any(|change| change.path == source && change.before.state.object() == Some(held));
-        (is_unedited && is_in_jobs(source)).then_some((place, source))
+        passes_on(source, held).then_some((place, source))
     };
     jobs.iter().filter_map(vanishes).collect()
 }

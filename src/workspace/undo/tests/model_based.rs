@@ -22,8 +22,9 @@ const GIT_COMMANDS: [&str; 8] = [
 ];
 const ACTIONS: usize = 25;
 /// These seeds are always played. In 741, a redo forgot that a named path might be the user's work. In 1385, an edited
-/// file was moved over another. In the last two, one run moved a file away and another moved it back.
-const EARLIER_FINDS: [u64; 4] = [741, 1385, 8647, 9194];
+/// file was moved over another. In 6556, a moved file came back merged. In the last two, one run moved a file away and
+/// another moved it back.
+const EARLIER_FINDS: [u64; 5] = [741, 1385, 6556, 8647, 9194];
 
 type Lines = BTreeSet<String>;
 
