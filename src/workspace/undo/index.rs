@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::Metadata;
 use std::io;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::capture::{FileCapture, not_copied};
 use super::git::TrackedFiles;
-use super::listing::{FolderLister, FolderListing, FoundContent, KnownFolder, ListedEntry};
+use super::listing::{FolderLister, FolderListing, FoundContent, KnownFolder, ListedEntry, has_other_links};
 use super::step::PathChange;
 use super::tree::{Node, NotCopiedReason, PathState, Snapshot};
-use super::watch::{ChangedFolders, FolderWatcher, ScanScope};
+use super::watch::{ChangedFolders, FolderWatcher, ScanScope, add_scope};
 use crate::util::disk::ignores::IgnoreCompiler;
 use crate::util::parallel::parallel_map;
 
@@ -42,6 +42,7 @@ pub struct WorkspaceIndex {
     tracked: TrackedFiles,
     ignores: IgnoreCompiler,
     pub watcher: Option<Arc<FolderWatcher>>,
+    needs_whole_scan: bool,
     /// Set when a copy could not be stored.
     pub failure: Option<io::Error>,
 }
@@ -71,9 +72,9 @@ struct UnreadFile {
 
 impl WorkspaceIndex {
     fn empty(root: &Path, skipped: &Path) -> Self {
-        let (folders, tracked, ignores) = Default::default();
+        let (folders, tracked, ignores, watcher, needs_whole_scan, failure) = Default::default();
         let (root, skipped) = (root.to_owned(), skipped.to_owned());
-        Self { root, root_node: Node::ABSENT, skipped, folders, tracked, ignores, watcher: None, failure: None }
+        Self { root, root_node: Node::ABSENT, skipped, folders, tracked, ignores, watcher, needs_whole_scan, failure }
     }
 
     /// Scans the whole workspace for the first time, leaving out the folder `skipped`.
@@ -119,15 +120,26 @@ impl WorkspaceIndex {
         entries.chain(is_wanted(&self.root_node).then(|| (self.root.clone(), &self.root_node)))
     }
 
-    /// Returns what has changed since the last scan. Up to `small` entries, it looks at all of them and does not rely
-    /// on the watcher, which misses writes through a memory map or through a hard link elsewhere.
-    pub fn refresh(&mut self, capture: &FileCapture, small: usize) -> Vec<PathChange> {
+    /// Makes the next scan look at everything, if there are at most `small` entries. That finds what the watcher can't
+    /// report, such as a new global ignore rule, or a write through a memory map that is still open.
+    pub fn distrust_watcher(&mut self, small: usize) {
+        self.needs_whole_scan = self.folders.values().map(|known| known.entries.len()).sum::<usize>() <= small;
+    }
+
+    /// Returns what has changed since the last scan.
+    pub fn refresh(&mut self, capture: &FileCapture) -> Vec<PathChange> {
         let changed = self.watcher.as_ref().and_then(|watcher| watcher.take_changed());
-        let changed = changed.filter(|_| self.folders.values().map(|known| known.entries.len()).sum::<usize>() > small);
+        let needs_whole_scan = std::mem::take(&mut self.needs_whole_scan);
+        let mut changed = changed.filter(|_| !needs_whole_scan);
+        if let Some(changed) = &mut changed {
+            for (path, known) in self.folders.iter().filter(|(_, known)| !known.linked.is_empty()) {
+                add_scope(changed, path.clone(), ScanScope::Names(known.linked.clone()));
+            }
+        }
         let was_partial = changed.is_some();
         let mut changes = self.scan(changed, capture, None).unwrap_or_default();
-        let is_linked =
-            |change: &PathChange| change.path.symlink_metadata().is_ok_and(|is| is.is_file() && is.nlink() > 1);
+        // A link that is new may have changed a file whose folder heard nothing.
+        let is_linked = |change: &PathChange| change.path.symlink_metadata().is_ok_and(|file| has_other_links(&file));
         if was_partial && changes.iter().any(is_linked) {
             changes.extend(self.scan(None, capture, None).unwrap_or_default());
         }
@@ -239,11 +251,21 @@ impl WorkspaceIndex {
         if is_complete && !folder.entries.is_empty() {
             let listed: HashSet<_> = entries.iter().map(|entry| &entry.name).collect();
             let gone = Vec::from_iter(folder.entries.keys().filter(|name| !listed.contains(name)).cloned());
-            let absent = |name| ListedEntry { name, found: FoundContent::Known(Node::ABSENT), is_ignored: false };
+            let absent = |name| ListedEntry {
+                name,
+                found: FoundContent::Known(Node::ABSENT),
+                is_ignored: false,
+                is_linked: false,
+            };
             entries.extend(gone.into_iter().map(absent));
         }
         folder.entries.reserve(entries.len().saturating_sub(folder.entries.len()));
-        for ListedEntry { name, found, is_ignored } in entries {
+        for ListedEntry { name, found, is_ignored, is_linked } in entries {
+            if is_linked {
+                folder.linked.insert(name.clone());
+            } else {
+                folder.linked.remove(&name);
+            }
             let earlier = folder.entries.get(&name).copied().unwrap_or(Node::ABSENT);
             let before = (!folder.is_unseen).then_some(earlier);
             let state = if let FoundContent::Known(node) = &found { node.state } else { PathState::Absent };
@@ -290,8 +312,7 @@ impl WorkspaceIndex {
 
 impl ScanProgress {
     fn queue(&mut self, folder: PathBuf, scope: ScanScope) {
-        let level = self.waiting.entry(folder.components().count()).or_default();
-        level.entry(folder).or_insert(ScanScope::Names(HashSet::new())).add(scope);
+        add_scope(self.waiting.entry(folder.components().count()).or_default(), folder, scope);
     }
 }
 

@@ -3,11 +3,12 @@
 //! We walk the folders ourselves because what is ignored must be recorded too. Otherwise, a turn that deletes
 //! `.gitignore` would seem to have created every ignored file, and undo would delete them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -27,6 +28,8 @@ const RULE_FILES: [&str; 3] = [".git", ".gitignore", ".ignore"];
 #[derive(Default)]
 pub struct KnownFolder {
     pub entries: HashMap<OsString, Node>,
+    /// The files that have another hard link. The kernel reports a write only to the folder of the name that was used.
+    pub linked: HashSet<OsString>,
     /// The ignore rules of the folder above.
     pub outer: IgnoreRules,
     pub rules: IgnoreRules,
@@ -60,6 +63,7 @@ pub struct ListedEntry {
     pub name: OsString,
     pub found: FoundContent,
     pub is_ignored: bool,
+    pub is_linked: bool,
 }
 
 /// An entry's state, or the metadata of a file that has yet to be read.
@@ -87,11 +91,12 @@ impl FolderLister<'_> {
             }
         };
         let entries = found.into_iter().filter(|(name, _)| !is_our_temporary(name)).map(|(name, metadata)| {
+            let is_linked = metadata.as_ref().is_ok_and(has_other_links);
             let (found, is_ignored) = match metadata {
                 Ok(metadata) => self.classify(&path.join(&name), metadata, folder.entries.get(&name), folder, &rules),
                 Err(error) => (FoundContent::Known(state_for_error(&error).into()), false),
             };
-            ListedEntry { name, found, is_ignored }
+            ListedEntry { name, found, is_ignored, is_linked }
         });
         Ok(FolderListing { entries: entries.collect(), rules, is_complete: names.is_none() })
     }
@@ -138,6 +143,10 @@ impl FolderLister<'_> {
     fn has_room_for(&self, bytes: u64) -> bool {
         self.ignored_bytes.fetch_add(bytes.max(LEAST_IGNORED_BYTES), Relaxed) < IGNORED_BYTES
     }
+}
+
+pub fn has_other_links(metadata: &Metadata) -> bool {
+    metadata.is_file() && metadata.nlink() > 1
 }
 
 /// Whether this names a file that steerline writes and then renames into place.

@@ -25,7 +25,7 @@ pub struct UndoSite {
     /// The store, which all sessions share.
     pub root: PathBuf,
     pub journal: UndoJournal,
-    /// Up to this many entries, a workspace is copied and scanned whole.
+    /// Up to this many entries, a workspace is copied whole, and scanned whole before a run's first command.
     pub small: usize,
 }
 
@@ -97,8 +97,8 @@ impl WorkspaceObserver {
     }
 
     /// Returns how the paths that are `wanted` differ from the last look.
-    pub fn look(&mut self, site: &UndoSite, capture: &FileCapture, wanted: impl Fn(&Path) -> bool) -> Vec<PathChange> {
-        let mut changes = self.index.refresh(capture, site.small);
+    pub fn look(&mut self, capture: &FileCapture, wanted: impl Fn(&Path) -> bool) -> Vec<PathChange> {
+        let mut changes = self.index.refresh(capture);
         self.unsaved.since_base |= !changes.is_empty();
         self.since_base.0.extend(changes.iter().map(|change| (change.path.clone().into(), change.after)));
         changes.retain(|change| wanted(&change.path));

@@ -86,7 +86,12 @@ impl UndoRecorder {
         cancel: &CancellationToken,
     ) -> io::Result<()> {
         self.observer.take_if(|observer| observer.has_lost_store(&self.site.journal));
-        if self.observer.is_some() {
+        let mut steps = self.open.iter().filter(|open| open.run.is(run));
+        let is_first = steps.all(|open| open.last_command.is_none());
+        if let Some(observer) = &mut self.observer {
+            if is_first {
+                observer.index.distrust_watcher(self.site.small);
+            }
             self.look(capture, |_| false, false)?;
         } else if !self.is_huge {
             self.start_observer(capture, cancel);
@@ -173,7 +178,7 @@ impl UndoRecorder {
         let owners = Vec::from_iter(self.open.iter().filter(|open| self.running.iter().any(|run| run.is(&open.run))));
         let began = owners.iter().map(|open| open.began_at).min();
         let Some(observer) = &mut self.observer else { return Ok(()) };
-        let changes = observer.look(&self.site, capture, |path| !owners.is_empty() && !is_ours(path));
+        let changes = observer.look(capture, |path| !owners.is_empty() && !is_ours(path));
         let git = observer.look_at_git(&self.site, capture, began.filter(|_| !is_git_ours));
         let failure = observer.index.failure.take();
 

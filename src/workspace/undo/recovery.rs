@@ -86,7 +86,7 @@ impl RecoveredSteps {
         let last_alive = marker.modified()? + heartbeat::SHORTEST_PERIOD * 2;
 
         let mut observer = WorkspaceObserver::recovered(site, snapshot);
-        let changes = observer.look(site, capture, |_| true);
+        let changes = observer.look(capture, |_| true);
         let refs = observer.look_at_git(site, capture, Some(last_alive)).changes;
         let refs_changed = WorkspaceRepository::of(&site.workspace).and_then(|it| it.refs_changed_at());
         let refs_doubt = (refs_changed > Some(last_alive + heartbeat::PERIOD)).then_some(ChangeDoubt::AfterKill);
@@ -109,7 +109,7 @@ impl RecoveredSteps {
         let mut changes = as_they_are_now(written, capture)?;
         if let Some(snapshot) = load(legacy::OPEN_SNAPSHOT) {
             let by_commands = |path: &Path| !files.contains_key(path.as_os_str());
-            changes.extend(WorkspaceObserver::recovered(site, snapshot).look(site, capture, by_commands));
+            changes.extend(WorkspaceObserver::recovered(site, snapshot).look(capture, by_commands));
         }
         if !changes.is_empty() {
             let turn = StepAddition { began: Tick(self.clock.0 + 1), ..StepAddition::default() };

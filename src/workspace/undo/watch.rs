@@ -16,12 +16,11 @@ pub enum ScanScope {
 /// The folders in which something has changed.
 pub type ChangedFolders = HashMap<PathBuf, ScanScope>;
 
-impl ScanScope {
-    pub fn add(&mut self, other: Self) {
-        match (self, other) {
-            (Self::Names(names), Self::Names(more)) => names.extend(more),
-            (scope, _) => *scope = Self::Tree,
-        }
+/// Adds to the part of `folder` that needs another look.
+pub fn add_scope(changed: &mut ChangedFolders, folder: PathBuf, scope: ScanScope) {
+    match (changed.entry(folder).or_insert(ScanScope::Names(HashSet::new())), scope) {
+        (ScanScope::Names(names), ScanScope::Names(more)) => names.extend(more),
+        (known, _) => *known = ScanScope::Tree,
     }
 }
 
@@ -106,7 +105,7 @@ mod system {
                     None if is_gone => ScanScope::Tree,
                     None => continue,
                 };
-                state.changed.entry(folder.clone()).or_insert(ScanScope::Names(HashSet::new())).add(scope);
+                add_scope(&mut state.changed, folder.clone(), scope);
                 if is_gone {
                     state.folders.remove(&event.wd());
                 }

@@ -132,6 +132,16 @@ fn hard_links_are_kept_or_broken_as_they_were() {
 }
 
 #[test]
+fn a_write_through_a_hard_link_outside_the_workspace_is_seen() {
+    for project in [UndoFixture::new(&[("a/b", "1")]), UndoFixture::new(&[("a/b", "1")]).large()] {
+        fs::hard_link(project.path("a/b"), project.path("../outside")).unwrap();
+        assert_eq!(project.turn("echo 2 >../outside").files, ["a/b"]);
+        project.apply(Back);
+        assert_eq!(project.read("a/b"), "1");
+    }
+}
+
+#[test]
 fn write_protected_folders_and_a_deleted_workspace_come_back() {
     for project in [UndoFixture::new(&[("a/b", "1")]), UndoFixture::new(&[("a/b", "1")]).large()] {
         let first = project.tree_state();
