@@ -63,9 +63,7 @@ impl Run {
             .is_some_and(|origin| origin.instructions == instructions && origin.environment.folder == now.folder);
         if !prompt_holds || epoch.model != self.model.name() || epoch.tools != tools.specs {
             self.context.warn_all(tools.losses.clone());
-            let (environment, workspace) = (now.clone(), self.context.workspace.clone());
-            let git = self.unless_cancelled(workspace.git_status()).await?;
-            let system = blocking(move || prompt::complete(&text, &environment, git, &workspace)).await;
+            let system = self.unless_cancelled(prompt::complete(&text, &now, &self.context.workspace)).await?;
             let origin = Some(PromptOrigin { instructions, environment: now.clone() });
             let epoch = Epoch { model: self.model.name().into(), system, tools: tools.specs.clone(), origin };
             record(conversation, Change::Epoch(epoch));

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::plugin::NamedAgent;
 use crate::protocol::Mode;
 use crate::session::conversation::{Environment, UserMessage};
+use crate::util::disk::blocking;
 use crate::util::disk::ignores::walker;
 use crate::util::text::head;
 use crate::workspace::Workspace;
@@ -54,19 +55,17 @@ pub(super) fn environment(workspace: &Workspace) -> Environment {
     Environment { folder, date: jiff::ZonedDateTime::now().date(), mode: workspace.guard.mode() }
 }
 
-/// The whole system prompt. Blocks.
-pub(super) fn complete(
-    instructions: &str,
-    environment: &Environment,
-    git: Option<GitStatus>,
-    workspace: &Workspace,
-) -> String {
+/// The whole system prompt. Safe to drop.
+pub(super) async fn complete(instructions: &str, environment: &Environment, workspace: &Workspace) -> String {
     let Environment { folder, date, mode } = environment;
+    let (cwd, guard) = (workspace.paths.cwd.clone(), workspace.guard.clone());
+    let (git, files) = tokio::join!(workspace.git_status(), blocking(move || listing(&cwd, &guard)));
+    let workspace_of_git = workspace.clone();
+    let git = blocking(move || git.map(|git| git_line(git, &workspace_of_git))).await;
     format!(
-        "{instructions}\n\nSystem: {}, with the shell in {folder}. Date: {date}.\nFiles in the working folder: {}\n{}{}",
+        "{instructions}\n\nSystem: {}, with the shell in {folder}. Date: {date}.\nFiles in the working folder: {files}\n{}{}",
         std::env::consts::OS,
-        listing(&workspace.paths.cwd, &workspace.guard),
-        git.map(|git| git_line(git, workspace)).unwrap_or_default(),
+        git.unwrap_or_default(),
         mode_line(*mode, &workspace.guard),
     )
 }
@@ -102,6 +101,7 @@ fn sandbox_line(mode: Mode, guard: &Guard) -> Option<String> {
     })
 }
 
+/// Blocks.
 fn git_line(GitStatus { branch, changes }: GitStatus, workspace: &Workspace) -> String {
     let branch = branch.map_or("no branch".into(), |name| format!("branch {}", printable(head(&name, BRANCH_BYTES))));
     let Some(changes) = changes else { return format!("Git: {branch}. `git status` shows what is uncommitted.\n") };

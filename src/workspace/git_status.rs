@@ -24,9 +24,20 @@ const MAX_TRACKED_FILES: u32 = 10_000;
 const TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_BYTES: u64 = 1 << 20;
 /// The config keys that say how to read the repository's data. None of them can name a program.
-const FORMAT_KEYS: [(&str, &[&str]); 3] = [
-    ("core", &["repositoryformatversion", "filemode", "ignorecase", "symlinks", "autocrlf", "precomposeunicode"]),
-    ("core", &["checkstat", "trustctime"]),
+const FORMAT_KEYS: [(&str, &[&str]); 2] = [
+    (
+        "core",
+        &[
+            "repositoryformatversion",
+            "filemode",
+            "ignorecase",
+            "symlinks",
+            "autocrlf",
+            "precomposeunicode",
+            "checkstat",
+            "trustctime",
+        ],
+    ),
     ("extensions", &["objectformat", "refstorage"]),
 ];
 const STATUS: [&str; 7] =

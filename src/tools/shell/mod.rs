@@ -266,10 +266,13 @@ impl Tool for Shell {
             Some(edited) => (edited, context.workspace.paths.cwd.clone()),
             None => (&arguments.command, folder),
         };
-        if permit.confinement != Confinement::TempOnly && !background {
-            context.begin_command(command).await;
-        }
-        let mut sandbox = enter_sandbox(permit.edited.as_ref().unwrap_or(&judged), permit.confinement, context).await?;
+        let record = async {
+            if permit.confinement != Confinement::TempOnly && !background {
+                context.begin_command(command).await;
+            }
+        };
+        let enter = enter_sandbox(permit.edited.as_ref().unwrap_or(&judged), permit.confinement, context);
+        let mut sandbox = tokio::join!(record, enter).1?;
         let parsed = command.clone();
         let stages =
             if tty || !command.contains('|') { None } else { blocking(move || PipelineStages::of(&parsed)).await };

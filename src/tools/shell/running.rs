@@ -225,6 +225,7 @@ impl OutputReader {
         self.progress.send_modify(|_| ());
         if let Some(pipe) = self.pipe.as_ref().filter(|_| !was_flood && is_flood(&capture)) {
             widen_pipe(pipe, WIDE_PIPE_BYTES);
+            self.buffer.reserve(WIDE_PIPE_BYTES);
         }
     }
 
