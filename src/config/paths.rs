@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::ConfigError;
+use crate::util::disk;
 
 /// These are the folders and files that steerline works with. All of the paths are absolute.
 #[derive(Clone, Debug)]
@@ -42,7 +43,7 @@ impl Paths {
 
     /// A path as it is typed: absolute, from `~`, or from the working folder.
     pub fn expand(&self, path: impl AsRef<Path>) -> PathBuf {
-        path.as_ref().strip_prefix("~").map_or_else(|_| self.cwd.join(&path), |rest| self.home.join(rest))
+        disk::expand(path, &self.cwd, &self.home)
     }
 
     /// The project's config file, which may not exist.

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::git::GitRepository;
 use super::process::CopyView;
 use crate::config::Paths;
+use crate::util::disk;
 pub use crate::util::disk::resolve;
 
 /// In the home folder.
@@ -210,7 +211,7 @@ impl Places {
     /// A path as a user writes it in a setting: absolute, from `~`, or from the workspace.
     pub fn expand(&self, path: &Path) -> PathBuf {
         let Paths { workspace, home, .. } = &*self.paths;
-        self.rebased(path.strip_prefix("~").map_or_else(|_| workspace.join(path), |rest| home.join(rest)))
+        self.rebased(disk::expand(path, workspace, home))
     }
 }
 

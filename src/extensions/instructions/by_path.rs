@@ -13,6 +13,7 @@ use crate::agent::plugin::{FoundInstructions, PathInstructions};
 use crate::config::Paths;
 use crate::extensions::sources::{SourceLoader, SourceOwner, SourcePath};
 use crate::session::conversation::ToolCall;
+use crate::util::disk;
 use crate::util::json::JsonObject;
 use crate::util::sync::lock;
 use crate::workspace::Workspace;
@@ -91,7 +92,7 @@ fn touched_by(call: &ToolCall, paths: &Paths) -> Vec<PathBuf> {
     let patched = patch.filter_map(|line| Some(line.strip_prefix("*** ")?.split_once(": ")?.1));
     let named = text("path").into_iter().chain(["."]).chain(words.filter(|word| !word.is_empty()).take(MAX_WORDS));
     let inside = |name: &str| {
-        let path = if name.starts_with('~') { paths.expand(name) } else { base.join(name) };
+        let path = disk::expand(name, &base, &paths.home);
         Some(path.canonicalize().ok()?.strip_prefix(&paths.workspace).ok()?.to_owned())
     };
     let is_foreign = |path: &Path| path.iter().any(|part| FOREIGN_FOLDERS.iter().any(|foreign| part == *foreign));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::extensions::sources::{SourceLoader, SourcePath, is_markdown};
-use crate::util::text;
+use crate::util::{disk, text};
 
 /// For the user's files, for the project's, and again for each folder or rule that arrives later.
 const MAX_BYTES: usize = 32 * 1024;
@@ -95,10 +95,7 @@ impl InstructionReader {
     fn add_imports(&mut self, file: &SourcePath, content: &str, depth: usize, sources: &mut SourceLoader) {
         let Some(depth) = depth.checked_sub(1) else { return };
         for name in imports(content) {
-            let path = match name.strip_prefix("~/") {
-                Some(name) => sources.paths.home.join(name),
-                None => file.path.with_file_name("").join(name),
-            };
+            let path = disk::expand(name, &file.path.with_file_name(""), &sources.paths.home);
             let import = SourcePath { path: path.components().collect(), owner: file.owner };
             if !is_markdown(&import.path) {
                 if import.path.is_file() {

@@ -51,6 +51,5 @@ fn sides(hunk: &mut Diff, sign: char) -> impl Iterator<Item = &mut String> {
 
 /// A path as the model wrote it, in the form that the protocol asks for.
 pub fn absolute(path: &str, folder: &Path) -> PathBuf {
-    let in_home = Path::new(path).strip_prefix("~").ok().and_then(|rest| Some(dirs::home_dir()?.join(rest)));
-    in_home.unwrap_or_else(|| folder.join(path)).components().collect()
+    crate::util::disk::expand(path, folder, &dirs::home_dir().unwrap_or_default()).components().collect()
 }

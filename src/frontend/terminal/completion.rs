@@ -1,6 +1,6 @@
 //! Tab completion: a slash command at the start of the line, its choices after it, or a path anywhere.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::draft::Draft;
 use super::file_finder;
@@ -73,11 +73,7 @@ impl<'a> PartialWord<'a> {
 
 fn paths(typed: &str, folder: &Path) -> Vec<String> {
     let (parent, start) = typed.split_at(typed.rfind('/').map_or(0, |slash| slash + 1));
-    let directory: PathBuf = match (parent.strip_prefix("~/"), dirs::home_dir()) {
-        (Some(below), Some(home)) => home.join(below),
-        _ => folder.join(parent),
-    };
-    disk::entries(&directory)
+    disk::entries(&disk::expand(parent, folder, &dirs::home_dir().unwrap_or_default()))
         .filter_map(|entry| {
             let name = entry.file_name().into_string().ok()?;
             let is_offered = name.starts_with(start) && (!name.starts_with('.') || !start.is_empty());

@@ -38,6 +38,11 @@ pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries(folder).map(|entry| entry.path())
 }
 
+/// A path as people write it: absolute, from `~`, or from the folder `base`.
+pub fn expand(path: impl AsRef<Path>, base: &Path, home: &Path) -> PathBuf {
+    path.as_ref().strip_prefix("~").map_or_else(|_| base.join(&path), |rest| home.join(rest))
+}
+
 /// Whether the error means that nothing is at the path, which is also so if a file stands where a folder should be.
 pub fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)

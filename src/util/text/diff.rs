@@ -10,6 +10,30 @@ use similar::{DiffOp, TextDiff};
 const DIFF_TIMEOUT: Duration = Duration::from_millis(100);
 const CONTEXT_LINES: usize = 3;
 
+/// How much `/diff` shows in all, and of one file.
+pub const MAX_SHOWN_BYTES: usize = 1 << 20;
+const MAX_FILE_BYTES: usize = 128 << 10;
+
+/// The two lines that open a file's diff. `exists` is about the file before and after.
+pub fn file_header(name: &str, exists: [bool; 2]) -> [String; 2] {
+    let label = |exists: bool, side| match exists {
+        false => "/dev/null".to_owned(),
+        true if name.starts_with('/') => name.to_owned(),
+        true => format!("{side}/{name}"),
+    };
+    [format!("--- {}", label(exists[0], "a")), format!("+++ {}", label(exists[1], "b"))]
+}
+
+/// The hunks between two contents of a file, or a line that says why there are none.
+pub fn of_contents(old: &[u8], new: &[u8]) -> String {
+    match (super::decode(old), super::decode(new)) {
+        (old, new) if old.contains('\0') || new.contains('\0') => "[binary file]\n".to_owned(),
+        _ if old.is_empty() && new.is_empty() => "[empty file]\n".to_owned(),
+        (old, new) if old == new => "[only line endings or encoding differ]\n".to_owned(),
+        (old, new) => hunks(&old, &new, MAX_FILE_BYTES),
+    }
+}
+
 /// The hunks that lead from `old` to `new`, in at most about `max_bytes`. Empty if they are equal.
 pub fn hunks(old: &str, new: &str, max_bytes: usize) -> String {
     let (start, end) = shared_edges(old.as_bytes(), new.as_bytes());

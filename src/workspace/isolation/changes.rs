@@ -15,9 +15,6 @@ use crate::workspace::coverage;
 use crate::workspace::guard::Guard;
 use crate::workspace::places::resolve;
 
-const MAX_DIFF_BYTES: usize = 1 << 20;
-const MAX_FILE_DIFF_BYTES: usize = 128 << 10;
-
 /// How a copy differs from its base. Paths are relative to the workspace.
 pub struct CopyChange {
     pub(super) base: CopyBase,
@@ -128,19 +125,15 @@ impl CopyChange {
             if !(named.is_empty() || named.iter().any(|top| path.starts_with(top))) {
                 continue;
             }
-            if diffs.len() > MAX_DIFF_BYTES {
+            if diffs.len() > text::diff::MAX_SHOWN_BYTES {
                 unshown += 1;
                 continue;
             }
             let body = if guard.hides(&path) { "[not shown: it is hidden]\n".into() } else { body(before, after) };
             let lines = |mark| body.lines().filter(|line| line.starts_with(mark)).count();
             list += &format!("\n  {name}  +{} -{}", lines('+'), lines('-'));
-            let label = |version: &PathVersion, side| match version {
-                PathVersion::Absent => "/dev/null".to_owned(),
-                _ if name.starts_with('/') => name.clone(),
-                _ => format!("{side}/{name}"),
-            };
-            diffs += &format!("--- {}\n+++ {}\n{body}", label(before, "a"), label(after, "b"));
+            let [from, to] = text::diff::file_header(&name, [before, after].map(|it| *it != PathVersion::Absent));
+            diffs += &format!("{from}\n{to}\n{body}");
         }
         if unshown > 0 {
             list += &format!("\n  and {}", count(unshown, "more path"));
@@ -162,21 +155,21 @@ fn body(before: &PathVersion, after: &PathVersion) -> String {
         PathVersion::Large { bytes, .. } => format!("a file of {bytes} bytes"),
         PathVersion::Other => "a special file".into(),
     };
-    let text = |version: &PathVersion| match version {
-        PathVersion::File { content, .. } => Some(text::decode(content)),
-        PathVersion::Absent => Some(String::new()),
-        _ => None,
-    };
     let kinds = format!("[was {}, now {}]\n", describe(before), describe(after));
     let is_executable = |version: &PathVersion| matches!(version, PathVersion::File { is_executable: true, .. });
-    match (text(before), text(after)) {
-        (Some(old), Some(new)) if old.contains('\0') || new.contains('\0') => "[binary file]\n".into(),
-        (Some(old), Some(new)) if is_executable(before) != is_executable(after) => {
-            kinds + &text::diff::hunks(&old, &new, MAX_FILE_DIFF_BYTES)
-        }
-        (Some(old), Some(new)) if old != new => text::diff::hunks(&old, &new, MAX_FILE_DIFF_BYTES),
-        (Some(old), Some(_)) if !old.is_empty() => "[only line endings or encoding differ]\n".into(),
+    match (content(before), content(after)) {
+        (Some(old), Some(new)) if is_executable(before) == is_executable(after) => text::diff::of_contents(old, new),
+        (Some(old), Some(new)) if old != new => kinds + &text::diff::of_contents(old, new),
         _ => kinds,
+    }
+}
+
+/// A missing file counts as an empty one.
+fn content(version: &PathVersion) -> Option<&[u8]> {
+    match version {
+        PathVersion::File { content, .. } => Some(content),
+        PathVersion::Absent => Some(&[]),
+        _ => None,
     }
 }
 

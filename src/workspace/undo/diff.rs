@@ -17,9 +17,6 @@ use super::tree::PathState;
 use crate::protocol::LineCounts;
 use crate::util::text::{self, count};
 
-const MAX_DIFF_BYTES: usize = 1 << 20;
-const MAX_FILE_DIFF_BYTES: usize = 128 << 10;
-
 /// What `entries`, which are oldest first, changed in each path, in path order. What others changed in between is left
 /// out. Where that can't be done, a path has several changes.
 pub fn net_changes(entries: &[StepEntry], objects: &ObjectStore) -> Vec<PathChange> {
@@ -58,7 +55,7 @@ pub fn show(entries: &[StepEntry], capture: &FileCapture, cwd: &Path) -> String 
         return list;
     }
     let (mut diff, mut rest) = (format!("Changed:{list}\n{}", if shown.is_empty() { "" } else { "\n" }), shown.iter());
-    while diff.len() < MAX_DIFF_BYTES {
+    while diff.len() < text::diff::MAX_SHOWN_BYTES {
         let Some(change) = rest.next() else { return diff };
         diff += &diff_of(change, capture.objects, &name(&change.path, cwd));
     }
@@ -100,12 +97,7 @@ pub fn texts(change: &PathChange, objects: &ObjectStore) -> Option<[Vec<u8>; 2]>
 
 /// The two lines that open a path's diff.
 pub fn file_header(change: &PathChange, name: &str) -> [String; 2] {
-    let label = |state, side| match state {
-        PathState::Absent => "/dev/null".to_owned(),
-        _ if name.starts_with('/') => name.to_owned(),
-        _ => format!("{side}/{name}"),
-    };
-    [format!("--- {}", label(change.before.state, "a")), format!("+++ {}", label(change.after.state, "b"))]
+    text::diff::file_header(name, [change.before, change.after].map(|node| node.state != PathState::Absent))
 }
 
 fn diff_of(change: &PathChange, objects: &ObjectStore, name: &str) -> String {
@@ -125,12 +117,7 @@ fn diff_of(change: &PathChange, objects: &ObjectStore, name: &str) -> String {
     let load = |state: PathState| state.object().map_or(Ok(Vec::new()), |object| objects.get(object));
     diff + &match (load(before), load(after)) {
         (Err(error), _) | (_, Err(error)) => format!("[not shown: {error}]\n"),
-        (Ok(old), Ok(new)) => match (text::decode(&old), text::decode(&new)) {
-            (old, new) if old.contains('\0') || new.contains('\0') => "[binary file]\n".to_owned(),
-            _ if old.is_empty() && new.is_empty() => "[empty file]\n".to_owned(),
-            (old, new) if old == new => "[only line endings or encoding differ]\n".to_owned(),
-            (old, new) => text::diff::hunks(&old, &new, MAX_FILE_DIFF_BYTES),
-        },
+        (Ok(old), Ok(new)) => text::diff::of_contents(&old, &new),
     }
 }
 
