@@ -13,23 +13,49 @@ use crate::session::log::{LogEvent, Record, Replay, SessionError, SessionLog, Se
 use crate::util::text::{count, cut_middle, some_of};
 use crate::workspace::undo;
 
-/// How much is shown again: the last few turns, within a number of records.
+/// How much is shown again: the last few turns, within a number of records. The starts and ends of tasks are counted
+/// apart, so that a large batch does not push the conversation out.
 const REPLAYED_TURNS: usize = 3;
 const REPLAYED_RECORDS: usize = 60;
+const REPLAYED_TASK_RECORDS: usize = 20;
 const REPLAYED_MESSAGE_BYTES: usize = 4096;
 
 /// A session that has been read from its log, and is ready to be entered.
 pub struct RestoredSession {
     log: SessionLog,
     state: SessionState,
-    /// The last records of the foreground and of tasks' starts and ends, which are shown again.
-    last: VecDeque<Record>,
+    last: LastRecords,
     /// Whether the log is a fork that stops before one of the user's messages.
     is_rewound: bool,
     /// Shown after the history.
     notices: Vec<Event>,
     /// What the model is told on entering.
     pub(super) notes: Vec<String>,
+}
+
+/// The last records of the foreground and of tasks' starts and ends, which are shown again.
+#[derive(Default)]
+struct LastRecords {
+    records: VecDeque<Record>,
+    of_tasks: usize,
+}
+
+impl LastRecords {
+    fn push(&mut self, record: Record) {
+        let is_of_task = record.task.is_some();
+        if is_of_task && !matches!(record.event, LogEvent::TaskStarted { .. } | LogEvent::TaskEnded { .. }) {
+            return;
+        }
+        self.records.push_back(record);
+        self.of_tasks += usize::from(is_of_task);
+        if self.of_tasks > REPLAYED_TASK_RECORDS {
+            let oldest = self.records.iter().position(|record| record.task.is_some());
+            self.of_tasks -= oldest.and_then(|place| self.records.remove(place)).iter().count();
+        }
+        while self.records.len() - self.of_tasks > REPLAYED_RECORDS {
+            self.of_tasks -= self.records.pop_front().and_then(|record| record.task).iter().count();
+        }
+    }
 }
 
 impl RestoredSession {
@@ -56,17 +82,10 @@ impl RestoredSession {
     fn from_records<T>(
         read: impl FnOnce(&mut dyn FnMut(Record)) -> Result<(SessionLog, T), SessionError>,
     ) -> Result<(Self, T), SessionError> {
-        let (mut state, mut last) = (SessionState::default(), VecDeque::new());
+        let (mut state, mut last) = (SessionState::default(), LastRecords::default());
         let (log, more) = read(&mut |record| {
             state.apply(&record);
-            if record.task.is_none()
-                || matches!(record.event, LogEvent::TaskStarted { .. } | LogEvent::TaskEnded { .. })
-            {
-                if last.len() == REPLAYED_RECORDS {
-                    last.pop_front();
-                }
-                last.push_back(record);
-            }
+            last.push(record);
         })?;
         Ok((Self { log, state, last, is_rewound: false, notices: Vec::new(), notes: Vec::new() }, more))
     }
@@ -99,9 +118,8 @@ impl RestoredSession {
         }
         endings.into_iter().for_each(|(id, ending)| session.record(RunOwner::Task(id), ending));
         if let Some(ids) = some_of(session.state.tasks.unkept().map(|(id, ..)| id.to_string()).collect()) {
-            events.push(Event::info(format!(
-    "Not yet kept or dropped: {ids}.\n/diff ID shows a task's change, /keep ID merges it, and /drop ID discards it."
-)));
+            let ways = "/diff ID shows a task's change, /keep ID merges it, and /drop ID discards it.";
+            events.push(Event::info(format!("Not yet kept or dropped: {ids}.\n{ways}")));
         }
         let (ids, unsent): (Vec<_>, Vec<_>) = session.state.waiting.clone().into_iter().unzip();
         if !unsent.is_empty() {
@@ -115,15 +133,16 @@ impl RestoredSession {
 
     fn history(&self) -> Vec<Event> {
         let is_prompt = |record: &Record| matches!(&record.event, LogEvent::Change(Change::User(message)) if message.kind == UserKind::Prompt);
-        let prompts = (0..self.last.len()).rev().filter(|index| is_prompt(&self.last[*index]));
+        let last = &self.last.records;
+        let prompts = (0..last.len()).rev().filter(|index| is_prompt(&last[*index]));
         let start = prompts.take(REPLAYED_TURNS).last().unwrap_or(0);
-        let calls = self.last.range(start..).map(|record| match &record.event {
+        let calls = last.range(start..).map(|record| match &record.event {
             LogEvent::Change(change) => numbers_taken(change),
             _ => 0,
         });
         let earlier_calls = self.state.outputs.next_number().0 - 1 - calls.sum::<usize>();
         let mut replay = Replay::new(earlier_calls, crate::tools::describe);
-        let mut events: Vec<_> = self.last.range(start..).flat_map(|record| replay.events(record)).collect();
+        let mut events: Vec<_> = last.range(start..).flat_map(|record| replay.events(record)).collect();
         events.extend(replay.finish());
         for event in &mut events {
             if let Event::Accepted { text, .. } = event {

@@ -21,6 +21,16 @@ fn a_file_starts_one_task_a_line_and_ends_with_a_summary() {
 }
 
 #[test]
+fn a_large_batch_does_not_push_the_conversation_out_of_a_resume() {
+    let model = Model::always(says("ok")).route("hello", [says("A greeting.")]);
+    let scratch = Scratch::new();
+    scratch.write("jobs", "job\n".repeat(40));
+    scratch.script(&model, &["--mode", "full"], "hello\n/batch jobs\n").prints("40 completed");
+    let mut term = Terminal::with(&model).scratch(&scratch.into()).args(["-c"]).start();
+    term.wait_for("A greeting.").wait_for("t40");
+}
+
+#[test]
 fn alone_it_takes_lines_until_an_empty_one() {
     let model = Model::always(says("ok"));
     let mut term = Terminal::start(&model);
