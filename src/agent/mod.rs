@@ -19,7 +19,6 @@ mod path_instructions;
 pub mod plugin;
 mod prompt;
 mod recovery;
-mod relocation;
 mod run;
 mod schema;
 mod summary;
@@ -32,7 +31,7 @@ pub use images::fit_image;
 pub use link::{EngineLink, MessageId, NextStep, Round, RunId, RunReport};
 pub use lists::ListEntry;
 pub use prompt::RunRole;
-pub use run::{Run, RunContext};
+pub use run::{Run, RunContext, RunSetup};
 pub use toolbox::Toolbox;
 
 use crate::protocol::Outcome;

@@ -40,6 +40,14 @@ pub struct Run {
     pub(super) sent_back: u32,
 }
 
+/// What a run is made from. A task is held in this form until it may start, and until its workspace is ready.
+pub struct RunSetup {
+    pub model: Model,
+    pub instructions: String,
+    pub toolbox: Toolbox,
+    pub context: RunContext,
+}
+
 /// The part of a run that its tool calls and hooks need. Work that asks no model, such as `!COMMAND`, has only this.
 pub struct RunContext {
     pub link: EngineLink,
@@ -59,7 +67,7 @@ pub struct RunContext {
 }
 
 impl Run {
-    pub fn new(model: Model, instructions: String, toolbox: Toolbox, context: RunContext) -> Self {
+    pub fn new(RunSetup { model, instructions, toolbox, context }: RunSetup) -> Self {
         Self {
             model,
             instructions,

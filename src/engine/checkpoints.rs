@@ -99,6 +99,9 @@ impl Engine {
         }
         self.report_task_results(owner);
         self.announce_finish_line(owner);
+        if owner == RunOwner::Foreground {
+            self.log_turn_terms();
+        }
         let compact = self.session.compaction.take_if(|_| owner == RunOwner::Foreground);
         let Some((handle, tracked)) = self.session.run_at(owner) else { return NextStep::Done };
         handle.has_begun = true;

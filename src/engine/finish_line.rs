@@ -88,6 +88,7 @@ impl Engine {
         if let Some(turn) = &mut self.session.foreground {
             turn.handle.finish_line = Some(line);
         }
+        self.log_turn_terms();
     }
 
     /// What a run with a finish line does next, unless that is simply another round.

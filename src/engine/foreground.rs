@@ -7,10 +7,10 @@ use super::finish_line::FinishLine;
 use super::messages::PendingMessage;
 use super::runs::{RunHandle, RunOwner};
 use super::{Engine, Presence};
-use crate::agent::{Run, RunContext, RunRole};
+use crate::agent::{Run, RunContext, RunRole, RunSetup};
 use crate::protocol::{Activity, Call, CheckReport, Event, Mode, Outcome, Spending, StopKey, ToolStatus, TurnReport};
 use crate::session::conversation::{Change, ToolResult};
-use crate::session::log::LogEvent;
+use crate::session::log::{LogEvent, TurnTerms};
 
 /// Also read after `/continue`, which adds no message of its own.
 const INTERRUPTED_NOTE: &str = "The user interrupted you here, and your work was stopped. If a message from them \
@@ -33,13 +33,6 @@ pub struct Foreground {
     /// Set for a turn that only plans, to what the user has asked for.
     pub planning: Option<String>,
     since: Instant,
-}
-
-/// What held for a turn that was stopped or failed, and holds again when `/continue` takes it up.
-#[derive(Default)]
-pub struct UnfinishedTurn {
-    planning: Option<String>,
-    check: Option<String>,
 }
 
 /// The kind of work in the foreground.
@@ -128,7 +121,6 @@ impl Engine {
         if opening.is_some() {
             self.session.wakes.clear();
         }
-        self.session.unfinished = UnfinishedTurn::default();
         self.log_settings();
         self.outbox.push(Event::TurnStarted);
         self.start(WorkKind::Turn, |engine, context| engine.foreground_run(context).work())
@@ -139,7 +131,12 @@ impl Engine {
 
     fn foreground_run(&self, context: RunContext) -> Run {
         let instructions = RunRole::Foreground.instructions(&self.services.plugins.instructions);
-        Run::new(self.services.model.clone(), instructions, self.services.turn_tools(), context)
+        Run::new(RunSetup {
+            model: self.services.model.clone(),
+            instructions,
+            toolbox: self.services.turn_tools(),
+            context,
+        })
     }
 
     pub(super) fn start<F>(&mut self, work: WorkKind, how: impl FnOnce(&Self, RunContext) -> F) -> &mut Foreground
@@ -200,13 +197,22 @@ impl Engine {
     }
 
     fn take_up_turn(&mut self) {
-        let UnfinishedTurn { planning, check } = std::mem::take(&mut self.session.unfinished);
+        let TurnTerms { until, plan } = self.session.state.turn_terms.clone();
         self.start_turn(None);
         if let Some(turn) = &mut self.session.foreground {
-            turn.handle.finish_line = check.map(FinishLine::new);
-            if let Some(request) = planning {
+            turn.handle.finish_line = until.map(FinishLine::new);
+            if let Some(request) = plan {
                 turn.only_plan(request);
             }
+        }
+    }
+
+    /// Logs the running turn's terms, if the log has others.
+    pub(super) fn log_turn_terms(&mut self) {
+        let Some(turn) = self.session.foreground.as_ref().filter(|turn| turn.work == WorkKind::Turn) else { return };
+        let terms = TurnTerms { until: turn.handle.until(), plan: turn.planning.clone() };
+        if self.session.state.turn_terms != terms {
+            self.session.record(RunOwner::Foreground, LogEvent::TurnTerms(terms));
         }
     }
 
@@ -247,6 +253,7 @@ impl Engine {
         };
         let unfinished =
             ToolResult::new(ToolStatus::Interrupted, "Interrupted: the turn was stopped, and this call did not run.");
+        self.log_turn_terms();
         let Some(foreground) = self.take_foreground(&unfinished) else { return };
         let is_interrupted = matches!(outcome, Outcome::Interrupted(_));
         if is_interrupted {
@@ -254,10 +261,6 @@ impl Engine {
         }
         if foreground.work == WorkKind::Turn {
             self.close_open_calls(unfinished);
-            if outcome != Outcome::Done {
-                let check = foreground.handle.finish_line.as_ref().map(|line| line.command().to_owned());
-                self.session.unfinished = UnfinishedTurn { planning: foreground.planning.clone(), check };
-            }
             if is_interrupted && foreground.handle.has_begun {
                 self.session.note(RunOwner::Foreground, INTERRUPTED_NOTE);
             }

@@ -80,7 +80,7 @@ impl Engine {
                     UserMessage { typed: Some(plan.request.clone()), ..UserMessage::new(UserKind::Prompt, text) };
                 let options = TaskOptions { isolated: true, ..TaskOptions::default() };
                 match self.start_agent(message, &options, true) {
-                    Ok(_) => self.warn_if_much_is_blocked(),
+                    Ok(_) => self.after_starting_tasks(),
                     Err(reason) => {
                         self.warn(reason);
                         self.ask(CommandQuestion::Plan(plan));

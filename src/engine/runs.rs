@@ -49,6 +49,13 @@ pub struct RunHandle {
     pub cost: Option<f64>,
 }
 
+impl RunHandle {
+    /// The command of its finish line.
+    pub fn until(&self) -> Option<String> {
+        self.finish_line.as_ref().map(|line| line.command().to_owned())
+    }
+}
+
 impl Engine {
     /// Makes both ends of a new run, set up for the foreground.
     pub(super) fn new_run(&mut self) -> (RunHandle, RunContext) {

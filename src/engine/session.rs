@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Services;
-use super::foreground::{Foreground, UnfinishedTurn};
+use super::foreground::Foreground;
 use super::log_writer::LogWriter;
 use super::messages::PendingMessage;
 use super::runs::{RunHandle, RunOwner};
@@ -31,7 +31,6 @@ pub struct Session {
     pub cancel: CancellationToken,
     pub foreground: Option<Foreground>,
     pub follow_ups: VecDeque<PendingMessage>,
-    pub unfinished: UnfinishedTurn,
     pub wakes: Wakes,
     pub is_paused: bool,
     /// When a pause becomes an interrupt, because nobody is there to end it.
@@ -56,7 +55,7 @@ impl Session {
             cancel: CancellationToken::new(),
             foreground: None,
             follow_ups: VecDeque::new(),
-            unfinished: UnfinishedTurn::default(),
+
             wakes: Wakes::default(),
             is_paused: false,
             pause_deadline: None,

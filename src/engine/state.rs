@@ -6,9 +6,9 @@ use super::outputs::CallOutputs;
 use super::tasks::Tasks;
 use super::usage::UsageTotals;
 use crate::agent::ContextUsage;
+use crate::protocol::Outcome;
 use crate::session::conversation::{Change, Conversation};
-use crate::session::log::{KeptSettings, LogEvent, Record};
-
+use crate::session::log::{KeptSettings, LogEvent, Record, TurnTerms};
 use crate::util::text::one_line;
 
 const MESSAGE_CHARS: usize = 60;
@@ -23,6 +23,8 @@ pub struct SessionState {
     /// The start of each message that the user has sent, including those that a compaction has replaced.
     pub messages: Vec<String>,
     pub settings: Option<KeptSettings>,
+    /// Those of the turn that is running, or that `/continue` would take up.
+    pub turn_terms: TurnTerms,
     /// The messages that have been accepted, and neither delivered nor handed back, by their ids.
     pub waiting: BTreeMap<u64, String>,
 }
@@ -44,6 +46,8 @@ impl SessionState {
         }
         match event {
             LogEvent::Settings(settings) => self.settings = Some(settings.clone()),
+            LogEvent::TurnTerms(terms) => self.turn_terms = terms.clone(),
+            LogEvent::TurnEnded(Outcome::Done | Outcome::Moved(_)) => self.turn_terms = TurnTerms::default(),
             LogEvent::Queued { id, text } => drop(self.waiting.insert(*id, text.clone())),
             LogEvent::Dequeued { id } => drop(self.waiting.remove(id)),
             _ => {}

@@ -40,7 +40,7 @@ fn table() -> Vec<Row> {
         ]),
         (CommandGroup::Tasks, vec![
             row(&["background", "bg"], "[--isolated] [--until 'COMMAND'] [--agent NAME] PROMPT", "start a task (also /bg)", Engine::background),
-            row(&["batch"], "[--isolated] [--until 'COMMAND'] [FILE]", "start a task for each line", Engine::batch),
+            row(&["batch"], "[--isolated] [--until 'COMMAND'] [--agent NAME] [FILE]", "start a task for each line", Engine::batch),
             row(&["tasks"], "[ID]", "list the tasks, or show one", |engine, id| engine.show_tasks(id)),
             row(&["stop"], "ID|all", "stop tasks", |engine, which: String| engine.stop_tasks(&which)),
             row(&["tell"], "ID TEXT", "steer a task, or restart a finished one", Engine::tell_command).yielding(),

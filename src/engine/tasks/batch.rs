@@ -59,7 +59,7 @@ impl Engine {
                     Ok(ids) => engine.session.state.tasks.batches.push(ids),
                     Err(reason) => return engine.warn(reason),
                 }
-                engine.warn_if_much_is_blocked();
+                engine.after_starting_tasks();
             }
             Err(reason) => engine.warn(reason),
         });

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Tasks;
-use crate::agent::{Run, RunReport};
+use crate::agent::{Run, RunContext, RunReport, RunSetup};
 use crate::engine::Engine;
 use crate::engine::runs::{RunHandle, RunOwner};
 use crate::protocol::{Outcome, TaskId};
@@ -65,8 +65,9 @@ impl TaskIsolation {
     }
 
     /// Does the run's work in the copy, and then removes the copy if it holds no change.
-    pub async fn work(self, mut run: Run) -> Outcome {
-        let (link, cancel, original) = run.surroundings();
+    pub async fn work(self, mut setup: RunSetup) -> Outcome {
+        let RunContext { link, cancel, workspace, .. } = &setup.context;
+        let (link, cancel, original) = (link.clone(), cancel.clone(), workspace.clone());
         let failed = |why: String| match cancel.is_cancelled() {
             true => Outcome::Interrupted(None),
             false => Outcome::Failed(format!("The task can't have its copy of the workspace: {why}.")),
@@ -82,8 +83,9 @@ impl TaskIsolation {
                 let (for_model, for_user) = describe(&workspace, missing);
                 link.report(RunReport::Relocated(Box::new(workspace.clone())));
                 for_user.into_iter().for_each(|notice| link.report(RunReport::TaskNotice(notice)));
-                run.relocate(workspace.clone(), &for_model);
-                let outcome = run.work().await;
+                setup.context.workspace = workspace.clone();
+                setup.instructions += &format!("\n\n{for_model}");
+                let outcome = Run::new(setup).work().await;
                 self.stop_commands.cancel();
                 self.commands.closed().await;
                 blocking(move || workspace.guard.close()).await;

@@ -23,7 +23,7 @@ use self::tool::TaskWaiter;
 pub use self::wake::Wakes;
 use super::runs::RunHandle;
 use super::state::TrackedConversation;
-use crate::agent::{Run, RunId};
+use crate::agent::{RunId, RunSetup};
 use crate::protocol::{ApprovalRequest, Decision, Event, TaskId, TaskStatus, Usage};
 use crate::session::log::{LogEvent, TaskKind, TaskOrigin};
 
@@ -87,7 +87,7 @@ pub struct AgentTask {
     pub handle: RunHandle,
     pub max_rounds: u32,
     /// Holds the run until fewer than `tasks.max_running` agents are at work.
-    unstarted: Option<Run>,
+    unstarted: Option<RunSetup>,
     isolation: Option<TaskIsolation>,
     /// The files that differ in its copy, once its run has left that.
     files_in_copy: Option<Vec<String>>,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{ActiveTask, AgentTask, TaskIsolation, TaskWork, now};
 use crate::agent::plugin::NamedAgent;
-use crate::agent::{Run, RunContext, RunId, RunRole};
+use crate::agent::{Run, RunContext, RunId, RunRole, RunSetup};
 use crate::engine::Engine;
 use crate::engine::finish_line::FinishLine;
 use crate::engine::messages::MessageRoute;
@@ -18,7 +18,7 @@ use crate::tools::BackgroundJob;
 use crate::util::text::one_line;
 
 const DESCRIPTION_CHARS: usize = 70;
-const USAGE: &str = "Usage: /background [--isolated] [--until 'COMMAND'] [--agent NAME] PROMPT. During a turn, /background alone moves that turn.";
+const NO_TURN_TO_MOVE: &str = "No turn is running, so there is none to move. /bg PROMPT starts a new task.";
 
 /// What a sub-agent's run is made from.
 pub struct AgentSetup {
@@ -38,17 +38,22 @@ impl Engine {
         let typed = format!("/bg {options}{prompt}");
         self.compose(prompt, typed.clone(), move |engine, composed| {
             match composed.and_then(|message| engine.start_agent(message, &options, true)) {
-                Ok(_) => engine.warn_if_much_is_blocked(),
+                Ok(_) => engine.after_starting_tasks(),
                 Err(reason) => engine.refuse(typed, reason),
             }
         });
     }
 
-    /// Later commands also wait until the tasks' copies have been made, so that what they change doesn't show there.
-    pub(in crate::engine) fn warn_if_much_is_blocked(&mut self) {
-        if let Some(copies) = self.session.state.tasks.copies_made() {
-            return self.after(copies, OnCancel::Abandon, |engine, ()| engine.warn_if_much_is_blocked());
+    /// Follows the start of the user's tasks. Later commands wait until their copies have been made, so that what those
+    /// commands change doesn't show there.
+    pub(in crate::engine) fn after_starting_tasks(&mut self) {
+        match self.session.state.tasks.copies_made() {
+            Some(copies) => self.after(copies, OnCancel::Abandon, |engine, ()| engine.warn_if_much_is_blocked()),
+            None => self.warn_if_much_is_blocked(),
         }
+    }
+
+    fn warn_if_much_is_blocked(&mut self) {
         let guard = self.session.workspace.guard.clone();
         self.after_blocking(
             move || guard.much_would_ask().then(|| guard.mode()),
@@ -127,16 +132,12 @@ impl Engine {
             attended: false,
             ..context
         };
-        let run = Run::new(
-            model,
-            RunRole::Task(agent).instructions(&self.services.plugins.instructions),
-            self.services.task_tools(agent),
-            context,
-        );
+        let instructions = RunRole::Task(agent).instructions(&self.services.plugins.instructions);
+        let setup = RunSetup { model, instructions, toolbox: self.services.task_tools(agent), context };
         let max_rounds =
             agent.and_then(|agent| agent.max_rounds).unwrap_or(self.services.config.tasks.max_rounds.get());
         let isolation = copy.map(|name| TaskIsolation::begin(name, &handle));
-        AgentTask { handle, max_rounds, unstarted: Some(run), isolation, files_in_copy: None }
+        AgentTask { handle, max_rounds, unstarted: Some(setup), isolation, files_in_copy: None }
     }
 
     pub(super) fn named_agent(&self, name: &str) -> Result<NamedAgent, String> {
@@ -162,8 +163,8 @@ impl Engine {
     pub(super) fn launch_task(&mut self, id: TaskId) {
         let Some(agent) = self.session.state.tasks.agent(id) else { return };
         match (agent.handle.id, agent.unstarted.take(), agent.isolation.clone()) {
-            (run_id, Some(run), Some(isolation)) => self.launch(run_id, isolation.work(run)),
-            (run_id, Some(run), None) => self.launch(run_id, run.work()),
+            (run, Some(setup), Some(isolation)) => self.launch(run, isolation.work(setup)),
+            (run, Some(setup), None) => self.launch(run, Run::new(setup).work()),
             (_, None, _) => {}
         }
     }
@@ -173,7 +174,7 @@ impl Engine {
         match &self.session.foreground {
             Some(foreground) if foreground.takes_steers() => {}
             Some(_) => return self.tell("Only a running turn can move to the background."),
-            None => return self.list(USAGE),
+            None => return self.list(NO_TURN_TO_MOVE),
         }
         let id = self.session.state.tasks.next_id();
         let moved = ToolResult::done(format!("Moved to {id}, where this call goes on."))
@@ -191,11 +192,10 @@ impl Engine {
         foreground.handle.workspace.undo.become_task(id, true);
         let max_rounds = foreground.handle.rounds.saturating_add(self.services.config.tasks.max_rounds.get());
         let max_rounds = self.services.limits.max_rounds.unwrap_or(max_rounds);
-        let until = foreground.handle.finish_line.as_ref().map(|line| line.command().to_owned());
         let origin = TaskOrigin {
             kind: TaskKind::Moved,
             agent: None,
-            until,
+            until: foreground.handle.until(),
             copy: None,
             mode: foreground.handle.workspace.guard.mode(),
         };

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::frontend::render::{question_text, requested_text, task_news};
 use crate::protocol::{
-    Delivery, Event, Level, Mode, Outcome, SessionId, SurveyAnswer, TaskStatus, ToolStatus, ToolView, TurnChanges,
-    TurnReport, Usage,
+    CheckReport, Delivery, Event, Level, Mode, Outcome, SessionId, SurveyAnswer, TaskStatus, ToolStatus, ToolView,
+    TurnChanges, TurnReport, Usage,
 };
 
 #[derive(Serialize)]
@@ -51,6 +51,8 @@ enum JsonLine<'a> {
         answer: &'a str,
         files: &'a [String],
         changes: JsonChanges<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        check: Option<JsonCheck<'a>>,
         usage: Usage,
         milliseconds: u128,
     },
@@ -97,6 +99,21 @@ impl<'a> From<&'a TurnChanges> for JsonChanges<'a> {
             files_changed_after_last_command: last_command.map(|last| last.files_changed_after),
             lost,
         }
+    }
+}
+
+/// How the command of `--until` stood at the end of a turn.
+#[derive(Serialize)]
+struct JsonCheck<'a> {
+    command: &'a str,
+    passed: bool,
+    attempts: u32,
+    changed_tests: &'a [String],
+}
+
+impl<'a> From<&'a CheckReport> for JsonCheck<'a> {
+    fn from(CheckReport { command, passed, attempts, changed_tests }: &'a CheckReport) -> Self {
+        Self { command, passed: *passed, attempts: *attempts, changed_tests }
     }
 }
 
@@ -151,7 +168,7 @@ fn line(event: &Event) -> Option<JsonLine<'_>> {
             let (tool, subject) = (&call.tool, call.subject());
             JsonLine::ToolEnd { call: call.number.0, tool, subject, status: *status, output: output(view) }
         }
-        Event::TurnEnded(TurnReport { outcome, answer, usage, elapsed, changes, .. }) => {
+        Event::TurnEnded(TurnReport { outcome, answer, usage, elapsed, changes, check, .. }) => {
             let (outcome, reason) = match outcome {
                 Outcome::Done => ("done", None),
                 Outcome::Interrupted(_) => ("interrupted", None),
@@ -165,6 +182,7 @@ fn line(event: &Event) -> Option<JsonLine<'_>> {
                 answer,
                 files: &changes.files,
                 changes: changes.into(),
+                check: check.as_ref().map(Into::into),
                 usage: *usage,
                 milliseconds: elapsed.as_millis(),
             }

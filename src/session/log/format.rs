@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{KeptSettings, LogEvent, Record, TaskOrigin};
+use super::{KeptSettings, LogEvent, Record, TaskOrigin, TurnTerms};
 use crate::protocol::{ApprovalRequest, CheckReport, Outcome, SessionId, StopKey, TaskId, TaskStatus, Usage};
 use crate::session::conversation::{Block, Body, CallId, Change, Epoch, Json, Reply, ToolResult, UserMessage};
 
@@ -76,6 +76,7 @@ enum LineKind {
     },
     Checked(CheckReport),
     TurnEnded(TurnEnding),
+    TurnTerms(TurnTerms),
     Dropped {
         texts: Vec<String>,
     },
@@ -173,6 +174,7 @@ impl Codec {
             LogEvent::Usage { usage, cost, is_estimate } => LineKind::Usage { usage, cost, is_estimate },
             LogEvent::Checked(report) => LineKind::Checked(report),
             LogEvent::TurnEnded(outcome) => LineKind::TurnEnded(outcome.into()),
+            LogEvent::TurnTerms(terms) => LineKind::TurnTerms(terms),
             LogEvent::Dropped(texts) => LineKind::Dropped { texts },
             LogEvent::Queued { id, text } => LineKind::Queued { id, text },
             LogEvent::Settings(settings) => LineKind::Settings(settings),
@@ -219,6 +221,7 @@ impl Codec {
             LineKind::Usage { usage, cost, is_estimate } => LogEvent::Usage { usage, cost, is_estimate },
             LineKind::Checked(report) => LogEvent::Checked(report),
             LineKind::TurnEnded(ending) => LogEvent::TurnEnded(ending.into()),
+            LineKind::TurnTerms(terms) => LogEvent::TurnTerms(terms),
             LineKind::Dropped { texts } => LogEvent::Dropped(texts),
             LineKind::Queued { id, text } => LogEvent::Queued { id, text },
             LineKind::Settings(settings) => LogEvent::Settings(settings),

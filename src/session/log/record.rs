@@ -26,6 +26,8 @@ pub enum LogEvent {
     /// How the finish line stood at the end of the turn whose `TurnEnded` follows.
     Checked(CheckReport),
     TurnEnded(Outcome),
+    /// These hold from here until a turn is done, or has moved to the background.
+    TurnTerms(TurnTerms),
     /// Waiting messages that were handed back with nobody there to see it. A resume shows them.
     Dropped(Vec<String>),
     Settings(KeptSettings),
@@ -90,6 +92,17 @@ pub struct KeptSettings {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effort: Option<String>,
     pub mode: Mode,
+}
+
+/// What the user has set for one turn. If the turn is stopped, fails or is killed, `/continue` keeps to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TurnTerms {
+    /// The command of its finish line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<String>,
+    /// The request, if the turn may only plan it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
 }
 
 /// What kind of work a task is.

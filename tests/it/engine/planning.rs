@@ -23,6 +23,18 @@ fn planning_is_read_only_and_going_ahead_is_not() {
 }
 
 #[test]
+fn a_plan_that_is_continued_after_a_kill_is_still_read_only() {
+    let model = Model::script([hangs(), writes(), says("1. Make it.")]);
+    let mut killed = Terminal::start(&model);
+    killed.submit("/plan make a file");
+    model.request(0);
+    killed.signal(rustix::process::Signal::KILL).exit_code();
+    let mut term = Terminal::with(&model).scratch(&killed.scratch).args(["-c"]).start();
+    term.submit("/continue").wait_for("Carry out this plan?");
+    assert!(!term.scratch.exists("made"));
+}
+
+#[test]
 fn feedback_plans_again_and_no_drops_the_plan() {
     let model = Model::script([says("first plan"), writes(), says("second plan")]);
     let mut term = Terminal::start(&model);

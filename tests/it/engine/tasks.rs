@@ -17,7 +17,7 @@ fn a_task_works_apart_and_its_result_reaches_the_model_once() {
     let model = Model::always(says("ok"))
         .route("audit", [says("NOISE").runs("echo scanning").after(&gate), says("All clean.")]);
     let mut term = Terminal::start(&model);
-    term.exchange("/tasks").wait_for("No tasks.").exchange("/bg").wait_for("Usage: /background");
+    term.exchange("/tasks").wait_for("No tasks.").exchange("/bg").wait_for("/bg PROMPT starts a new task");
     term.exchange("secret plan").exchange("/bg audit the code").wait_for("t1 started").type_text("my draft");
     gate.open();
     term.wait_for("t1 completed: All clean.")

@@ -21,6 +21,24 @@ fn the_models_word_does_not_count_and_it_gets_the_failure() {
 }
 
 #[test]
+fn json_says_how_the_check_stood() {
+    let model = Model::script([writes("fixed"), says("done")]);
+    let ran = Scratch::new().run(&model, &["--json", "--until", CHECK, "-p", "fix it"]).exits(0);
+    let check = json!({"command": CHECK, "passed": true, "attempts": 1, "changed_tests": []});
+    ran.prints(&format!("\"check\":{check}"));
+}
+
+#[test]
+fn the_finish_line_outlasts_a_kill() {
+    let model = Model::script([hangs(), says("all done"), writes("fixed"), says("now")]);
+    let mut term = Terminal::start(&model);
+    term.submit(&format!("/until {CHECK}"));
+    model.request(0);
+    term.signal(rustix::process::Signal::KILL).exit_code();
+    term.scratch.script(&model, &["-c"], "/continue\n").prints("passed after 2 attempts");
+}
+
+#[test]
 fn with_p_a_terminal_shows_the_answer_once() {
     let model = Model::script([writes("fixed"), says("It is mended.")]);
     let mut term = Terminal::with(&model).args(["--until", CHECK, "-p", "go"]).spawn();
