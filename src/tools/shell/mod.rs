@@ -38,7 +38,7 @@ use crate::workspace::process::ProcessSpec;
 use crate::workspace::sandbox::{Confinement, ProtectedPathWatch};
 
 /// Nobody is at the keyboard, so nothing may wait for a key.
-const UNATTENDED: [(&str, &str); 10] = [
+const UNATTENDED: [(&str, &str); 12] = [
     ("TERM", "dumb"),
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
@@ -49,6 +49,9 @@ const UNATTENDED: [(&str, &str); 10] = [
     ("GIT_SEQUENCE_EDITOR", "true"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("PYTHONUNBUFFERED", "1"),
+    // A look for a newer version of the tool would ask the user about a host, even during `npm test`.
+    ("npm_config_update_notifier", "false"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
 ];
 
 /// Of a command, in the list of tasks.

@@ -1,6 +1,7 @@
 //! The session's sandboxes: what each allows, made when first needed and again when the files that it guards are replaced.
 
 mod network;
+mod npm;
 mod quarantine;
 mod temp;
 mod tier;
@@ -101,12 +102,14 @@ impl FileIdentity {
 pub struct SandboxHandle {
     network: CommandNetwork,
     tmpdir: PathBuf,
+    npm_config: Option<PathBuf>,
     _user: Arc<()>,
 }
 
 impl SandboxHandle {
     pub fn confine(&self, launch: ProcessSpec) -> ProcessSpec {
-        self.network.confine(launch).env("TMPDIR", &self.tmpdir)
+        let launch = self.network.confine(launch).env("TMPDIR", &self.tmpdir);
+        self.npm_config.iter().fold(launch, |launch, file| launch.env(npm::CONFIG_VARIABLE, file))
     }
 
     /// Keeps the command's servers open to the user, and calls `tell` with each one's own port and its port on the
@@ -204,7 +207,9 @@ impl Sandbox {
         let state = &mut *lock(&self.state);
         let (launcher, user) = self.prepare(state, confinement, tier)?;
         let tmpdir = self.temp(&mut state.temp)?.tmpdir().to_owned();
-        Ok(SandboxHandle { network: CommandNetwork::new(launcher, rules, state.ended.clone())?, tmpdir, _user: user })
+        let npm_config = npm::write_shown_config(&self.places.paths.home, &tmpdir);
+        let network = CommandNetwork::new(launcher, rules, state.ended.clone())?;
+        Ok(SandboxHandle { network, tmpdir, npm_config, _user: user })
     }
 
     /// The folder that sandboxed commands know as `$TMPDIR`. Blocks.

@@ -173,11 +173,12 @@ fn the_usual_clients_use_the_proxy_unchanged() {
             format!("class Get {{ public static void main(String[] a) throws Exception {{ {open} }} }}"),
         );
         site.write("Cargo.toml", "[package]\nname = 'a'\n[dependencies]\nb = { version = '1', registry = 'own' }")
-            .write("src/lib.rs", "");
+            .write("src/lib.rs", "")
+            .write(site.home().join(".npmrc"), format!("registry={url}/npm/\n//one.test/:_authToken=plum\n"));
         let clients = [
             ("git", format!("git ls-remote {url}/git")),
             ("pip", format!("pip download --retries 0 --trusted-host one.test -i {url}/pip b")),
-            ("npm", format!("npm view --registry {url}/npm/ b")),
+            ("npm", "cat $npm_config_userconfig; npm view b".into()),
             ("cargo", format!("CARGO_REGISTRIES_OWN_INDEX=sparse+{url}/cargo/ cargo fetch")),
             ("java", "java Get.java".into()),
         ];
@@ -188,6 +189,7 @@ fn the_usual_clients_use_the_proxy_unchanged() {
         let (results, _) = turn(&mut agent, clients.each_ref().map(|(_, command)| runs(command)));
         for ((name, _), result) in clients.iter().zip(results) {
             assert!(web.requests().iter().any(|head| head.starts_with(&format!("get /{name}"))), "{name}: {result}");
+            assert!(!result.contains("plum"), "{result}");
         }
     });
 }
