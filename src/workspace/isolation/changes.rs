@@ -42,7 +42,7 @@ impl TaskCopy {
         present.extend(added.iter().cloned());
         let added: HashSet<PathBuf> = added.iter().map(|inside| folder.join(inside)).collect();
         let mut leave_out = |inside: &Path, changes: &Path, is_generated: bool| {
-            if has_changed_since(changes, made_at, &added) {
+            if !coverage::is_tool_cache(inside) && has_changed_since(changes, made_at, &added) {
                 left_out.insert(inside.to_owned(), (!is_generated).then(|| changes.to_owned()));
             }
         };
@@ -191,8 +191,8 @@ fn added_to_git(base: &CopyBase, folder: &Path) -> Vec<PathBuf> {
 /// Whether any file at or below `path`, other than the `merged` ones, has changed since that time.
 fn has_changed_since(path: &Path, time: i64, merged: &HashSet<PathBuf>) -> bool {
     match path.symlink_metadata() {
-        Ok(folder) if folder.is_dir() => disk::entries(path)
-            .any(|entry| entry.file_name() != "__pycache__" && has_changed_since(&entry.path(), time, merged)),
+        _ if coverage::is_tool_cache(path) => false,
+        Ok(folder) if folder.is_dir() => disk::children(path).any(|inner| has_changed_since(&inner, time, merged)),
         found => found.is_ok_and(|file| changed_at(&file) > time) && !merged.contains(path),
     }
 }

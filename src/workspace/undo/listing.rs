@@ -123,9 +123,11 @@ impl FolderLister<'_> {
         }
         // A file that has been copied stays covered, so that a command can't hide its change by ignoring the file.
         let is_covered = !is_folder && earlier.is_some_and(|node| !matches!(node.state, PathState::NotCopied(_)));
+        let ignores_itself =
+            || is_folder && earlier.is_none_or(|node| !node.state.is_folder()) && coverage::ignores_itself(path);
         let is_ignored = !is_covered
-            && (parent.ignored_root.is_some() || rules.ignore(path, is_folder))
-            && !self.tracked.includes(path);
+            && !self.tracked.includes(path)
+            && (parent.ignored_root.is_some() || rules.ignore(path, is_folder) || ignores_itself());
         let known = node_from_metadata(&metadata, earlier.or_else(|| self.cached.0.get(path.as_os_str())));
         if is_ignored && coverage::is_generated(path, is_folder) {
             return skip(NotCopiedReason::Generated);

@@ -88,9 +88,9 @@ impl ReviewDiff {
         all.join("\n") + "\n"
     }
 
-    /// Trailing white space does not count, since editors remove it.
+    /// White space at the end of a line or of the text does not count, since editors remove it.
     pub fn read(&self, edited: &str) -> Result<ReviewVerdict, ReviewError> {
-        let edited = Vec::from_iter(edited.lines().map(str::trim_end));
+        let edited = Vec::from_iter(edited.lines().map(str::trim_end).chain([""; CONTEXT_LINES]));
         let found = self.0.iter().map(|file| vec![0; file.hunks.len()]).collect();
         let mut verdict = ReviewVerdict { found, comments: Vec::new() };
         let (mut file, mut hunk, mut typed, mut at) = (None::<usize>, None::<usize>, Vec::new(), 0);

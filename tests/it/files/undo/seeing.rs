@@ -53,6 +53,24 @@ fn a_deleted_hunk_is_undone_and_a_typed_line_becomes_the_draft() {
 }
 
 #[test]
+fn a_diff_that_ends_in_blank_lines_can_be_edited() {
+    let model = Model::script([runs("sed -i s/old/new/ a b"), says("changed")]);
+    let setup = Terminal::with(&model).mode("full").file("a", "old\n").file("b", "old\nnext\n\n\nlast\n");
+    let mut term = setup.env("EDITOR", "sed -i 5,7d").start();
+    term.exchange("go").submit("/diff edit").wait_for("restored a");
+    assert_eq!([term.scratch.read("a"), term.scratch.read("b")], ["old\n", "new\nnext\n\n\nlast\n"]);
+}
+
+#[test]
+fn a_tools_folder_that_ignores_itself_is_no_change_unless_it_held_work_before() {
+    let mark = |folder| format!("mkdir -p {folder}; echo '*' > {folder}/.gitignore; touch {folder}/CACHEDIR.TAG");
+    let work = format!("{}; {}; echo new > notes/a", mark(".pytest_cache"), mark("notes"));
+    let (scratch, model) = (Scratch::new(), Model::script([runs(work), says("done")]));
+    let ran = scratch.write("notes/a", "old\n").script(&model, &FULL, "go\n/diff\n").prints("-old\n+new");
+    assert!(!ran.stdout.split("Changed:").nth(1).unwrap().contains("pytest"), "{}", ran.stdout);
+}
+
+#[test]
 fn a_diff_that_cannot_be_read_changes_nothing_and_is_kept() {
     let (mut term, _model) = editing_with("sed -i -e '/^@@ -16/,$d' -e 's/^+two/my thought/' \"$1\"");
     term.wait_for("Nothing was changed, because the diff can't be read").wait_for(".diff").wait_for_prompt();
