@@ -13,7 +13,7 @@ use super::{CANCELLED, Run, RunReport, Step};
 use crate::model::{Completion, ReplyEnding};
 use crate::protocol::ToolStatus;
 use crate::session::conversation::{Change, Remark, ToolCall, ToolResult};
-use crate::tools::{ToolError, standardize};
+use crate::tools::{Refusal, ToolError, standardize};
 
 use crate::util::disk::blocking;
 use crate::util::text::cut_middle;
@@ -64,7 +64,7 @@ impl Run {
         self.context.learn_secrets().await;
         let tool = tools.find(&call.name).and_then(|tool| self.context.refuse_masks(tool, &call.arguments));
         let attempt = match (&before.block, tool) {
-            (Some(_), _) => Err(ToolError::Refused("A hook refused this.".into())),
+            (Some(_), _) => Err(ToolError::Refused(Refusal::new("A hook refused this."))),
             (None, Err(error)) => Err(error),
             (None, Ok(tool)) => crate::tools::run(tool, &call.arguments, &context).await,
         };

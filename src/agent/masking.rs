@@ -3,7 +3,7 @@
 use super::RunContext;
 use crate::protocol::ToolView;
 use crate::session::conversation::ToolResult;
-use crate::tools::{Tool, ToolError};
+use crate::tools::{Refusal, Tool, ToolError};
 use crate::util::disk::blocking;
 
 impl RunContext {
@@ -26,10 +26,10 @@ impl RunContext {
     /// Refuses a call that could write a mask in place of the real value.
     pub(super) fn refuse_masks<'t>(&self, tool: &'t dyn Tool, arguments: &str) -> Result<&'t dyn Tool, ToolError> {
         match self.workspace.guard.masks().find_in(arguments) {
-            Some(mask) if !tool.only_reads() => Err(ToolError::Refused(format!(
-                "Refused: `{mask}` only stands for a secret that you are not shown. Use the variable's name in a \
-                 command, and edit around the value in a file."
-            ))),
+            Some(mask) if !tool.only_reads() => Err(ToolError::Refused(
+                Refusal::new(format!("Refused: `{mask}` only stands for a secret that the model is not shown."))
+                    .advising("Use the variable's name in a command, and edit around the value in a file."),
+            )),
             _ => Ok(tool),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::files::ReadTracker;
-use super::{ToolError, ToolHost, Unanswered};
+use super::{Refusal, ToolError, ToolHost, Unanswered};
 use crate::protocol::{ApprovalRequest, ApprovalSubject, Decision};
 use crate::util::disk::blocking;
 use crate::workspace::Workspace;
@@ -95,12 +95,15 @@ impl ToolContext {
         let reason = request.reason.clone();
         match self.host.approve(request).await {
             // The host sends the user's reason to the model itself, outside the result.
-            Ok(Decision::No { .. }) => Err(ToolError::Refused("The user refused this.".into())),
+            Ok(Decision::No { .. }) => Err(ToolError::Refused(Refusal::by_user())),
             Ok(approval) => Ok(approval),
-            Err(Unanswered::NobodyToAsk) => Err(ToolError::Refused(format!(
-                "Blocked: this needs the user's approval{}, and nobody can be asked. Go on without it, and say what is left to do.",
-                in_brackets(&reason)
-            ))),
+            Err(Unanswered::NobodyToAsk) => {
+                let blocked = format!(
+                    "Blocked: this needs the user's approval{}, and nobody can be asked.",
+                    in_brackets(&reason)
+                );
+                Err(ToolError::Refused(Refusal::new(blocked).advising("Go on without it, and say what is left to do.")))
+            }
             Err(Unanswered::Cancelled) => Err(ToolError::Cancelled),
         }
     }
@@ -116,7 +119,7 @@ impl ToolContext {
 }
 
 pub(super) fn denied(reason: &str) -> ToolError {
-    ToolError::Refused(format!("Denied: {reason}. Do not look for a way around this."))
+    ToolError::Refused(Refusal::new(format!("Denied: {reason}.")).advising("Do not look for a way around this."))
 }
 
 fn subject(action: &Action, diff: Option<&str>, workspace: &Workspace) -> ApprovalSubject {

@@ -84,13 +84,33 @@ pub trait Tool: Send + Sync {
 pub enum ToolError {
     #[error("{0}")]
     Failed(String),
-    #[error("{0}")]
-    Refused(String),
-    /// The advice is only for the model, so the user is not shown it.
-    #[error("{refusal}\n{advice}")]
-    RefusedWithAdvice { refusal: String, advice: String },
+    #[error("{}", .0.for_model)]
+    Refused(Refusal),
     #[error("Interrupted before it did anything.")]
     Cancelled,
+}
+
+/// Why a call was refused, in words for the model and in words for the user.
+#[derive(Debug)]
+pub struct Refusal {
+    for_model: String,
+    for_user: String,
+}
+
+impl Refusal {
+    pub fn new(reason: impl Into<String>) -> Self {
+        let reason = reason.into();
+        Self { for_model: reason.clone(), for_user: reason }
+    }
+
+    fn by_user() -> Self {
+        Self { for_model: "The user refused this.".into(), for_user: "You refused this.".into() }
+    }
+
+    /// Tells only the model what to do instead.
+    pub fn advising(self, advice: &str) -> Self {
+        Self { for_model: format!("{} {advice}", self.for_model), ..self }
+    }
 }
 
 impl From<ToolError> for ToolResult {
@@ -98,9 +118,9 @@ impl From<ToolError> for ToolResult {
         let result = |status| Self::new(status, error.to_string());
         match &error {
             ToolError::Failed(_) => result(ToolStatus::Failed),
-            ToolError::Refused(_) => result(ToolStatus::Refused),
-            ToolError::RefusedWithAdvice { refusal, .. } => {
-                result(ToolStatus::Refused).shown_as(ToolView::Output(refusal.clone()))
+            ToolError::Refused(Refusal { for_model, for_user }) if for_model == for_user => result(ToolStatus::Refused),
+            ToolError::Refused(refusal) => {
+                result(ToolStatus::Refused).shown_as(ToolView::Output(refusal.for_user.clone()))
             }
             // The words are for the model. The user reads `Interrupted` once, from the turn's own line.
             ToolError::Cancelled => result(ToolStatus::Interrupted).shown_as(ToolView::Summary(String::new())),

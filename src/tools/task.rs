@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::parts::{CallPart, CallSplitter};
 use super::shell::Shell;
 use super::unknown::{is_remark, quoted, with_note};
-use super::{HookForm, OnUnknown, Parameter, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
+use super::{HookForm, OnUnknown, Parameter, Refusal, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
 use crate::session::conversation::{ToolResult, ToolSpec};
 
 use crate::protocol::CallDetail;
@@ -106,7 +106,9 @@ impl TaskRequest {
 }
 
 pub fn not_from_a_task() -> ToolError {
-    ToolError::Refused("Blocked: a background task can't start or manage tasks. Do the work yourself.".into())
+    ToolError::Refused(
+        Refusal::new("Blocked: a background task can't start or manage tasks.").advising("Do the work yourself."),
+    )
 }
 
 #[async_trait]

@@ -206,7 +206,7 @@ impl<C: FileChange> PendingChange<C> {
             ToolError::Refused(refusal) if !self.target.path.starts_with(&paths.workspace) => {
                 let cwd = paths.cwd.display();
                 let advice = format!("That path is outside the project. Paths in the project are relative to {cwd}.");
-                ToolError::RefusedWithAdvice { refusal, advice }
+                ToolError::Refused(refusal.advising(&advice))
             }
             error => error,
         }

@@ -18,6 +18,8 @@ use crate::workspace::sandbox::{Confinement, Sandbox, SandboxHandle};
 
 pub const WAY_OUT: &str = "If there is no other way, retry with `unsandboxed: true`, which asks the user";
 
+const READ_ONLY_ADVICE: &str = "Point caches and output at $TMPDIR, or leave this step until changes are allowed";
+
 /// This keeps a timeout that falls into an open question from firing again at once.
 const LEAST_EXTENSION: Duration = Duration::from_secs(1);
 
@@ -132,6 +134,7 @@ impl ConfinedCommand {
         } else {
             return None;
         };
-        Some(format!("the sandbox may have blocked this: {limit}. {WAY_OUT}"))
+        let advice = if self.confinement == Confinement::TempOnly { READ_ONLY_ADVICE } else { WAY_OUT };
+        Some(format!("the sandbox may have blocked this: {limit}. {advice}"))
     }
 }

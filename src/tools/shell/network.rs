@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::tools::context::denied;
 use crate::tools::{Consent, ToolContext, ToolError};
 use crate::util::disk::blocking;
 use crate::util::sync::lock;
@@ -96,7 +97,7 @@ impl CommandConnections {
         let judged = action.clone();
         match blocking(move || guard.judge(&judged)).await {
             Ruling::Allow(_) => return Ok(()),
-            Ruling::Deny(reason) => return Err(format!("Denied: {reason}. Do not look for a way around this.")),
+            Ruling::Deny(reason) => return Err(denied(&reason).to_string()),
             Ruling::Ask { .. } => {}
         }
         let mut refused = self.refused_hosts.lock().await;
@@ -111,7 +112,7 @@ impl CommandConnections {
         (state.asking_since, state.time_asking) = (None, waited);
         let why = match answer {
             Some(Ok(_)) => return Ok(()),
-            Some(Err(ToolError::Refused(why))) => why,
+            Some(Err(refused @ ToolError::Refused(_))) => refused.to_string(),
             _ => "The user had not answered yet.".into(),
         };
         refused.insert(destination, why.clone());

@@ -125,6 +125,6 @@ fn only_the_model_gets_the_advice_after_a_refused_write_outside_the_project() {
     let model = Model::script([calls("write", json!({"path": "../home/notes", "content": "a\n"})), says("Done.")]);
     let mut term = Terminal::with(&model).mode("ask").start();
     term.submit("go").answer("not there").wait_for("Done.");
-    assert!(term.shows("The user refused this: not there") && !term.shows("are relative to"), "{}", term.screen());
+    assert!(term.shows("You refused this: not there") && !term.shows("are relative to"), "{}", term.screen());
     assert!(model.request(1).last_result().contains("That path is outside the project."));
 }
