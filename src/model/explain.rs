@@ -36,6 +36,7 @@ pub fn problem(error: &RequestError, endpoint: &Endpoint) -> String {
                 Some(status) => format!("The server answered {}", status_text(*status)),
                 None => "The server reported an error".to_owned(),
             };
+            let message = page_title(message).unwrap_or(message);
             if message.trim().is_empty() { lead } else { format!("{lead}: {}", quote(message)) }
         }
         RequestError::Unreachable(cause) | RequestError::Untrusted(cause) => {
@@ -55,6 +56,14 @@ pub fn problem(error: &RequestError, endpoint: &Endpoint) -> String {
         RequestError::KeyCommand(how) => format!("The key command {}", quote(how)),
         RequestError::Redirected(target) => format!("{address} redirects to {target}, and steerline does not follow"),
     }
+}
+
+/// The title of a gateway's error page, which is all of it that is worth a line. `None` for text that is no page.
+fn page_title(text: &str) -> Option<&str> {
+    let lowercase = text.to_ascii_lowercase();
+    ["<html", "<!doctype html"].iter().any(|start| lowercase.trim_start().starts_with(start)).then_some(())?;
+    let between = lowercase.find("<title>").zip(lowercase.find("</title>"));
+    between.and_then(|(start, end)| text.get(start + "<title>".len()..end))
 }
 
 fn advice(error: &RequestError, endpoint: &Endpoint, media: MediaPresence) -> String {

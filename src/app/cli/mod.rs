@@ -57,7 +57,7 @@ pub struct Cli {
     /// Wait for piped input, even if it is slow to come
     #[arg(long, help_heading = "Scripts")]
     pub stdin: bool,
-    /// Keep working until COMMAND exits 0
+    /// Keep the model working until COMMAND passes
     #[arg(long, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new(), help_heading = "Scripts")]
     pub until: Option<String>,
     /// Stop a turn after N requests to the model
@@ -67,7 +67,7 @@ pub struct Cli {
     #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Scripts")]
     pub max_cost: Option<f64>,
 
-    /// The model to use; PROVIDER/ is often optional
+    /// The model; a well-known one needs no PROVIDER/
     #[arg(short, long, global = true, value_name = "PROVIDER/MODEL", help_heading = "Model")]
     pub model: Option<String>,
     /// How hard the model thinks, such as low or high
@@ -76,10 +76,10 @@ pub struct Cli {
     /// Use this server, with STEERLINE_API_KEY if set
     #[arg(long, global = true, value_name = "URL", value_parser = http_url, help_heading = "Model")]
     pub base_url: Option<String>,
-    /// Its API: chat (default), messages or responses
+    /// That server's API: chat, messages or responses
     #[arg(long, global = true, value_parser = word::<Api>(Api::WORDS), ignore_case = true, hide_possible_values = true, help_heading = "Model")]
     pub api: Option<Api>,
-    /// Run a model on this machine
+    /// Download a model, and run it on this machine
     #[arg(long, global = true, help_heading = "Model")]
     pub local: bool,
 
@@ -93,7 +93,7 @@ pub struct Cli {
     #[arg(long, help_heading = "Sessions")]
     pub fork: bool,
 
-    /// What may run unasked: read-only, ask, auto, full
+    /// What needs approval: read-only, ask, auto, full
     #[arg(long, global = true, value_parser = word::<Mode>(Mode::WORDS), ignore_case = true, hide_possible_values = true, help_heading = "Safety")]
     pub mode: Option<Mode>,
     /// Let commands reach HOST; '*' is any public host
@@ -115,7 +115,7 @@ pub struct Cli {
     /// Print plain text and never redraw, for screen readers
     #[arg(long, global = true)]
     pub plain: bool,
-    /// Show the model's reasoning in full
+    /// Show reasoning in full, and each read on its own line
     #[arg(long, global = true)]
     pub verbose: bool,
     /// Read and save your settings in FILE
@@ -133,12 +133,12 @@ pub enum Subcommand {
     Sessions,
     /// Print a session as Markdown
     Export {
-        /// Its id, or the start of it [default: this folder's latest]
+        /// The session's id, or its first letters [default: this folder's latest]
         id: Option<String>,
     },
     /// Go back into a session that is still running
     Attach {
-        /// Its id, or the start of it [default: the one in this folder]
+        /// The session's id, or its first letters [default: the one in this folder]
         id: Option<String>,
     },
     /// Send a message to a session that is running
@@ -169,7 +169,7 @@ pub struct SendArgs {
     /// Add the message to the running turn
     #[arg(long, conflicts_with = "queue")]
     steer: bool,
-    /// Wait for a turn of its own
+    /// Send the message after the running turn has ended
     #[arg(long)]
     queue: bool,
     /// The message [default: standard input]

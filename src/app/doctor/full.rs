@@ -30,7 +30,7 @@ pub fn cost_notice(model: &Model) -> String {
     let tokens = (EACH_REQUEST.input + EACH_REQUEST.output) * REQUESTS;
     let cost = match model.cost(&EACH_REQUEST) {
         Some(each) => format!("about ${:.2}", each * REQUESTS as f64),
-        None => "at a price that is unknown".into(),
+        None => "the price is unknown".into(),
     };
     format!("Sending {REQUESTS} requests, which may use {tokens} tokens: {cost}. Ctrl+C stops.")
 }

@@ -6,11 +6,14 @@ use crate::engine::slow_command::OnCancel;
 use crate::engine::{Engine, RestoredSession};
 use crate::protocol::slash::{Argument, Misuse, Number, first_word};
 use crate::protocol::{Confirmation, PickList};
-use crate::util::text::{count, some_of};
+use crate::util::text::count;
 use crate::workspace::undo::{GitConsent, UndoDirection, UndoError, UndoPlan, UndoRequest, UndoScope};
 
 const FILES_STAY_NOTE: &str = "The user rewound the conversation to this point, but kept the files. They may hold \
     changes that you made later and no longer see above.";
+
+const PICK_TITLE: &str = "Go back to before which message? A number takes back the conversation and the\n\
+    files. For only one of them, type `1 chat` or `1 files`.";
 
 /// `N [chat | files]`.
 #[derive(Clone, Copy)]
@@ -51,15 +54,17 @@ impl Engine {
         let undo = self.session.workspace.undo.clone();
         let files = move || undo.files_by_message().unwrap_or_default();
         self.after_blocking(files, OnCancel::Abandon, |engine, mut files| {
-            let label = |(message, number): (&String, usize)| match some_of(
-                files.remove(&number).into_iter().flatten().collect(),
-            ) {
-                Some(files) => format!("{message}  [{files}]"),
-                None => message.clone(),
+            let label = |(message, number): (&String, usize)| match &Vec::from_iter(
+                files.remove(&number).into_iter().flatten(),
+            )[..]
+            {
+                [] => message.clone(),
+                [file] => format!("{message}  [{file}]"),
+                files => format!("{message}  [{}]", count(files.len(), "file")),
             };
             let labels = Vec::from_iter(engine.session.state.messages.iter().zip(1..).map(label));
             let values = (1..=labels.len()).map(|number| number.to_string()).collect();
-            let title = "Go back to before which message? Add chat or files to take back only that.".into();
+            let title = PICK_TITLE.into();
             let list = PickList { title, labels, current: None, takes_names: true };
             engine.ask(CommandQuestion::Pick {
                 list,

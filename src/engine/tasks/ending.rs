@@ -93,7 +93,9 @@ impl Engine {
         let mut summary =
             one_line(reason.as_ref().unwrap_or(if is_answer { &output } else { &task.description }), SUMMARY_CHARS);
         if task.activity.blocked.total() > 0 {
-            summary += &format!(" ({} blocked: /tasks {id})", count(task.activity.blocked.total(), "call"));
+            // A call that a rule denies is not one that the user can allow.
+            let command = if task.blocked.is_empty() { "/tasks" } else { "/allow" };
+            summary += &format!(" ({} blocked: {command} {id})", count(task.activity.blocked.total(), "call"));
         }
         if let Some(check) = check {
             summary = format!("{check} {summary}");

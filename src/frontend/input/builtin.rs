@@ -16,11 +16,11 @@ pub struct Builtin {
 /// These send a message, or must work while there is no engine yet.
 #[rustfmt::skip]
 pub(super) const OF_FRONT_ENDS: &[Builtin] = &[
-    row(SlashCommand::new::<Option<String>>(&["help"], "[TOPIC]", "list the commands, or explain some"), |_, topic| Input::Help(topic.into())),
+    row(SlashCommand::new::<Option<String>>(&["help"], "[TOPIC]", "list the commands, or explain one"), |_, topic| Input::Help(topic.into())),
     row(SlashCommand::new::<()>(&["exit", "quit"], "", "leave (also Ctrl+D)"), |_, _| Input::Send(Command::Exit)),
     row(SlashCommand::new::<()>(&["editor"], "", "write a message in your editor"), |_, _| Input::Editor),
     row(SlashCommand::new::<String>(&["steer"], "TEXT", "add a message to the running turn").in_group(Steering), steer),
-    row(SlashCommand::new::<Option<String>>(&["queue"], "[TEXT]", "send after this turn, or list what waits").in_group(Steering), queue),
+    row(SlashCommand::new::<Option<String>>(&["queue"], "[TEXT]", "send after this turn, or list the queue").in_group(Steering), queue),
 ];
 
 const fn row(command: SlashCommand, meaning: fn(&str, &str) -> Input) -> Builtin {

@@ -29,10 +29,17 @@ const MORE_KEYS: &[(&str, &str)] = &[
     ("Ctrl+R", "search the history"),
     ("Ctrl+W, Ctrl+U, Ctrl+K", "cut a word, to the start, or to the end"),
     ("Ctrl+Y", "put back what was cut"),
-    ("Ctrl+_", "undo"),
+    ("Ctrl+_", "undo an edit of what you are typing"),
     ("Ctrl+X Ctrl+E", "when idle, edit the draft in your editor"),
     ("Ctrl+D", "leave"),
     ("Ctrl+Z", "suspend"),
+];
+
+/// The help on one command explains those of these that it takes.
+const OPTIONS: &[(&str, &str)] = &[
+    ("--isolated", "work in a copy, which you keep or drop"),
+    ("--until 'COMMAND'", "keep working until COMMAND passes"),
+    ("--agent NAME", "use one of your named agents"),
 ];
 
 impl Commands {
@@ -43,7 +50,7 @@ impl Commands {
         parts.map(|rows| columns(&rows, USAGE_COLUMNS)).collect::<Vec<_>>().join("\n\n")
     }
 
-    /// The help on a group or a command, or the overview if `topic` is empty or neither.
+    /// The help on a group or a command, or the overview if `topic` is empty.
     pub fn help_on(&self, topic: &str) -> String {
         let name = topic.trim_start_matches('/').to_lowercase();
         let group = CommandGroup::ALL.into_iter().find(|group| group.name() == name);
@@ -56,7 +63,11 @@ impl Commands {
             ("yours", ..) => self.own_rows(),
             (_, Some(group), ..) => self.group_rows(group),
             (_, _, Some(own), _) => vec![(own_row(own).0, one_line(&own.description, 1000))],
-            (.., Some(builtin)) => vec![self.builtin_row(&builtin.command)],
+            (.., Some(builtin)) => {
+                let options = OPTIONS.iter().filter(|(option, _)| builtin.command.arguments.contains(option));
+                let options = options.map(|(option, about)| (format!("  {option}"), about.to_string()));
+                [self.builtin_row(&builtin.command)].into_iter().chain(options).collect()
+            }
             _ => return self.unknown_topic(&name),
         };
         columns(&rows, rows.iter().map(|(usage, _)| usage.len()).max().unwrap_or(0).min(USAGE_COLUMNS))
@@ -95,7 +106,7 @@ impl Commands {
             _ => groups.push(("yours".into(), one_line(&names(self.own_rows()), OWN_CHARS))),
         }
         format!(
-            "{}\n\n{}\n\n/help TOPIC explains a group, a command, keys or all.",
+            "{}\n\n{}\n\nFor more, try /help tasks, /help undo, /help keys or /help all.",
             columns(&groups, TOPIC_COLUMNS),
             columns(MAIN_KEYS, TOPIC_COLUMNS)
         )
@@ -106,7 +117,7 @@ impl Commands {
         let topics = Self::help_topics().map(|topic| -> &str { topic }).chain(names.iter().map(|name| &name[1..]));
         match nearest(name, topics) {
             Some(near) => format!("There is no help on {}. Did you mean /help {near}?", one_line(name, 40)),
-            None => self.overview(),
+            None => format!("There is no help on {}. /help lists the commands.", one_line(name, 40)),
         }
     }
 

@@ -15,6 +15,10 @@ use crate::util::text::{nearest, one_line};
 /// A built-in can always be called by its name with this in front.
 const OWN_PREFIX: &str = "steerline:";
 
+/// Commands of other agents, each with ours that does the same.
+const KNOWN_ELSEWHERE: [(&str, &str); 5] =
+    [("approvals", "mode"), ("bashes", "tasks"), ("context", "usage"), ("cost", "usage"), ("permissions", "mode")];
+
 /// The meaning of one typed line.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
@@ -93,7 +97,8 @@ impl Commands {
             return message();
         }
         let names = self.names();
-        Input::Problem(match nearest(name, names.iter().map(|name| &name[1..])) {
+        let ours = KNOWN_ELSEWHERE.iter().find(|(theirs, _)| name.eq_ignore_ascii_case(theirs)).map(|(_, ours)| *ours);
+        Input::Problem(match ours.or_else(|| nearest(name, names.iter().map(|name| &name[1..]))) {
             Some(near) => format!("Unknown command /{}. Did you mean /{near}?", one_line(name, 40)),
             None => format!("Unknown command /{}. /help lists the commands.", one_line(name, 40)),
         })
@@ -119,6 +124,14 @@ impl Commands {
             .collect();
         names.sort();
         names
+    }
+
+    /// A line without the `steerline:` of its command, unless that is needed to get past one of the user's.
+    pub fn shortened(&self, line: String) -> String {
+        match line.strip_prefix('/').and_then(|rest| rest.strip_prefix(OWN_PREFIX)) {
+            Some(rest) if self.custom(first_word(rest).0).is_none() => format!("/{rest}"),
+            _ => line,
+        }
     }
 
     /// What to type for the built-in of this name.

@@ -35,6 +35,19 @@ fn a_plan_that_is_continued_after_a_kill_is_still_read_only() {
 }
 
 #[test]
+fn plain_agreement_is_a_yes_and_anything_more_is_feedback() {
+    let model = Model::script([says("first plan"), says("second plan"), says("carried out")]);
+    let mut term = Terminal::start(&model);
+    term.submit("/plan it")
+        .answer("?")
+        .wait_for_count("y go ahead", 2)
+        .answer("ok but use tabs")
+        .wait_for("second plan");
+    term.answer("Yes, go ahead please!").wait_for("carried out");
+    assert!(model.request(1).contains("but use tabs") && model.request(2).contains("carry out the plan"));
+}
+
+#[test]
 fn feedback_plans_again_and_no_drops_the_plan() {
     let model = Model::script([says("first plan"), writes(), says("second plan")]);
     let mut term = Terminal::start(&model);

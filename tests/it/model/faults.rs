@@ -159,6 +159,8 @@ fn something_that_is_no_model_server_is_named_as_such() {
         .exits(1)
         .warns("Welcome to nginx")
         .warns("base URL");
+    let page = "<!DOCTYPE html>\n<html><head><title>Blocked by policy</title></head><body><h1>No</h1></body></html>";
+    assert!(!ask(&Model::script([raw(403, page)])).exits(1).warns(": Blocked by policy").stderr.contains('<'));
     ask(&Model::script([raw(404, "")])).exits(1).warns("404 Not Found").warns("ends in /v1");
     let config = "model = \"work/m\"\n[providers.work]\nbase_url = \"http://127.0.0.1:0/v1\"\nmax_retries = 0";
     run_with(config, &[], &["-p", "hi"]).exits(1).warns("Can't reach http://127.0.0.1:0/v1").warns("server is running");

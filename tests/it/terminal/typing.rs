@@ -107,6 +107,15 @@ fn help_fits_a_small_window_and_explains_a_topic() {
     term.wait_for("\nsteering      /steer /queue").exchange("/help tasks").wait_for("start a task for each line");
     term.exchange("/help /pause").wait_for("hold the turn").exchange("/help yours").wait_for("mine-39");
     term.exchange("/help steerin").wait_for("Did you mean /help steering?");
+    term.exchange("/help sandbox").wait_for("There is no help on sandbox.");
+}
+
+#[test]
+fn a_command_that_the_overview_leaves_out_is_in_the_help_of_its_group() {
+    let mut term = Terminal::start(&Model::script([]));
+    assert!(!term.exchange("/help").shows("/keep"));
+    term.exchange("/help tasks").wait_for("/keep ID").exchange("/help bg").wait_for("work in a copy");
+    term.exchange("/context").wait_for("Did you mean /usage?");
 }
 
 #[test]

@@ -77,10 +77,10 @@ impl AnswerRow {
                 answer => Ok(Answer::Confirm(answer == Some(true))),
             },
             QuestionBody::Survey { question, .. } => read_survey(question, line).map(Answer::Survey),
-            QuestionBody::Plan { text, .. } => match line.trim().to_lowercase().trim_end_matches(['.', '!']) {
-                "" => Err(PLAN_KEYS.into()),
+            QuestionBody::Plan { text, .. } => match line.to_lowercase().replace([',', '.', '!'], "").trim() {
+                "" | "?" => Err(PLAN_KEYS.into()),
                 "e" | "edit" => return AnswerAction::EditPlan(text.clone()),
-                "y" | "yes" | "go ahead" | "yes, go ahead" => Ok(PlanDecision::GoAhead),
+                words if is_only_agreement(words) => Ok(PlanDecision::GoAhead),
                 "b" => Ok(PlanDecision::Isolated),
                 "n" | "no" => Ok(PlanDecision::Drop),
                 _ => Ok(PlanDecision::Feedback(line.trim().into())),
@@ -111,6 +111,20 @@ impl AnswerRow {
     }
 }
 
+/// Whether a reply to a plan says yes, and nothing more.
+fn is_only_agreement(mut words: &str) -> bool {
+    const PHRASES: [&str; 10] = ["yes", "y", "okay", "ok", "go ahead", "go", "do it", "proceed", "looks good", "lgtm"];
+    while !words.is_empty() {
+        let rests = PHRASES.iter().filter_map(|phrase| words.strip_prefix(phrase));
+        match rests.into_iter().find(|rest| rest.is_empty() || rest.starts_with(' ')) {
+            Some(" please") => return true,
+            Some(rest) => words = rest.trim_start(),
+            None => return false,
+        }
+    }
+    true
+}
+
 /// The lines that list the keys of an approval.
 pub fn approval_keys(request: &ApprovalRequest) -> String {
     let edit = if request.command().is_some() { "e edit the command, " } else { "" };
@@ -126,7 +140,7 @@ fn approval_help(request: &ApprovalRequest) -> String {
         if matches!(request.subject, ApprovalSubject::Net { .. }) { "for this conversation" } else { "this once" };
     let rows = [
         Some(format!("y, yes      allows it {reach}")),
-        always_allows(request).map(|what| format!("a, always   allows it, and from now on {what}")),
+        always_allows(request).map(|what| format!("a, always   allows it, and always allows {what}")),
         request.command().map(|_| "e, edit     lets you change the command, and then runs it".into()),
         has_diff.then(|| "d, diff     shows the whole diff, and asks again".into()),
         Some("n, no       refuses it, and the turn goes on".into()),

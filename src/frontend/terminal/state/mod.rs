@@ -178,7 +178,7 @@ impl InputState {
         if has_started {
             self.early.drain(..).rev().for_each(|press| self.keys.push_front(press));
             for line in std::mem::take(&mut self.first_lines) {
-                self.enter(line);
+                self.enter(self.commands.shortened(line));
             }
         }
     }
