@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::support::kernel;
 use crate::support::model::*;
-use crate::support::scratch::{Ran, Running, Scratch};
+use crate::support::scratch::{ALLOW_COMMANDS, Ran, Running, Scratch};
 use crate::support::terminal::Terminal;
 use crate::support::turn::{assert_has, assert_lacks};
 
@@ -25,7 +25,7 @@ fn sh(scratch: &Scratch, script: &str) -> String {
 }
 
 fn repository() -> Scratch {
-    let scratch = Scratch::new();
+    let scratch = Scratch::allowing_commands();
     scratch.write(scratch.home().join(".gitconfig"), GIT_IDENTITY);
     scratch.write("list.txt", "one\ntwo\nthree\nfour\n").write(".gitignore", "node_modules\n.venv\n*.log\n");
     sh(&scratch, "git init -qb main; git add .; git commit -qm first");
@@ -122,7 +122,7 @@ fn a_linked_worktree_and_a_submodule_get_repositories_of_their_own() {
 
 #[test]
 fn a_conflict_changes_nothing_until_the_user_agrees_to_markers() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::allowing_commands();
     scratch.write("list.txt", "one\n").write("logo.png", b"\0old");
     let model = Model::script([runs("echo task > list.txt; printf '\\0task' > logo.png; touch extra"), says("done")]);
     let input = "/bg --isolated work\n!echo mine > list.txt; printf '\\0mine' > logo.png\n/keep t1\n";
@@ -134,8 +134,35 @@ fn a_conflict_changes_nothing_until_the_user_agrees_to_markers() {
 }
 
 #[test]
+fn conflict_markers_get_the_files_line_endings() {
+    let scratch = Scratch::allowing_commands();
+    scratch.write("list.txt", "one\r\n");
+    let model = Model::script([runs(r"printf 'task\r\n' > list.txt"), says("done")]);
+    scratch.script(&model, &[], "/bg --isolated work\n!printf 'mine\\r\\n' > list.txt\n/keep t1\ny").exits(0);
+    assert_eq!(scratch.read("list.txt"), "<<<<<<< yours\r\nmine\r\n=======\r\ntask\r\n>>>>>>> t1\r\n");
+}
+
+#[test]
+fn a_question_about_a_blocked_call_names_the_projects_path() {
+    let model = Model::script([calls("write", json!({"path": "notes.txt", "content": "x"})), says("blocked")]);
+    let mut term = Terminal::with(&model).mode("ask").size(200, 40).start();
+    term.exchange("/bg --isolated work").wait_for("(1 call blocked: /allow t1)");
+    term.submit("/allow t1").wait_for("notes.txt?");
+    assert_lacks(&term.screen(), "steerline-copies");
+}
+
+#[test]
+fn a_test_runners_cache_is_no_change() {
+    let cache = "mkdir .pytest_cache; cd .pytest_cache; echo '*' > .gitignore; touch CACHEDIR.TAG results";
+    let model = Model::script([runs(format!("echo new > list.txt; {cache}")), says("done")]);
+    let ran =
+        repository().script(&model, &[], "/bg --isolated work\n/keep t1\n").prints("Kept t1, which changed 1 file");
+    assert_lacks(&ran.stdout, "Left out");
+}
+
+#[test]
 fn files_folders_and_symlinks_can_take_each_others_place() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::allowing_commands();
     scratch.write("folder/inner", "a").write("file", "b").write("script", "c").write("../outside/x", "theirs");
     symlink("../outside", scratch.path("link")).unwrap();
     let work =
@@ -147,7 +174,7 @@ fn files_folders_and_symlinks_can_take_each_others_place() {
 
 #[test]
 fn a_protected_path_asks_and_drop_needs_a_yes() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::allowing_commands();
     let model = Model::script([runs("echo {} > .mcp.json"), says("done")]);
     let input = "/bg --isolated work\n/keep t1\nn\n/drop t1\nn\n";
     scratch.script(&model, &["--mode", "full"], input).prints("changes the protected .mcp.json").prints("unkept");
@@ -160,22 +187,6 @@ fn a_protected_path_asks_and_drop_needs_a_yes() {
 }
 
 #[test]
-fn the_projects_rules_hold_in_the_copy() {
-    let scratch = Scratch::new();
-    let denied = scratch.path("denied.txt");
-    scratch.config(format!("[permissions]\ndeny = ['read({})']\n[sandbox]\nhidden = ['keys']\n", denied.display()));
-    scratch.write("denied.txt", "plum").write("keys/one", "plum");
-    let logs = format!("cat keys/one; ls {}/sessions", scratch.data().display());
-    let model = Model::script([calls("read", json!({"path": "denied.txt"})).runs(logs), says("done")]);
-    scratch.script(&model, &[], "/bg --isolated work").exits(0).prints("t1 completed");
-    let results = model.request(1).results().join("\n");
-    assert_has(&results, "Denied");
-    assert_has(&results, "cannot access");
-    assert_lacks(&results, "plum");
-    assert_eq!(copies(&scratch), 0);
-}
-
-#[test]
 fn without_mounts_the_model_and_the_user_are_told_what_is_missing() {
     let (scratch, model) = (repository(), Model::script([says("done")]));
     scratch.write("node_modules/dep/index.js", "");
@@ -185,7 +196,7 @@ fn without_mounts_the_model_and_the_user_are_told_what_is_missing() {
 
 #[test]
 fn a_change_outlives_a_kill_and_the_check_runs_in_the_copy() {
-    let scratch = Arc::new(Scratch::new());
+    let scratch = Arc::new(Scratch::allowing_commands());
     let model = Model::script([runs("echo half > work.txt"), hangs(), runs("echo whole >> work.txt"), says("done")]);
     let mut term = Terminal::with(&model).scratch(&scratch).start();
     term.exchange("/bg --isolated --until 'grep whole work.txt' work");
@@ -205,7 +216,7 @@ fn a_change_outlives_a_kill_and_the_check_runs_in_the_copy() {
 fn a_kill_during_keep_or_drop_loses_nothing() {
     const FILES: usize = 300;
     for command in ["/keep t1\n", "/drop t1\ny\n"] {
-        let scratch = Scratch::new();
+        let scratch = Scratch::allowing_commands();
         let model = Model::script([runs(format!("for n in $(seq {FILES}); do echo $n > $n; done")), says("done")]);
         scratch.script(&model, &[], "/bg --isolated work").exits(0);
         let folder = fs::read_dir(scratch.data().with_file_name("steerline-copies")).unwrap().next().unwrap().unwrap();
@@ -229,9 +240,9 @@ fn the_tool_an_agent_and_the_setting_each_isolate_a_task() {
     for (arguments, config) in
         [(json!({"isolated": true}), ""), (json!({"agent": "apart"}), ""), (json!({}), "[tasks]\nisolated = true")]
     {
-        let (scratch, mut start) = (Scratch::new(), arguments);
+        let (scratch, mut start) = (Scratch::allowing_commands(), arguments);
         scratch
-            .config(config)
+            .config(format!("{ALLOW_COMMANDS}{config}"))
             .write(scratch.home().join(".claude/agents/apart.md"), "---\nisolation: worktree\n---\nWork.");
         (start["action"], start["prompt"]) = ("start".into(), "sub job".into());
         let model = Model::script([calls("task", start), calls("task", json!({"action": "wait"})), says("told")])
@@ -252,7 +263,7 @@ fn a_task_that_is_stopped_while_it_waits_leaves_no_copy() {
 
 #[test]
 fn what_keep_leaves_out_survives_unless_a_tool_can_make_it_again() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::allowing_commands();
     scratch.write(".gitignore", "data\n");
     sh(&scratch, "git init -q; mkdir data; cd data; seq 300 | xargs touch");
     let model = Model::script([runs("echo precious > data/result.csv"), says("done")]);
@@ -263,7 +274,7 @@ fn what_keep_leaves_out_survives_unless_a_tool_can_make_it_again() {
 
 #[test]
 fn a_file_too_large_for_undo_survives_the_merge_that_removes_it() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::allowing_commands();
     scratch.write("big", vec![b'x'; 11 << 20]);
     let model = Model::script([runs("rm big"), says("done")]);
     let ran = scratch.script(&model, &["--mode", "full"], "/bg --isolated work\n/keep t1");

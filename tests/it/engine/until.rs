@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::model::*;
-use crate::support::scratch::Scratch;
+use crate::support::scratch::{ALLOW_COMMANDS, Scratch};
 use crate::support::terminal::{Key, Terminal};
 
 const CHECK: &str = "cat state; grep -q fixed state";
@@ -15,7 +15,7 @@ fn writes(content: &str) -> Step {
 #[test]
 fn the_models_word_does_not_count_and_it_gets_the_failure() {
     let model = Model::script([writes("broken"), says("all done"), writes("fixed"), says("now it is")]);
-    let ran = Scratch::new().run(&model, &["--until", CHECK, "-p", "fix it"]).exits(0);
+    let ran = Scratch::allowing_commands().run(&model, &["--until", CHECK, "-p", "fix it"]).exits(0);
     assert_eq!(ran.warns("passed after 2 attempts").stdout, "now it is\n");
     assert!(model.request(0).contains("I GIVE UP") && model.request(2).contains("broken\n[exit"));
 }
@@ -23,7 +23,7 @@ fn the_models_word_does_not_count_and_it_gets_the_failure() {
 #[test]
 fn json_says_how_the_check_stood() {
     let model = Model::script([writes("fixed"), says("done")]);
-    let ran = Scratch::new().run(&model, &["--json", "--until", CHECK, "-p", "fix it"]).exits(0);
+    let ran = Scratch::allowing_commands().run(&model, &["--json", "--until", CHECK, "-p", "fix it"]).exits(0);
     let check = json!({"command": CHECK, "passed": true, "attempts": 1, "changed_tests": []});
     ran.prints(&format!("\"check\":{check}"));
 }
@@ -51,7 +51,7 @@ fn a_check_that_passes_at_once_asks_no_model() {
     let model = Model::script([]);
     let mut term = Terminal::with(&model).file("state", "fixed").start();
     term.exchange(&format!("/until {CHECK}")).wait_for("passed");
-    Scratch::new().script(&model, &["--until", "true"], "").exits(0).prints("passed");
+    Scratch::allowing_commands().script(&model, &["--until", "true"], "").exits(0).prints("passed");
     assert_eq!(model.requests().len(), 0);
 }
 
@@ -67,16 +67,17 @@ fn each_way_to_end_unmet_is_named_and_exits_3() {
         ),
         (vec![writes("a"), says("1")], &["--max-rounds", "2"], "--max-rounds"),
     ] {
-        let (scratch, model) = (Scratch::new(), Model::script(steps));
-        let ran =
-            scratch.config("[until]\nmax_attempts = 3").run(&model, &[args, &["--until", CHECK, "-p", "go"]].concat());
+        let (scratch, model) = (Scratch::allowing_commands(), Model::script(steps));
+        let ran = scratch
+            .config(format!("{ALLOW_COMMANDS}[until]\nmax_attempts = 3"))
+            .run(&model, &[args, &["--until", CHECK, "-p", "go"]].concat());
         ran.exits(3).warns(reason).warns("did not pass");
     }
 }
 
 #[test]
 fn secrets_are_masked_in_the_output_of_a_check_and_of_the_users_own_command() {
-    let (scratch, model) = (Scratch::new(), Model::always(says("I GIVE UP")));
+    let (scratch, model) = (Scratch::allowing_commands(), Model::always(says("I GIVE UP")));
     for message in ["!echo $DEPLOY_TOKEN", "/until echo $DEPLOY_TOKEN; false"] {
         scratch.command(&model).env("DEPLOY_TOKEN", "a-long-secret-value").args(["-p", message]).output().unwrap();
     }
@@ -88,7 +89,10 @@ fn secrets_are_masked_in_the_output_of_a_check_and_of_the_users_own_command() {
 fn changed_tests_are_pointed_out() {
     let cheat = calls("write", json!({"path": "tests/test_sum.py", "content": ""}));
     let model = Model::script([cheat, writes("fixed"), says("done")]);
-    Scratch::new().run(&model, &["--until", CHECK, "-p", "go"]).exits(0).warns("Tests were changed: tests/test_sum.py");
+    Scratch::allowing_commands()
+        .run(&model, &["--until", CHECK, "-p", "go"])
+        .exits(0)
+        .warns("Tests were changed: tests/test_sum.py");
 }
 
 #[test]
@@ -117,7 +121,7 @@ fn esc_stops_a_running_check() {
 #[test]
 fn a_task_takes_a_finish_line_and_fails_if_it_is_unmet() {
     let model = Model::always(says("done"));
-    let ran = Scratch::new().script(&model, &[], "/bg --until 'test -e state' make it");
+    let ran = Scratch::allowing_commands().script(&model, &[], "/bg --until 'test -e state' make it");
     ran.exits(0).prints("t1 failed").prints("changed nothing");
     assert_eq!(model.request(0).prompts(), ["make it"]);
 }
@@ -125,7 +129,7 @@ fn a_task_takes_a_finish_line_and_fails_if_it_is_unmet() {
 #[test]
 fn a_turn_that_is_continued_keeps_its_finish_line_and_a_new_message_does_not() {
     let model = Model::script([fails(404, "gone"), writes("half"), says("all done"), writes("fixed"), says("now")]);
-    let scratch = Scratch::new();
+    let scratch = Scratch::allowing_commands();
     let steps = format!("/until {CHECK}\n/continue\n");
     scratch.script(&model, &[], &steps).prints("passed after 2 attempts");
     scratch.write("state", "broken");

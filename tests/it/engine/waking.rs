@@ -99,7 +99,7 @@ fn one_turn_waits_for_the_models_agent_and_prints_only_the_final_answer() {
 fn a_command_that_an_exit_would_cut_off_is_pointed_out_once() {
     let server = calls("bash", json!({"command": "sleep 300", "background": true}));
     let model = Model::script([server, says("it runs"), says("it will stop")]);
-    assert_eq!(Scratch::new().run(&model, &["-p", "go"]).exits(0).stdout, "it will stop\n");
+    assert_eq!(Scratch::allowing_commands().run(&model, &["-p", "go"]).exits(0).stdout, "it will stop\n");
     assert_eq!(model.last_request().count("Still running in the background: t1"), 1);
 }
 

@@ -6,7 +6,7 @@ use super::site::on_site;
 use super::work::REPOSITORY;
 use crate::support::model::*;
 use crate::support::scratch::{Endpoint, Running};
-use crate::support::turn::assert_has;
+use crate::support::turn::{assert_has, assert_lacks};
 
 /// An editable install is a file in `site-packages` that names the source's absolute path.
 const INSTALL: &str = "printf '.venv\\nnode_modules\\n' > .gitignore; mkdir -p src node_modules/dep
@@ -76,5 +76,22 @@ fn two_copies_can_serve_on_one_port() {
         assert_eq!(model.request(3).last_result().lines().next(), Some(&*port));
         gate.open();
         term.wait_for("t1 completed: first").wait_for("t2 stopped");
+    });
+}
+
+#[test]
+#[ignore = "needs a sandbox"]
+fn the_projects_rules_hold_in_the_copy() {
+    on_site(|site| {
+        let denied = site.path("denied.txt");
+        site.config(format!("[permissions]\ndeny = ['read({})']\n[sandbox]\nhidden = ['keys']\n", denied.display()));
+        site.write("denied.txt", "plum").write("keys/one", "plum");
+        let logs = format!("cat keys/one; ls {}/sessions", site.data().display());
+        let model = Model::script([calls("read", json!({"path": "denied.txt"})).runs(logs), says("done")]);
+        site.script(&model, &[], "/bg --isolated work").exits(0).prints("t1 completed");
+        let results = model.request(1).results().join("\n");
+        assert_has(&results, "Denied");
+        assert_has(&results, "cannot access");
+        assert_lacks(&results, "plum");
     });
 }

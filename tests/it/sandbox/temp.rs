@@ -80,7 +80,7 @@ fn file_tools_and_all_commands_agree_on_a_path() {
         assert_has(&written, " /tmp/a");
         assert_eq!([seen, outside], ["one two ", "one two three"]);
         assert_has(&read, "three");
-        assert!(!site.exists("$TMPDIR") && !site.exists("/tmp/c"));
+        assert!(!site.exists("$TMPDIR") && !site.exists("/tmp/a") && !site.exists("/tmp/c"));
     });
 }
 

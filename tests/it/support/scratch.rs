@@ -16,6 +16,7 @@ use super::child::Child;
 
 /// Only a failing test waits this long.
 pub const DEADLINE: Duration = Duration::from_secs(60);
+pub const ALLOW_COMMANDS: &str = "permissions.allow = ['bash']\n";
 
 /// Nothing can listen on port 0, so the search for local servers never meets a real one.
 const NOWHERE: &str = "http://127.0.0.1:0/v1";
@@ -48,6 +49,13 @@ impl Scratch {
     }
 
     /// Holds the home, the project and the temp folder.
+    /// Its config lets commands run unasked in the default mode, even on a machine that has no sandbox.
+    pub fn allowing_commands() -> Self {
+        let scratch = Self::new();
+        scratch.config(ALLOW_COMMANDS);
+        scratch
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }

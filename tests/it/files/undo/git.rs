@@ -24,6 +24,7 @@ fn a_reset_is_undone_but_a_script_must_say_yes_to_move_the_branch() {
 fn small_ignored_files_come_back_after_a_clean_or_a_move() {
     for command in ["git clean -fdx", "mv dev.db dev.sqlite"] {
         let (scratch, model) = (repository(), Model::script([runs(command), says("done")]));
+        scratch.config(crate::support::scratch::ALLOW_COMMANDS);
         scratch.script(&model, &[], "go\n/undo\ny\n").prints("brought back dev.db");
         assert_eq!(
             [scratch.read(".env"), scratch.read("dev.db"), shell(&scratch, "git status --short")],
