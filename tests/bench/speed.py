@@ -53,6 +53,7 @@ def idle(bench: Bench, agent: Agent) -> None:
         terminal.wait_for("Finished")
         time.sleep(IDLE_AFTER_SECS)
         bench.side("idle after a turn: memory, MiB", agent, system.resident_mib(), goal)
+        bench.side("idle after a turn: memory with shared pages counted once, MiB", agent, system.proportional_mib())
         bench.side(f"idle after a turn: wake-ups in {seconds} s", agent, system.wake_ups(seconds), at_most(0))
 
 

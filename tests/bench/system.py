@@ -79,6 +79,12 @@ def resident_mib() -> float:
     return sum(status(f"/proc/{pid}", "VmRSS") for pid in descendants()) / 1024
 
 
+def proportional_mib() -> float:
+    """As `resident_mib`, but a page that several processes share is divided among them."""
+    rows = (line.split() for pid in descendants() for line in read(f"/proc/{pid}/smaps_rollup").splitlines())
+    return sum(int(row[1]) for row in rows if row[0] == "Pss:") / 1024
+
+
 def peak_mib() -> float:
     """Of the processes that still run."""
     return sum(status(f"/proc/{pid}", "VmHWM") for pid in descendants()) / 1024

@@ -1,7 +1,9 @@
 """The made-up work that the measures share, and the checks that steerline's sandbox and undo were on."""
 
 import itertools
+import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -63,6 +65,10 @@ def repository(agent: Agent, files: int = USUAL_FILES, ignored: int = 0) -> Iter
             write(scratch.project / f"src/{number // 1000}/{number // 25}/tracked-{number}.rs", f"// {number}\n{CODE}")
         for number in range(ignored):
             write(scratch.project / f"node_modules/{number // 25}/ignored-{number}.js", f"// {number}\n{CODE}")
+        # Git reads every file that is as new as its index again. In a repository that is in use, few are.
+        earlier = time.time() - 60
+        for path in scratch.project.rglob("*"):
+            os.utime(path, (earlier, earlier))
         settings = ["user.name=bench", "user.email=bench@example.com", "gc.auto=0", "maintenance.auto=false"]
         git = ["git", "-c", "core.bigFileThreshold=1", *(word for setting in settings for word in ["-c", setting])]
         # Adding straight to a pack takes git quadratic time, so a huge repository is added 50,000 files at a time.
