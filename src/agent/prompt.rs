@@ -136,10 +136,6 @@ fn listing(folder: &Path, guard: &Guard) -> String {
         let walk = walker(&next).hidden(true).max_depth(Some(1)).build();
         let mut entries: Vec<_> =
             walk.skip(1).take(MAX_READ).flatten().filter(|entry| !guard.hides(entry.path())).collect();
-        if !entries.is_empty() {
-            // The folder itself need not be listed, since the paths of its files show it.
-            names.retain(|name: &String| folder.join(name) != next);
-        }
         entries.sort_by(|a, b| a.path().cmp(b.path()));
         for entry in entries {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
@@ -149,6 +145,8 @@ fn listing(folder: &Path, guard: &Guard) -> String {
             if bytes > LISTING_BYTES {
                 return names.join(", ") + " and more";
             }
+            // The folder itself need no longer be listed, since this path shows it.
+            names.retain(|name: &String| folder.join(name) != next);
             names.push(name);
             if is_folder {
                 folders.push_back(entry.into_path());

@@ -53,6 +53,7 @@ impl Engine {
             outbox,
             reports,
             slow_command: None,
+            deletions: Default::default(),
             presence: Presence::Present,
             leaving: None,
             deferred: early,
@@ -248,6 +249,7 @@ impl Engine {
         self.session.log.close().await.ok();
         let guard = self.session.workspace.guard.clone();
         blocking(move || guard.close()).await;
+        self.deletions.join_all().await;
         for command in self.deferred {
             if let Command::Submit(message) = command {
                 let reason = "The session has ended.".into();

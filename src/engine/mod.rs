@@ -30,6 +30,7 @@ mod usage;
 use std::collections::VecDeque;
 
 use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 
 pub use kept_settings::GivenFlags;
 pub use lifecycle::SESSIONS_OFFERED;
@@ -54,6 +55,8 @@ pub struct Engine {
     outbox: Outbox,
     reports: mpsc::UnboundedSender<(RunId, RunReport)>,
     slow_command: Option<SlowCommand>,
+    /// Deletes the files of copies that have been kept or dropped.
+    deletions: JoinSet<()>,
     presence: Presence,
     leaving: Option<Leaving>,
     /// Commands that came while the engine was busy with an earlier one, in order.

@@ -6,7 +6,7 @@ use crate::engine::Engine;
 use crate::engine::runs::RunOwner;
 use crate::engine::slow_command::OnCancel;
 use crate::protocol::{Confirmation, Event, TaskId};
-use crate::workspace::isolation::{KeepConcerns, KeepOutcome, TaskCopy};
+use crate::workspace::isolation::{KeepConcerns, KeepOutcome, TaskCopy, delete_discarded};
 
 impl Engine {
     pub(super) fn keep_change(&mut self, typed: String) {
@@ -75,7 +75,7 @@ impl Engine {
         let keep = move || copy().keep(id, &workspace, &agreed);
         self.after_blocking(keep, OnCancel::Finish, move |engine, outcome| match outcome {
             Ok(KeepOutcome::Kept { report, warnings }) => {
-                engine.session.state.tasks.set_unkept(id, None);
+                engine.forget_copy(id);
                 engine.report_undo("/keep", report);
                 warnings.into_iter().for_each(|warning| engine.warn(warning));
             }
@@ -95,17 +95,24 @@ impl Engine {
         let copy = self.copy_of(id);
         let remove = move || {
             let copy = copy();
-            if copy.exists() { copy.remove(&copy.lock()?) } else { io::Result::Ok(()) }
+            if copy.exists() { copy.discard(&copy.lock()?) } else { io::Result::Ok(()) }
         };
         self.after_blocking(remove, OnCancel::Finish, move |engine, removed| match removed {
             Ok(()) => {
-                engine.session.state.tasks.set_unkept(id, None);
+                engine.forget_copy(id);
                 engine.report_task_results(RunOwner::Foreground);
                 engine.session.note(RunOwner::Foreground, format!("The user discarded the change of {id}."));
                 engine.list(format!("Dropped the change of {id}."));
             }
             Err(error) => engine.warn(format!("Can't drop the change of {id}: {error}.")),
         });
+    }
+
+    /// Follows the discarding of a copy. Only the exit waits for its files to be deleted.
+    fn forget_copy(&mut self, id: TaskId) {
+        self.session.state.tasks.set_unkept(id, None);
+        let paths = self.session.workspace.paths.clone();
+        self.deletions.spawn_blocking(move || delete_discarded(&paths.data));
     }
 
     /// Finding the copy's folder blocks, so that is left to the caller's thread.

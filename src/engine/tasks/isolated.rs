@@ -16,7 +16,7 @@ use crate::engine::runs::{RunHandle, RunOwner};
 use crate::protocol::{Outcome, TaskId};
 use crate::util::disk::blocking;
 use crate::workspace::Workspace;
-use crate::workspace::isolation::{CopyChange, CopyLock, TaskCopy};
+use crate::workspace::isolation::{CopyChange, CopyLock, TaskCopy, delete_discarded};
 
 const IN_A_COPY: &str = "You work in your own copy of the project, and the user will merge your change or drop it.";
 const IN_LAYERS: &str = " Large ignored folders such as node_modules are mount points there: you can empty one, but not remove or rename it.";
@@ -165,6 +165,9 @@ impl Tasks {
     /// Looks for the copies of a session that is being resumed. The disk knows better than the log, because a kill may
     /// have come between the two, and a fork of the session shares them. Blocks.
     pub fn find_copies(&mut self, data: &Path) {
+        if self.all.keys().any(|id| self.copy_name(*id).is_some()) {
+            delete_discarded(data);
+        }
         for id in Vec::from_iter(self.all.keys().copied()) {
             if let Some(copy) = self.copy_name(id).map(|name| TaskCopy::named(data, &name)) {
                 let settled = copy.lock().and_then(|lock| copy.settle(&lock));

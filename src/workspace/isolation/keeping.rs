@@ -105,7 +105,7 @@ impl TaskCopy {
         }
         // The copy goes last. After a kill, the same merge finds the files that it has written already, and goes on.
         warnings
-            .extend(self.remove(&lock).err().map(|error| format!("Can't remove {}: {error}.", self.root.display())));
+            .extend(self.discard(&lock).err().map(|error| format!("Can't remove {}: {error}.", self.root.display())));
 
         let names = some_of(change.names(cwd)).map(|names| format!(": {names}")).unwrap_or_default();
         let lines = [

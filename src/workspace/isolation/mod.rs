@@ -22,6 +22,8 @@ pub use self::keeping::{KeepConcerns, KeepOutcome};
 use crate::util::disk::{self, resolve, unless_missing};
 use crate::workspace::places::copies_folder;
 
+const DISCARDED: &str = "discarded-";
+
 /// One task's copy of the workspace, which need not exist.
 #[derive(Clone, Debug)]
 pub struct TaskCopy {
@@ -76,17 +78,36 @@ impl TaskCopy {
         Ok(change)
     }
 
-    pub fn remove(&self, _: &CopyLock) -> io::Result<()> {
+    fn remove(&self, _: &CopyLock) -> io::Result<()> {
         unless_missing(fs::remove_file(CopyBase::file(&self.root)))?;
-        unless_missing(fs::remove_dir_all(&self.root).or_else(|_| {
-            open_up(&self.root);
-            fs::remove_dir_all(&self.root)
-        }))
+        remove_tree(&self.root)
+    }
+
+    /// Ends the copy at once. Deleting its files can take seconds, so that is left to [`delete_discarded`].
+    pub fn discard(&self, _: &CopyLock) -> io::Result<()> {
+        fs::rename(&self.root, self.root.with_file_name(format!("{DISCARDED}{:016x}", fastrand::u64(..))))
     }
 
     fn layer(&self, number: usize) -> PathBuf {
         self.root.join(format!("layer-{number}"))
     }
+}
+
+/// Deletes the files of all discarded copies, including those that a killed session left. Blocks.
+pub fn delete_discarded(data: &Path) {
+    let is_discarded = |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(DISCARDED.as_bytes());
+    for path in disk::entries(&copies_folder(data)).filter(is_discarded).map(|entry| entry.path()) {
+        if let Err(error) = remove_tree(&path) {
+            tracing::warn!(?path, %error, "can't delete a discarded copy");
+        }
+    }
+}
+
+fn remove_tree(folder: &Path) -> io::Result<()> {
+    unless_missing(fs::remove_dir_all(folder).or_else(|_| {
+        open_up(folder);
+        fs::remove_dir_all(folder)
+    }))
 }
 
 /// Overlays and some build tools leave folders that even their owner can't list or empty.

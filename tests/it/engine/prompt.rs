@@ -31,6 +31,14 @@ fn it_tells_the_branch_and_what_is_uncommitted() {
 }
 
 #[test]
+fn a_folder_is_listed_even_if_none_of_its_files_fits() {
+    let (scratch, model) = (Scratch::new(), Model::script([says("ok")]));
+    scratch.write("docs/guide.md", "").write(format!("src/{}", "long".repeat(60)), "").write("x".repeat(60), "");
+    scratch.run(&model, &["-p", "hi"]).exits(0);
+    assert!(model.request(0).system().contains("src/, x"), "{}", model.request(0).system());
+}
+
+#[test]
 fn no_program_that_a_repository_names_is_run() {
     let scratch = Scratch::new();
     let plant = format!(

@@ -28,7 +28,7 @@ pub fn explain(failure: &EditError, text: &str, old: &str, new: &str) -> String 
             let shown: Vec<_> =
                 shown.iter().map(|line| format!("At line {}; {}", line + 1, excerpt(&lines, *line, 1))).collect();
             format!(
-                "old_string occurs {} times. Add a neighbouring line to single one out, or set replace_all to true.\n{}",
+                "old_string occurs {} times.\nAdd a neighbouring line to single one out, or set replace_all to true.\n{}",
                 starts.len(),
                 shown.join("\n")
             )
@@ -36,7 +36,7 @@ pub fn explain(failure: &EditError, text: &str, old: &str, new: &str) -> String 
         EditError::Missing if lines.is_empty() => "the file is empty. Use write.".to_owned(),
         EditError::Missing => {
             format!(
-                "old_string was not found.{} Copy it exactly from the file. Nearest are {}",
+                "old_string was not found.{}\nCopy it exactly from the file. Nearest are {}",
                 likely_cause(text, old, new),
                 nearest_lines(text, &old.lines().collect::<Vec<_>>())
             )
