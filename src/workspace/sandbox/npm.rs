@@ -5,12 +5,12 @@
 
 use std::path::{Path, PathBuf};
 
-use url::Url;
-
 use crate::util::disk;
 
 pub const CONFIG_VARIABLE: &str = "npm_config_userconfig";
 const MAX_BYTES: u64 = 1 << 20;
+/// A part of a registry's path that is this long and has a digit is taken for a token.
+const TOKEN_BYTES: usize = 20;
 const SHOWN_KEYS: [&str; 11] = [
     "audit",
     "before",
@@ -31,30 +31,36 @@ pub fn write_shown_config(home: &Path, tmpdir: &Path) -> Option<PathBuf> {
     let is_named = [CONFIG_VARIABLE, "NPM_CONFIG_USERCONFIG"].iter().any(|name| std::env::var_os(name).is_some());
     let config = disk::read_text(&home.join(".npmrc"), MAX_BYTES).ok().filter(|_| !is_named)?;
     let shown = Some(without_secrets(&config)).filter(|shown| !shown.is_empty())?;
-    let file = tmpdir.join(".npmrc");
+    // What a command changes with `npm config set` then lasts, until the user changes their own file.
+    let file = tmpdir.join(format!(".npmrc-{}", &blake3::hash(shown.as_bytes()).to_hex()[..8]));
     let log = |error: &std::io::Error| tracing::warn!(%error, "can't give npm its settings");
-    disk::write_private(&file, shown.as_bytes()).inspect_err(log).ok().map(|()| file)
+    (file.exists() || disk::write_private(&file, shown.as_bytes()).inspect_err(log).is_ok()).then_some(file)
 }
 
 fn without_secrets(config: &str) -> String {
     let shown = |line: &str| {
-        let (key, value) =
-            line.split_once('=').map_or((line.trim(), "true"), |(key, value)| (key.trim(), value.trim()));
+        let words = line.split_inclusive(char::is_whitespace).take_while(|word| !word.starts_with([';', '#']));
+        let line = &String::from_iter(words);
+        let (key, value) = line.split_once('=').unwrap_or((line, "true"));
+        let [key, value] = [key, value].map(|text| text.trim().trim_matches(['"', '\'']));
         if key == "registry" || key.starts_with('@') && key.ends_with(":registry") {
-            return Some(format!("{key}={}\n", without_password(value)));
+            return Some(format!("{key}={}\n", without_credentials(value)));
         }
         SHOWN_KEYS.contains(&key).then(|| format!("{key}={value}\n"))
     };
     config.lines().filter_map(shown).collect()
 }
 
-/// What is no URL, such as `${REGISTRY}`, is left for npm to read.
-fn without_password(registry: &str) -> String {
-    let registry = registry.split_whitespace().next().unwrap_or_default().trim_matches(['"', '\'']);
-    match Url::parse(registry) {
-        Ok(url) if url.has_host() => format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..]),
-        _ => registry.rsplit('@').next().unwrap_or_default().to_owned(),
-    }
+/// It works on the text, since the address is no URL until npm has filled in each `${VARIABLE}`.
+fn without_credentials(registry: &str) -> String {
+    let (scheme, rest) = registry.split_at(registry.find("://").map_or(0, |at| at + "://".len()));
+    let authority = rest.split('/').next().unwrap_or_default();
+    let address = &rest[authority.rfind('@').map_or(0, |at| at + 1)..];
+    let mut parts = address.split('?').next().unwrap_or_default().split('/');
+    let host = parts.next().unwrap_or_default();
+    let is_token = |part: &str| part.len() >= TOKEN_BYTES && part.contains(|c: char| c.is_ascii_digit());
+    let path = String::from_iter(parts.map(|part| format!("/{}", if is_token(part) { "hidden" } else { part })));
+    format!("{scheme}{host}{path}")
 }
 
 #[cfg(test)]
@@ -63,11 +69,15 @@ mod tests {
 
     #[test]
     fn registries_and_policies_stay_and_credentials_go() {
-        let config = "; work\nregistry = \"https://me:plum@one.test/npm/\" ; ours\n@team:registry=${TEAM}\n\
-            //one.test/npm/:_authToken=plum\n_auth=plum\nproxy=http://me:plum@two.test\nignore-scripts\n#registry=x";
-        assert_eq!(
-            without_secrets(config),
-            "registry=https://one.test/npm/\n@team:registry=${TEAM}\nignore-scripts=true\n"
-        );
+        for (line, shown) in [
+            ("registry = \"https://me:plum;@one.test/@npm/\" ; ours", "registry=https://one.test/@npm/\n"),
+            ("registry=https://me:plum@${HOST}:${PORT}/${Org}/", "registry=https://${HOST}:${PORT}/${Org}/\n"),
+            ("registry=https://one.test/plum1plum2plum3plum4/me/?key=plum", "registry=https://one.test/hidden/me/\n"),
+            ("\"@team:registry\"=${TEAM}", "@team:registry=${TEAM}\n"),
+            ("ignore-scripts ; safe", "ignore-scripts=true\n"),
+            ("//one.test/npm/:_authToken=plum\n_auth=plum\nproxy=http://me:plum@two.test\n#registry=x", ""),
+        ] {
+            assert_eq!(without_secrets(line), shown);
+        }
     }
 }
