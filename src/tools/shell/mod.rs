@@ -269,13 +269,11 @@ impl Tool for Shell {
             Some(edited) => (edited, context.workspace.paths.cwd.clone()),
             None => (&arguments.command, folder),
         };
-        let record = async {
-            if permit.confinement != Confinement::TempOnly && !background {
-                context.begin_command(command).await;
-            }
-        };
-        let enter = enter_sandbox(permit.edited.as_ref().unwrap_or(&judged), permit.confinement, context);
-        let mut sandbox = tokio::join!(record, enter).1?;
+        if permit.confinement != Confinement::TempOnly && !background {
+            context.begin_command(command).await;
+        }
+        // This comes last, since a protected path that changes from here on is taken for the command's doing.
+        let mut sandbox = enter_sandbox(permit.edited.as_ref().unwrap_or(&judged), permit.confinement, context).await?;
         let parsed = command.clone();
         let stages =
             if tty || !command.contains('|') { None } else { blocking(move || PipelineStages::of(&parsed)).await };
