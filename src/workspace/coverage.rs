@@ -44,8 +44,12 @@ pub fn is_marked_as_generated(folder: &Path) -> bool {
     GENERATED_MARKERS.iter().any(|marker| folder.join(marker).exists())
 }
 
-/// Whether a tool has made this folder and told git to ignore all that it holds, as pytest and `venv` do.
+/// Whether a tool has made this folder and told git to ignore all that it holds, as pytest and `venv` do. Only the usual
+/// names count, since people also keep their own code in a virtual environment that is named after their project.
 pub fn ignores_itself(folder: &Path) -> bool {
+    if !folder.file_name().is_some_and(|name| GENERATED_FOLDERS.iter().any(|usual| name == *usual)) {
+        return false;
+    }
     let rules = disk::read_text(&folder.join(".gitignore"), MAX_OWN_RULES_BYTES).unwrap_or_default();
     rules.lines().any(|rule| rule == "*") && !rules.contains('!') && is_marked_as_generated(folder)
 }

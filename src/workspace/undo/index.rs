@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::Metadata;
 use std::io;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -139,8 +138,9 @@ impl WorkspaceIndex {
         let was_partial = changed.is_some();
         let mut changes = self.scan(changed, capture, None).unwrap_or_default();
         // A link that is new may have changed a file whose folder heard nothing.
-        let is_linked = |change: &PathChange| change.path.symlink_metadata().is_ok_and(|file| has_other_links(&file));
-        if was_partial && changes.iter().any(is_linked) {
+        let shares_content =
+            |change: &PathChange| change.path.symlink_metadata().is_ok_and(|file| has_other_links(&file));
+        if was_partial && changes.iter().any(shares_content) {
             changes.extend(self.scan(None, capture, None).unwrap_or_default());
         }
         changes

@@ -71,6 +71,14 @@ fn a_tools_folder_that_ignores_itself_is_no_change_unless_it_held_work_before() 
 }
 
 #[test]
+fn a_virtual_environment_that_is_named_after_the_project_is_covered() {
+    let scratch = Scratch::new();
+    scratch.write("shop/pyvenv.cfg", "").write("shop/.gitignore", "*\n").write("shop/app.py", "mine");
+    scratch.script(&Model::script([runs("rm -r shop"), says("done")]), &FULL, "go\n/undo\ny\n").exits(0);
+    assert_eq!(scratch.read("shop/app.py"), "mine");
+}
+
+#[test]
 fn a_diff_that_cannot_be_read_changes_nothing_and_is_kept() {
     let (mut term, _model) = editing_with("sed -i -e '/^@@ -16/,$d' -e 's/^+two/my thought/' \"$1\"");
     term.wait_for("Nothing was changed, because the diff can't be read").wait_for(".diff").wait_for_prompt();
