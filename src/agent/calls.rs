@@ -14,7 +14,6 @@ use crate::model::{Completion, ReplyEnding};
 use crate::protocol::ToolStatus;
 use crate::session::conversation::{Change, Remark, ToolCall, ToolResult};
 use crate::tools::{Refusal, ToolError, standardize};
-
 use crate::util::disk::blocking;
 use crate::util::text::cut_middle;
 

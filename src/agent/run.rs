@@ -21,7 +21,6 @@ pub struct Run {
     pub(super) instructions: String,
     pub(super) toolbox: Toolbox,
     pub(super) context: Arc<RunContext>,
-
     pub(super) loop_guard: LoopGuard,
     /// Whether the last batch of calls held one that was refused.
     pub(super) was_refused: bool,
@@ -54,7 +53,6 @@ pub struct RunContext {
     pub cancel: CancellationToken,
     pub workspace: Workspace,
     pub read_tracker: Arc<ReadTracker>,
-
     pub hooks: Option<Arc<dyn Hooks>>,
     pub path_instructions: Option<Arc<dyn PathInstructions>>,
     pub session: SessionId,
@@ -73,7 +71,6 @@ impl Run {
             instructions,
             toolbox,
             context: Arc::new(context),
-
             loop_guard: LoopGuard::default(),
             was_refused: false,
             was_empty: false,

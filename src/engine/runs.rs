@@ -80,7 +80,6 @@ impl Engine {
             cancel,
             workspace,
             read_tracker: Arc::clone(&self.session.read_tracker),
-
             hooks: self.services.plugins.hooks.clone(),
             path_instructions: self.services.plugins.path_instructions.clone(),
             session: self.session.log.id.clone(),

@@ -6,7 +6,6 @@ use crate::agent::Toolbox;
 use crate::agent::plugin::{NamedAgent, Plugins};
 use crate::config::Config;
 use crate::model::{Catalog, Model};
-
 use crate::session::log::Sessions;
 use crate::tools::Tool;
 use crate::tools::ask_user::AskUser;

@@ -55,7 +55,6 @@ impl Session {
             cancel: CancellationToken::new(),
             foreground: None,
             follow_ups: VecDeque::new(),
-
             wakes: Wakes::default(),
             is_paused: false,
             pause_deadline: None,

@@ -9,7 +9,6 @@ use super::request::{Completion, ReplyEnding, ReplyProgress};
 use super::think_tags::ThinkTagSplitter;
 use crate::protocol::Usage;
 use crate::session::conversation::{Block, Body, CallId, Conversation, Entry, Json, Reply, ToolCall};
-
 use crate::util::text::head;
 use crate::util::text::one_line;
 

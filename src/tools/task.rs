@@ -10,9 +10,8 @@ use super::parts::{CallPart, CallSplitter};
 use super::shell::Shell;
 use super::unknown::{is_remark, quoted, with_note};
 use super::{HookForm, OnUnknown, Parameter, Refusal, Tool, ToolContext, ToolError, ToolInfo, lenient, parse, spec};
-use crate::session::conversation::{ToolResult, ToolSpec};
-
 use crate::protocol::CallDetail;
+use crate::session::conversation::{ToolResult, ToolSpec};
 
 pub(super) const INFO: ToolInfo = ToolInfo {
     name: "task",

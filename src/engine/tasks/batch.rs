@@ -1,10 +1,9 @@
 //! `/batch`: one task for each line, and one summary at the end.
 
-use crate::protocol::slash::{BatchSource, TaskOptions};
-
 use crate::engine::Engine;
 use crate::engine::questions::CommandQuestion;
 use crate::engine::slow_command::OnCancel;
+use crate::protocol::slash::{BatchSource, TaskOptions};
 use crate::protocol::{TaskId, TaskStatus};
 use crate::util::disk::read_limited;
 use crate::util::text::{DecodedText, count, some_of};

@@ -6,9 +6,8 @@ use serde_json::Value;
 
 use crate::config::Paths;
 use crate::session::conversation::ToolCall;
-use crate::util::json::JsonObject;
-
 use crate::tools::{self, HookForm, Parameter};
+use crate::util::json::JsonObject;
 
 /// The arguments as a hook expects them. Arguments that are not a JSON object come out empty.
 pub fn theirs(call: &ToolCall, paths: &Paths) -> JsonObject {

@@ -26,7 +26,6 @@ pub struct Script {
     started: bool,
     activity: Activity,
     question: Option<Question>,
-
     commands: Commands,
     /// Input that came at a question and was no answer to it.
     held: Option<InputItem>,
@@ -52,7 +51,6 @@ impl Script {
             started: false,
             activity: Activity::Idle,
             question: None,
-
             commands,
             held: None,
             until,

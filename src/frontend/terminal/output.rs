@@ -69,7 +69,6 @@ impl ConsoleOutput {
             file,
             renderer: Renderer::plain(verbose),
             text: String::new(),
-
             was_just_written: false,
         });
         let mut renderer = Renderer::new(style, verbose);

@@ -9,9 +9,8 @@ use serde_json::json;
 pub use survey::Survey;
 
 use super::{OnUnknown, Parameter, Tool, ToolContext, ToolError, ToolInfo, parse, spec};
-use crate::session::conversation::{ToolResult, ToolSpec};
-
 use crate::protocol::CallDetail;
+use crate::session::conversation::{ToolResult, ToolSpec};
 
 pub(super) const INFO: ToolInfo = ToolInfo {
     name: "ask_user",

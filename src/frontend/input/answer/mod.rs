@@ -114,15 +114,14 @@ impl AnswerRow {
 /// Whether a reply to a plan says yes, and nothing more.
 fn is_only_agreement(mut words: &str) -> bool {
     const PHRASES: [&str; 10] = ["yes", "y", "okay", "ok", "go ahead", "go", "do it", "proceed", "looks good", "lgtm"];
-    while !words.is_empty() {
-        let rests = PHRASES.iter().filter_map(|phrase| words.strip_prefix(phrase));
-        match rests.into_iter().find(|rest| rest.is_empty() || rest.starts_with(' ')) {
-            Some(" please") => return true,
+    loop {
+        let mut rests = PHRASES.iter().filter_map(|phrase| words.strip_prefix(phrase));
+        match rests.find(|rest| rest.is_empty() || rest.starts_with(' ')) {
+            Some("" | " please") => return true,
             Some(rest) => words = rest.trim_start(),
             None => return false,
         }
     }
-    true
 }
 
 /// The lines that list the keys of an approval.

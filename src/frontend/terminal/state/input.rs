@@ -3,7 +3,6 @@
 use super::{Effect, InputState};
 use crate::frontend::input::Input;
 use crate::frontend::input::answer::{AnswerAction, AnswerRow};
-
 use crate::frontend::terminal::draft::Draft;
 use crate::frontend::terminal::editing::HistorySearch;
 use crate::frontend::terminal::keys::{Key, KeyPress};
