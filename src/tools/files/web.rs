@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::model::http;
+use crate::protocol::Mode;
 use crate::tools::parts::{CallPart, CallSplitter};
 use crate::tools::{Consent, ToolContext, ToolError};
 use crate::util::text::one_line;
@@ -79,7 +80,11 @@ async fn get(url: &Url, context: &ToolContext) -> Result<Response, ToolError> {
     let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
     let destination =
         Destination::new(host, port).ok_or_else(|| cannot_read(url.as_str(), "its host is not valid"))?.for_page();
-    context.authorize(Action::Net(destination.clone()), None).await?;
+    // A command could reach the sandbox's own server without asking, so this may too.
+    let guard = &context.workspace.guard;
+    let is_own_server = destination.is_localhost() && guard.mode() == Mode::Auto && guard.sandbox().forwards(port);
+    let consent = if is_own_server && context.consent == Consent::AsRuled { Consent::Given } else { context.consent };
+    ToolContext { consent, ..context.clone() }.authorize(Action::Net(destination.clone()), None).await?;
 
     // The request goes to the very addresses that were judged. Behind a proxy a name may have none here.
     let found = step(url, context, async { Ok(tokio::net::lookup_host(format!("{host}:{port}")).await) }).await?;

@@ -67,6 +67,10 @@ impl Destination {
         Some(Self { host: HostName::parse(host)?, port, resolved_from: None, is_page: false })
     }
 
+    pub fn is_localhost(&self) -> bool {
+        self.host.is_localhost()
+    }
+
     /// Marks this as the `read` tool's request for a page.
     pub fn for_page(self) -> Self {
         Self { is_page: true, ..self }

@@ -15,8 +15,8 @@ use std::{fs, io};
 
 use tokio_util::sync::CancellationToken;
 
-use self::network::CommandNetwork;
 pub use self::network::NetworkRules;
+use self::network::{CommandNetwork, ForwardedPorts};
 pub use self::quarantine::{ProtectedPathWatch, Quarantine, QuarantinedPath, WatchedPaths};
 use self::temp::{ListingNumber, SessionTemp};
 use super::git::GitRepository;
@@ -63,6 +63,7 @@ pub struct Sandbox {
     /// What the user has yet to be told.
     warnings: Mutex<Vec<String>>,
     waived: Once,
+    forwarded: Arc<ForwardedPorts>,
     state: Mutex<SandboxState>,
 }
 
@@ -121,8 +122,8 @@ impl SandboxHandle {
 
 impl Sandbox {
     pub fn new(places: Arc<Places>, settings: config::SandboxConfig) -> Self {
-        let (session, tier, warnings, state) = Default::default();
-        Self { places, settings, session, tier, warnings, waived: Once::new(), state }
+        let (session, tier, warnings, forwarded, state) = Default::default();
+        Self { places, settings, session, tier, warnings, waived: Once::new(), forwarded, state }
     }
 
     /// Sandboxes like these for a task's copy, with a loopback and temp folders of their own.
@@ -168,6 +169,11 @@ impl Sandbox {
         self.settings.network
     }
 
+    /// Whether this port of the host's `localhost` leads to a server in the sandbox.
+    pub fn forwards(&self, port: u16) -> bool {
+        self.forwarded.contains(port)
+    }
+
     /// Whether mounts make the protected paths read-only. It is false until a sandbox has been made.
     pub fn has_mounts(&self) -> bool {
         matches!(self.tier.get(), Some(Ok(tier)) if tier.namespaces)
@@ -208,7 +214,7 @@ impl Sandbox {
         let (launcher, user) = self.prepare(state, confinement, tier)?;
         let tmpdir = self.temp(&mut state.temp)?.tmpdir().to_owned();
         let npm_config = npm::write_shown_config(&self.places.paths.home, &tmpdir);
-        let network = CommandNetwork::new(launcher, rules, state.ended.clone())?;
+        let network = CommandNetwork::new(launcher, rules, self.forwarded.clone(), state.ended.clone())?;
         Ok(SandboxHandle { network, tmpdir, npm_config, _user: user })
     }
 

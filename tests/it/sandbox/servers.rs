@@ -77,6 +77,33 @@ fn a_port_that_is_taken_or_named_or_a_models_is_mapped_to_another() {
 
 #[test]
 #[ignore = "needs a sandbox"]
+fn the_model_reads_its_own_server_unasked_but_only_while_that_runs() {
+    on_site(|site| {
+        let port = free_port();
+        let command = format!(
+            r#"perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(LocalPort => {port}, Listen => 5, ReuseAddr => 1);
+            while ($c = $s->accept) {{ 1 until <$c> =~ /^\r$/; print $c "HTTP/1.0 200 OK\r\n\r\nserved"; close $c }}'"#
+        );
+        let read = || calls("read", json!({"path": format!("http://localhost:{port}/")}));
+        let start = calls("bash", json!({"command": command, "background": true}));
+        let model = Model::script([start, says("Started."), read(), says("Read."), read()]);
+        let mut term = site.terminal(&model).start();
+        shown_port(term.submit("go").wait_for("Started."));
+        term.submit("look");
+        if !site.has_mounts() {
+            term.answer("y");
+        }
+        assert!(model.request(3).last_result().contains("served"));
+        if site.has_mounts() {
+            term.wait_for("Read.").wait_for_prompt().exchange("/stop t1");
+            assert!(eventually(|| TcpStream::connect(("127.0.0.1", port)).is_err()));
+            term.submit("again").wait_for("Connect to localhost");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs a sandbox"]
 fn no_server_is_opened_in_read_only_mode() {
     on_site_with("", |site| {
         let [closed, open] = [free_port(), free_port()];

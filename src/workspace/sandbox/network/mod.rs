@@ -18,6 +18,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+pub use self::servers::ForwardedPorts;
 use crate::util::disk::blocking;
 use crate::workspace::process::{
     CallObserver, Launcher, ProcessSpec, RefusedCall, SocketId, SocketSet, SocketSpec, SocketTable, forward,
@@ -57,6 +58,7 @@ struct NetworkState {
     rules: Arc<dyn NetworkRules>,
     listeners: SocketSet,
     has_listened: Notify,
+    forwarded: Arc<ForwardedPorts>,
     runtime: Handle,
     session_ended: CancellationToken,
 }
@@ -66,6 +68,7 @@ impl CommandNetwork {
     pub(super) fn new(
         sandbox: Arc<Launcher>,
         rules: Arc<dyn NetworkRules>,
+        forwarded: Arc<ForwardedPorts>,
         session_ended: CancellationToken,
     ) -> io::Result<Self> {
         let (policy, mut proxy, mut proxy_port) = (sandbox.policy(), JoinSet::new(), None);
@@ -77,7 +80,8 @@ impl CommandNetwork {
             proxy.spawn(serve(listener, is_on_host, move |client| proxy::serve(client, rules.clone())));
         }
         let (listeners, has_listened, runtime) = (SocketSet::default(), Notify::new(), Handle::current());
-        let shared = Arc::new(NetworkState { sandbox, rules, listeners, has_listened, runtime, session_ended });
+        let shared =
+            Arc::new(NetworkState { sandbox, rules, listeners, has_listened, forwarded, runtime, session_ended });
         Ok(Self { shared, proxy_port, _proxy: proxy })
     }
 

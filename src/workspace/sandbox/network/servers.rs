@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use tokio::task::JoinSet;
 
 use super::{NetworkState, relay, serve, socket_inside};
 use crate::util::disk::blocking;
+use crate::util::sync::lock;
 use crate::workspace::process::SocketTable;
 
 /// Nothing tells of a socket's closing, so the kernel is asked this often while a server runs.
@@ -19,6 +20,24 @@ const CHECKS_AFTER_LISTEN: u32 = 8;
 const MAX_SERVERS: usize = 16;
 /// Ports below this belong to the system's services.
 const FIRST_USER_PORT: u16 = 1024;
+
+/// The ports of the host's loopback that lead to the same port in the sandbox, and so to nothing of the user's.
+#[derive(Default)]
+pub struct ForwardedPorts(Mutex<Vec<Weak<u16>>>);
+
+impl ForwardedPorts {
+    pub fn contains(&self, port: u16) -> bool {
+        lock(&self.0).iter().filter_map(Weak::upgrade).any(|open| *open == port)
+    }
+
+    /// The port counts for as long as the result is held.
+    fn add(&self, port: u16) -> Arc<u16> {
+        let (mut ports, port) = (lock(&self.0), Arc::new(port));
+        ports.retain(|port| port.strong_count() > 0);
+        ports.push(Arc::downgrade(&port));
+        port
+    }
+}
 
 pub async fn keep_open(network: &Arc<NetworkState>, tell: impl Fn(u16, u16)) {
     // Dropping a server's tasks closes its port.
@@ -83,6 +102,13 @@ async fn open_on_host(network: &Arc<NetworkState>, server: SocketAddr) -> io::Re
                 relay(client, socket.connect(server).await?).await
             }
         }));
+    }
+    if host_port == server.port() {
+        let forwarded = network.forwarded.add(host_port);
+        tasks.spawn(async move {
+            let _forwarded = forwarded;
+            std::future::pending().await
+        });
     }
     Ok((host_port, tasks))
 }
