@@ -1,5 +1,7 @@
 //! The real engine, agent loop and log in one process, with a model and a tool that move when the test says.
 
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "most of these tests need Linux"))]
+
 mod clocks;
 #[cfg(target_os = "linux")]
 mod interleavings;
@@ -7,6 +9,7 @@ mod mock;
 #[cfg(target_os = "linux")]
 mod rules;
 mod stalled_disk;
+#[cfg(target_os = "linux")]
 mod workspaces;
 
 use std::sync::Arc;

@@ -12,7 +12,6 @@ use crate::{extensions, tools};
 
 /// steerline starts its supervisors by running its own binary again, which here is the test binary.
 // SAFETY: `.init_array` holds functions of this type. This one runs before the test harness, as it would before `main`.
-#[cfg(target_os = "linux")]
 #[used]
 #[unsafe(link_section = ".init_array")]
 static SERVE_IF_HELPER: extern "C" fn() = {
@@ -22,7 +21,6 @@ static SERVE_IF_HELPER: extern "C" fn() = {
     serve
 };
 
-#[cfg(target_os = "linux")]
 #[tokio::test(flavor = "local")]
 async fn commands_edits_hooks_and_undo_stay_in_the_folder_of_their_run() {
     let hook = "[[hooks.PreToolUse]]\nmatcher = 'Bash'\nhooks = [{ command = 'echo $CLAUDE_PROJECT_DIR > by-hook' }]";

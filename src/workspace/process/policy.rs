@@ -49,6 +49,7 @@ impl SandboxTier {
         self.landlock >= 2
     }
 
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux has a sandbox"))]
     pub fn landlock_stops_truncation(self) -> bool {
         self.landlock >= 3
     }

@@ -44,6 +44,7 @@ impl TempPlace {
         self.host().join(name).read_link().is_ok_and(|target| target == self.own().join(name))
     }
 
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux has a sandbox"))]
     pub fn unlink(&self, name: &OsStr) -> io::Result<()> {
         if self.is_linked(name) { fs::remove_file(self.host().join(name)) } else { Ok(()) }
     }

@@ -10,7 +10,7 @@ mod stopping;
 mod trust;
 
 use crate::support::model::*;
-use crate::support::scratch::{Running, Scratch};
+use crate::support::scratch::Scratch;
 use crate::support::turn::{assert_has, assert_lacks, turn};
 
 #[track_caller]

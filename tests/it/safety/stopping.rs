@@ -65,7 +65,7 @@ fn a_process_that_cannot_be_killed_is_named() {
     let model = Model::script([runs("echo $$ > pid; exec sleep 300")]);
     let mut steerline = scratch.command(&model);
     refuse_call(steerline.args(["--mode", "full"]), libc::SYS_kill, libc::EPERM);
-    let mut running = Running::start(&mut steerline);
+    let mut running = crate::support::scratch::Running::start(&mut steerline);
     running.send("go\n");
     let pid = || scratch.exists("pid").then(|| scratch.read("pid").trim().parse::<i32>().ok()).flatten();
     assert!(eventually(|| pid().is_some_and(|pid| scratch.read(format!("/proc/{pid}/comm")) == "sleep\n")));

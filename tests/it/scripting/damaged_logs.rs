@@ -3,7 +3,6 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::json_lines;
 use crate::support::model::*;
 use crate::support::scratch::{Running, Scratch, eventually};
 
@@ -85,7 +84,7 @@ fn a_full_disk_warns_and_the_log_catches_up_when_there_is_room() {
     prlimit(Some(run.pid()), Resource::Fsize, roomy).unwrap();
     run.send("three\n").finish().exits(0).prints("third");
 
-    let lines = json_lines(&scratch.read(&log));
+    let lines = super::json_lines(&scratch.read(&log));
     let said: Vec<_> = lines.iter().filter(|line| line["type"] == "user").map(|line| &line["text"]).collect();
     assert_eq!(said, ["one", "two", "three"]);
 }

@@ -227,6 +227,7 @@ impl Running {
         self
     }
 
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "the tests that use it need Linux"))]
     pub fn pid(&self) -> Pid {
         self.child.pid()
     }
