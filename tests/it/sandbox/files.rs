@@ -72,7 +72,7 @@ fn in_read_only_mode_only_the_temp_folder_is_writable() {
         let steps = ["echo new > file", "chmod 700 .", "cp file $TMPDIR && cat $TMPDIR/file"].map(runs);
         let ([written, changed, copied], _) = turn(site.agent().args(["--mode", "read-only"]), steps);
         assert_has(&written, "the mode is read-only");
-        assert_has(&changed, HINT);
+        assert_has(&changed, "Point caches and output at $TMPDIR");
         assert_eq!(copied, "old");
     });
 }
