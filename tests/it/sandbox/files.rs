@@ -72,7 +72,8 @@ fn in_read_only_mode_only_the_temp_folder_is_writable() {
         let steps = ["echo new > file", "chmod 700 .", "cp file $TMPDIR && cat $TMPDIR/file"].map(runs);
         let ([written, changed, copied], _) = turn(site.agent().args(["--mode", "read-only"]), steps);
         assert_has(&written, "the mode is read-only");
-        assert_has(&changed, "Point caches and output at $TMPDIR");
+        // Without mounts, it is the broker that refuses `chmod`, and it has advice of its own.
+        assert_has(&changed, if site.has_mounts() { "Point caches and output at $TMPDIR" } else { HINT });
         assert_eq!(copied, "old");
     });
 }
