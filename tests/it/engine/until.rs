@@ -31,7 +31,7 @@ fn json_says_how_the_check_stood() {
 #[test]
 fn the_finish_line_outlasts_a_kill() {
     let model = Model::script([hangs(), says("all done"), writes("fixed"), says("now")]);
-    let mut term = Terminal::start(&model);
+    let mut term = Terminal::with(&model).config(ALLOW_COMMANDS).start();
     term.submit(&format!("/until {CHECK}"));
     model.request(0);
     term.signal(rustix::process::Signal::KILL).exit_code();
@@ -41,7 +41,7 @@ fn the_finish_line_outlasts_a_kill() {
 #[test]
 fn with_p_a_terminal_shows_the_answer_once() {
     let model = Model::script([writes("fixed"), says("It is mended.")]);
-    let mut term = Terminal::with(&model).args(["--until", CHECK, "-p", "go"]).spawn();
+    let mut term = Terminal::with(&model).config(ALLOW_COMMANDS).args(["--until", CHECK, "-p", "go"]).spawn();
     term.wait_for("passed after");
     assert_eq!((term.exit_code(), term.count("It is mended.")), (Some(0), 1), "{}", term.screen());
 }

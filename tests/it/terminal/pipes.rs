@@ -14,7 +14,7 @@ fn converse(setup: impl FnOnce(Setup) -> Setup) {
     let log = term.scratch.read("log");
     assert!(log.contains("\n> work it out\ntool: bash echo $((6 * 7))\n"), "{log}");
     assert!(
-        log.contains("\nRun this command")
+        log.contains("\nRun this command?")
             && ["allow> y", "Run this", "y yes"].iter().all(|text| term.count(text) == 1),
         "{log}\n{}",
         term.screen()
